@@ -1,0 +1,76 @@
+import http from 'node:http';
+import https from 'node:https';
+
+/** No complete answer came, so a write may or may not have happened. `code` is a socket or TLS error's, or `ETIMEDOUT`. */
+export class NoAnswer extends Error {
+  override name = 'NoAnswer';
+
+  constructor(readonly code: string) {
+    super(code === 'ETIMEDOUT' ? 'timed out' : code);
+  }
+}
+
+export interface HttpRequest extends https.RequestOptions {
+  body?: string;
+  /** Limit on the whole exchange, in milliseconds, reading the body included. */
+  timeoutMs: number;
+}
+
+export interface HttpResponse {
+  status: number;
+  headers: http.IncomingHttpHeaders;
+  text: string;
+}
+
+/** Sends a request and returns as soon as the headers have come. Reading the body fails once the time is up. */
+export function openStream(url: URL, { body, timeoutMs, ...options }: HttpRequest): Promise<http.IncomingMessage> {
+  return new Promise((resolve, reject) => {
+    // Node would still open a connection for a signal that has already fired.
+    if (options.signal?.aborted) throw new NoAnswer('ABORT_ERR');
+    const request = (url.protocol === 'https:' ? https : http).request(url, options);
+    let response: http.IncomingMessage | undefined;
+    const deadline = setTimeout(() => (response ?? request).destroy(new NoAnswer('ETIMEDOUT')), timeoutMs);
+    request.on('response', (incoming) => resolve((response = incoming)));
+    request.on('error', (error) => reject(asNoAnswer(error)));
+    request.on('close', () => clearTimeout(deadline));
+    if (body !== undefined) request.setHeader('content-length', Buffer.byteLength(body));
+    request.end(body);
+  });
+}
+
+export async function readResponse(response: http.IncomingMessage): Promise<HttpResponse> {
+  const text = await new Promise<string>((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    response.on('data', (chunk: Buffer) => chunks.push(chunk));
+    response.on('end', () => resolve(Buffer.concat(chunks).toString()));
+    response.on('error', (error) => reject(asNoAnswer(error)));
+  });
+  return { status: response.statusCode ?? 0, headers: response.headers, text };
+}
+
+/** One exchange under one deadline. Any status is an answer; only {@link NoAnswer} is thrown. */
+export async function exchange(url: URL, request: HttpRequest): Promise<HttpResponse> {
+  try {
+    return await readResponse(await openStream(url, request));
+  } catch (error) {
+    const failure = asNoAnswer(error);
+    // What silenced this connection has probably silenced its idle neighbours, and each would cost a timeout.
+    if (failure.code === 'ETIMEDOUT' && request.agent instanceof http.Agent) dropIdleSockets(request.agent);
+    throw failure;
+  }
+}
+
+export function asNoAnswer(error: unknown): NoAnswer {
+  if (error instanceof NoAnswer) return error;
+  const hasCode = error instanceof Error && 'code' in error;
+  return new NoAnswer(hasCode && typeof error.code === 'string' ? error.code : 'connection failed');
+}
+
+/** A pool of kept-alive connections. Idle ones close after 30 s, before a NAT or load balancer forgets them. */
+export function keepAliveAgent(url: URL): http.Agent {
+  return new (url.protocol === 'https:' ? https : http).Agent({ keepAlive: true, timeout: 30_000, maxFreeSockets: 64 });
+}
+
+function dropIdleSockets(agent: http.Agent): void {
+  for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
+}

@@ -1,0 +1,28 @@
+import type { ObjectRef } from '../../rules/kubernetes/ref.js';
+import { apiVersionOf, type Resource } from '../../rules/kubernetes/resource.js';
+
+export function groupPath(resource: Resource): string {
+  return `/${resource.group ? 'apis' : 'api'}/${apiVersionOf(resource)}`;
+}
+
+/** The path of an object, or of a collection when there is no name. */
+export function resourcePath(
+  resource: Resource,
+  { namespace, name }: Partial<ObjectRef>,
+  subresource?: string,
+): string {
+  const segments = [...(resource.namespaced && namespace ? ['namespaces', namespace] : []), resource.plural];
+  if (name !== undefined) segments.push(name);
+  if (subresource) segments.push(subresource);
+  return `${groupPath(resource)}/${segments.map(encodeURIComponent).join('/')}`;
+}
+
+/** References come from users. One that no object could have must not become the path of something else. */
+export function isPathSegment(name: string | undefined): boolean {
+  return name !== undefined && !['', '.', '..'].includes(name) && !/[/%]/.test(name);
+}
+
+export function acceptFor(resource: Resource, shape: 'object' | 'list'): string | undefined {
+  if (!resource.metadataOnly) return undefined;
+  return `application/json;as=PartialObjectMetadata${shape === 'list' ? 'List' : ''};g=meta.k8s.io;v=v1`;
+}

@@ -1,0 +1,35 @@
+import type { KubeObject } from '../../rules/kubernetes/object.js';
+import type { ObjectRef } from '../../rules/kubernetes/ref.js';
+import type { Resource } from '../../rules/kubernetes/resource.js';
+
+export interface ListOptions {
+  /** @default every namespace */
+  namespace?: string;
+  /** Only objects of this name. */
+  name?: string;
+  /** As `kubectl -l` takes it. */
+  labelSelector?: string;
+}
+
+/**
+ * All that deciding needs of a cluster. A pass reads the live one; `plan` may lay manifests over it.
+ * A read that fails throws, so "not there" is always something the server said.
+ */
+export interface KubeReader {
+  /** `undefined` when the object does not exist, or its kind is not installed. */
+  get<T extends KubeObject>(resource: Resource<T>, ref: ObjectRef): Promise<T | undefined>;
+  /** One consistent list, a page at a time. Empty when the kind is not installed. */
+  pages<T extends KubeObject>(resource: Resource<T>, options?: ListOptions): AsyncIterable<T[]>;
+  /** Whether this version of the kind is installed. */
+  serves(resource: Resource): Promise<boolean>;
+}
+
+export async function listAll<T extends KubeObject>(
+  reader: KubeReader,
+  resource: Resource<T>,
+  options?: ListOptions,
+): Promise<T[]> {
+  const items: T[] = [];
+  for await (const page of reader.pages(resource, options)) items.push(...page);
+  return items;
+}

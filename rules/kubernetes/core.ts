@@ -1,0 +1,26 @@
+import type { z } from 'zod';
+
+import { objectSchema, stringMapSchema } from './object.js';
+import { metadataOf, type Resource } from './resource.js';
+
+const core = { group: '', version: 'v1', schema: objectSchema };
+
+/** Only a namespace's metadata matters to any controller. */
+export const NAMESPACES = metadataOf({ ...core, kind: 'Namespace', plural: 'namespaces', namespaced: false });
+
+export const EVENTS: Resource = { ...core, kind: 'Event', plural: 'events', namespaced: true };
+
+const secretSchema = objectSchema.extend({
+  /** Values are in base64. */
+  data: stringMapSchema.optional(),
+});
+
+export type Secret = z.infer<typeof secretSchema>;
+
+export const SECRETS: Resource<Secret> = {
+  ...core,
+  kind: 'Secret',
+  plural: 'secrets',
+  namespaced: true,
+  schema: secretSchema,
+};
