@@ -10,6 +10,7 @@ export default defineConfig({
         test: {
           name: 'integration',
           include: ['test/integration/**/*.test.ts'],
+          globalSetup: 'test/support/global-setup.ts',
           // Limits on waiting, not on speed: a test goes on as soon as its condition holds.
           testTimeout: 180_000,
           hookTimeout: 180_000,

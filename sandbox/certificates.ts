@@ -1,0 +1,72 @@
+import { generateKeyPairSync, randomBytes } from 'node:crypto';
+
+import forge from 'node-forge';
+
+/** PEM text, under the names that `node:tls` takes. The key is RSA, in PKCS#8. */
+export interface KeyPair {
+  cert: string;
+  key: string;
+}
+
+export interface CertificateRequest {
+  commonName: string;
+  dnsNames?: readonly string[];
+  ips?: readonly string[];
+  /** @default a day ago */
+  notBefore?: Date;
+  /** @default a year from now */
+  notAfter?: Date;
+}
+
+export interface Authority extends KeyPair {
+  /** Issues a certificate that a server or a client can present. */
+  issue(request: CertificateRequest): KeyPair;
+}
+
+/** What a server on this machine asks for: `authority.issue(LOOPBACK)`. */
+export const LOOPBACK: CertificateRequest = { commonName: 'localhost', dnsNames: ['localhost'], ips: ['127.0.0.1'] };
+
+const DAY_MS = 86_400_000;
+const DNS_NAME = 2;
+const IP_ADDRESS = 7;
+
+/** A throwaway certificate authority. */
+export function createAuthority(commonName = 'Evenkeel sandbox CA'): Authority {
+  const authority = sign({ commonName }, [
+    { name: 'basicConstraints', cA: true, critical: true },
+    { name: 'keyUsage', keyCertSign: true, digitalSignature: true, critical: true },
+  ]);
+  return { ...authority, issue: (request) => sign(request, leafExtensions(request), { ...authority, commonName }) };
+}
+
+function leafExtensions({ dnsNames = [], ips = [] }: CertificateRequest): object[] {
+  const altNames = [
+    ...dnsNames.map((value) => ({ type: DNS_NAME, value })),
+    ...ips.map((ip) => ({ type: IP_ADDRESS, ip })),
+  ];
+  return [
+    { name: 'keyUsage', digitalSignature: true, keyEncipherment: true, critical: true },
+    { name: 'extKeyUsage', serverAuth: true, clientAuth: true },
+    ...(altNames.length > 0 ? [{ name: 'subjectAltName', altNames }] : []),
+  ];
+}
+
+function sign(request: CertificateRequest, extensions: object[], issuer?: KeyPair & { commonName: string }): KeyPair {
+  // OpenSSL makes a key many times faster than node-forge does.
+  const { publicKey, privateKey: key } = generateKeyPairSync('rsa', {
+    modulusLength: 2048,
+    publicKeyEncoding: { type: 'spki', format: 'pem' },
+    privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
+  });
+  const certificate = forge.pki.createCertificate();
+  certificate.publicKey = forge.pki.publicKeyFromPem(publicKey);
+  // Go refuses a serial number that is negative or starts with a zero byte.
+  certificate.serialNumber = `01${randomBytes(15).toString('hex')}`;
+  certificate.validity.notBefore = request.notBefore ?? new Date(Date.now() - DAY_MS);
+  certificate.validity.notAfter = request.notAfter ?? new Date(Date.now() + 365 * DAY_MS);
+  certificate.setSubject([{ name: 'commonName', value: request.commonName }]);
+  certificate.setIssuer([{ name: 'commonName', value: (issuer ?? request).commonName }]);
+  certificate.setExtensions(extensions);
+  certificate.sign(forge.pki.privateKeyFromPem(issuer?.key ?? key), forge.md.sha256.create());
+  return { cert: forge.pki.certificateToPem(certificate).replaceAll('\r\n', '\n'), key };
+}
