@@ -1,0 +1,156 @@
+import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import type { Backend } from './backend.js';
+import { errorPage, failure, unixTime, type AdminRequest, type Reply } from './messages.js';
+import { asBody, asList, idOf, isBody, KINDS, type Body, type Change, type Kind, type Objects } from './objects.js';
+import { answerValidation, documentErrors, unreadableDocument } from './validation/document.js';
+import type { Behaviour } from './version.js';
+
+/** The default size of the shared memory that holds the document. */
+const MAX_DOCUMENT_BYTES = 10 * 1024 * 1024;
+
+const SECTIONS = [...KINDS, 'plugins'] as const;
+type Section = (typeof SECTIONS)[number];
+
+/** One gateway in API-driven standalone mode: a single document, held in memory. */
+export class Standalone implements Backend {
+  private document = new Map<Section, Body[]>();
+  private versions = new Map<Section, number>();
+  private loaded = new Map<Kind, Map<string, Body>>();
+  private lastPut?: { digest: string; time: number };
+
+  readonly stored: Objects = (kind) => this.document.get(kind) ?? [];
+  readonly served: Objects = (kind) => this.loaded.get(kind)?.values() ?? [];
+
+  constructor(
+    private readonly behaviour: Behaviour,
+    private readonly onChange: (change: Change) => void,
+  ) {}
+
+  get ready(): boolean {
+    return this.versions.size > 0;
+  }
+
+  answer(request: AdminRequest): Reply {
+    const path = request.segments.join('/');
+    if (request.method === 'POST' && path === 'configs/validate' && this.behaviour.validatesInStandalone) {
+      return answerValidation(request, this.served);
+    }
+    if (path === 'configs' && request.method === 'PUT') return this.put(request);
+    if (path === 'configs' && request.method === 'HEAD') return { status: 200, headers: this.headers() };
+    if (path === 'configs' && request.method === 'GET')
+      return { status: 200, headers: this.headers(), body: this.read() };
+    return errorPage(404, 'Not Found');
+  }
+
+  get(kind: Kind, id: string): Body | undefined {
+    return this.document.get(kind)?.find((body) => idOf(body) === id);
+  }
+
+  /** As if someone had read the document, changed one object and sent it back under a digest of their own. */
+  edit(kind: Kind, id: string, body?: Body): void {
+    const items = [...this.stored(kind)];
+    const index = items.findIndex((item) => idOf(item) === id);
+    items.splice(index === -1 ? items.length : index, 1, ...(body ? [body] : []));
+    this.lastPut = { digest: randomUUID(), time: unixTime() };
+    this.replace([{ section: kind, items, version: this.versionOf(kind) + 1 }], 'hand');
+  }
+
+  restart(): void {
+    this.replace(
+      SECTIONS.map((section) => ({ section, items: [], version: 0 })),
+      'restart',
+    );
+    this.versions.clear();
+    this.lastPut = undefined;
+  }
+
+  private read(): Body {
+    const document: Body = {};
+    for (const section of SECTIONS) {
+      document[`${section}_conf_version`] = this.versionOf(section);
+      if (this.document.get(section)?.length) document[section] = this.document.get(section);
+    }
+    if (!this.behaviour.hasDigest || !this.lastPut) return document;
+    return { ...document, 'X-Digest': this.lastPut.digest, 'X-Last-Modified': this.lastPut.time };
+  }
+
+  private put(request: AdminRequest): Reply {
+    const { body, text } = request;
+    const digest = String(request.headers['x-digest'] ?? '');
+    if (this.behaviour.hasDigest && digest === '') return failure(400, 'missing digest header');
+    if (!isBody(body)) return unreadableDocument(request);
+    if (this.behaviour.hasDigest && digest === this.lastPut?.digest) return { status: 204 };
+
+    const sent = SECTIONS.map((section) => ({
+      section,
+      items: asList(body[section]).map(asBody),
+      version: Number(body[`${section}_conf_version`] ?? this.versionOf(section) + 1),
+    }));
+    const changed = sent.filter(({ section, version }) => version !== this.versionOf(section));
+    const problem = this.firstProblem(
+      body,
+      changed.map(({ section }) => section),
+    );
+    if (problem) return failure(400, problem);
+    const behind = sent.find(({ section, version }) => version < this.versionOf(section))?.section;
+    if (behind)
+      return failure(400, `${behind}_conf_version must be greater than or equal to (${this.versionOf(behind)})`);
+
+    if (Buffer.byteLength(text) > MAX_DOCUMENT_BYTES) {
+      // The old document is evicted to make room, in vain. What was loaded from it keeps serving.
+      this.document.clear();
+      this.lastPut = undefined;
+      return { status: 500, body: 'failed to save config to shared dict: no memory' };
+    }
+    this.lastPut = { digest, time: unixTime() };
+    this.replace(changed, 'api');
+    return { status: 202, headers: this.headers() };
+  }
+
+  /** Releases without the validate endpoint check only the kinds that change, and say where the bad object is. */
+  private firstProblem(document: Body, changed: Section[]): string | undefined {
+    if (this.behaviour.validatesInStandalone) return documentErrors(document, this.served)[0]?.error;
+    const [first] = documentErrors(
+      document,
+      this.served,
+      KINDS.filter((kind) => changed.includes(kind)),
+    );
+    if (first?.index === undefined) return first?.error;
+    return `invalid ${first.resource_type} at index ${first.index}, err: ${first.error}`;
+  }
+
+  /** Changes are announced only once all are in place, so that no listener sees half a document. */
+  private replace(sections: { section: Section; items: Body[]; version: number }[], by: Change['by']): void {
+    const changes = sections.flatMap(({ section, items, version }) => {
+      this.document.set(section, items);
+      this.versions.set(section, version);
+      return section === 'plugins' ? [] : this.load(section, items, by);
+    });
+    for (const change of changes) this.onChange(change);
+  }
+
+  private load(kind: Kind, items: Body[], by: Change['by']): Change[] {
+    const before = this.loaded.get(kind) ?? new Map<string, Body>();
+    const after = new Map<string, Body>();
+    for (const item of items) {
+      const old = before.get(idOf(item));
+      const looksUnchanged =
+        by === 'api' && item.modifiedIndex !== undefined && item.modifiedIndex === old?.modifiedIndex;
+      after.set(idOf(item), looksUnchanged ? old : item);
+    }
+    this.loaded.set(kind, after);
+    return [...new Set([...before.keys(), ...after.keys()])]
+      .filter((id) => !isDeepStrictEqual(before.get(id), after.get(id)))
+      .map((id) => ({ kind, id, value: after.get(id), by }));
+  }
+
+  private versionOf(section: Section): number {
+    return this.versions.get(section) ?? 0;
+  }
+
+  private headers(): Record<string, string> {
+    if (!this.behaviour.hasDigest || !this.lastPut) return {};
+    return { 'x-digest': this.lastPut.digest, 'x-last-modified': String(this.lastPut.time) };
+  }
+}

@@ -1,0 +1,68 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { asBody, asList, idOf, isCredential, type Body, type Kind, type Objects } from '../objects.js';
+import { varsProblem } from '../vars.js';
+import { checkPluginMetadata, checkPlugins } from './plugins.js';
+import { conform, Refusal } from './refusal.js';
+import { CREDENTIAL, RESOURCES } from './resources.js';
+
+const HASH_VARIABLES =
+  /^(uri|request_uri|query_string|host|hostname|server_name|server_addr|remote_addr|remote_port|mqtt_client_id|arg_[\w-]+)$/;
+
+/**
+ * Everything APISIX checks about one object, apart from its references. Gives the object with its defaults filled in,
+ * or throws a {@link Refusal}.
+ */
+export function checkObject(kind: Kind, body: Body, stored: Objects): Body {
+  const id = idOf(body);
+  const filled = conform(isCredential(kind, id) ? CREDENTIAL : RESOURCES[kind], body, 'invalid configuration: ');
+  if (kind === 'plugin_metadata') checkPluginMetadata(id, body);
+  if (['plugin_metadata', 'stream_routes', 'protos', 'secrets'].includes(kind)) return filled;
+
+  if (kind === 'ssls') checkPem(filled);
+  if (kind === 'upstreams') checkUpstream(filled, 'invalid configuration: ');
+  if (filled.upstream) checkUpstream(asBody(filled.upstream), '');
+  if (filled.plugins) filled.plugins = checkPlugins(filled.plugins, { ofConsumer: kind === 'consumers' });
+  if (kind === 'global_rules') checkPluginsAreFree(filled, stored);
+  const problem = varsProblem(asList(filled.vars));
+  if (problem) throw new Refusal(`failed to validate the 'vars' expression: ${problem}`);
+  return filled;
+}
+
+function checkUpstream(upstream: Body, prefix: string): void {
+  const hosts = asList(upstream.nodes).map((node) => String(asBody(node).host));
+  if (hosts.some((host) => host.includes(':') && !host.startsWith('['))) {
+    throw new Refusal(`${prefix}IPv6 address must be enclosed with '[' and ']'`);
+  }
+  if (upstream.pass_host === 'rewrite' && !upstream.upstream_host) {
+    throw new Refusal("`upstream_host` can't be empty when `pass_host` is `rewrite`");
+  }
+  if (upstream.type !== 'chash' || upstream.hash_on === 'consumer') return;
+  if (typeof upstream.key !== 'string') throw new Refusal('missing key');
+  if (upstream.hash_on === 'vars' && !HASH_VARIABLES.test(upstream.key)) {
+    throw new Refusal(
+      `invalid configuration: failed to match pattern "${HASH_VARIABLES.source}" with "${upstream.key}"`,
+    );
+  }
+}
+
+/** Each half must parse. Whether they belong together is not checked, here as in APISIX. */
+function checkPem({ cert, key }: Body): void {
+  try {
+    new X509Certificate(String(cert));
+  } catch {
+    throw new Refusal('failed to parse cert: PEM_read_bio_X509_AUX() failed');
+  }
+  try {
+    createPrivateKey(String(key));
+  } catch {
+    throw new Refusal('failed to parse key: PEM_read_bio_PrivateKey() failed');
+  }
+}
+
+function checkPluginsAreFree(rule: Body, stored: Objects): void {
+  for (const other of stored('global_rules')) {
+    if (idOf(other) === idOf(rule)) continue;
+    const taken = Object.keys(asBody(rule.plugins)).find((name) => name in asBody(other.plugins));
+    if (taken) throw new Refusal(`plugin '${taken}' already exists in global rule with id '${idOf(other)}'`);
+  }
+}

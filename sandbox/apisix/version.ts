@@ -1,0 +1,21 @@
+/** The release whose answers were recorded. */
+export const DEFAULT_VERSION = '3.18.0';
+
+export interface Behaviour {
+  storesDefaults: boolean;
+  hasDigest: boolean;
+  validatesInStandalone: boolean;
+  validatesWithEtcd: boolean;
+}
+
+export function behaviourOf(version: string): Behaviour {
+  const minor = Number(/^3\.(\d+)(\.\d+)?$/.exec(version)?.[1]);
+  if (Number.isNaN(minor))
+    throw new Error(`The stand-in plays APISIX 3.x, such as ${DEFAULT_VERSION}, not "${version}".`);
+  return {
+    storesDefaults: minor < 14,
+    hasDigest: minor >= 14,
+    validatesInStandalone: minor >= 15,
+    validatesWithEtcd: minor >= 17,
+  };
+}
