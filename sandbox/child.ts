@@ -1,5 +1,4 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 
 export interface Command {
@@ -26,9 +25,9 @@ export interface RunOptions {
   signal?: AbortSignal;
 }
 
-// The shell becomes the program, leaving behind a reader of a pipe from us. We write to it once the program has ended,
-// so if it closes unwritten, we died first. Unlike an exit handler, this also covers SIGKILL and a crash.
-const DIE_WITH_PARENT = '(read _ <&3 || kill -s KILL -- -$$) >/dev/null 2>&1 & exec "$@" 3<&-';
+// The shell becomes the program, leaving behind a reader of a pipe from us. When the pipe closes, because the program
+// has ended or we have, the reader kills the process group. Unlike an exit handler, this covers our SIGKILL too.
+const DIE_WITH_PARENT = '(read _ <&3; kill -s KILL -- -$$) >/dev/null 2>&1 & exec "$@" 3<&-';
 
 /** A process that cannot outlive this one. It has its own process group, so a terminal's Ctrl-C reaches only us. */
 export class Child {
@@ -49,7 +48,7 @@ export class Child {
     this.exited = new Promise((resolve, reject) => {
       this.process.once('error', reject);
       this.process.once('exit', (code, signal) => {
-        if (lifeline instanceof Writable) lifeline.end('\n');
+        lifeline?.destroy();
         resolve({ code, signal });
       });
     });

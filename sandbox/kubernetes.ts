@@ -141,8 +141,12 @@ async function declareEtcd(
       `--initial-cluster=default=${peerUrl}`,
       '--unsafe-no-fsync',
     ],
-    // etcd 3.4 refuses to run on Arm without this.
-    env: process.arch === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : {},
+    // Variables and not flags, because a version that does not know one ignores it.
+    env: {
+      // An old etcd cannot be asked for its progress, and a watch from "now" would time out waiting for the cache.
+      ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL: '1s',
+      ...(process.arch === 'arm64' && { ETCD_UNSUPPORTED_ARCH: 'arm64' }),
+    },
     probe: () => fetchText(`${etcdUrl}/health`),
   });
   return { etcd, etcdUrl };

@@ -107,7 +107,7 @@ describe.concurrent('the fault proxy', () => {
     proxy.fail(/^POST .*configmaps/, { status: 429, times: 1 });
 
     await expect(client.create(object)).rejects.toMatchObject({ status: 429 });
-    expect(await client.get(object)).toBeUndefined();
+    expect(await sandbox.cluster.get(object)).toBeUndefined();
     await expect(client.create(object)).resolves.toMatchObject(object);
   });
 
@@ -117,7 +117,7 @@ describe.concurrent('the fault proxy', () => {
     proxy.loseReply(/^POST/);
 
     await expect(client.create(object)).rejects.toThrow('ECONNRESET');
-    expect(await client.get(object)).toMatchObject(object);
+    expect(await sandbox.cluster.get(object)).toMatchObject(object);
   });
 
   test('a held write lands on release, though its client has gone', async ({ expect }) => {
@@ -128,11 +128,11 @@ describe.concurrent('the fault proxy', () => {
     await held.arrived;
     proxy.cut();
     await expect(creation).rejects.toThrow('ECONNRESET');
-    expect(await client.get(object)).toBeUndefined();
+    expect(await sandbox.cluster.get(object)).toBeUndefined();
 
     held.release();
 
-    await expect.poll(() => client.get(object)).toMatchObject(object);
+    await expect.poll(() => sandbox.cluster.get(object)).toMatchObject(object);
   });
 
   test('a silenced watch stays open and misses what a new one sees', async ({ expect }) => {
