@@ -1,0 +1,117 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+import { lastLines } from './child.js';
+import type { Demo, RunningDemo } from './demos/demo.js';
+import { DEMOS } from './demos/index.js';
+import { type Evenkeel, startEvenkeel } from './evenkeel.js';
+import { type Stack, startStack } from './stack.js';
+import { shellWord, writeTools } from './tools.js';
+import { messageOf, waitFor } from './wait.js';
+
+export interface TourOptions {
+  /** Return as soon as the examples have converged, and throw if they do not. */
+  check: boolean;
+  /** Ends the sandbox at any stage. */
+  signal: AbortSignal;
+  print: (line: string) => void;
+  /** @default every controller's */
+  demos?: readonly Demo[];
+  /** How long the examples get to converge. @default 120_000 */
+  timeoutMs?: number;
+}
+
+type NamedDemo = RunningDemo & { name: string };
+
+/**
+ * `evenkeel sandbox`: starts the stack and Evenkeel, and converges the examples. Without `check` it then runs until
+ * the signal fires or a program crashes, and throws that reason. However it ends, nothing is left behind.
+ */
+export async function runTour({ check, print, demos = DEMOS, timeoutMs, signal }: TourOptions): Promise<void> {
+  const crashed = new AbortController();
+  const ending = AbortSignal.any([signal, crashed.signal]);
+  const running: NamedDemo[] = [];
+  let stack: Stack | undefined;
+  try {
+    stack = await startStack({
+      crds: demos.flatMap((demo) => demo.crds),
+      ui: true,
+      signal: ending,
+      onProgress: print,
+      onCrash: (error) => crashed.abort(error),
+    });
+    for (const demo of demos) running.push({ ...(await demo.start(stack)), name: demo.name });
+
+    print('Starting Evenkeel');
+    const args = running.flatMap((demo) => demo.args ?? []);
+    const evenkeel = await startEvenkeel(stack, { args, env: environmentOf(running) });
+
+    print('Applying the examples');
+    for (const demo of running) await applyExamples(stack, demo);
+    const failures = await converge(running, { print, timeoutMs, signal: ending });
+    if (check && failures.length > 0) {
+      throw new Error(`${failures.join('\n')}\nEvenkeel's log ends:\n${lastLines(evenkeel.log(), 10)}`);
+    }
+    if (check) return;
+
+    // A failure leaves the sandbox running, since that is where to look into it.
+    print([...failures, '', ...welcome(stack, evenkeel, running)].join('\n'));
+    for (;;) await sleep(3_600_000, undefined, { signal: ending });
+  } catch (error) {
+    // Whatever was under way fails in its own words once the programs go.
+    ending.throwIfAborted();
+    throw error;
+  } finally {
+    await stack?.stop();
+    await Promise.all(running.map(async (demo) => demo.stop?.()));
+  }
+}
+
+function environmentOf(demos: readonly RunningDemo[]): Record<string, string> {
+  return Object.fromEntries(demos.flatMap((demo) => Object.entries(demo.env ?? {})));
+}
+
+async function applyExamples({ cluster }: Stack, { examples }: RunningDemo): Promise<void> {
+  if (typeof examples === 'function') await examples();
+  else for (const manifest of examples) await cluster.apply(manifest);
+}
+
+/** Reports each demo as it converges, and returns the reasons of those that do not. */
+async function converge(
+  demos: readonly NamedDemo[],
+  { print, ...wait }: Pick<TourOptions, 'print' | 'timeoutMs' | 'signal'>,
+): Promise<string[]> {
+  const failures: string[] = [];
+  await Promise.all(
+    demos.map(async (demo) => {
+      try {
+        const summary = await waitFor(`the ${demo.name} example`, () => demo.check(), { ...wait, intervalMs: 250 });
+        print(`Converged: ${summary}`);
+      } catch (error) {
+        failures.push(messageOf(error));
+      }
+    }),
+  );
+  wait.signal.throwIfAborted();
+  return failures;
+}
+
+function welcome(stack: Stack, evenkeel: Evenkeel, demos: readonly RunningDemo[]): string[] {
+  const tools = writeTools(stack, environmentOf(demos));
+  return [
+    `Temporal UI   ${stack.uiUrl ?? ''}`,
+    `Temporal      ${stack.temporalAddress}`,
+    `Kubeconfig    ${stack.kubeconfig}`,
+    `Log           ${evenkeel.logFile}`,
+    `Metrics       ${evenkeel.metricsUrl}/metrics`,
+    '',
+    'Things to try, in another terminal:',
+    ...demos
+      .flatMap((demo) => demo.hints(tools))
+      .flatMap(({ title, commands }) => ['', `${title}:`, ...commands.map((command) => `  ${command}`)]),
+    '',
+    'To point plain kubectl, temporal and evenkeel at the sandbox:',
+    `  export PATH=${shellWord(stack.workspace.path('bin'))}:"$PATH"`,
+    '',
+    'Press Ctrl-C to stop it and remove its data.',
+  ];
+}
