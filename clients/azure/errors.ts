@@ -1,0 +1,138 @@
+import { z } from 'zod';
+
+import type { SignIn } from '../../rules/azure-json/identity.js';
+import { formatIdentityId, type IdentityId } from '../../rules/azure-json/resource-id.js';
+import { Fault, type FaultReport } from '../../rules/engine/fault.js';
+import { quote } from '../../rules/text.js';
+
+// The SDK's errors carry the request, and so the bearer token or the password. Only a status and a code are kept.
+
+/** What may be kept of one exchange with Azure. No `status` means that no answer came. */
+export interface Reply {
+  status?: number;
+  /** Azure's error code, or the socket's. */
+  code?: string;
+  retryAfterMs?: number;
+}
+
+const LONGEST_RETRY_AFTER_MS = 3_600_000;
+
+const codeSchema = z
+  .string()
+  .regex(/^[\w.]{1,64}$/)
+  .optional()
+  .catch(undefined);
+
+const errorSchema = z.object({ code: codeSchema }).catch({ code: undefined });
+
+const bodySchema = z.object({
+  error: z.union([errorSchema.unwrap().transform(({ code }) => code), codeSchema]),
+  error_codes: z.array(z.number()).optional().catch(undefined),
+});
+
+interface Response {
+  status: number;
+  headers: { get(name: string): string | undefined };
+  bodyAsText?: string | null;
+}
+
+export function replyOf({ status, headers, bodyAsText }: Response): Reply {
+  return { status, code: codeIn(bodyAsText ?? ''), retryAfterMs: parseRetryAfter(headers.get('retry-after') ?? '') };
+}
+
+export function noReply(error: unknown): Reply {
+  return { code: error instanceof Error && error.name === 'AbortError' ? 'timed out' : errorSchema.parse(error).code };
+}
+
+export function unusableCredential(why: string, fix = 'Correct the AzureClusterIdentity, or its Secret.'): Fault {
+  return new Fault({ reason: 'CredentialUnusable', message: `cannot sign in to Azure: ${why}`, fix, lasting: true });
+}
+
+export function signInFailed({ method, clientId }: SignIn, reply: Reply): Fault {
+  const attempt = `cannot sign in to Azure${clientId && ` as client ${quote(clientId)}`}`;
+  if (method === 'managed-identity') {
+    return new Fault({
+      reason: 'ManagedIdentityUnavailable',
+      message: `${attempt}: the managed identity endpoint gave no token`,
+      fix: "Check that this identity is assigned to the nodes that Evenkeel's workers run on.",
+    });
+  }
+  if (isPassing(reply)) return new Fault(passing(attempt, reply));
+  return new Fault({
+    reason: 'AzureSignInRefused',
+    message: `${attempt}: ${describe(reply)}`,
+    fix: "Check the AzureClusterIdentity's tenantID and clientID, and that its credential has not expired.",
+    lasting: true,
+  });
+}
+
+export function lookupFailed(id: IdentityId, reply: Reply): Fault {
+  const attempt = `cannot read identity ${formatIdentityId(id)}`;
+  if (isPassing(reply)) return new Fault(passing(attempt, reply));
+  return new Fault({ ...refusal(reply.status), message: `${attempt}: ${describe(reply)}`, lasting: true });
+}
+
+export function noClientId(id: IdentityId): Fault {
+  return new Fault({
+    reason: 'AzureNoClientID',
+    message: `Azure gave no client ID for identity ${formatIdentityId(id)}`,
+    fix: 'Check that the identity has finished provisioning.',
+    lasting: true,
+  });
+}
+
+function refusal(status: number | undefined): { reason: string; fix: string } {
+  switch (status) {
+    case 401:
+      return {
+        reason: 'AzureUnauthorized',
+        fix: "Check that the AzureClusterIdentity's tenant is the one that holds the identity's subscription.",
+      };
+    case 403:
+      return {
+        reason: 'AzureForbidden',
+        fix: "Give the AzureClusterIdentity's principal the Managed Identity Operator or Reader role on that identity.",
+      };
+    case 404:
+      return {
+        reason: 'AzureIdentityNotFound',
+        fix: "Create the identity in Azure, or correct the pool's spec.userAssignedIdentities.",
+      };
+    default:
+      return { reason: 'AzureRefused', fix: "Check the resource ID in the pool's spec.userAssignedIdentities." };
+  }
+}
+
+/** A success status gets here when its body made no sense, as from a proxy's error page. */
+function isPassing({ status }: Reply): boolean {
+  return status === undefined || status < 300 || status >= 500 || status === 408 || status === 429;
+}
+
+function passing(attempt: string, reply: Reply): FaultReport {
+  const report = { message: `${attempt}: ${describe(reply)}`, retryAfterMs: reply.retryAfterMs };
+  if (reply.status === 429) {
+    return { ...report, reason: 'AzureThrottled', fix: 'If this lasts, lower --azure-lookups-per-second.' };
+  }
+  const fix = "If this lasts, check Azure's status, and the network and certificates between the worker and Azure.";
+  return { ...report, reason: reply.status === undefined ? 'AzureUnreachable' : 'AzureUnavailable', fix };
+}
+
+function describe({ status, code }: Reply): string {
+  if (status === undefined) return code ?? 'no usable answer';
+  return `HTTP ${status} ${code ?? (status < 300 ? 'with an unreadable body' : '')}`.trimEnd();
+}
+
+/** Resource Manager's `error.code`, or an OAuth `error` with the AADSTS number that Microsoft documents it under. */
+function codeIn(body: string): string | undefined {
+  try {
+    const { error, error_codes: [number] = [] } = bodySchema.parse(JSON.parse(body));
+    return error && number !== undefined ? `${error} (AADSTS${number})` : error;
+  } catch {
+    return undefined;
+  }
+}
+
+function parseRetryAfter(header: string): number | undefined {
+  const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  return wait > 0 ? Math.min(wait, LONGEST_RETRY_AFTER_MS) : undefined;
+}

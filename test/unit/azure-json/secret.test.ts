@@ -1,0 +1,160 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+
+import { checkAdmission } from '../../../rules/azure-json/identity.js';
+import { checkClaim, decideSecret, isUsersOwn, TAKEOVER_LABEL } from '../../../rules/azure-json/secret.js';
+import { noteUndone, noteWrite, truceLeft } from '../../../rules/azure-json/write-war.js';
+import { base64, fileIn, INFRASTRUCTURE } from '../../support/azure.js';
+import { inputs, manifests, refusalOf, render } from './inputs.js';
+
+const owner = {
+  apiVersion: `${INFRASTRUCTURE}/v1beta1`,
+  kind: 'AzureMachinePool',
+  name: 'workers',
+  uid: 'pool-uid',
+  controller: true,
+};
+const dataOf = (file) => ({
+  'azure.json': base64(file),
+  'control-plane-azure.json': base64(file),
+  'worker-node-azure.json': base64(file),
+});
+const converged = {
+  metadata: { namespace: 'team', name: 'workers-azure-json', labels: { oak: 'owned' }, ownerReferences: [owner] },
+  type: 'Opaque',
+  data: dataOf(render()),
+};
+const withMetadata = (metadata, rest = {}) => ({
+  ...converged,
+  metadata: { ...converged.metadata, ...metadata },
+  ...rest,
+});
+const decide = (existing, changes = {}) => decideSecret(inputs({ existing, ...changes }));
+
+describe('the Secret', () => {
+  test('is created with three equal keys, one label and one owner', () => {
+    expect(decide(undefined)).toEqual({ action: 'create', secret: converged });
+    expect(decide(converged)).toEqual({ action: 'none' });
+  });
+
+  test('is repaired in one update that drops extra keys and keeps other metadata', () => {
+    const other = { apiVersion: 'v1', kind: 'ConfigMap', name: 'other', uid: 'other' };
+    const kept = { labels: { oak: 'owned', team: 'a' }, annotations: { note: 'b' }, resourceVersion: '7' };
+    const existing = withMetadata({ ...kept, ownerReferences: [other] }, { data: { extra: 'eA==' } });
+    expect(decide(existing)).toEqual({
+      action: 'update',
+      secret: withMetadata({ ...kept, ownerReferences: [other, owner] }),
+    });
+  });
+
+  test("has its owner's stale UID refreshed", () => {
+    expect(decide(withMetadata({ ownerReferences: [{ ...owner, uid: 'old' }] })).secret).toEqual(converged);
+  });
+
+  test('is left to another controller that claims its name', () => {
+    const existing = withMetadata({ ownerReferences: [{ ...owner, kind: 'AzureMachineTemplate' }] });
+    expect(refusalOf(() => checkClaim(inputs().pool, existing))).toMatchObject({
+      reason: 'SecretOwnedByOther',
+      message: expect.stringContaining('AzureMachineTemplate "workers"'),
+    });
+  });
+
+  test('is reported when it cannot be written', () => {
+    expect(refusalOf(() => decide({ ...converged, immutable: true, data: {} })).reason).toBe('SecretImmutable');
+    expect(refusalOf(() => checkClaim({ metadata: { name: 'a'.repeat(243) } }, undefined)).reason).toBe('NameTooLong');
+  });
+
+  test.each([
+    [undefined, true],
+    [{ oak: 'shared' }, true],
+    [{ elm: 'owned' }, true],
+    [{ oak: 'owned' }, false],
+    [{ [TAKEOVER_LABEL]: 'owned' }, false],
+  ])("with labels %j is the user's: %s", (labels, expected) => {
+    expect(isUsersOwn(withMetadata({ labels }), 'oak')).toBe(expected);
+  });
+
+  test('is taken over and handed back by swapping one label', () => {
+    const taken = decide(converged, { mode: 'takeover' }).secret;
+    expect(taken).toEqual(withMetadata({ labels: { [TAKEOVER_LABEL]: 'owned' } }));
+    expect(decide(taken, { mode: 'shared' }).secret).toEqual(converged);
+  });
+
+  test('needs no second write, whatever state it was in', () => {
+    const existing = fc.record({
+      labels: fc.constantFrom({ oak: 'owned' }, { [TAKEOVER_LABEL]: 'owned' }, { oak: 'x', [TAKEOVER_LABEL]: 'owned' }),
+      ownerReferences: fc.constantFrom(undefined, [owner], [{ ...owner, uid: 'old', controller: undefined }]),
+      data: fc.option(fc.dictionary(fc.constantFrom('azure.json', 'x'), fc.base64String()), { nil: undefined }),
+    });
+    const types = fc.constantFrom('ServicePrincipal', 'ServicePrincipalCertificate', 'WorkloadIdentity');
+    fc.assert(
+      fc.property(existing, fc.constantFrom('shared', 'takeover'), types, ({ data, ...metadata }, mode, type) => {
+        const before = withMetadata(metadata, { data });
+        const after = decide(before, { mode, identity: { type } }).secret ?? before;
+        expect(decide(after, { mode, identity: { type } }).secret).toBeUndefined();
+      }),
+      { seed: 4, numRuns: 300 },
+    );
+  });
+});
+
+describe('where CAPZ would write a private key', () => {
+  const certificate = { identity: { type: 'ServicePrincipalCertificate' }, stored: 'PRIVATE KEY' };
+  const capzs = { ...converged, data: dataOf(render({ stored: 'PRIVATE KEY' })) };
+
+  test('a missing Secret is still created, without the key', () => {
+    expect(fileIn(decide(undefined, certificate).secret)).not.toContain('PRIVATE KEY');
+  });
+
+  test("shared mode accepts CAPZ's bytes, and leaves an outdated file to CAPZ", () => {
+    expect(decide(capzs, certificate)).toEqual({ action: 'none' });
+    expect(decide(capzs, { ...certificate, azureCluster: { location: 'eastus' } })).toEqual({ action: 'leave' });
+  });
+
+  test('takeover mode removes the key', () => {
+    expect(fileIn(decide(capzs, { ...certificate, mode: 'takeover' }).secret)).not.toContain('PRIVATE KEY');
+  });
+});
+
+describe('allowedNamespaces', () => {
+  const byTier = { matchLabels: { tier: 'prod' } };
+
+  test.each([
+    [{}, undefined],
+    [{ list: null, selector: null }, undefined],
+    [{ list: ['team'] }, undefined],
+    [{ list: ['other'], selector: byTier }, undefined],
+    [undefined, 'NamespaceNotAllowed'],
+    [null, 'NamespaceNotAllowed'],
+    [{ list: [] }, 'NamespaceNotAllowed'],
+    [{ selector: {} }, 'NamespaceNotAllowed'],
+    [{ selector: { matchLabels: { tier: 'dev' } } }, 'NamespaceNotAllowed'],
+    [{ selector: { matchExpressions: [{ key: 'tier', operator: 'Near' }] } }, 'InvalidSelector'],
+  ])('%j gives %s', (allowedNamespaces, reason) => {
+    const identity = manifests.identity({ allowedNamespaces });
+    expect(refusalOf(() => checkAdmission(identity, 'team', byTier.matchLabels))?.reason).toBe(reason);
+  });
+});
+
+describe('a write war', () => {
+  /** When we write, in seconds, against a rival that undoes each write after `rivalSeconds`. */
+  function writeTimes(rivalSeconds: number, writes: number) {
+    const times = [];
+    let streak;
+    for (let now = 0; times.length < writes; now += rivalSeconds * 1000) {
+      streak = noteUndone(streak, now);
+      now += truceLeft(streak, now);
+      streak = noteWrite(noteUndone(streak, now), now);
+      times.push(now / 1000);
+    }
+    return times;
+  }
+
+  test('gets three writes, then pauses that double up to ten minutes', () => {
+    expect(writeTimes(1, 10)).toEqual([0, 1, 2, 22, 62, 142, 302, 622, 1222, 1822]);
+  });
+
+  test('is not what occasional edits are', () => {
+    expect(writeTimes(30, 6)).toEqual([0, 30, 60, 90, 120, 150]);
+  });
+});
