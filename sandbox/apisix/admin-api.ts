@@ -1,15 +1,15 @@
 import { asRead, asWritten, listReply } from './admin-views.js';
 import type { Backend } from './backend.js';
 import { keyOf, referencesOf, type Etcd, type Reference } from './etcd.js';
-import { failure, syntaxError, unixTime, type AdminRequest, type Reply } from './messages.js';
+import { failure, refuseIfTooLarge, syntaxError, unixTime, type AdminRequest, type Reply } from './messages.js';
 import { asBody, asId, asKind, idOf, isBody, isCredential, type Body, type Kind, type Objects } from './objects.js';
 import { answerValidation } from './validation/document.js';
 import { checkObject } from './validation/object.js';
 import { PLUGIN_NAMES } from './validation/plugin-names.js';
+import { pluginSchema } from './validation/plugins.js';
 import { Refusal } from './validation/refusal.js';
 import type { Behaviour } from './version.js';
 
-const MAX_BODY_BYTES = 1.5 * 1024 * 1024;
 const NO_ETCD = 'has no healthy etcd endpoint available';
 const UNAVAILABLE = failure(503, NO_ETCD);
 const NOT_FOUND: Reply = { status: 404, body: { message: 'Key not found' } };
@@ -32,15 +32,17 @@ export class AdminApi implements Backend {
       return answerValidation(request, this.stored);
     }
     if (path === 'plugins/list') return { status: 200, body: PLUGIN_NAMES };
+    const plugin = /^(?:schema\/)?plugins\/([^/]+)$/.exec(path)?.[1];
+    if (method === 'GET' && plugin) {
+      const schema = pluginSchema(plugin);
+      return schema ? { status: 200, body: schema } : failure(404, 'plugin not found in subsystem http');
+    }
     const kind = asKind(segments[0]);
     if (!kind) return failure(404, `Unsupported resource type: ${segments[0] ?? ''}`);
-    const size = Buffer.byteLength(text);
-    if (size > MAX_BODY_BYTES) {
-      return failure(
-        400,
-        `invalid request body: request size ${size} is greater than the maximum size ${MAX_BODY_BYTES} allowed`,
-      );
-    }
+    // A stock gateway proxies HTTP alone.
+    if (kind === 'stream_routes') return failure(400, 'stream mode is disabled, can not add stream routes');
+    const tooLarge = refuseIfTooLarge(request);
+    if (tooLarge) return tooLarge;
     if (text !== '' && body === undefined)
       return { status: 400, body: { error_msg: syntaxError(text), req_body: text } };
 

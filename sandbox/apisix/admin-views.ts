@@ -2,6 +2,7 @@ import { createCipheriv } from 'node:crypto';
 import type { Entry } from './etcd.js';
 import type { Reply } from './messages.js';
 import { asBody, oneOrMany, type Body, type Kind } from './objects.js';
+import { compilePcre } from './pcre.js';
 
 /** The keyring of APISIX's default configuration, which is public. It serves as both key and initial vector. */
 const DEFAULT_KEYRING = 'qeddd145sfvddff3';
@@ -48,11 +49,16 @@ export function listReply(kind: Kind, entries: Entry[], query: URLSearchParams):
 
 function passesFilters(value: Body, query: URLSearchParams): boolean {
   const label = query.get('label');
-  const contains = (field: string) => {
-    const wanted = query.get(field);
-    return wanted === null || oneOrMany(value, field).some((held) => held.includes(wanted));
+  const matches = (field: string) => {
+    const pattern = query.get(field);
+    return pattern === null || oneOrMany(value, field).some((held) => compilePcre(pattern)?.test(held));
   };
-  return (label === null || Object.hasOwn(asBody(value.labels), label)) && contains('name') && contains('uri');
+  const references = new URLSearchParams(query.get('filter') ?? '');
+  return (
+    (label === null || Object.hasOwn(asBody(value.labels), label)) &&
+    ['name', 'uri'].every(matches) &&
+    ['service_id', 'upstream_id'].every((field) => !references.has(field) || references.get(field) === value[field])
+  );
 }
 
 function encrypt(secret: string): string {

@@ -1,5 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 
+const MAX_BODY_BYTES = 1.5 * 1024 * 1024;
+
 export interface AdminRequest {
   method: string;
   /** The decoded path after `/apisix/admin/`. */
@@ -47,6 +49,16 @@ export function parseJson(text: string): unknown {
 /** Every syntax error is worded as a body that ends too early. */
 export function syntaxError(text: string): string {
   return `invalid request body: Expected value but found T_END at character ${text.length + 1}`;
+}
+
+/** The limit applies to every request but the PUT of a standalone document. */
+export function refuseIfTooLarge({ text }: AdminRequest): Reply | undefined {
+  const size = Buffer.byteLength(text);
+  if (size <= MAX_BODY_BYTES) return undefined;
+  return failure(
+    400,
+    `invalid request body: request size ${size} is greater than the maximum size ${MAX_BODY_BYTES} allowed`,
+  );
 }
 
 export function unixTime(): number {

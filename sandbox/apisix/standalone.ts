@@ -14,6 +14,7 @@ type Section = (typeof SECTIONS)[number];
 
 /** One gateway in API-driven standalone mode: a single document, held in memory. */
 export class Standalone implements Backend {
+  ready = false;
   private document = new Map<Section, Body[]>();
   private versions = new Map<Section, number>();
   private loaded = new Map<Kind, Map<string, Body>>();
@@ -26,10 +27,6 @@ export class Standalone implements Backend {
     private readonly behaviour: Behaviour,
     private readonly onChange: (change: Change) => void,
   ) {}
-
-  get ready(): boolean {
-    return this.versions.size > 0;
-  }
 
   answer(request: AdminRequest): Reply {
     const path = request.segments.join('/');
@@ -61,6 +58,12 @@ export class Standalone implements Backend {
       SECTIONS.map((section) => ({ section, items: [], version: 0 })),
       'restart',
     );
+    this.forgetDocument();
+    this.ready = false;
+  }
+
+  private forgetDocument(): void {
+    this.document.clear();
     this.versions.clear();
     this.lastPut = undefined;
   }
@@ -99,8 +102,7 @@ export class Standalone implements Backend {
 
     if (Buffer.byteLength(text) > MAX_DOCUMENT_BYTES) {
       // The old document is evicted to make room, in vain. What was loaded from it keeps serving.
-      this.document.clear();
-      this.lastPut = undefined;
+      this.forgetDocument();
       return { status: 500, body: 'failed to save config to shared dict: no memory' };
     }
     this.lastPut = { digest, time: unixTime() };
@@ -108,20 +110,17 @@ export class Standalone implements Backend {
     return { status: 202, headers: this.headers() };
   }
 
-  /** Releases without the validate endpoint check only the kinds that change, and say where the bad object is. */
+  /** Releases without the validate endpoint check only the kinds that change. */
   private firstProblem(document: Body, changed: Section[]): string | undefined {
-    if (this.behaviour.validatesInStandalone) return documentErrors(document, this.served)[0]?.error;
-    const [first] = documentErrors(
-      document,
-      this.served,
-      KINDS.filter((kind) => changed.includes(kind)),
-    );
-    if (first?.index === undefined) return first?.error;
+    const kinds = KINDS.filter((kind) => this.behaviour.validatesInStandalone || changed.includes(kind));
+    const [first] = documentErrors(document, this.served, kinds);
+    if (first?.index === undefined || !this.behaviour.locatesErrors) return first?.error;
     return `invalid ${first.resource_type} at index ${first.index}, err: ${first.error}`;
   }
 
   /** Changes are announced only once all are in place, so that no listener sees half a document. */
   private replace(sections: { section: Section; items: Body[]; version: number }[], by: Change['by']): void {
+    this.ready = true;
     const changes = sections.flatMap(({ section, items, version }) => {
       this.document.set(section, items);
       this.versions.set(section, version);

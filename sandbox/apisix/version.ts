@@ -6,6 +6,8 @@ export interface Behaviour {
   hasDigest: boolean;
   validatesInStandalone: boolean;
   validatesWithEtcd: boolean;
+  /** Whether a refused standalone document's error says where the bad object is. */
+  locatesErrors: boolean;
 }
 
 export function behaviourOf(version: string): Behaviour {
@@ -17,5 +19,6 @@ export function behaviourOf(version: string): Behaviour {
     hasDigest: minor >= 14,
     validatesInStandalone: minor >= 15,
     validatesWithEtcd: minor >= 17,
+    locatesErrors: minor < 17,
   };
 }

@@ -1,4 +1,4 @@
-import { failure, syntaxError, type AdminRequest, type Reply } from '../messages.js';
+import { failure, refuseIfTooLarge, syntaxError, type AdminRequest, type Reply } from '../messages.js';
 import { asBody, asList, idOf, isBody, KINDS, type Body, type Kind, type Objects } from '../objects.js';
 import { checkObject } from './object.js';
 import { Refusal } from './refusal.js';
@@ -41,6 +41,8 @@ export function unreadableDocument({ text }: AdminRequest): Reply {
 
 /** `POST /apisix/admin/configs/validate`, which is the same in both modes. */
 export function answerValidation(request: AdminRequest, stored: Objects): Reply {
+  const tooLarge = refuseIfTooLarge(request);
+  if (tooLarge) return tooLarge;
   if (!isBody(request.body)) return unreadableDocument(request);
   const errors = documentErrors(request.body, stored);
   if (errors.length === 0) return { status: 200, body: {} };

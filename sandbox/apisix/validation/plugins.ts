@@ -22,8 +22,15 @@ const vars = z.array(z.unknown()).superRefine((expression, context) => {
 
 const patternsAndTemplates = strings.min(2).superRefine((items, context) => {
   if (items.length % 2 === 1) context.addIssue('The length of regex_uri should be an even number');
-  const bad = items.find((item, index) => index % 2 === 0 && !compilePcre(item));
-  if (bad !== undefined) context.addIssue(`invalid regex_uri(${bad}): pcre_compile() failed`);
+  for (let index = 0; index + 1 < items.length; index += 2) {
+    const [pattern = '', template = ''] = items.slice(index);
+    const invalid = `invalid regex_uri(${pattern}, ${template})`;
+    if (!compilePcre(pattern)) context.addIssue(`${invalid}: pcre_compile() failed`);
+    // A template may refer to groups by number, and to nothing else.
+    if (template.replace(/\$(\$|\d|\{\d+\})/g, '').includes('$')) {
+      context.addIssue(`${invalid}: failed to compile the replacement template`);
+    }
+  }
 });
 
 const injection = { percentage: between(0, 100).optional(), vars: z.array(vars).max(20).optional() };
@@ -157,6 +164,12 @@ export function checkPlugins(plugins: unknown, { ofConsumer }: { ofConsumer: boo
     return [name, conform(schema ? table(schema) : anyObject, config, prefix)];
   });
   return Object.fromEntries(checked);
+}
+
+/** A JSON Schema of what is checked here. Its defaults are exactly those that get filled in. */
+export function pluginSchema(name: string): object | undefined {
+  if (!KNOWN.has(name)) return undefined;
+  return z.toJSONSchema(CONFIGS[name] ?? z.looseObject({}), { io: 'input', target: 'draft-7', unrepresentable: 'any' });
 }
 
 export function checkPluginMetadata(name: string, metadata: Body): void {

@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { exchange } from '../../../clients/http.js';
 import { PLUGIN_NAMES } from '../../../sandbox/apisix/validation/plugin-names.js';
+import { createAuthority } from '../../../sandbox/certificates.js';
 import { contractFolder, readContract } from '../../support/apisix-contract.js';
 import { openGateway, startGateway, type ApisixStandIn } from '../../support/gateway.js';
 import { admin } from './admin-client.js';
-import { selfSigned } from './certificate.js';
 
 const RECORDED_HEADERS = ['content-type', 'x-api-version', 'x-digest', 'x-last-modified'];
 const CLOSED_PORT = 19599;
@@ -16,8 +16,8 @@ test('every answer names the release in its Server header', async () => {
 
 if (contractFolder) {
   const recording = readContract('admin-api-exchanges.json');
-  const pair = selfSigned();
-  const placeholders = { '<CERT_A>': pair.cert, '<KEY_A>': pair.key, '<KEY_B>': selfSigned().key };
+  const pair = createAuthority();
+  const placeholders = { '<CERT_A>': pair.cert, '<KEY_A>': pair.key, '<KEY_B>': createAuthority().key };
 
   const filledIn = (value) =>
     JSON.stringify(value, (_, item) => (typeof item === 'string' && placeholders[item]) || item);
