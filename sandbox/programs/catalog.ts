@@ -48,7 +48,6 @@ export const CATALOG: readonly Package[] = [
     release: temporalRelease,
   },
   { name: 'kubernetes-helm', version: '4.2.0', programs: ['helm'], website: 'https://helm.sh' },
-  { name: 'prometheus', version: '2.34.0', programs: ['promtool'], website: 'https://prometheus.io/download/' },
   { name: 'actionlint', version: '1.7.12', programs: ['actionlint'], website: 'https://github.com/rhysd/actionlint' },
   {
     name: 'docker-compose',

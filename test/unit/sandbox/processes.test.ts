@@ -1,5 +1,4 @@
 import { execFileSync } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -11,10 +10,9 @@ import { packagePath } from '../../../sandbox/paths.js';
 import { reservePort } from '../../../sandbox/ports.js';
 import { shellWord } from '../../../sandbox/tools.js';
 import { Workspace } from '../../../sandbox/workspace.js';
-import { processesMentioning } from '../../support/processes.js';
+import { descendantsOf, survivors } from '../../support/processes.js';
 
 const FOREVER = ['-e', 'setInterval(() => {}, 1000)'];
-const PATIENTLY = { timeout: 30_000 };
 
 const neverReady = () => Promise.reject(new Error('not yet'));
 
@@ -25,16 +23,17 @@ function workspace(options = {}) {
 }
 
 test('a child does not outlive a parent that is killed outright', async () => {
-  const marker = randomUUID();
   const script = `import { Child } from './sandbox/child.ts';
-    new Child({ file: process.execPath, args: [...${JSON.stringify(FOREVER)}, process.env.MARKER], env: {} });`;
+    new Child({ file: 'sh', args: ['-c', 'sleep 600 & echo started; wait'], env: process.env }, 1);`;
   const args = ['--import', 'tsx', '--input-type=module', '-e', script];
-  const parent = new Child({ file: process.execPath, args, env: { MARKER: marker }, cwd: packagePath() });
-  await expect.poll(() => processesMentioning(marker), PATIENTLY).not.toEqual([]);
+  const parent = new Child({ file: process.execPath, args, env: { PATH: process.env.PATH }, cwd: packagePath() });
+  await once(parent.process.stdout, 'data');
+  const family = descendantsOf(parent.process.pid);
+  expect(family).toContainEqual(expect.objectContaining({ command: expect.stringContaining('sleep 600') }));
 
   await parent.stop('SIGKILL');
 
-  await expect.poll(() => processesMentioning(marker), PATIENTLY).toEqual([]);
+  await expect.poll(() => survivors(family), { timeout: 30_000 }).toEqual([]);
 });
 
 test('a program that ends while starting fails the start with its last words', async () => {
