@@ -1,0 +1,97 @@
+import { retryOnConflict } from '../../clients/kubernetes/client.js';
+import { type Change, type ChangeSummary, summarize } from '../../rules/engine/changes.js';
+import { parentChange } from '../../rules/external-secrets/changes.js';
+import { restraintsOf, type Situation } from '../../rules/external-secrets/fan-out.js';
+import { goalOf } from '../../rules/external-secrets/goal.js';
+import {
+  dueSteps,
+  type NamespacePlan,
+  planNamespace,
+  restrain,
+  type Site,
+} from '../../rules/external-secrets/namespace-plan.js';
+import { PARENTS } from '../../rules/external-secrets/resources.js';
+import { mergeStatus, statusPatch, type StatusUpdate } from '../../rules/external-secrets/status.js';
+import type { Tally } from '../../rules/external-secrets/tally.js';
+import { workThrough } from '../engine/work-through.js';
+import { addToTally, type Batch, previewOf, statusUpdateOf, takeBatch, writesStatus } from './batches.js';
+import { type FanOutContext, readSituation, SUPERSEDED } from './context.js';
+import { type NamespaceResult, NamespaceWriter } from './namespace-writer.js';
+import { readSites } from './sites.js';
+
+export interface BatchResult {
+  changes: ChangeSummary;
+  tally: Tally;
+  next?: Batch;
+}
+
+/** Decides and writes one batch, then merges what it found into the parent's status. */
+export async function applyBatch(context: FanOutContext, batch: Batch): Promise<BatchResult | typeof SUPERSEDED> {
+  const { kube, readings, incurable } = context;
+  const { fanOut, readingId, after } = batch;
+  const reading = readings.get(readingId);
+  readings.delete(readingId);
+
+  const situation = await readSituation(context, fanOut);
+  if (situation === SUPERSEDED) return situation;
+  const goal = goalOf(fanOut.name, situation.parent);
+  const sites = reading ?? (await readSites(kube, goal, fanOut.view));
+  const restraints = restraintsOf(situation, goal, sites, batch.openWaves);
+  const decide = (site: Site): NamespacePlan => restrain(planNamespace(goal, site, incurable.has), restraints);
+  function* plansAfter(name: string | undefined): Iterable<NamespacePlan> {
+    for (const site of sites) if (name === undefined || site.name > name) yield decide(site);
+  }
+
+  const plans = takeBatch(plansAfter(after));
+  const writer = new NamespaceWriter(kube, goal, decide, incurable);
+  const results = await workThrough(plans, {
+    work: (plan) => (dueSteps(plan).length > 0 ? writer.converge(plan) : { plan }),
+    // The next batch should not wait for one slow namespace.
+    whenSlow: plans.at(-1)?.site === sites.at(-1) ? undefined : unanswered,
+  });
+
+  const last = results.at(-1)?.plan.site.name;
+  const through = last === sites.at(-1)?.name ? undefined : last;
+  const tally = addToTally(batch.tally, goal, results);
+  const update = statusUpdateOf(goal, batch, results, tally, through);
+  const statusChanges = writesStatus(situation, restraints.isPaused)
+    ? await writeStatus(context, batch, situation, update)
+    : [];
+  const changes = summarize([...writer.changes, ...statusChanges]);
+  if (through === undefined) return { changes, tally };
+
+  readings.set(readingId, sites);
+  return {
+    changes,
+    tally,
+    next: { ...batch, after: through, tally, preview: previewOf(takeBatch(plansAfter(through))) },
+  };
+}
+
+function unanswered(plan: NamespacePlan): NamespaceResult {
+  const message = 'the API server is slow to answer for this namespace';
+  const problem = {
+    reason: 'SlowNamespace',
+    message,
+    fix: 'If this lasts, check the admission webhooks that apply there.',
+  };
+  return { plan, failure: { problem, statusReason: message } };
+}
+
+function writeStatus(
+  context: FanOutContext,
+  { fanOut }: Batch,
+  first: Situation,
+  update: StatusUpdate,
+): Promise<Change[]> {
+  return retryOnConflict(async (isRetry) => {
+    const situation = isRetry ? await readSituation(context, fanOut) : first;
+    // A parent that has changed has a full pass coming, which rebuilds its status.
+    if (situation === SUPERSEDED || !situation.parent) return [];
+    const { parent } = situation;
+    const patch = statusPatch(parent.status, mergeStatus(parent.status, update));
+    if (!patch) return [];
+    await context.kube.patchStatus(PARENTS, parent, patch);
+    return [parentChange(fanOut.name, ...Object.keys(patch).map((field) => `status.${field}`))];
+  });
+}

@@ -1,0 +1,86 @@
+import { randomUUID } from 'node:crypto';
+
+import { retryOnConflict } from '../../clients/kubernetes/client.js';
+import { type ChangeSummary, summarize } from '../../rules/engine/changes.js';
+import { GUARD_RECORD, isGuarded } from '../../rules/engine/guard.js';
+import type { Outcome } from '../../rules/engine/outcome.js';
+import { parentChange } from '../../rules/external-secrets/changes.js';
+import { assess, type Assessment, guardedOf, type Situation } from '../../rules/external-secrets/fan-out.js';
+import { goalOf } from '../../rules/external-secrets/goal.js';
+import { isRolledOut } from '../../rules/external-secrets/namespace-plan.js';
+import { PARENTS } from '../../rules/external-secrets/resources.js';
+import type { WaveClock } from '../../rules/external-secrets/rollout.js';
+import { recordEvent } from '../engine/events.js';
+import { type Batch, firstBatch } from './batches.js';
+import { type FanOut, type FanOutContext, readSituation, SUPERSEDED } from './context.js';
+import { readSites, type View } from './sites.js';
+import type { Tally } from '../../rules/external-secrets/tally.js';
+
+export interface Comparison {
+  /** Unset when there is nothing to write. */
+  batch?: Batch;
+  /** Complete only when there is no batch. */
+  tally: Tally;
+  hold?: Outcome;
+  clock?: WaveClock;
+  /** The guard has let deletions through, and its record is to be tidied afterwards. */
+  isGuardOpen: boolean;
+  changes: ChangeSummary;
+}
+
+/** The guard and waves decide over all namespaces, and this view has too few. */
+export const TOO_NARROW = 'too narrow';
+
+/** Reads the namespaces in view, takes the decisions that span them, and says what the first batch will do. */
+export async function compare(
+  context: FanOutContext,
+  fanOut: FanOut,
+  clock: WaveClock | undefined,
+): Promise<Comparison | typeof SUPERSEDED | typeof TOO_NARROW> {
+  const first = await readSituation(context, fanOut);
+  if (first === SUPERSEDED) return first;
+  const sites = await readSites(context.kube, goalOf(fanOut.name, first.parent), fanOut.view);
+
+  return retryOnConflict(async (isRetry) => {
+    const situation = isRetry ? await readSituation(context, fanOut) : first;
+    if (situation === SUPERSEDED) return situation;
+    const assessment = assess(situation, sites, clock);
+    if (needsWiderView(situation, assessment, fanOut.view)) return TOO_NARROW;
+
+    const { guard, rollout, hold } = assessment;
+    const changes = await recordGuard(context, situation, assessment, fanOut.view);
+    const readingId = randomUUID();
+    const { batch, tally } = firstBatch(situation, assessment, { fanOut, readingId, openWaves: rollout?.openWaves });
+    if (batch) context.readings.set(readingId, sites);
+    const guarded = guardedOf(situation);
+    const isGuardOpen = guarded !== undefined && isGuarded(guarded) && !guard?.held && hasDeletions(assessment);
+    return { batch, tally, hold, clock: rollout?.clock, isGuardOpen, changes };
+  });
+}
+
+function needsWiderView(situation: Situation, assessment: Assessment, { namespaces, anyName }: View): boolean {
+  const { goal, plans, pause } = assessment;
+  const guarded = guardedOf(situation);
+  if (goal.kind !== 'serve' || pause || anyName) return false;
+  if (guarded && isGuarded(guarded) && hasDeletions(assessment)) return true;
+  return namespaces !== undefined && goal.waves !== undefined && plans.some(isRolledOut);
+}
+
+function hasDeletions({ plans }: Assessment): boolean {
+  return plans.some(({ steps }) => steps.some(({ type }) => type === 'delete'));
+}
+
+async function recordGuard(
+  { kube }: FanOutContext,
+  { parent }: Situation,
+  { guard }: Assessment,
+  view: View,
+): Promise<ChangeSummary> {
+  // From a few namespaces, "nothing left to delete" would be a guess.
+  if (!parent || !guard || view.namespaces) return [];
+  if (guard.annotations) await kube.patchMetadata(PARENTS, parent, { annotations: guard.annotations });
+  if (guard.held) await recordEvent(kube, PARENTS, parent, guard.held);
+  return guard.annotations
+    ? summarize([parentChange(parent.metadata.name, `metadata.annotations["${GUARD_RECORD}"]`)])
+    : [];
+}

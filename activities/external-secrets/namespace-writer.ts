@@ -1,0 +1,106 @@
+import { type KubeClient, retryOnConflict } from '../../clients/kubernetes/client.js';
+import { ApiError, hasStatus } from '../../clients/kubernetes/errors.js';
+import type { Change } from '../../rules/engine/changes.js';
+import { type Problem, reportOf } from '../../rules/engine/fault.js';
+import { changeOf } from '../../rules/external-secrets/changes.js';
+import type { Goal } from '../../rules/external-secrets/goal.js';
+import { dueSteps, type NamespacePlan, type Site, type Step } from '../../rules/external-secrets/namespace-plan.js';
+import { CHILDREN } from '../../rules/external-secrets/resources.js';
+import { NAMESPACES } from '../../rules/kubernetes/core.js';
+import type { IncurableDrift } from './incurable-drift.js';
+import { readSite } from './sites.js';
+
+/** As External Secrets Operator words them, since people alert on these. */
+const FAILURE_PREFIXES: Record<Step['type'] | 'read', string> = {
+  read: 'could not get latest namespace',
+  protect: 'could not add namespace finalizer',
+  release: 'could not remove namespace finalizer',
+  create: 'could not create or update ExternalSecret',
+  update: 'could not create or update ExternalSecret',
+  delete: 'external secret in non matching namespace could not be deleted',
+};
+
+export interface NamespaceResult {
+  /** As last decided, which after a lost race is not how it began. */
+  plan: NamespacePlan;
+  failure?: {
+    problem: Problem;
+    /** With the server's own words. It belongs in the parent's status, beside the spec that it may quote. */
+    statusReason: string;
+  };
+}
+
+/** Carries out namespaces' plans. A namespace's failure is its result, and is never thrown. */
+export class NamespaceWriter {
+  readonly changes: Change[] = [];
+
+  constructor(
+    private readonly kube: KubeClient,
+    private readonly goal: Goal,
+    private readonly decide: (site: Site) => NamespacePlan,
+    private readonly incurable: IncurableDrift,
+  ) {}
+
+  async converge(first: NamespacePlan): Promise<NamespaceResult> {
+    let plan = first;
+    let doing: Step['type'] | 'read' = 'read';
+    const attempt = async (isRetry: boolean): Promise<void> => {
+      doing = 'read';
+      if (isRetry) plan = this.decide(await readSite(this.kube, this.goal, plan.site.name));
+      else plan = await this.#confirmPruning(plan);
+      for (const step of dueSteps(plan)) {
+        doing = step.type;
+        await this.#take(step);
+        this.changes.push(changeOf(step));
+      }
+    };
+
+    try {
+      try {
+        await retryOnConflict(attempt);
+      } catch (error) {
+        // The namespace or the child went away under us, which is one more lost race.
+        if (!hasStatus(error, 403, 404) || !(error.isObjectMissing || error.isNamespaceTerminating)) throw error;
+        await retryOnConflict(() => attempt(true));
+      }
+      return { plan };
+    } catch (error) {
+      const { reason, message, fix } = reportOf(error);
+      const cause = error instanceof ApiError ? error.revealServerMessage() : message;
+      return {
+        plan,
+        failure: { problem: { reason, message, fix }, statusReason: `${FAILURE_PREFIXES[doing]}: ${cause}` },
+      };
+    }
+  }
+
+  /** A delete's precondition covers the child, but not the labels that made it unwanted, so those are read again. */
+  async #confirmPruning(plan: NamespacePlan): Promise<NamespacePlan> {
+    const isPruning = plan.standing === 'unselected' && dueSteps(plan).some(({ type }) => type === 'delete');
+    if (this.goal.kind !== 'serve' || !isPruning) return plan;
+    return this.decide({ ...plan.site, namespace: await this.kube.get(NAMESPACES, { name: plan.site.name }) });
+  }
+
+  async #take(step: Step): Promise<void> {
+    const { kube, goal } = this;
+    switch (step.type) {
+      case 'protect':
+      case 'release': {
+        const others = step.namespace.metadata.finalizers?.filter((finalizer) => finalizer !== goal.finalizer) ?? [];
+        const finalizers = step.type === 'protect' ? [...others, goal.finalizer] : others;
+        await kube.patchMetadata(NAMESPACES, step.namespace, { finalizers });
+        return;
+      }
+      case 'create':
+      case 'update': {
+        const stored = await (step.type === 'create'
+          ? kube.create(CHILDREN, step.child)
+          : kube.replace(CHILDREN, step.child));
+        if (goal.kind === 'serve') this.incurable.noteWritten(goal.template, stored);
+        return;
+      }
+      case 'delete':
+        return kube.delete(CHILDREN, step.child);
+    }
+  }
+}

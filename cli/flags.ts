@@ -1,0 +1,31 @@
+import { type Command, Option } from 'commander';
+
+import { ALL_CONTROLLERS } from '../worker/controllers/index.js';
+import { CONTROLLERS, MAX_DELETIONS } from '../worker/flags.js';
+import { type Flag, Settings, variableOf } from '../worker/settings.js';
+
+/** The flags that shape what the controllers decide. A command that plans must be given the workers' values. */
+export const CONTROLLER_FLAGS: Flag[] = [CONTROLLERS, MAX_DELETIONS, ...ALL_CONTROLLERS.flatMap(({ flags }) => flags)];
+
+/** Adds flags to a command. The function returned reads them once it has been parsed, and throws on a bad value. */
+export function addFlags(command: Command, flags: Flag[]): () => Settings {
+  const given: Record<string, string> = {};
+  for (const flag of flags) {
+    const notes = [flag.default && `default: ${flag.default}`, `env: ${variableOf(flag)}`].filter(Boolean);
+    const usage = flag.placeholder ? `--${flag.name} <${flag.placeholder}>` : `--${flag.name}`;
+    command.addOption(new Option(usage, `${flag.description} (${notes.join(', ')})`));
+    command.on(`option:${flag.name}`, (value: string | undefined) => {
+      const earlier = flag.repeatable ? given[flag.name] : undefined;
+      given[flag.name] = [earlier, value ?? 'true'].filter((text) => text !== undefined).join(',');
+    });
+  }
+
+  return () => {
+    const settings = ALL_CONTROLLERS.reduce(
+      (merged, controller) => merged.withFile(controller.readConfigFile?.(merged) ?? {}),
+      new Settings(given),
+    );
+    for (const flag of flags) settings.get(flag);
+    return settings;
+  };
+}

@@ -1,0 +1,91 @@
+import { admittedBy, decideGuard, type GuardDecision, type Guarded } from '../engine/guard.js';
+import { blocked, type Outcome } from '../engine/outcome.js';
+import { pauseOf } from '../engine/pause.js';
+import type { Portion } from '../engine/portion.js';
+import { type Goal, goalOf } from './goal.js';
+import {
+  deletionKeyOf,
+  type IsIncurable,
+  type NamespacePlan,
+  ownChildren,
+  planNamespace,
+  restrain,
+  type Restraints,
+  type Site,
+} from './namespace-plan.js';
+import { CHILDREN, type Parent } from './resources.js';
+import { type Rollout, rolloutOf, type WaveClock, wavesIn } from './rollout.js';
+
+/** All that is known before any namespace has been read. */
+export interface Situation {
+  parentName: string;
+  parent: Parent | undefined;
+  defaultLimit: Portion | undefined;
+  isIncurable?: IsIncurable;
+  now: number;
+}
+
+/** The decisions that need the whole of a pass in view. */
+export interface Assessment {
+  goal: Goal;
+  /** One for each site, with what is held back marked. */
+  plans: NamespacePlan[];
+  pause?: Outcome;
+  guard?: GuardDecision;
+  rollout?: Rollout;
+  /** How the pass must end even if every namespace goes well. */
+  hold?: Outcome;
+}
+
+export function assess(situation: Situation, sites: Site[], clock?: WaveClock): Assessment {
+  const { parentName, parent, isIncurable, now } = situation;
+  const goal = goalOf(parentName, parent);
+  const wanted = sites.map((site) => planNamespace(goal, site, isIncurable));
+
+  const pause = parent && pauseOf(parent, now);
+  const rollout = goal.kind === 'serve' ? rolloutOf(goal, wanted, now, clock) : undefined;
+  const guarded = guardedOf(situation);
+  const total = sites.flatMap((site) => ownChildren(goal, site)).length;
+  const deletions = wanted.flatMap(({ steps }) =>
+    steps.flatMap((step) => (step.type === 'delete' ? deletionKeyOf(step.child) : [])),
+  );
+  const isDeciding = guarded && !pause && (goal.kind === 'serve' || goal.kind === 'clear');
+  const guard = isDeciding ? decideGuard(guarded, deletions, total, CHILDREN.kind) : undefined;
+
+  const restraints = restraintsOf(situation, goal, sites, rollout?.openWaves);
+  const plans = wanted.map((plan) => restrain(plan, { ...restraints, ...(guard && { admits: guard.admits }) }));
+  const held = guard?.held && blocked(guard.held, rollout?.outcome?.retryAfterMs);
+  const hold = pause ?? held ?? rollout?.outcome ?? (goal.problem && blocked(goal.problem));
+  return { goal, plans, pause, guard, rollout, hold };
+}
+
+/**
+ * What holds steps back, going by the parent as it stands.
+ * @param openWaves From the pass's assessment. Unset when that found no rollout under way.
+ */
+export function restraintsOf(
+  situation: Situation,
+  goal: Goal,
+  sites: Site[],
+  openWaves: number | undefined,
+): Restraints {
+  const { parent, now } = situation;
+  const guarded = guardedOf(situation);
+  const hasWaves = goal.kind === 'serve' && goal.waves !== undefined;
+  const open = hasWaves
+    ? new Set(
+        wavesIn(goal, sites)
+          .slice(0, openWaves ?? 0)
+          .flat(),
+      )
+    : undefined;
+  return {
+    isPaused: parent !== undefined && pauseOf(parent, now) !== undefined,
+    admits: guarded ? admittedBy(guarded) : () => true,
+    isInOpenWave: (namespace) => open?.has(namespace) ?? true,
+  };
+}
+
+export function guardedOf({ parent, defaultLimit, now }: Situation): Guarded | undefined {
+  return parent && { object: parent, defaultLimit, now };
+}

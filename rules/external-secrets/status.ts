@@ -1,0 +1,98 @@
+import type { Problem } from '../engine/fault.js';
+import { sameJson } from '../json.js';
+import { compareText, truncate } from '../text.js';
+import type { NamespacePlan } from './namespace-plan.js';
+import type { ParentStatus } from './resources.js';
+import { SELECTOR_FAILURE } from './selection.js';
+
+export const FOREIGN_FAILURE = 'external secret already exists in namespace';
+
+/** Where a failure of the parent itself is listed. A real namespace can have this name too. */
+const PSEUDO_NAMESPACE = 'unknown';
+const INVALID_PREFIX = 'invalid ';
+
+// etcd takes about 1.5 MB for the whole object.
+const MAX_FAILURES = 3000;
+const MAX_PROVISIONED_BYTES = 500_000;
+const CHARACTERS_FOR_REASONS = 200_000;
+
+/** How a namespace appears in the status. Unset leaves it out of both lists. */
+export type Entry = 'provisioned' | { failure: string } | undefined;
+
+export interface StatusUpdate {
+  entries: ReadonlyMap<string, Entry>;
+  /** The namespaces that this update speaks for. Others keep their entries. */
+  covers: (namespace: string) => boolean;
+  /** Set by the last batch of a pass. Only then may Ready turn true. */
+  isFinal: boolean;
+  /** Set once no child of an earlier name is left. */
+  childName?: string;
+  problem?: Problem;
+}
+
+/** The entry of a namespace whose steps, other than those held back, have all succeeded. */
+export function entryOf({ standing, steps }: NamespacePlan): Entry {
+  if (standing === 'foreign') return { failure: FOREIGN_FAILURE };
+  const isBehind = steps.some(({ type, heldBy }) => heldBy && (type === 'create' || type === 'update'));
+  return standing === 'provisioned' && !isBehind ? 'provisioned' : undefined;
+}
+
+export function failedNamespacesIn(status: ParentStatus | undefined): { namespace: string; reason?: string }[] {
+  return (status?.failedNamespaces ?? []).filter(
+    ({ namespace, reason = '' }) =>
+      namespace !== PSEUDO_NAMESPACE || !(reason.startsWith(SELECTOR_FAILURE) || reason.startsWith(INVALID_PREFIX)),
+  );
+}
+
+export function mergeStatus(status: ParentStatus = {}, update: StatusUpdate): ParentStatus {
+  const { entries, covers, isFinal, childName, problem } = update;
+  const provisioned = (status.provisionedNamespaces ?? []).filter((namespace) => !covers(namespace));
+  const failed = failedNamespacesIn(status).filter(({ namespace }) => !covers(namespace));
+  for (const [namespace, entry] of entries) {
+    if (entry === 'provisioned') provisioned.push(namespace);
+    else if (entry) failed.push({ namespace, reason: entry.failure });
+  }
+  if (problem) {
+    const prefix = problem.message.startsWith(SELECTOR_FAILURE) ? '' : INVALID_PREFIX;
+    failed.push({ namespace: PSEUDO_NAMESPACE, reason: prefix + problem.message });
+  }
+
+  return {
+    externalSecretName: childName ?? status.externalSecretName,
+    provisionedNamespaces: orAbsent(fitNames(provisioned.sort(compareText))),
+    failedNamespaces: orAbsent(fitFailures(failed.sort((left, right) => compareText(left.namespace, right.namespace)))),
+    conditions: isFinal || failed.length > 0 ? withReady(status.conditions, failed.length === 0) : status.conditions,
+  };
+}
+
+/** The merge patch from one status to another, or nothing when they are the same. */
+export function statusPatch(before: ParentStatus = {}, after: ParentStatus): Record<string, unknown> | undefined {
+  const changed = Object.entries(after).filter(([field, value]) => !sameJson(before[field], value));
+  return changed.length === 0 ? undefined : Object.fromEntries(changed.map(([field, value]) => [field, value ?? null]));
+}
+
+function withReady(conditions: ParentStatus['conditions'] = [], isReady: boolean): ParentStatus['conditions'] {
+  const ready = isReady
+    ? { type: 'Ready', status: 'True' }
+    : { type: 'Ready', status: 'False', message: 'one or more namespaces failed' };
+  const hasOne = conditions.some(({ type }) => type === 'Ready');
+  return hasOne
+    ? conditions.map((condition) => (condition.type === 'Ready' ? ready : condition))
+    : [...conditions, ready];
+}
+
+/** The length allowed depends only on the count, so that batches that merge in turn arrive at the same text. */
+function fitFailures(all: { namespace: string; reason?: string }[]): { namespace: string; reason: string }[] {
+  const listed = all.slice(0, MAX_FAILURES);
+  const length = Math.min(1000, Math.floor(CHARACTERS_FOR_REASONS / listed.length));
+  return listed.map(({ namespace, reason = '' }) => ({ namespace, reason: truncate(reason, length) }));
+}
+
+function fitNames(names: string[]): string[] {
+  let bytes = 0;
+  return names.filter((name) => (bytes += name.length + 3) <= MAX_PROVISIONED_BYTES);
+}
+
+function orAbsent<T>(list: T[]): T[] | undefined {
+  return list.length > 0 ? list : undefined;
+}

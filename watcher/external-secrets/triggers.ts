@@ -1,0 +1,114 @@
+import { parentNameIn } from '../../rules/external-secrets/finalizers.js';
+import { CHILDREN, PARENTS } from '../../rules/external-secrets/resources.js';
+import { type Selection, selectionOf } from '../../rules/external-secrets/selection.js';
+import { ANY_NAME } from '../../rules/external-secrets/tally.js';
+import { NAMESPACES } from '../../rules/kubernetes/core.js';
+import type { Cache, CacheChange } from '../engine/cache.js';
+import { causeOf, type WatchContext } from '../engine/context.js';
+import { keepChild, keepNamespace, keepParent, type KeptChild, type KeptNamespace, type KeptParent } from './kept.js';
+import { RefreshTimers } from './refresh.js';
+
+/**
+ * Which parents an event wakes. Our own writes come back as events too, and are told from others' by their result:
+ * an event that leaves a namespace as its parent wants it wakes nobody.
+ */
+export class FanOutTriggers {
+  readonly parents: Cache<KeptParent, 'childName' | 'namespaceFinalizer'>;
+  readonly #namespaces: Cache<KeptNamespace>;
+  readonly #selections = new WeakMap<KeptParent, Selection>();
+  readonly #refresh: RefreshTimers;
+
+  constructor(private readonly context: WatchContext) {
+    this.#refresh = new RefreshTimers((name) => this.#wake(name, 'its refreshTime passed'), context.signal);
+    this.parents = context.watch({
+      resource: PARENTS,
+      keep: keepParent,
+      indexes: {
+        childName: (parent) => [parent.childName],
+        namespaceFinalizer: (parent) => [parent.namespaceFinalizer],
+      },
+      onChange: (change) => this.#onParent(change),
+    });
+    this.#namespaces = context.watch({
+      resource: NAMESPACES,
+      keep: keepNamespace,
+      onChange: (change) => this.#onNamespace(change),
+    });
+    context.watch({ resource: CHILDREN, keep: keepChild, onChange: (change) => this.#onChild(change) });
+    void context.listed.then(() => {
+      for (const [name, { refreshTime }] of this.parents.entries()) this.#refresh.set(name, refreshTime);
+    });
+  }
+
+  #onParent(change: CacheChange<KeptParent>): void {
+    const { ref, before, after } = change;
+    if (after) this.#refresh.set(ref.name, after.refreshTime);
+    else this.#refresh.clear(ref.name);
+
+    if (!before || !after || before.revision !== after.revision) {
+      const isRenamed = before && after && before.childName !== after.childName;
+      this.#wake(ref.name, causeOf(PARENTS.kind, change), isRenamed ? ANY_NAME : undefined);
+    } else if (after.approval !== undefined && after.approval !== before.approval) {
+      this.#wake(ref.name, 'its deletions were approved');
+    } else if (before.hasFinalizer && !after.hasFinalizer) {
+      this.#wake(ref.name, 'its finalizer was removed');
+    } else if (isStatusTampered(before.status, after.status)) {
+      this.#wake(ref.name, 'its status changed');
+    }
+  }
+
+  #onNamespace(change: CacheChange<KeptNamespace>): void {
+    const { ref, before, after } = change;
+    const cause = after?.isTerminating ? `Namespace ${ref.name} is being deleted` : causeOf(NAMESPACES.kind, change);
+    for (const [name, parent] of this.parents.entries()) {
+      const [wasTarget, isTarget] = [before, after].map((namespace) => this.#targets(parent, ref.name, namespace));
+      const [had, has] = [before, after].map((namespace) => namespace?.finalizers.includes(parent.namespaceFinalizer));
+      const isFinalizerAmiss = isTarget ? had && !has : has;
+      if (wasTarget !== isTarget || isFinalizerAmiss) this.#wake(name, cause, ref.name);
+    }
+    for (const finalizer of after?.finalizers ?? []) {
+      const isStranded = this.parents.lookup('namespaceFinalizer', finalizer).length === 0;
+      if (isStranded) this.#wake(parentNameIn(finalizer), `Namespace ${ref.name} has a stranded finalizer`, ref.name);
+    }
+  }
+
+  #onChild(change: CacheChange<KeptChild>): void {
+    const { ref, before, after } = change;
+    const namespace = ref.namespace ?? '';
+    const concerned = new Set([before?.parent, after?.parent, ...this.parents.lookup('childName', ref.name)]);
+    for (const name of concerned) {
+      const parent = name === undefined ? undefined : this.parents.get(name);
+      if (name === undefined || !parent) continue;
+      const isWanted =
+        parent.childName === ref.name && this.#targets(parent, namespace, this.#namespaces.get(namespace));
+      const isInService = after?.parent === name && !after.isTerminating;
+      const isAmiss = isWanted ? !isInService || after.digest !== parent.childDigest : isInService;
+      const wasHeld = parent.isGuardShut && before?.parent === name && !isInService;
+      if (isAmiss || wasHeld) this.#wake(name, causeOf(CHILDREN.kind, change), namespace);
+    }
+  }
+
+  /** An invalid selector selects nothing here. Its parent's run is already open, and says so. */
+  #targets(parent: KeptParent, name: string, namespace: KeptNamespace | undefined): boolean {
+    let selects = this.#selections.get(parent);
+    if (!selects) {
+      const selection = selectionOf(parent.selectors);
+      selects = selection.ok ? selection.value : () => false;
+      this.#selections.set(parent, selects);
+    }
+    return namespace !== undefined && !namespace.isTerminating && selects(name, namespace.labels);
+  }
+
+  #wake(name: string, cause: string, key?: string): void {
+    this.context.wake({ kind: PARENTS.kind, name }, cause, key === undefined ? undefined : [key]);
+  }
+}
+
+/** Removing a field leaves no trace in `managedFields`, so an emptied status is taken for someone else's doing. */
+function isStatusTampered(before: KeptParent['status'], after: KeptParent['status']): boolean {
+  return (
+    after.rivalWrites.some((write) => !before.rivalWrites.includes(write)) ||
+    (before.readiness !== undefined && after.readiness === undefined) ||
+    (before.listsAny && !after.listsAny)
+  );
+}

@@ -1,0 +1,4 @@
+import type { Controller } from '../controller.js';
+import { externalSecrets } from './external-secrets/controller.js';
+
+export const ALL_CONTROLLERS: Controller[] = [externalSecrets];

@@ -1,0 +1,47 @@
+import { log } from '../clients/log.js';
+import { wait } from '../clients/wait.js';
+import { reportOf } from '../rules/engine/fault.js';
+
+const PROBE_PERIOD_MS = 5000;
+const RETRY_MS = 1000;
+
+/** What `/readyz` reports: the problems of each part of the process, by its name. */
+export class Readiness {
+  readonly #parts = new Map<string, () => string[]>();
+
+  add(name: string, problems: () => string[]): void {
+    this.#parts.set(name, problems);
+  }
+
+  /** Probes a server until `signal` fires, and logs each change. Resolves when it first answers, or on that signal. */
+  monitor(name: string, probe: () => Promise<unknown>, signal: AbortSignal): Promise<void> {
+    let problem: string | undefined = 'not connected yet';
+    this.add(name, () => (problem === undefined ? [] : [problem]));
+
+    const probeUntilStopped = async (onAnswer: () => void): Promise<void> => {
+      do {
+        try {
+          await probe();
+          if (problem !== undefined) log.info({ server: name }, 'connected');
+          problem = undefined;
+          onAnswer();
+        } catch (error) {
+          const { message, fix } = reportOf(error);
+          if (message !== problem && !signal.aborted)
+            log.warn({ server: name, cause: message, fix }, 'not connected, and will keep trying');
+          problem = message;
+        }
+      } while (await wait(problem === undefined ? PROBE_PERIOD_MS : RETRY_MS, signal));
+    };
+    return new Promise((resolve) => void probeUntilStopped(resolve).then(resolve));
+  }
+
+  report(): { isReady: boolean; text: string } {
+    const parts = [...this.#parts].map(([name, problems]) => ({ name, problems: problems() }));
+    const lines = parts.flatMap(({ name, problems }) =>
+      problems.length === 0 ? [`[+] ${name}: ok`] : problems.map((problem) => `[-] ${name}: ${problem}`),
+    );
+    const isReady = parts.length > 0 && parts.every(({ problems }) => problems.length === 0);
+    return { isReady, text: `${lines.join('\n')}\n` };
+  }
+}
