@@ -1,0 +1,95 @@
+import { readdirSync } from 'node:fs';
+import { createServer } from 'node:net';
+
+import { expect, onTestFinished, test } from 'vitest';
+
+import { Child, output } from '../../../sandbox/child.js';
+import { MAIN } from '../../../sandbox/evenkeel.js';
+import { fetchText } from '../../../sandbox/probe.js';
+import { runTour } from '../../../sandbox/tour.js';
+import { descendantsOf, survivors } from '../../support/processes.js';
+import { temporaryFolder } from '../../support/temporary-folder.js';
+
+function startSandbox(...args: string[]) {
+  const folder = temporaryFolder();
+  const env = { ...process.env, TMPDIR: folder };
+  const child = new Child({ file: process.execPath, args: [MAIN, 'sandbox', ...args], env });
+  onTestFinished(() => child.stop('SIGKILL').then(() => undefined));
+  let printed = '';
+  for (const stream of [child.process.stdout, child.process.stderr]) stream.on('data', (chunk) => (printed += chunk));
+  return {
+    exited: child.exited,
+    printed: () => printed,
+    processes: () => descendantsOf(child.process.pid),
+    leftovers: () => readdirSync(folder),
+    /** A terminal signals the whole process group. */
+    pressCtrlC: () => process.kill(-child.process.pid, 'SIGINT'),
+    async prints(text: string) {
+      await expect.poll(() => !child.running || printed.includes(text), { timeout: 170_000 }).toBe(true);
+      expect(printed).toContain(text);
+    },
+  };
+}
+
+/** Makes sure that a port is taken, by us if by nobody else. */
+async function occupy(port: number) {
+  const server = createServer((socket) => socket.destroy());
+  await new Promise((settle) => server.on('error', settle).listen(port, '127.0.0.1', settle));
+  onTestFinished(() => void server.close());
+}
+
+test('with its usual ports taken and another sandbox beside it, it does all that it prints, until Ctrl-C', async () => {
+  await Promise.all([7233, 8233].map(occupy));
+  const [sandbox, second] = [startSandbox(), startSandbox('--check')];
+  await sandbox.prints('Press Ctrl-C');
+  expect(await second.exited, second.printed()).toMatchObject({ code: 0 });
+  await expect.poll(second.printed).toContain('Converged: ClusterExternalSecret/registry-credentials');
+  expect(second.leftovers()).toEqual([]);
+
+  const [, ui] = /^Temporal UI +(\S+)$/m.exec(sandbox.printed());
+  expect(await fetchText(ui)).toContain('<html');
+
+  const hints = sandbox
+    .printed()
+    .split('Things to try')[1]
+    .match(/^ {2}.+$/gm);
+  const script = [...hints, 'kubectl get externalsecrets --all-namespaces'].join('\n');
+  const pasted = await output({ file: '/bin/sh', args: ['-ec', script], env: { PATH: '/usr/bin:/bin' } });
+  expect(pasted).toMatch(/^payments +registry-credentials.*\nsearch +registry-credentials/m);
+
+  const processes = sandbox.processes();
+  sandbox.pressCtrlC();
+
+  expect(await sandbox.exited).toMatchObject({ code: 0 });
+  await expect.poll(() => survivors(processes)).toEqual([]);
+  expect(sandbox.leftovers()).toEqual([]);
+});
+
+test.each([
+  ['Ctrl-C', (sandbox) => sandbox.pressCtrlC(), 130, 'Stopped the sandbox'],
+  ['a crash', (_, server) => process.kill(server.pid, 'SIGKILL'), 1, 'kube-apiserver was ended by SIGKILL'],
+])('%s during the start fails the check and leaves nothing behind', async (_, interrupt, code, message) => {
+  const sandbox = startSandbox('--check');
+  const apiServer = () => sandbox.processes().find(({ command }) => /^\S*kube-apiserver /.test(command));
+  await expect.poll(apiServer).toBeDefined();
+  const processes = sandbox.processes();
+
+  interrupt(sandbox, apiServer());
+
+  expect(await sandbox.exited).toMatchObject({ code });
+  await expect.poll(sandbox.printed).toContain(message);
+  await expect.poll(() => survivors(processes)).toEqual([]);
+  expect(sandbox.leftovers()).toEqual([]);
+});
+
+test('the check fails with the reason of an example that does not converge', async () => {
+  const check = () => Promise.reject(new Error('its store is missing'));
+  const demos = [
+    { name: 'stuck', crds: ['external-secrets'], start: () => ({ examples: [], check, hints: () => [] }) },
+  ];
+  const { signal } = new AbortController();
+
+  const tour = runTour({ check: true, demos, timeoutMs: 0, signal, print: () => undefined });
+
+  await expect(tour).rejects.toThrow(/the stuck example: its store is missing\nEvenkeel's log ends/);
+});
