@@ -13,7 +13,7 @@ import {
 import type { SignIn } from '../../rules/azure-json/identity.js';
 import { quote } from '../../rules/text.js';
 import { toSigningPem } from './certificate.js';
-import { unusableCredential } from './errors.js';
+import { unreadableFile, unusableCredential } from './errors.js';
 
 const DEFAULT_TOKEN_FILE = '/var/run/secrets/azure/tokens/azure-identity-token';
 const LARGEST_CERTIFICATE_BYTES = 1 << 20;
@@ -68,10 +68,7 @@ async function readMounted(path: string, what: string): Promise<Buffer> {
   } catch {
     // Reported below.
   }
-  throw unusableCredential(
-    `${what}, ${quote(path)}, is not a file that the worker can read`,
-    "Mount that file in Evenkeel's pod, as it is in CAPZ's.",
-  );
+  throw unreadableFile(what, path);
 }
 
 /**

@@ -15,6 +15,9 @@ export interface Reply {
   retryAfterMs?: number;
 }
 
+/** A role, an identity or a mounted file can appear at any time, and no watch sees that. */
+const SLOWLY = { lasting: true, retryAfterMs: 20_000 };
+
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
 
 const codeSchema = z
@@ -44,8 +47,18 @@ export function noReply(error: unknown): Reply {
   return { code: error instanceof Error && error.name === 'AbortError' ? 'timed out' : errorSchema.parse(error).code };
 }
 
-export function unusableCredential(why: string, fix = 'Correct the AzureClusterIdentity, or its Secret.'): Fault {
-  return new Fault({ reason: 'CredentialUnusable', message: `cannot sign in to Azure: ${why}`, fix, lasting: true });
+export function unusableCredential(why: string): Fault {
+  const fix = 'Correct the AzureClusterIdentity, or the certificate that it names.';
+  return new Fault({ reason: 'CredentialUnusable', message: `cannot sign in to Azure: ${why}`, fix, ...SLOWLY });
+}
+
+export function unreadableFile(what: string, path: string): Fault {
+  return new Fault({
+    reason: 'CredentialFileMissing',
+    message: `cannot sign in to Azure: ${what}, ${quote(path)}, is not a file that Evenkeel can read`,
+    fix: "Mount that file in Evenkeel's pod, as it is in CAPZ's.",
+    ...SLOWLY,
+  });
 }
 
 export function signInFailed({ method, clientId }: SignIn, reply: Reply): Fault {
@@ -62,14 +75,14 @@ export function signInFailed({ method, clientId }: SignIn, reply: Reply): Fault 
     reason: 'AzureSignInRefused',
     message: `${attempt}: ${describe(reply)}`,
     fix: "Check the AzureClusterIdentity's tenantID and clientID, and that its credential has not expired.",
-    lasting: true,
+    ...SLOWLY,
   });
 }
 
 export function lookupFailed(id: IdentityId, reply: Reply): Fault {
   const attempt = `cannot read identity ${formatIdentityId(id)}`;
   if (isPassing(reply)) return new Fault(passing(attempt, reply));
-  return new Fault({ ...refusal(reply.status), message: `${attempt}: ${describe(reply)}`, lasting: true });
+  return new Fault({ ...refusal(reply.status), message: `${attempt}: ${describe(reply)}`, ...SLOWLY });
 }
 
 export function noClientId(id: IdentityId): Fault {
@@ -77,7 +90,7 @@ export function noClientId(id: IdentityId): Fault {
     reason: 'AzureNoClientID',
     message: `Azure gave no client ID for identity ${formatIdentityId(id)}`,
     fix: 'Check that the identity has finished provisioning.',
-    lasting: true,
+    ...SLOWLY,
   });
 }
 

@@ -1,13 +1,23 @@
 import { Fault, type Problem } from '../engine/fault.js';
+import { describeTarget, type Target } from '../kubernetes/ref.js';
 import type { Parsed } from '../parsed.js';
 
 /** Something in the cluster that only an edit can put right. Every such object is watched, so the run just waits. */
 export class BadInput extends Fault {
   override name = 'BadInput';
 
-  constructor(readonly problem: Required<Problem>) {
+  constructor(problem: Required<Problem>) {
     super({ ...problem, lasting: true });
   }
+}
+
+/** `field` is the reference that names the object. */
+export function missing(target: Target, field: string): BadInput {
+  return new BadInput({
+    reason: `${target.kind}Missing`,
+    message: `${describeTarget(target)} does not exist`,
+    fix: `Create it, or correct ${field}.`,
+  });
 }
 
 /** The parsed value of a field, where `at` names that field and its object. */

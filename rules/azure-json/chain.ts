@@ -1,13 +1,8 @@
-import { ownValue } from '../json.js';
+import type { Outcome } from '../engine/outcome.js';
+import { isObject, ownValue } from '../json.js';
 import { groupOf, type KubeObject } from '../kubernetes/object.js';
-import type { ObjectRef } from '../kubernetes/ref.js';
-import {
-  type Cluster,
-  CLUSTER_API_GROUP,
-  CLUSTER_API_PAUSE,
-  CLUSTER_NAME_LABEL,
-  WATCH_FILTER_LABEL,
-} from './resources.js';
+import { describeTarget, type ObjectRef, targetOf } from '../kubernetes/ref.js';
+import { CLUSTER_API_GROUP, CLUSTER_API_PAUSE, CLUSTER_NAME_LABEL, WATCH_FILTER_LABEL } from './resources.js';
 
 /** The pool's MachinePool. Cluster API sets this owner shortly after both are created. */
 export function machinePoolRefOf({ metadata }: KubeObject): ObjectRef | undefined {
@@ -26,10 +21,18 @@ export function passesFilter({ metadata }: KubeObject, watchFilter: string | und
   return !watchFilter || ownValue(metadata.labels, WATCH_FILTER_LABEL) === watchFilter;
 }
 
-export function hasPauseAnnotation({ metadata }: KubeObject): boolean {
-  return ownValue(metadata.annotations, CLUSTER_API_PAUSE) !== undefined;
-}
-
-export function isClusterPaused(cluster: Cluster): boolean {
-  return cluster.spec?.paused === true || hasPauseAnnotation(cluster);
+/** How a pass must end while Cluster API's own pause is on a pool or its Cluster, as during `clusterctl move`. */
+export function clusterApiPause(
+  kind: string,
+  { metadata, spec }: KubeObject & { spec?: unknown },
+): Outcome | undefined {
+  const bySpec = kind === 'Cluster' && isObject(spec) && spec.paused === true;
+  if (!bySpec && ownValue(metadata.annotations, CLUSTER_API_PAUSE) === undefined) return undefined;
+  const marker = bySpec ? 'spec.paused' : `the annotation ${CLUSTER_API_PAUSE}`;
+  return {
+    state: 'Paused',
+    reason: 'PausedByClusterAPI',
+    message: `${describeTarget(targetOf(kind, metadata))} is paused by ${marker}`,
+    fix: `Remove ${marker} from that ${kind} when it may be written again.`,
+  };
 }

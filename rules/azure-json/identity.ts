@@ -33,7 +33,7 @@ export function describeIdentity({ metadata }: ClusterIdentity): string {
 }
 
 /** Whether {@link checkAdmission} will look at the namespace's labels. */
-export function admitsByLabel({ spec }: ClusterIdentity, namespace: string): boolean {
+export function admitsByLabel({ spec }: Pick<ClusterIdentity, 'spec'>, namespace: string): boolean {
   const { list, selector } = spec?.allowedNamespaces ?? {};
   const requirements = Object.keys(selector?.matchLabels ?? {}).length + (selector?.matchExpressions?.length ?? 0);
   return requirements > 0 && !list?.includes(namespace);

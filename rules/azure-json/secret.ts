@@ -1,3 +1,4 @@
+import type { Problem } from '../engine/fault.js';
 import { isObject, type JsonObject, ownValue, sameJson } from '../json.js';
 import type { Secret } from '../kubernetes/core.js';
 import { isDnsSubdomain } from '../kubernetes/names.js';
@@ -11,10 +12,8 @@ import { marshalIndent } from './go-json.js';
 import { storedTextOf, storesCertificate } from './identity.js';
 import { type Pool, POOLS } from './resources.js';
 
-export const SECRET_MODES = ['shared', 'takeover'] as const;
-
 /** `shared` keeps the label by which CAPZ also writes the Secret. `takeover` swaps it for {@link TAKEOVER_LABEL}. */
-export type SecretMode = (typeof SECRET_MODES)[number];
+export type SecretMode = 'shared' | 'takeover';
 
 export const TAKEOVER_LABEL = 'evenkeel.dev/azure-json';
 export const FILE_KEY = 'azure.json';
@@ -29,11 +28,13 @@ export interface SecretInputs extends FileInputs {
   existing: Secret | undefined;
 }
 
-export type SecretDecision =
-  | { action: 'none' }
-  /** The Secret is out of date, but CAPZ would undo our bytes at once. */
-  | { action: 'leave' }
-  | { action: 'create' | 'update'; secret: Secret };
+export interface SecretWrite {
+  action: 'create' | 'update';
+  secret: Secret;
+}
+
+/** With an `obstacle`, the Secret is out of date and has to stay so. */
+export type SecretDecision = SecretWrite | { action: 'none'; obstacle?: Problem };
 
 export function secretRefOf({ name, namespace }: ObjectRef): ObjectRef {
   return { namespace, name: `${name}${SUFFIX}` };
@@ -84,14 +85,11 @@ export function decideSecret(inputs: SecretInputs, userAssignedClientId?: string
   const data = capzs ? existing.data : ours;
   const secret = { ...existing, metadata: { ...existing.metadata, labels, ownerReferences }, data };
   if (sameJson(secret, existing)) {
-    return { action: sameJson(data, ours) || sameJson(data, capzs) ? 'none' : 'leave' };
+    const isCurrent = sameJson(data, ours) || sameJson(data, capzs);
+    return isCurrent ? { action: 'none' } : { action: 'none', obstacle: leftToCapz(existing) };
   }
   if (existing.immutable === true && !sameJson(data, existing.data)) {
-    throw new BadInput({
-      reason: 'SecretImmutable',
-      message: `Secret ${keyOf(existing.metadata)} is out of date, and is marked immutable`,
-      fix: 'Delete the Secret. It is created again at once.',
-    });
+    return { action: 'none', obstacle: immutable(existing) };
   }
   return { action: 'update', secret };
 }
@@ -114,6 +112,28 @@ export function storedFields(secret: Secret | undefined): Record<string, unknown
 export function storedClientId(secret: Secret | undefined): string | undefined {
   const { userAssignedIdentityID } = storedFields(secret);
   return typeof userAssignedIdentityID === 'string' && userAssignedIdentityID ? userAssignedIdentityID : undefined;
+}
+
+/** The latest time at which a Secret may have been written, in milliseconds. The server records whole seconds. */
+export function lastWrittenAt({ metadata }: KubeObject): number {
+  const times = metadata.managedFields?.map(({ time }) => (typeof time === 'string' ? Date.parse(time) : 0)) ?? [];
+  return Math.max(0, ...times) + 999;
+}
+
+function leftToCapz({ metadata }: Secret): Problem {
+  return {
+    reason: 'LeftToCAPZ',
+    message: `Secret ${keyOf(metadata)} is out of date, and is left to CAPZ, which would undo our write by putting the certificate's private key back`,
+    fix: 'Give the pool a managed identity, or run with --azure-secret-mode takeover.',
+  };
+}
+
+function immutable({ metadata }: Secret): Problem {
+  return {
+    reason: 'SecretImmutable',
+    message: `Secret ${keyOf(metadata)} is out of date, and is marked immutable`,
+    fix: 'Delete the Secret. It is created again at once.',
+  };
 }
 
 function capzData(inputs: FileInputs): Secret['data'] {

@@ -1,3 +1,8 @@
+import type { Problem } from '../engine/fault.js';
+import type { KubeObject } from '../kubernetes/object.js';
+import { keyOf } from '../kubernetes/ref.js';
+import type { SecretMode } from './secret.js';
+
 /** How often the same content may be written in a row before that counts as a war. */
 const FREE_WRITES = 3;
 
@@ -31,4 +36,15 @@ export function truceLeft(streak: Streak | undefined, now: number): number {
   if (!streak || streak.writes < FREE_WRITES) return 0;
   const truce = Math.min(FIRST_TRUCE_MS * 2 ** (streak.writes - FREE_WRITES), LONGEST_TRUCE_MS);
   return Math.max(0, streak.lastWriteAt + truce - now);
+}
+
+export function writeWar({ metadata }: KubeObject, mode: SecretMode): Problem {
+  return {
+    reason: 'WriteWar',
+    message: `another writer keeps undoing our changes to Secret ${keyOf(metadata)}, so we are holding back`,
+    fix:
+      mode === 'shared'
+        ? 'Run "evenkeel plan" to see what differs. If the writer is CAPZ, run with --azure-secret-mode takeover.'
+        : "Find that writer in the Secret's metadata.managedFields, and stop it.",
+  };
 }

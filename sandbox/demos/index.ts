@@ -1,4 +1,5 @@
+import { azureJsonDemo } from './azure-json.js';
 import type { Demo } from './demo.js';
 import { externalSecretsDemo } from './external-secrets.js';
 
-export const DEMOS: readonly Demo[] = [externalSecretsDemo];
+export const DEMOS: readonly Demo[] = [externalSecretsDemo, azureJsonDemo];

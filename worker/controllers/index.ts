@@ -1,4 +1,5 @@
 import type { Controller } from '../controller.js';
+import { azureJson } from './azure-json/controller.js';
 import { externalSecrets } from './external-secrets/controller.js';
 
-export const ALL_CONTROLLERS: Controller[] = [externalSecrets];
+export const ALL_CONTROLLERS: Controller[] = [externalSecrets, azureJson];

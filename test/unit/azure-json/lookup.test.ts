@@ -120,7 +120,11 @@ describe('signing in', () => {
   ])('sends nothing with an unusable credential (%#)', async (changes, why) => {
     const client = newClient({ env: { AZURE_FEDERATED_TOKEN_FILE: join(folder, 'absent') } });
     const report = await failureOf(client, lookupOf(changes()));
-    expect(report).toMatchObject({ reason: 'CredentialUnusable', lasting: true, message: expect.stringMatching(why) });
+    expect(report).toMatchObject({
+      reason: expect.stringMatching(/^Credential/),
+      lasting: true,
+      message: expect.stringMatching(why),
+    });
     expect(azure.requests).toEqual([]);
   });
 

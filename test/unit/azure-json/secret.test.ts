@@ -60,7 +60,7 @@ describe('the Secret', () => {
   });
 
   test('is reported when it cannot be written', () => {
-    expect(refusalOf(() => decide({ ...converged, immutable: true, data: {} })).reason).toBe('SecretImmutable');
+    expect(decide({ ...converged, immutable: true, data: {} }).obstacle.reason).toBe('SecretImmutable');
     expect(refusalOf(() => checkClaim({ metadata: { name: 'a'.repeat(243) } }, undefined)).reason).toBe('NameTooLong');
   });
 
@@ -108,7 +108,7 @@ describe('where CAPZ would write a private key', () => {
 
   test("shared mode accepts CAPZ's bytes, and leaves an outdated file to CAPZ", () => {
     expect(decide(capzs, certificate)).toEqual({ action: 'none' });
-    expect(decide(capzs, { ...certificate, azureCluster: { location: 'eastus' } })).toEqual({ action: 'leave' });
+    expect(decide(capzs, { ...certificate, azureCluster: { location: 'eastus' } }).obstacle.reason).toBe('LeftToCAPZ');
   });
 
   test('takeover mode removes the key', () => {

@@ -1,0 +1,175 @@
+import { LRUCache } from 'lru-cache';
+
+import { type KubeClient, retryOnConflict } from '../../clients/kubernetes/client.js';
+import { hasStatus } from '../../clients/kubernetes/errors.js';
+import { changeOf } from '../../rules/azure-json/changes.js';
+import { credentialWarning } from '../../rules/azure-json/file.js';
+import { formatIdentityId } from '../../rules/azure-json/resource-id.js';
+import { type Pool, POOLS } from '../../rules/azure-json/resources.js';
+import {
+  decideSecret,
+  type SecretInputs,
+  secretRefOf,
+  type SecretWrite,
+  storedClientId,
+} from '../../rules/azure-json/secret.js';
+import { noteUndone, noteWrite, type Streak, truceLeft, writeWar } from '../../rules/azure-json/write-war.js';
+import { type ChangeSummary, summarize } from '../../rules/engine/changes.js';
+import { type Problem, reportOf } from '../../rules/engine/fault.js';
+import { blocked, converged, notFound, type Outcome, retrying } from '../../rules/engine/outcome.js';
+import { SECRETS } from '../../rules/kubernetes/core.js';
+import { keyOf, type ObjectRef } from '../../rules/kubernetes/ref.js';
+import { recordEvent } from '../engine/events.js';
+import { type ClientIds, digest } from './client-ids.js';
+import { type AzureJsonOptions, examine, type Job } from './examine.js';
+
+// CAPZ's own names, which alerts may match on.
+const COMPONENT = 'azurejsonmachinepool-reconciler';
+const WRITE_FAILED = 'Error reconciling cloud provider secret for AzureMachinePool';
+
+/** Azure's passing troubles show in the run, and are no news about the pool. */
+const NO_EVENT = new Set(['AzureThrottled', 'AzureUnavailable']);
+
+/** What Azure said of an identity. A client ID is a public name, not a secret. */
+export interface Answer {
+  resourceId: string;
+  clientId: string;
+}
+
+interface Done {
+  outcome: Outcome;
+}
+
+interface WriteNext {
+  write: SecretWrite['action'];
+  answer?: Answer;
+}
+
+interface Written extends Done {
+  changes?: ChangeSummary;
+  /** The file named another client ID before. */
+  replacedClientId?: boolean;
+}
+
+export interface AzureJsonActivities {
+  inspectAzurePool: (input: { pool: ObjectRef }) => Promise<Done | WriteNext | { lookUp: string }>;
+  lookUpAzureIdentity: (input: { pool: ObjectRef }) => Promise<Done | WriteNext>;
+  writeAzureJson: (input: { pool: ObjectRef; answer?: Answer }) => Promise<Written>;
+}
+
+/** The steps of a pool's pass. Each reads the cluster for itself, since what it reads may not pass through history. */
+export class AzureJsonSteps implements AzureJsonActivities {
+  /** By pool and content. Losing it costs a few more writes in a war, and nothing else. */
+  readonly #streaks = new LRUCache<string, Streak>({ max: 10_000 });
+
+  constructor(
+    private readonly kube: KubeClient,
+    private readonly clientIds: ClientIds,
+    private readonly options: AzureJsonOptions,
+  ) {}
+
+  inspectAzurePool: AzureJsonActivities['inspectAzurePool'] = async ({ pool }) => {
+    const job = await this.#read(pool);
+    if ('outcome' in job) return job;
+    if (!job.lookup) return this.#next(job);
+    const clientId = this.clientIds.recent(job.lookup, job.inputs.existing);
+    return clientId === undefined ? { lookUp: job.lookup.id.name } : this.#next(job, clientId);
+  };
+
+  lookUpAzureIdentity: AzureJsonActivities['lookUpAzureIdentity'] = async ({ pool }) => {
+    const job = await this.#read(pool);
+    if ('outcome' in job) return job;
+    try {
+      return await this.#next(job, job.lookup && (await this.clientIds.lookUp(job.lookup, job.inputs.existing)));
+    } catch (error) {
+      const report = reportOf(error);
+      if (!NO_EVENT.has(report.reason)) await this.#warn(job.inputs.pool, report);
+      throw error;
+    }
+  };
+
+  writeAzureJson: AzureJsonActivities['writeAzureJson'] = ({ pool, answer }) =>
+    retryOnConflict(async () => {
+      const job = await this.#read(pool);
+      if ('outcome' in job) return job;
+      const { inputs, lookup } = job;
+      if ((lookup && formatIdentityId(lookup.id)) !== answer?.resourceId) {
+        return { outcome: retrying({ reason: 'PoolChanged', message: "the pool's identity changed during the pass" }) };
+      }
+      const decision = decideSecret(inputs, answer?.clientId);
+      if (decision.action === 'none') return this.#settle(inputs.pool, decision.obstacle);
+
+      const before = storedClientId(inputs.existing);
+      const written = await this.#writeUnlessAtWar(inputs, decision);
+      const replacedClientId = written.changes && before && answer && before !== answer.clientId;
+      return replacedClientId ? { ...written, replacedClientId } : written;
+    });
+
+  async #read(ref: ObjectRef): Promise<Job | Done> {
+    const pool = await this.kube.get(POOLS, ref);
+    if (!pool) return { outcome: notFound(POOLS.kind) };
+    const finding = await examine(this.kube, pool, this.options);
+    if (finding.pause) return { outcome: finding.pause };
+    if ('idle' in finding) return { outcome: finding.idle };
+    if ('job' in finding) return finding.job;
+    await this.#warn(pool, finding.refusal.report);
+    throw finding.refusal;
+  }
+
+  async #next({ inputs, lookup }: Job, clientId?: string): Promise<Done | WriteNext> {
+    const decision = decideSecret(inputs, clientId);
+    if (decision.action === 'none') return this.#settle(inputs.pool, decision.obstacle);
+    const answer = lookup && clientId !== undefined ? { resourceId: formatIdentityId(lookup.id), clientId } : undefined;
+    return { write: decision.action, answer };
+  }
+
+  async #settle(pool: Pool, obstacle: Problem | undefined): Promise<Done> {
+    if (!obstacle) return { outcome: upToDate(pool) };
+    await this.#warn(pool, obstacle);
+    return { outcome: blocked(obstacle) };
+  }
+
+  async #writeUnlessAtWar(inputs: SecretInputs, write: SecretWrite): Promise<Written> {
+    const { pool, existing } = inputs;
+    const key = digest([pool.metadata.uid, write.secret.data]);
+    const streak = noteUndone(this.#streaks.get(key), Date.now());
+    const truceMs = existing ? truceLeft(streak, Date.now()) : 0;
+    if (existing && truceMs > 0) {
+      this.#streaks.set(key, streak);
+      const problem = writeWar(existing, inputs.mode);
+      await this.#warn(pool, problem);
+      return { outcome: blocked(problem, truceMs) };
+    }
+
+    const written = await this.#write(inputs, write);
+    if (existing) this.#streaks.set(key, noteWrite(streak, Date.now()));
+    return written;
+  }
+
+  async #write(inputs: SecretInputs, write: SecretWrite): Promise<Written> {
+    const { pool } = inputs;
+    // First, because a pass that finds the Secret already written records nothing.
+    const warning = credentialWarning(inputs);
+    if (warning) await this.#warn(pool, warning);
+    try {
+      await (write.action === 'create'
+        ? this.kube.create(SECRETS, write.secret)
+        : this.kube.replace(SECRETS, write.secret));
+    } catch (error) {
+      if (hasStatus(error, 403) && error.isNamespaceTerminating) {
+        return { outcome: converged("the pool's namespace is being deleted", 'Deleting') };
+      }
+      if (!hasStatus(error, 404, 409)) await this.#warn(pool, { ...reportOf(error), reason: WRITE_FAILED });
+      throw error;
+    }
+    return { outcome: upToDate(pool), changes: summarize([changeOf(inputs, write)]) };
+  }
+
+  #warn(pool: Pool, { reason, message, fix }: Problem): Promise<void> {
+    return recordEvent(this.kube, POOLS, pool, { reason, message, fix, component: COMPONENT });
+  }
+}
+
+function upToDate({ metadata }: Pool): Outcome {
+  return converged(`Secret ${keyOf(secretRefOf(metadata))} is up to date`);
+}

@@ -1,0 +1,6 @@
+// Shared with the workflow, so this file imports nothing.
+
+export const CONTROLLER = 'azure-json';
+
+/** Lookups run on the task queue `<task queue>-azure`, which has a rate limit. */
+export const LOOKUP_QUEUE = 'azure';

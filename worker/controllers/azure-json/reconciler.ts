@@ -1,0 +1,67 @@
+import { Counter, type Registry } from 'prom-client';
+
+import { AzureJsonSteps } from '../../../activities/azure-json/activities.js';
+import { type AskAzure, ClientIds } from '../../../activities/azure-json/client-ids.js';
+import type { AzureJsonOptions } from '../../../activities/azure-json/examine.js';
+import { planPools, sweepPools } from '../../../activities/azure-json/plan.js';
+import type { AzureClient } from '../../../clients/azure/client.js';
+import { LOOKUP_QUEUE } from '../../../rules/azure-json/names.js';
+import { reportOf } from '../../../rules/engine/fault.js';
+import { watchPools } from '../../../watcher/azure-json/watches.js';
+import type { Reconciler } from '../../controller.js';
+import type { Settings } from '../../settings.js';
+import { diagnose } from './diagnose.js';
+import { AUTHORITY_HOST, LOOKUP_RATE, RESOURCE_MANAGER_ENDPOINT, SECRET_MODE, WATCH_FILTER } from './flags.js';
+
+export function azureJsonReconciler(settings: Settings, metrics: Registry): Reconciler {
+  const options: AzureJsonOptions = {
+    mode: settings.get(SECRET_MODE),
+    watchFilter: settings.get(WATCH_FILTER),
+    defaultSubscription: process.env.AZURE_SUBSCRIPTION_ID,
+    endpoints: {
+      authorityHost: settings.get(AUTHORITY_HOST),
+      resourceManager: settings.get(RESOURCE_MANAGER_ENDPOINT),
+    },
+  };
+  const perSecond = settings.get(LOOKUP_RATE);
+  const clientIds = new ClientIds(askAzure(metrics));
+
+  return {
+    watch: (context) => watchPools(context, options),
+    activities(kube) {
+      const { inspectAzurePool, writeAzureJson } = new AzureJsonSteps(kube, clientIds, options);
+      return { inspectAzurePool, writeAzureJson };
+    },
+    limitedQueues(kube) {
+      const { lookUpAzureIdentity } = new AzureJsonSteps(kube, clientIds, options);
+      return [{ name: LOOKUP_QUEUE, perSecond, activities: { lookUpAzureIdentity } }];
+    },
+    plan: ({ reader, only, offline, sweep }) =>
+      sweep
+        ? sweepPools({ reader, options })
+        : planPools({ reader, only, options, clientIds: offline ? undefined : clientIds }),
+    diagnose: (reader) => diagnose(reader, options.mode),
+  };
+}
+
+/** Azure's SDK is large, so a process that never looks an identity up never loads it. */
+function askAzure(metrics: Registry): AskAzure {
+  const lookups = new Counter({
+    name: 'evenkeel_azure_lookups_total',
+    help: 'Identity lookups sent to Azure, by "Found" or the reason for the failure.',
+    labelNames: ['result'],
+    registers: [metrics],
+  });
+  let client: Promise<AzureClient> | undefined;
+  return async (lookup) => {
+    client ??= import('../../../clients/azure/client.js').then(({ AzureClient }) => new AzureClient());
+    try {
+      const clientId = await (await client).clientIdOf(lookup);
+      lookups.inc({ result: 'Found' });
+      return clientId;
+    } catch (error) {
+      lookups.inc({ result: reportOf(error).reason });
+      throw error;
+    }
+  };
+}
