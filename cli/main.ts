@@ -1,16 +1,37 @@
 #!/usr/bin/env node
-import { Command } from 'commander';
+import { CommanderError } from 'commander';
 
-import { reportOf } from '../rules/engine/fault.js';
-import { register as run } from './commands/run.js';
-import { register as sandbox } from './commands/sandbox.js';
+import { failurePolicyOf, renderError, usageError } from './errors.js';
+import { createProgram } from './program.js';
+import { printAside } from './terminal.js';
 
-const program = new Command('evenkeel').description('Kubernetes reconcilers that run as durable Temporal workflows');
-for (const register of [run, sandbox]) register(program);
+/** What a shell reports for a program that SIGPIPE ended. */
+const BROKEN_PIPE = 141;
 
-try {
-  await program.parseAsync();
-} catch (error) {
-  console.error(`error: ${reportOf(error).message}`);
-  process.exit(1);
+const program = createProgram();
+let chosen = program;
+program.hook('preSubcommand', (_program, command) => {
+  chosen = command;
+});
+
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code === 'EPIPE') process.exit(BROKEN_PIPE);
+  fail(error);
+});
+process.on('uncaughtException', fail);
+
+await program.parseAsync().catch(fail);
+
+function fail(error: unknown): void {
+  // Commander throws to end the program, even after `--help`.
+  const isCommanders = error instanceof CommanderError;
+  if (isCommanders && error.exitCode === 0) return;
+
+  const policy = failurePolicyOf(chosen);
+  if (!isCommanders) printAside(renderError(error, policy));
+  else if (error.code !== 'commander.help') {
+    printAside(renderError(usageError(error.message.replace(/^error: /, '').replace(/\n(?=\(Did)/, ' '))));
+  }
+  // Requests may still be open. A pipe is written asynchronously on some systems, so wait for what was printed.
+  process.stdout.write('', () => process.stderr.write('', () => process.exit(policy.exitCode)));
 }

@@ -1,0 +1,120 @@
+import type { KubeReader } from '../clients/kubernetes/reader.js';
+import { Fault } from '../rules/engine/fault.js';
+import { isDnsLabel, isDnsSubdomain } from '../rules/kubernetes/names.js';
+import type { KubeObject } from '../rules/kubernetes/object.js';
+import { describeTarget, keyOf, type ObjectRef, refOf, type Target, targetOf } from '../rules/kubernetes/ref.js';
+import { metadataOf, qualifiedName } from '../rules/kubernetes/resource.js';
+import { quote, someOf } from '../rules/text.js';
+import type { Controller } from '../worker/controller.js';
+import { usageError } from './errors.js';
+import { closest } from './suggest.js';
+
+/** A kind whose objects have runs, with its controller. */
+export type Kind = Controller['kinds'][number] & { controller: Controller };
+
+/** An object as it was typed. It has a namespace only if one was given. */
+export interface ObjectName extends ObjectRef {
+  kind: Kind;
+}
+
+/** Where to look for a namespaced object: `-n`, `-A`, and failing both, the namespace of the kubeconfig's context. */
+export interface Whereabouts {
+  namespace: string | undefined;
+  allNamespaces: boolean;
+  defaultNamespace: string;
+}
+
+export function kindsIn(controllers: readonly Controller[]): Kind[] {
+  return controllers.flatMap((controller) => controller.kinds.map((kind) => ({ ...kind, controller })));
+}
+
+/** Takes what kubectl takes: the kind, its plural or a short name, with or without the group, in any letter case. */
+export function parseKind(word: string, controllers: readonly Controller[]): Kind {
+  const kinds = kindsIn(controllers);
+  const found = kinds.find((kind) => spellingsOf(kind).includes(word.toLowerCase()));
+  if (found) return found;
+  const guess = closest(word, kinds.flatMap(spellingsOf));
+  const choices = kinds.map(({ resource }) => resource.kind.toLowerCase()).join(', ');
+  throw usageError(
+    `${quote(word)} is not a kind that Evenkeel reconciles` + (guess ? `. Did you mean ${guess}?` : ` (${choices})`),
+  );
+}
+
+/** Reads `kind/name`, `kind name`, or `kind/namespace/name`, which is how workflow IDs and our tables name an object. */
+export function parseObjectName(words: readonly string[], controllers: readonly Controller[]): ObjectName {
+  const [kindWord = '', ...path] = words.flatMap((word) => word.split('/'));
+  const kind = parseKind(kindWord, controllers);
+  const name = path.pop();
+  const namespace = path.pop();
+  if (!name) throw usageError(`which ${kind.resource.kind}? Name it as ${kindWord}/NAME`);
+  if (path.length > 0 || words.length > 2) throw usageError('name one object, as KIND/NAME or KIND NAME');
+  if (!isDnsSubdomain(name.toLowerCase())) throw usageError(`${quote(name)} is not a Kubernetes object name`);
+  if (namespace === undefined) return { kind, name };
+  if (!kind.resource.namespaced) throw usageError(`a ${kind.resource.kind} has no namespace`);
+  if (!isDnsLabel(namespace)) throw usageError(`${quote(namespace)} is not a namespace name`);
+  return { kind, name, namespace };
+}
+
+/** Settles the namespace. The object need not exist, and only `-A` reads the cluster. */
+export async function resolveTarget(named: ObjectName, where: Whereabouts, reader: KubeReader): Promise<Target> {
+  const { name, kind } = named;
+  const { resource } = kind;
+  if (!resource.namespaced) return { kind: resource.kind, name };
+  if (named.namespace && where.namespace && named.namespace !== where.namespace) {
+    throw usageError(`the object is named in namespace ${named.namespace}, but -n says ${where.namespace}`);
+  }
+  if (named.namespace || !where.allNamespaces) {
+    return { kind: resource.kind, name, namespace: named.namespace ?? where.namespace ?? where.defaultNamespace };
+  }
+  const matches = (await listRefs(kind, reader)).filter((ref) => ref.name === name);
+  const [match] = matches;
+  if (!match) throw await noSuchObject(kind, { kind: resource.kind, name }, reader);
+  if (matches.length === 1) return targetOf(resource.kind, match);
+  throw usageError(`there are several of that name (${someOf(matches.map(keyOf))}): choose one with -n`);
+}
+
+/** Reads an object's metadata, or throws {@link noSuchObject}. */
+export async function requireObject(kind: Kind, target: Target, reader: KubeReader): Promise<KubeObject> {
+  const object = await reader.get(metadataOf(kind.resource), target);
+  if (!object) throw await noSuchObject(kind, target, reader);
+  return object;
+}
+
+/** The error for a missing object, which suggests one with a similar name or in another namespace. */
+export async function noSuchObject(kind: Kind, target: Target, reader: KubeReader): Promise<Fault> {
+  if (!(await reader.serves(kind.resource))) {
+    const message = `the CRD ${qualifiedName(kind.resource)} is not installed in this cluster`;
+    return new Fault({ reason: 'NotInstalled', message });
+  }
+  // Someone who may read one namespace may be unable to list the others.
+  const refs = await listRefs(kind, reader)
+    .catch(() => listRefs(kind, reader, target.namespace))
+    .catch(() => []);
+  const name = closest(target.name, new Set(refs.map((ref) => ref.name)));
+  const namesakes = refs.filter((ref) => ref.name === name);
+  const guess = namesakes.find(({ namespace }) => namespace === target.namespace) ?? namesakes[0];
+  return new Fault({
+    reason: 'NotFound',
+    message: `there is no ${describeTarget(target)}`,
+    fix: guess && `Did you mean ${nameOf(targetOf(target.kind, guess))}?`,
+  });
+}
+
+/** How output names an object, in a form that every command takes back. */
+export function nameOf(target: Target): string {
+  return `${target.kind.toLowerCase()}/${keyOf(target)}`;
+}
+
+async function listRefs({ resource }: Kind, reader: KubeReader, namespace?: string): Promise<ObjectRef[]> {
+  const refs: ObjectRef[] = [];
+  for await (const page of reader.pages(metadataOf(resource), { namespace })) {
+    refs.push(...page.map(({ metadata }) => refOf(metadata)));
+  }
+  return refs;
+}
+
+function spellingsOf({ resource, shortNames = [] }: Kind): string[] {
+  const { kind, plural, group, version } = resource;
+  const names = [kind.toLowerCase(), plural, ...shortNames];
+  return names.flatMap((name) => [name, `${name}.${group}`, `${name}.${version}.${group}`]);
+}
