@@ -15,7 +15,12 @@ import type { Flag, FlagValues, Settings } from './settings.js';
 export interface Controller {
   name: string;
   /** The kinds whose objects have runs. The controller starts once all of them are installed. */
-  kinds: { resource: Resource; shortNames?: string[] }[];
+  kinds: {
+    resource: Resource;
+    shortNames?: string[];
+    /** What `evenkeel pause` warns of, when pausing one has a consequence that is easy to miss. */
+    pauseWarning?: string;
+  }[];
   /** The other kinds that it reads or writes, in every version that it knows. */
   related: Resource[];
   /** The compiled module that exports its passes, one `defineWorkflow` for each kind. */
@@ -43,6 +48,8 @@ export interface Reconciler {
    * The sweep, `plan`, `describe` and shadow mode are all built on this.
    */
   plan: (request: PlanRequest) => AsyncIterable<ObjectPlan>;
+  /** The other objects whose runs make this one's writes. `history` and `describe` point to them. Reads only Kubernetes. */
+  writersOf?: (target: Target, reader: KubeReader) => Promise<Target[]>;
   /** Called on the worker that ran a pass, for metrics of the controller's own. */
   onPass?: (report: PassReport) => void;
   /** Its own checks for `evenkeel doctor`. */
