@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 
 import { type KubeClient, retryOnConflict } from '../../clients/kubernetes/client.js';
-import { hasStatus } from '../../clients/kubernetes/errors.js';
+import { ApiError, hasStatus } from '../../clients/kubernetes/errors.js';
 import { changeOf } from '../../rules/azure-json/changes.js';
 import { credentialWarning } from '../../rules/azure-json/file.js';
 import { formatIdentityId } from '../../rules/azure-json/resource-id.js';
@@ -21,7 +21,8 @@ import { SECRETS } from '../../rules/kubernetes/core.js';
 import { keyOf, type ObjectRef } from '../../rules/kubernetes/ref.js';
 import { recordEvent } from '../engine/events.js';
 import { type ClientIds, digest } from './client-ids.js';
-import { type AzureJsonOptions, examine, type Job } from './examine.js';
+import { type AzureJsonOptions, examine, type Job, type Sources } from './examine.js';
+import { type Getter, sharingReads } from './shared-reads.js';
 
 // CAPZ's own names, which alerts may match on.
 const COMPONENT = 'azurejsonmachinepool-reconciler';
@@ -59,14 +60,17 @@ export interface AzureJsonActivities {
 
 /** The steps of a pool's pass. Each reads the cluster for itself, since what it reads may not pass through history. */
 export class AzureJsonSteps implements AzureJsonActivities {
-  /** By pool and content. Losing it costs a few more writes in a war, and nothing else. */
+  readonly #reader: Getter;
+  /** Losing these costs a few more writes in a war, and nothing else. */
   readonly #streaks = new LRUCache<string, Streak>({ max: 10_000 });
 
   constructor(
     private readonly kube: KubeClient,
     private readonly clientIds: ClientIds,
     private readonly options: AzureJsonOptions,
-  ) {}
+  ) {
+    this.#reader = sharingReads(kube);
+  }
 
   inspectAzurePool: AzureJsonActivities['inspectAzurePool'] = async ({ pool }) => {
     const job = await this.#read(pool);
@@ -92,7 +96,7 @@ export class AzureJsonSteps implements AzureJsonActivities {
     retryOnConflict(async () => {
       const job = await this.#read(pool);
       if ('outcome' in job) return job;
-      const { inputs, lookup } = job;
+      const { inputs, lookup, sources } = job;
       if ((lookup && formatIdentityId(lookup.id)) !== answer?.resourceId) {
         return { outcome: retrying({ reason: 'PoolChanged', message: "the pool's identity changed during the pass" }) };
       }
@@ -100,18 +104,18 @@ export class AzureJsonSteps implements AzureJsonActivities {
       if (decision.action === 'none') return this.#settle(inputs.pool, decision.obstacle);
 
       const before = storedClientId(inputs.existing);
-      const written = await this.#writeUnlessAtWar(inputs, decision);
+      const written = await this.#writeUnlessAtWar(inputs, decision, sources);
       const replacedClientId = written.changes && before && answer && before !== answer.clientId;
       return replacedClientId ? { ...written, replacedClientId } : written;
     });
 
-  async #read(ref: ObjectRef): Promise<Job | Done> {
+  async #read(ref: ObjectRef): Promise<(Job & { sources: Sources }) | Done> {
     const pool = await this.kube.get(POOLS, ref);
     if (!pool) return { outcome: notFound(POOLS.kind) };
-    const finding = await examine(this.kube, pool, this.options);
+    const finding = await examine(this.#reader, pool, this.options);
     if (finding.pause) return { outcome: finding.pause };
     if ('idle' in finding) return { outcome: finding.idle };
-    if ('job' in finding) return finding.job;
+    if ('job' in finding) return { ...finding.job, sources: finding.sources };
     await this.#warn(pool, finding.refusal.report);
     throw finding.refusal;
   }
@@ -129,9 +133,10 @@ export class AzureJsonSteps implements AzureJsonActivities {
     return { outcome: blocked(obstacle) };
   }
 
-  async #writeUnlessAtWar(inputs: SecretInputs, write: SecretWrite): Promise<Written> {
+  async #writeUnlessAtWar(inputs: SecretInputs, write: SecretWrite, sources: Sources): Promise<Written> {
     const { pool, existing } = inputs;
-    const key = digest([pool.metadata.uid, write.secret.data]);
+    // An input that is edited back and forth also repeats a write, but with new revisions.
+    const key = digest([pool.metadata.uid, pool.metadata.generation, [...sources], write.secret.data]);
     const streak = noteUndone(this.#streaks.get(key), Date.now());
     const truceMs = existing ? truceLeft(streak, Date.now()) : 0;
     if (existing && truceMs > 0) {
@@ -159,7 +164,8 @@ export class AzureJsonSteps implements AzureJsonActivities {
       if (hasStatus(error, 403) && error.isNamespaceTerminating) {
         return { outcome: converged("the pool's namespace is being deleted", 'Deleting') };
       }
-      if (!hasStatus(error, 404, 409)) await this.#warn(pool, { ...reportOf(error), reason: WRITE_FAILED });
+      const isRefusal = error instanceof ApiError && error.status !== 404 && error.status !== 409;
+      if (isRefusal) await this.#warn(pool, { ...error.report, reason: WRITE_FAILED });
       throw error;
     }
     return { outcome: upToDate(pool), changes: summarize([changeOf(inputs, write)]) };

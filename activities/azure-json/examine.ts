@@ -1,5 +1,4 @@
 import type { Lookup } from '../../clients/azure/client.js';
-import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import { BadInput, missing } from '../../rules/azure-json/bad-input.js';
 import { clusterApiPause, clusterRefOf, machinePoolRefOf, passesFilter } from '../../rules/azure-json/chain.js';
 import { type EndpointOverrides, endpointsOf } from '../../rules/azure-json/clouds.js';
@@ -37,6 +36,7 @@ import { NAMESPACES, SECRETS } from '../../rules/kubernetes/core.js';
 import { isDeleting, type KubeObject } from '../../rules/kubernetes/object.js';
 import { describeTarget, keyOf, type ObjectRef, type Target, targetOf } from '../../rules/kubernetes/ref.js';
 import type { Resource } from '../../rules/kubernetes/resource.js';
+import type { Getter } from './shared-reads.js';
 
 export interface AzureJsonOptions {
   mode: SecretMode;
@@ -44,8 +44,6 @@ export interface AzureJsonOptions {
   defaultSubscription?: string;
   endpoints: EndpointOverrides;
 }
-
-export type Getter = Pick<KubeReader, 'get'>;
 
 /** All that a pool's Secret is made from. It holds secret values, so it never leaves an activity. */
 export interface Job {
@@ -56,10 +54,32 @@ export interface Job {
 type Verdict = { idle: Outcome } | { refusal: BadInput } | { job: Job };
 
 /** A pause does not end the reading, because a plan shows what it holds back. */
-export type Finding = Verdict & { pause?: Outcome };
+type Finding = Verdict & { pause?: Outcome };
+
+/** The objects that were asked for, other than the pool and its Secret, each with the revision that was found. */
+export type Sources = Map<string, number | string | undefined>;
 
 /** Follows a pool's references as far as they go. It reads Kubernetes alone, and throws only when a read fails. */
-export async function examine(reader: Getter, pool: Pool, options: AzureJsonOptions): Promise<Finding> {
+export async function examine(
+  reader: Getter,
+  pool: Pool,
+  options: AzureJsonOptions,
+): Promise<Finding & { sources: Sources }> {
+  const sources: Sources = new Map();
+  const recording: Getter = {
+    async get(resource, ref) {
+      const object = await reader.get(resource, ref);
+      const revision = object?.metadata.generation ?? object?.metadata.resourceVersion;
+      sources.set(describeTarget(targetOf(resource.kind, ref)), revision);
+      return object;
+    },
+  };
+  const finding = await follow(recording, pool, options);
+  sources.delete(describeTarget(targetOf(SECRETS.kind, secretRefOf(pool.metadata))));
+  return { ...finding, sources };
+}
+
+async function follow(reader: Getter, pool: Pool, options: AzureJsonOptions): Promise<Finding> {
   if (isDeleting(pool)) return { idle: converged('the pool is being deleted', 'Deleting') };
   if (!passesFilter(pool, options.watchFilter)) {
     return { idle: converged('the pool does not match --azure-watch-filter', 'Filtered') };

@@ -4,16 +4,15 @@ import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import { changeOf } from '../../rules/azure-json/changes.js';
 import { formatIdentityId } from '../../rules/azure-json/resource-id.js';
 import { type Pool, POOLS } from '../../rules/azure-json/resources.js';
-import { decideSecret, secretRefOf, storedClientId } from '../../rules/azure-json/secret.js';
+import { decideSecret, storedClientId } from '../../rules/azure-json/secret.js';
 import { type Problem, reportOf } from '../../rules/engine/fault.js';
 import { needsPass, type ObjectPlan } from '../../rules/engine/plan.js';
-import type { KubeObject } from '../../rules/kubernetes/object.js';
 import { describeTarget, keyOf, type ObjectRef, targetOf } from '../../rules/kubernetes/ref.js';
-import type { Resource } from '../../rules/kubernetes/resource.js';
 import type { ClientIds } from './client-ids.js';
-import { type AzureJsonOptions, examine, type Getter, type Job } from './examine.js';
+import { type AzureJsonOptions, examine, type Job } from './examine.js';
+import { type Getter, sharingReads } from './shared-reads.js';
 
-const CONCURRENCY = 8;
+const CONCURRENCY = 16;
 
 /** Stands in the file for a client ID that nobody has asked for. No plan shows the file's values. */
 const NOT_LOOKED_UP = 'not looked up';
@@ -42,7 +41,7 @@ interface Planned {
 }
 
 export async function* planPools(request: PoolPlanRequest): AsyncIterable<ObjectPlan> {
-  for await (const { plan, trusted } of planEach(request)) yield trusted ? { ...plan, unknown: UNCHECKED } : plan;
+  for await (const { plan } of planEach(request)) yield plan;
 }
 
 /**
@@ -70,33 +69,20 @@ async function* planEach(request: PoolPlanRequest): AsyncIterable<Planned> {
   const { reader, only } = request;
   if (only) {
     const pool = await reader.get(POOLS, only);
-    if (pool) yield await planWithDependencies(pool, request);
+    if (pool) yield await planPool(reader, pool, request);
     return;
   }
+  const shared = sharingReads(reader);
   for await (const page of reader.pages(POOLS)) {
-    const shared = sharingReads(reader);
     yield* await pMap(page, (pool) => planPool(shared, pool, request), { concurrency: CONCURRENCY });
   }
-}
-
-async function planWithDependencies(pool: Pool, request: PoolPlanRequest): Promise<Planned> {
-  const ownSecret = describeTarget(targetOf('Secret', secretRefOf(pool.metadata)));
-  const read = new Set<string>();
-  const recording: Getter = {
-    get(resource, ref) {
-      read.add(describeTarget(targetOf(resource.kind, ref)));
-      return request.reader.get(resource, ref);
-    },
-  };
-  const { plan, trusted } = await planPool(recording, pool, request);
-  read.delete(ownSecret);
-  return { trusted, plan: { ...plan, dependsOn: [...read, ...(plan.dependsOn ?? [])] } };
 }
 
 async function planPool(reader: Getter, pool: Pool, { options, clientIds }: PoolPlanRequest): Promise<Planned> {
   const plan: ObjectPlan = { target: targetOf(POOLS.kind, pool.metadata), changes: [], problems: [] };
   try {
-    const { pause, ...finding } = await examine(reader, pool, options);
+    const { pause, sources, ...finding } = await examine(reader, pool, options);
+    plan.dependsOn = [...sources.keys()];
     if (pause) plan.problems.push(problemOf(pause));
     if ('refusal' in finding) plan.problems.push(problemOf(finding.refusal.report));
     if (!('job' in finding)) return { plan };
@@ -119,7 +105,7 @@ async function planJob(plan: ObjectPlan, { inputs, lookup }: Job, clientIds: Cli
   if (lookup) {
     const resourceId = formatIdentityId(lookup.id);
     const stored = storedClientId(existing);
-    plan.dependsOn = [`Azure identity ${resourceId}`];
+    plan.dependsOn?.push(`Azure identity ${resourceId}`);
     try {
       clientId = await clientIds?.lookUp(lookup, existing);
     } catch (error) {
@@ -135,19 +121,6 @@ async function planJob(plan: ObjectPlan, { inputs, lookup }: Job, clientIds: Cli
   if (decision.action !== 'none') plan.changes.push(changeOf(inputs, decision));
   else if (decision.obstacle) plan.problems.push(decision.obstacle);
   return { plan, trusted };
-}
-
-/** Pools mostly share their Cluster, its identity and the stored secret, so each object is read once. */
-function sharingReads(reader: Getter): Getter {
-  const reads = new Map<string, Promise<unknown>>();
-  return {
-    async get<T extends KubeObject>(resource: Resource<T>, ref: ObjectRef) {
-      const key = `${resource.kind} ${resource.version} ${keyOf(ref)}`;
-      const read = reads.get(key) ?? reader.get(resource, ref);
-      reads.set(key, read);
-      return resource.schema.optional().parse(await read);
-    },
-  };
 }
 
 function problemOf({ reason, message, fix }: Problem): Problem {

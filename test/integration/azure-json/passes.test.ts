@@ -245,6 +245,15 @@ describe.concurrent('a pool', () => {
     await expect.poll(async () => (await fleet.secret()).data).toEqual(ours);
   });
 
+  test('takes an input that is edited back and forth for no war', async ({ expect }) => {
+    const fleet = await convergedFleet(expect);
+    for (const resourceGroup of 'abababab') {
+      await fleet.patch('AzureCluster/oak', { spec: { resourceGroup } });
+      await expect.poll(fleet.file).toMatchObject({ resourceGroup });
+    }
+    expect(await fleet.events()).toEqual([]);
+  });
+
   test('is told when the API server refuses its Secret', async ({ expect }) => {
     const fleet = await azure.createFleet();
     const quota = { apiVersion: 'v1', kind: 'ResourceQuota', metadata: { namespace: fleet.namespace, name: 'none' } };

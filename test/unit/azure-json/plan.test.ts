@@ -100,15 +100,12 @@ describe('a plan', () => {
     ]);
   });
 
-  test('without Azure trusts the client ID that is there, and says so', async () => {
+  test('without Azure trusts the client ID that is there', async () => {
     const plans = await plansOf([
       ...convergedPool('old', NODES, 'cid'),
       ...convergedPool('new', NODES, 'cid').slice(0, 2),
     ]);
-    expect(plans).toMatchObject([
-      { changes: [], unknown: { reason: 'ClientIDUnchecked' } },
-      { changes: [{ action: 'create' }] },
-    ]);
+    expect(plans).toMatchObject([{ changes: [] }, { changes: [{ action: 'create' }] }]);
   });
 
   test.each([
