@@ -5,7 +5,7 @@ import { describeChanges } from '../rules/engine/changes.js';
 import type { PassReport } from '../rules/engine/run.js';
 import { keyOf } from '../rules/kubernetes/ref.js';
 
-const SECONDS = [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800];
+export const SECONDS = [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800];
 
 /** Returns the function that puts each finished pass into the log and the metrics. */
 export function passReporter(metrics: Registry): (report: PassReport) => void {

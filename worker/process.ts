@@ -5,6 +5,7 @@ import type { Runs } from '../clients/temporal/runs.js';
 import type { LoadedController } from './installation.js';
 import type { Readiness } from './readiness.js';
 import type { Settings } from './settings.js';
+import type { Traces } from './traces.js';
 
 /** What the two roles of `evenkeel run` share. */
 export interface Process {
@@ -14,6 +15,8 @@ export interface Process {
   runs: Runs;
   readiness: Readiness;
   metrics: Registry;
+  /** Unset unless traces are on. */
+  traces?: Traces;
   /** Fires when the process is told to stop. */
   signal: AbortSignal;
 }

@@ -1,14 +1,19 @@
 import { DefaultLogger, type LogEntry, Runtime } from '@temporalio/worker';
+import type { Registry } from 'prom-client';
 
 import { log } from '../clients/log.js';
+import { exportSdkMetrics } from './sdk-metrics.js';
 
 /** Sets up the Temporal SDK's process-wide state. Call it once, before the first worker connects. */
-export function installTemporalRuntime(): void {
+export function installTemporalRuntime(metrics: Registry): void {
   Runtime.install({
     logger: new DefaultLogger('WARN', forward),
     // Stopping is ours to order: the watcher first, then the workers.
     shutdownSignals: [],
-    telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
+    telemetryOptions: {
+      logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} },
+      metrics: { buffer: exportSdkMetrics(metrics) },
+    },
   });
 }
 

@@ -34,7 +34,7 @@ const WORKFLOW_WORKER = {
 /** Runs the workflows and activities until the process is told to stop, starting over if Temporal drops the workers. */
 export async function runWorkerRole(process: Process, workflowBundle: string): Promise<void> {
   const { runs, readiness, signal } = process;
-  installTemporalRuntime();
+  installTemporalRuntime(process.metrics);
   const queues = queuesOf(process, workflowBundle);
   let problem: string | undefined = 'not polling yet';
   readiness.add('worker', () => (problem === undefined ? [] : [problem]));
@@ -50,7 +50,7 @@ export async function runWorkerRole(process: Process, workflowBundle: string): P
   } while (await wait(RESTART_MS, signal));
 }
 
-async function poll({ runs, signal }: Process, queues: WorkerOptions[], onPolling: () => void): Promise<void> {
+async function poll({ runs, traces, signal }: Process, queues: WorkerOptions[], onPolling: () => void): Promise<void> {
   const { address, namespace, connectionOptions } = runs.temporal.config;
   const connection = await NativeConnection.connect({ ...connectionOptions, address });
   const workers: Worker[] = [];
@@ -61,7 +61,13 @@ async function poll({ runs, signal }: Process, queues: WorkerOptions[], onPollin
   signal.addEventListener('abort', stop);
   try {
     for (const queue of queues) {
-      const worker = await Worker.create({ ...EVERY_WORKER, ...queue, connection, namespace });
+      const worker = await Worker.create({
+        ...EVERY_WORKER,
+        ...queue,
+        ...traces?.workerOptions,
+        connection,
+        namespace,
+      });
       workers.push(worker);
       running.push(worker.run());
     }
@@ -114,12 +120,13 @@ function joinActivities(groups: Activities[]): Activities {
   return Object.fromEntries(entries);
 }
 
-function sinksOf({ controllers, metrics }: Process): InjectedSinks<EngineSinks> {
+function sinksOf({ controllers, metrics, traces }: Process): InjectedSinks<EngineSinks> {
   const reportPass = passReporter(metrics);
   return {
     passes: {
       finished: {
-        fn: (_workflow, report) => {
+        fn: (workflow, report) => {
+          traces?.pass(workflow, report);
           reportPass(report);
           controllers
             .find(({ controller }) => controller.name === report.status.controller)

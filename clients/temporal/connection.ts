@@ -5,41 +5,17 @@ import {
   isGrpcServiceError,
   makeGrpcRetryInterceptor,
 } from '@temporalio/client';
-import { loadClientConnectConfig } from '@temporalio/envconfig';
 
 import { Fault } from '../../rules/engine/fault.js';
 import { truncate } from '../../rules/text.js';
+import type { TemporalConfig } from './config.js';
+
+export { loadTemporalConfig, type TemporalConfig } from './config.js';
 
 /** The gRPC status codes that we tell apart. */
 export const GRPC = { invalidArgument: 3, notFound: 5, permissionDenied: 7, unauthenticated: 16 };
 
 const DEADLINE_MS = 10_000;
-
-export interface TemporalConfig {
-  address: string;
-  namespace: string;
-  connectionOptions: Pick<
-    ReturnType<typeof loadClientConnectConfig>['connectionOptions'],
-    'tls' | 'apiKey' | 'metadata'
-  >;
-}
-
-/** Reads Temporal's standard variables and profile file. */
-export function loadTemporalConfig(): TemporalConfig {
-  try {
-    const { connectionOptions, namespace } = loadClientConnectConfig();
-    const { address, tls, apiKey, metadata } = connectionOptions;
-    return {
-      address: address || '127.0.0.1:7233',
-      namespace: namespace || 'default',
-      connectionOptions: { tls, apiKey, metadata },
-    };
-  } catch (error) {
-    // A parser's further lines quote the file, which may hold an API key.
-    const cause = error instanceof Error ? error.message.split('\n')[0] : 'unreadable';
-    throw new Fault({ reason: 'InvalidSetting', message: `cannot load the TEMPORAL_* settings: ${cause ?? ''}` });
-  }
-}
 
 /** A connection that is made on first use, and whose calls have a deadline and fail only with Faults. */
 export class TemporalConnection {
@@ -84,13 +60,10 @@ export class TemporalError extends Fault {
 
   constructor({ address, namespace }: TemporalConfig, error: unknown) {
     const { code, details } = statusOf(error);
-    const isRefusal = code === GRPC.permissionDenied || code === GRPC.unauthenticated;
     super({
       reason: 'TemporalError',
       message: `Temporal at ${address} (namespace ${namespace}): ${truncate(details.replace(/\s+/g, ' '), 300)}`,
-      fix: isRefusal
-        ? 'Check TEMPORAL_API_KEY or the client certificate, and their rights on the namespace.'
-        : 'Check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, and that the server is up.',
+      fix: fixFor(code, details),
     });
     this.code = code;
   }
@@ -98,6 +71,15 @@ export class TemporalError extends Fault {
 
 export function hasCode(error: unknown, code: number): error is TemporalError {
   return error instanceof TemporalError && error.code === code;
+}
+
+function fixFor(code: number | undefined, details: string): string {
+  if (code === GRPC.permissionDenied || code === GRPC.unauthenticated) {
+    return 'Check TEMPORAL_API_KEY or the client certificate, and their rights on the namespace.';
+  }
+  return /certificate|SSL|TLS/.test(details)
+    ? "Check the TEMPORAL_TLS variables: the server's CA and name, and the client certificate."
+    : 'Check TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and TEMPORAL_TLS, and that the server is up.';
 }
 
 function statusOf(error: unknown): { code?: number; details: string } {

@@ -1,3 +1,4 @@
+import { WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from '@temporalio/client';
 import { z } from 'zod';
 
 import { renderSummary } from '../../rules/engine/details.js';
@@ -7,6 +8,7 @@ import {
   type RunStatus,
   startingStatus,
   STATUS_MEMO,
+  SWEEP_KIND,
   WAKE_SIGNAL,
   type WakeSignal,
   workflowIdOf,
@@ -40,6 +42,9 @@ export const runStatusSchema: z.ZodType<RunStatus> = z.object({
   nextPass: z.string().optional(),
 });
 
+/** The field of a sweep's memo that holds the UID of its cluster's `kube-system`. */
+const CLUSTER_MEMO = 'cluster';
+
 export interface RunsOptions {
   taskQueue: string;
   /** The name of the controller whose run a target has. */
@@ -48,6 +53,8 @@ export interface RunsOptions {
 
 /** Starts, signals and lists objects' runs. */
 export class Runs {
+  /** Recorded by each sweep that is started from here. */
+  cluster: string | undefined;
   #isSearchable = false;
 
   constructor(
@@ -67,22 +74,10 @@ export class Runs {
   /** Signals the object's open run, or starts one. When this returns, Temporal has stored the wake. */
   async wake(target: Target, wake: WakeSignal): Promise<void> {
     if (wake.only === 'ifOpen') return this.#signalIfOpen(workflowIdOf(target), WAKE_SIGNAL, wake);
-    const causes = wake.causes ?? [];
-    const status = startingStatus(this.options.controllerOf(target), target, causes, wake.at ?? Date.now());
     const isSearchable = this.#isSearchable;
+    const options = { ...this.#startOptions(target, wake), signal: WAKE_SIGNAL, signalArgs: [wake] };
     try {
-      await this.temporal.call((client) =>
-        client.workflow.signalWithStart(workflowTypeOf(target.kind), {
-          workflowId: workflowIdOf(target),
-          taskQueue: this.options.taskQueue,
-          args: [refOf(target)],
-          signal: WAKE_SIGNAL,
-          signalArgs: [wake],
-          staticSummary: renderSummary(target, causes),
-          memo: { [STATUS_MEMO]: status },
-          typedSearchAttributes: isSearchable ? searchAttributesOf(status) : undefined,
-        }),
-      );
+      await this.temporal.call((client) => client.workflow.signalWithStart(workflowTypeOf(target.kind), options));
     } catch (error) {
       if (!isSearchable || !hasCode(error, GRPC.invalidArgument)) throw error;
       this.#isSearchable = false;
@@ -107,6 +102,55 @@ export class Runs {
       }
       return open;
     });
+  }
+
+  /** The cluster that a controller's latest sweep recorded, if it has had one that did. */
+  async clusterOfSweep(controller: string): Promise<string | undefined> {
+    const workflowId = workflowIdOf({ kind: SWEEP_KIND, name: controller });
+    try {
+      const { memo } = await this.temporal.call((client) => client.workflow.getHandle(workflowId).describe());
+      return z.string().safeParse(memo?.[CLUSTER_MEMO]).data;
+    } catch (error) {
+      if (hasCode(error, GRPC.notFound)) return undefined;
+      throw error;
+    }
+  }
+
+  /**
+   * Starts a controller's sweep unless Temporal has one, open or closed, so that of two callers only one succeeds.
+   * Returns a function that removes the run again, or nothing if there already was one.
+   */
+  startFirstSweep(controller: string): Promise<(() => Promise<unknown>) | undefined> {
+    const { namespace } = this.temporal.config;
+    const options = this.#startOptions({ kind: SWEEP_KIND, name: controller }, { causes: ['Evenkeel first started'] });
+    return this.temporal.call(async (client) => {
+      try {
+        const { workflowId, firstExecutionRunId: runId } = await client.workflow.start(workflowTypeOf(SWEEP_KIND), {
+          ...options,
+          workflowIdReusePolicy: 'REJECT_DUPLICATE',
+          // The watcher's own request for a sweep ends the delay, so that one run serves both.
+          startDelay: '10s',
+        });
+        const request = { namespace, workflowExecution: { workflowId, runId } };
+        return () => this.temporal.call(() => client.workflowService.deleteWorkflowExecution(request));
+      } catch (error) {
+        if (error instanceof WorkflowExecutionAlreadyStartedError) return undefined;
+        throw error;
+      }
+    });
+  }
+
+  #startOptions(target: Target, { causes = [], at = Date.now() }: WakeSignal): WorkflowStartOptions {
+    const status = startingStatus(this.options.controllerOf(target), target, causes, at);
+    const isRecord = target.kind === SWEEP_KIND && this.cluster !== undefined;
+    return {
+      workflowId: workflowIdOf(target),
+      taskQueue: this.options.taskQueue,
+      args: [refOf(target)],
+      staticSummary: renderSummary(target, causes),
+      memo: { [STATUS_MEMO]: status, ...(isRecord && { [CLUSTER_MEMO]: this.cluster }) },
+      typedSearchAttributes: this.#isSearchable ? searchAttributesOf(status) : undefined,
+    };
   }
 
   async #signalIfOpen(workflowId: string, signal: string, argument: object): Promise<void> {
