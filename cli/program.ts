@@ -4,11 +4,12 @@ import { Command } from 'commander';
 import { z } from 'zod';
 
 import { packagePath } from '../sandbox/paths.js';
+import { register as plan } from './commands/plan.js';
 import { register as run } from './commands/run.js';
 import { register as sandbox } from './commands/sandbox.js';
 import { setFailurePolicy } from './errors.js';
 
-const COMMANDS = [run, sandbox];
+const COMMANDS = [run, plan, sandbox];
 
 /** Every command imports its libraries inside its action, so that building this stays quick. */
 export function createProgram(): Command {

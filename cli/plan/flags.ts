@@ -1,0 +1,41 @@
+import { accepted, refused } from '../../rules/parsed.js';
+import { CONTEXT, KUBECONFIG } from '../../worker/flags.js';
+import { optional, splitList } from '../../worker/settings.js';
+import { CONTROLLER_FLAGS } from '../flags.js';
+import { ALL_NAMESPACES, type CommandFlag, NAMESPACE, OUTPUT, switchFlag } from '../options.js';
+
+export const ALL = switchFlag('all', 'plan every object, in every namespace');
+export const RECURSIVE = switchFlag('recursive', 'read the subdirectories of -f too', 'R');
+export const OFFLINE = switchFlag('offline', 'take the files for the whole cluster, and connect to nothing');
+
+export const FILENAME: CommandFlag<string[] | undefined> = {
+  name: 'filename',
+  short: 'f',
+  placeholder: 'file|directory|-',
+  description: 'manifests to lay over the cluster, as kubectl apply would',
+  default: '',
+  repeatable: true,
+  parse: optional((text) => (splitList(text).length > 0 ? accepted(splitList(text)) : refused('it names no file'))),
+};
+
+export const FIELD_MANAGER: CommandFlag<string | undefined> = {
+  name: 'field-manager',
+  placeholder: 'name',
+  description: 'lay the files over the cluster as server-side apply by this manager would',
+  default: '',
+  parse: optional(accepted),
+};
+
+export const PLAN_FLAGS: CommandFlag[] = [
+  ALL,
+  FILENAME,
+  RECURSIVE,
+  OFFLINE,
+  FIELD_MANAGER,
+  { ...NAMESPACE, description: 'namespace of the object, and of manifests that name none' },
+  ALL_NAMESPACES,
+  OUTPUT,
+  KUBECONFIG,
+  CONTEXT,
+  ...CONTROLLER_FLAGS,
+];

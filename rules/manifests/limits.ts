@@ -1,0 +1,18 @@
+const MIB = 1024 * 1024;
+
+/** Far above real use: the API server takes no object over 3 MiB, and the deepest common CRD nests about 30 levels. */
+export const LIMITS = {
+  /** Of all files together. */
+  bytes: 64 * MIB,
+  depth: 200,
+  /** In one YAML document, whose syntax tree is held in memory whole. About 10 MiB of ordinary YAML. */
+  tokens: 3_000_000,
+  /** What all aliases together may stand for. */
+  aliasBytes: 16 * MIB,
+};
+
+export const TOO_DEEP = `it nests deeper than the limit of ${LIMITS.depth} levels`;
+
+export function inMebibytes(bytes: number): string {
+  return `${bytes / MIB} MiB`;
+}

@@ -1,0 +1,56 @@
+import { isObject, type Json, type JsonObject } from '../json.js';
+import { decodeText } from './encoding.js';
+import { jsonDocuments } from './json-stream.js';
+import { LIMITS } from './limits.js';
+import { invalidManifest, type Place } from './place.js';
+import { yamlDocuments } from './yaml.js';
+
+export interface SourceFile {
+  name: string;
+  bytes: Uint8Array;
+}
+
+/** One object as a file has it. Nothing but its type has been checked. */
+export interface Manifest {
+  apiVersion: string;
+  kind: string;
+  body: JsonObject;
+  place: Place;
+}
+
+/** The objects in some files, in order, with Lists opened and empty documents dropped. */
+export function parseManifests(files: readonly SourceFile[]): Manifest[] {
+  const budget = { bytes: LIMITS.aliasBytes };
+  return files.flatMap(({ name, bytes }) => {
+    const text = decodeText(name, bytes);
+    const documents = jsonDocuments(name, text) ?? [...yamlDocuments(name, text, budget)];
+    return documents.flatMap(({ value, place }) => (value === null ? [] : manifestsIn(value, place)));
+  });
+}
+
+function manifestsIn(body: Json, place: Place): Manifest[] {
+  if (!isObject(body)) {
+    const hint = Array.isArray(body) ? 'separate objects with ---, or put them in a List' : 'it has no fields';
+    throw invalidManifest(place, { path: [], message: `this is not a Kubernetes object: ${hint}` });
+  }
+  const apiVersion = textAt(body, 'apiVersion', place);
+  const kind = textAt(body, 'kind', place);
+  if (kind !== 'List' && !(kind.endsWith('List') && 'items' in body)) return [{ apiVersion, kind, body, place }];
+
+  const items = body.items ?? [];
+  if (!Array.isArray(items)) throw invalidManifest(place, { path: ['items'], message: 'must be a list' });
+  // The items of a typed list, as the API server sends it, do not repeat their type.
+  const implied: JsonObject = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) };
+  return items.flatMap((item, index) =>
+    manifestsIn(isObject(item) ? { ...implied, ...item } : item, {
+      ...place,
+      item: [...(place.item ?? []), 'items', index],
+    }),
+  );
+}
+
+function textAt(body: JsonObject, field: string, place: Place): string {
+  const value = body[field] ?? '';
+  if (typeof value === 'string' && /^[\w./-]{1,320}$/.test(value)) return value;
+  throw invalidManifest(place, { path: [field], message: value === '' ? 'is required' : 'is not a valid name' });
+}
