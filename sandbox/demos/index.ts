@@ -1,5 +1,6 @@
 import { azureJsonDemo } from './azure-json.js';
 import type { Demo } from './demo.js';
 import { externalSecretsDemo } from './external-secrets.js';
+import { ingressDemo } from './ingress.js';
 
-export const DEMOS: readonly Demo[] = [externalSecretsDemo, azureJsonDemo];
+export const DEMOS: readonly Demo[] = [externalSecretsDemo, ingressDemo, azureJsonDemo];

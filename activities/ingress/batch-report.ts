@@ -1,0 +1,66 @@
+import type { Problem } from '../../rules/engine/fault.js';
+import { distinct } from '../../rules/ingress/collections.js';
+import type { Intent } from '../../rules/ingress/gateway/decide.js';
+import { describeRejection } from '../../rules/ingress/gateway/describe.js';
+import { isGlobal } from '../../rules/ingress/gateway/edit.js';
+import { problemsOf } from '../../rules/ingress/intents.js';
+import { firstOf } from '../../rules/ingress/verdict.js';
+import type { Convergence } from './converge-endpoint.js';
+import type { StatusWrites } from './statuses.js';
+
+/** Keeps a result small. The sweep reports the rest. */
+export const MOST_FAULTS = 300;
+
+/** What went wrong in a batch, in a form that may leave its activity. */
+export interface BatchReport {
+  /** The Ingresses in scope that are at fault. */
+  faults: { ingress: string; problem: Problem }[];
+  /** Ingresses out of scope whose certificates this batch changed, so that a tie is now lost or no longer is. */
+  displaced: string[];
+  /** Ingresses to try again (an empty key for a global plugin), and why, unless it was only a race. */
+  unfinished: StatusWrites['unwritten'];
+  /** What is wrong with the proxy itself. */
+  problems: Problem[];
+}
+
+export function reportBatch(
+  results: Convergence[],
+  intents: readonly Intent[],
+  isInScope: (owner: string) => boolean,
+): BatchReport {
+  const byOwner = new Map(intents.map((intent) => [intent.owner, intent]));
+  const described = (list: 'rejected' | 'failed') =>
+    results
+      .flatMap((result) => result[list])
+      .map((one) => ({
+        key: isGlobal(one.edit) ? '' : one.edit.subject,
+        problem: describeRejection(one, byOwner.get(one.edit.subject)),
+      }));
+  const rejected = described('rejected');
+  const refusals = new Map(rejected.toReversed().map(({ key, problem }) => [key, problem]));
+
+  const faults = intents.flatMap((intent) => {
+    const { owner } = intent;
+    const atGateway = [refusals.get(owner), ...(results[0]?.problems.get(owner) ?? [])].filter(
+      (one) => one !== undefined,
+    );
+    const problem = isInScope(owner) ? (firstOf(atGateway) ?? firstOf(problemsOf(intent))) : undefined;
+    return problem ? [{ ingress: owner, problem }] : [];
+  });
+  const recertified = results.flatMap(({ done }) =>
+    done.filter(({ part }) => part === 'certificates').map(({ subject }) => subject),
+  );
+  return {
+    faults: faults.slice(0, MOST_FAULTS),
+    displaced: distinct(recertified)
+      .filter((owner) => !isInScope(owner) && byOwner.get(owner)?.action === 'serve')
+      .slice(0, MOST_FAULTS),
+    unfinished: described('failed').map(({ key, problem }) => ({
+      key,
+      problem: { ...problem, reason: 'GatewayError' },
+    })),
+    problems: [
+      ...new Map(rejected.filter(({ key }) => key === '').map(({ problem }) => [problem.message, problem])).values(),
+    ],
+  };
+}

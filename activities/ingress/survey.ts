@@ -1,0 +1,140 @@
+import type { GatewayReader, Reading } from '../../clients/apisix/endpoint.js';
+import { listAll } from '../../clients/kubernetes/reader.js';
+import { Fault } from '../../rules/engine/fault.js';
+import { decideGuard, type GuardDecision } from '../../rules/engine/guard.js';
+import { AddressBook, publishedServicesOf } from '../../rules/ingress/addresses.js';
+import { type Batch, batchOf, type Owned, type Roster, rosterOf } from '../../rules/ingress/batch.js';
+import type { Cluster } from '../../rules/ingress/cluster.js';
+import { byKey, distinct, indexBy } from '../../rules/ingress/collections.js';
+import { Comparer } from '../../rules/ingress/gateway/compare.js';
+import { decide, type Decision, type Situation, type Wanted } from '../../rules/ingress/gateway/decide.js';
+import type { Schema } from '../../rules/ingress/gateway/defaults.js';
+import { type Globals, globalsOf, recordText } from '../../rules/ingress/gateway/globals.js';
+import { holdingsByOwner } from '../../rules/ingress/gateway/ownership.js';
+import { type PolicyInputs, sectionedServicesOf } from '../../rules/ingress/policy-status.js';
+import { targetedIngresses } from '../../rules/ingress/references.js';
+import { type Ingress, INGRESS_CLASSES, INGRESSES } from '../../rules/ingress/resources.js';
+import { type Precedence, precedenceOf } from '../../rules/ingress/translate/precedence.js';
+import { sameJson } from '../../rules/json.js';
+import { parseKey } from '../../rules/kubernetes/ref.js';
+import { listAttachments, readCluster } from './read-cluster.js';
+import { type Context, type Outage, type Site, tolerating } from './site.js';
+
+export interface Visit<Endpoint extends GatewayReader> {
+  endpoint: Endpoint;
+  reading: Reading;
+}
+
+/** All that deciding about one gateway needs. It holds secret values. */
+export interface Survey {
+  roster: Roster;
+  owned: Owned;
+  batch: Batch;
+  cluster: Cluster;
+  precedence: Precedence;
+  /** Every Ingress of the cluster. */
+  ingresses: ReadonlyMap<string, Ingress>;
+  addressBook: AddressBook;
+  policies: PolicyInputs;
+}
+
+/** A proxy that no class of ours uses may be another controller's, so its global plugins are not ours to write. */
+export function globalsOfSite({ classes, key, proxy }: Site<GatewayReader>): Globals | undefined {
+  return classes.uses(key) ? globalsOf(proxy) : undefined;
+}
+
+export function readEndpoint(site: Site<GatewayReader>, endpoint: GatewayReader): Promise<Reading> {
+  const globals = globalsOfSite(site);
+  return endpoint.read({ withGlobals: globals !== undefined && recordText(globals, 'before writing') !== null });
+}
+
+/** Call this before {@link survey}: an object that is read here and unwanted there is unwanted for sure. */
+export async function visitEndpoints<Endpoint extends GatewayReader>(
+  site: Site<Endpoint>,
+  outages: Outage[],
+): Promise<Visit<Endpoint>[]> {
+  const visits = site.endpoints.map((endpoint) =>
+    tolerating(outages, endpoint, async () => ({ endpoint, reading: await readEndpoint(site, endpoint) })),
+  );
+  return (await Promise.all(visits)).flat();
+}
+
+/** Ties span Ingresses, so all are listed. What they refer to is read only for those in scope and their rivals. */
+export async function survey(
+  { kube, settings }: Context,
+  site: Pick<Site, 'key' | 'proxy' | 'proxies' | 'classes' | 'classList'>,
+  readings: readonly Reading[],
+  isInScope: (key: string) => boolean,
+): Promise<Survey> {
+  const { key, proxy, classes } = site;
+  const { controllerName } = settings;
+  const ingresses = await listAll(kube, INGRESSES);
+  const attachments = await listAttachments(kube);
+  const owned = readings.map(({ held }) => holdingsByOwner(held, controllerName));
+  const roster = rosterOf({
+    proxy: key,
+    proxies: new Set(site.proxies.keys()),
+    classes,
+    ingresses,
+    owned,
+    now: Date.now(),
+  });
+  // An Ingress that moved to a class made after the classes were read would look like someone else's.
+  if (roster.departed.length > 0 && !sameJson(site.classList, await listAll(kube, INGRESS_CLASSES))) {
+    throw new Fault({ reason: 'ClassesChanged', message: 'the IngressClasses changed while the Ingresses were read' });
+  }
+
+  const precedence = precedenceOf(roster.members, indexBy(attachments.routePolicies, targetedIngresses));
+  const batch = batchOf(isInScope, roster, owned, precedence);
+  const namespaces = distinct(
+    [...batch.decided.map(({ metadata }) => metadata), ...roster.departed.map(parseKey)].map((ref) => ref.namespace),
+  );
+  const cluster = await readCluster(kube, {
+    settings,
+    classes,
+    attachments,
+    ingresses: batch.decided,
+    certified: [...batch.decided, ...batch.observed],
+    services: [
+      ...[undefined, ...namespaces].flatMap((namespace) => publishedServicesOf(proxy, namespace)),
+      ...attachments.trafficPolicies.flatMap(sectionedServicesOf),
+    ],
+  });
+  return {
+    roster,
+    owned,
+    batch,
+    cluster,
+    precedence,
+    ingresses: byKey(ingresses),
+    addressBook: new AddressBook(proxy, cluster.services, ingresses, classes),
+    policies: { controllerName, classes, ingresses, services: cluster.services, ...attachments },
+  };
+}
+
+export function guardOf({ defaultLimit }: Context, { proxy }: Pick<Site, 'proxy'>, { roster }: Survey): GuardDecision {
+  return decideGuard({ object: proxy, defaultLimit, now: Date.now() }, roster.departed, roster.held, INGRESSES.kind);
+}
+
+/** Runs a comparison, and again with the gateway's own schemas if a plugin held fields that may be its defaults. */
+export async function comparing<T>(
+  endpoint: GatewayReader | undefined,
+  compare: (comparer: Comparer) => T,
+): Promise<T> {
+  const first = new Comparer();
+  const result = compare(first);
+  const schemas = new Map<string, Schema>();
+  for (const name of first.missedSchemas) {
+    const schema = await endpoint?.schema(name);
+    if (schema) schemas.set(name, schema);
+  }
+  return schemas.size === 0 ? result : compare(new Comparer(schemas));
+}
+
+export function decideFor(
+  endpoint: GatewayReader | undefined,
+  wanted: Wanted,
+  situation: Omit<Situation, 'comparer'>,
+): Promise<Decision & { comparer: Comparer }> {
+  return comparing(endpoint, (comparer) => ({ ...decide(wanted, { ...situation, comparer }), comparer }));
+}

@@ -1,0 +1,148 @@
+import { setTimeout } from 'node:timers/promises';
+
+import pMap from 'p-map';
+
+import { backoff } from '../../rules/engine/backoff.js';
+import type { Schema } from '../../rules/ingress/gateway/defaults.js';
+import { withoutBookkeeping } from '../../rules/ingress/gateway/document.js';
+import { type Edit, isGlobal } from '../../rules/ingress/gateway/edit.js';
+import {
+  GATEWAY_KINDS,
+  type GatewayKind,
+  noHoldings,
+  SLOT_KINDS,
+  textOf,
+  type Write,
+} from '../../rules/ingress/gateway/objects.js';
+import { readRefusal } from '../../rules/ingress/gateway/refusal.js';
+import { isObject, type JsonObject } from '../../rules/json.js';
+import { type AdminAnswer, type AdminConnection, type AdminRequest, PROBE_MS, SMALL_REQUEST_MS } from './connection.js';
+import type { Commit, GatewayEndpoint, Reading } from './endpoint.js';
+
+const CONCURRENCY = 32;
+
+/** The check for references lags behind a deletion, so "still in use" is believed only after this many tries. */
+const IN_USE_TRIES = 6;
+
+/** A 400 that speaks of the gateway's state and not of our body: etcd is down, or a reference has just gone. */
+const PASSING_400 = /^failed to fetch \w+ info|^has no healthy etcd/;
+
+/** APISIX with etcd: one request per object, and no preconditions. */
+export class AdminApi implements GatewayEndpoint {
+  constructor(private readonly connection: AdminConnection) {}
+
+  get address(): string {
+    return this.connection.address;
+  }
+
+  /** Asks for an object, because a gateway that has lost its etcd still answers its own health checks. */
+  async probe(): Promise<{ isBlank: boolean }> {
+    await this.#get('routes', 'evenkeel-probe', PROBE_MS);
+    return { isBlank: false };
+  }
+
+  /** Lists are not paged: pages go by position, so a deletion between two would hide an object. */
+  async read({ withGlobals }: { withGlobals: boolean }): Promise<Reading> {
+    const held = noHoldings();
+    await pMap(withGlobals ? GATEWAY_KINDS : (['ssls', ...SLOT_KINDS] as const), async (kind) => {
+      const request: AdminRequest = { method: 'GET', path: kind };
+      const answer = await this.connection.send(request);
+      const list = answer.json?.list;
+      if (answer.status !== 200 || typeof list !== 'object' || !list) throw this.connection.unexpected(request, answer);
+      for (const item of Object.values(list)) {
+        if (!isObject(item) || !isObject(item.value)) continue;
+        const id = textOf(item.value.id) || textOf(item.key).replace(/.*\//, '');
+        held[kind].set(id, { id, ...withoutBookkeeping(item.value) });
+      }
+    });
+    return { held };
+  }
+
+  async readPaths(ids: readonly string[]): Promise<Reading> {
+    const held = noHoldings();
+    const objects = ids.flatMap((id) => SLOT_KINDS.map((kind) => ({ kind, id })));
+    const read = async ({ kind, id }: Write) => {
+      const object = await this.#get(kind, id, SMALL_REQUEST_MS);
+      if (object) held[kind].set(id, object);
+    };
+    await pMap(objects, read, { concurrency: CONCURRENCY });
+    return { held };
+  }
+
+  async schema(name: string): Promise<Schema | undefined> {
+    if (!/^[\w-]+(?:\?schema_type=metadata)?$/.test(name)) return undefined;
+    const path = name.includes('?') ? `plugins/${name}` : `schema/plugins/${name}`;
+    const { status, json } = await this.connection.send({ method: 'GET', path, timeoutMs: SMALL_REQUEST_MS });
+    return status === 200 ? json : undefined;
+  }
+
+  /** Global rules go first, since they may protect the routes that follow. Deletions go last. */
+  async commit(edits: readonly Edit[]): Promise<Commit> {
+    const commit: Commit = { done: [], rejected: [], failed: [] };
+    const written = [
+      ...(await this.#sendAll(edits.filter(isGlobal), 'writes', commit)),
+      ...(await this.#sendAll(
+        edits.filter((edit) => !isGlobal(edit)),
+        'writes',
+        commit,
+      )),
+    ];
+    return { ...commit, done: await this.#sendAll(written, 'removals', commit) };
+  }
+
+  /** Returns the edits that went through. If the endpoint fails, nothing is left in flight when this throws. */
+  async #sendAll(edits: readonly Edit[], phase: 'writes' | 'removals', commit: Commit): Promise<Edit[]> {
+    const faults: unknown[] = [];
+    const sendEdit = async (edit: Edit): Promise<Edit[]> => {
+      for (const write of edit[phase]) {
+        const answer =
+          faults.length > 0 ? undefined : await this.#write(write).catch((error: unknown) => void faults.push(error));
+        if (!answer) return [];
+        if (answer.status < 300) continue;
+        const isLasting = write.body !== undefined && answer.status < 500;
+        const refusal =
+          answer.status < 500 ? readRefusal(answer.error, write.body) : { cause: 'it failed with HTTP 500' };
+        (isLasting ? commit.rejected : commit.failed).push({ edit, write, refusal });
+        return [];
+      }
+      return [edit];
+    };
+    const sent = await pMap(edits, sendEdit, { concurrency: CONCURRENCY });
+    if (faults.length > 0) throw faults[0];
+    return sent.flat();
+  }
+
+  /** Returns an answer that is about this one object, and throws on any other. */
+  async #write({ kind, id, body }: Write): Promise<AdminAnswer> {
+    const request: AdminRequest = {
+      method: body ? 'PUT' : 'DELETE',
+      path: `${kind}/${encodeURIComponent(id)}`,
+      body: body && JSON.stringify(body),
+      timeoutMs: SMALL_REQUEST_MS,
+    };
+    for (let tries = 1; ; tries++) {
+      const answer = await this.connection.send(request);
+      const { status, error } = answer;
+      if (!body && isMissing(answer)) return { ...answer, status: 200 };
+      if (![200, 201, 400, 413, 500].includes(status) || PASSING_400.test(error)) {
+        throw this.connection.unexpected(request, answer);
+      }
+      if (body || status !== 400 || tries === IN_USE_TRIES) return answer;
+      await setTimeout(backoff(tries, 20));
+    }
+  }
+
+  async #get(kind: GatewayKind, id: string, timeoutMs: number): Promise<JsonObject | undefined> {
+    const request: AdminRequest = { method: 'GET', path: `${kind}/${id}`, timeoutMs };
+    const answer = await this.connection.send(request);
+    if (isMissing(answer)) return undefined;
+    const object = answer.json?.value;
+    if (answer.status !== 200 || !isObject(object)) throw this.connection.unexpected(request, answer);
+    return withoutBookkeeping(object);
+  }
+}
+
+/** A 404 from anything but the Admin API itself proves nothing. */
+function isMissing({ status, json }: AdminAnswer): boolean {
+  return status === 404 && (json?.message ?? json?.error_msg) === 'Key not found';
+}

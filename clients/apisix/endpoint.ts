@@ -1,0 +1,40 @@
+import type { Schema } from '../../rules/ingress/gateway/defaults.js';
+import type { Rejection } from '../../rules/ingress/gateway/describe.js';
+import type { Edit } from '../../rules/ingress/gateway/edit.js';
+import type { Holdings } from '../../rules/ingress/gateway/objects.js';
+import type { JsonObject } from '../../rules/json.js';
+
+/** What an endpoint held at one moment. It holds secret values. */
+export interface Reading {
+  held: Holdings;
+  /** A standalone instance's whole document. */
+  document?: JsonObject;
+  /** A standalone instance that has been sent nothing since it started. */
+  isBlank?: boolean;
+}
+
+/** One admin endpoint, with no way to write to it. A failure throws a `GatewayFault`. */
+export interface GatewayReader {
+  readonly address: string;
+  /** A cheap request with a short limit. */
+  probe(): Promise<{ isBlank: boolean }>;
+  read(options: { withGlobals: boolean }): Promise<Reading>;
+  /** At least the routes, services and upstreams with these IDs, without listing anything. */
+  readPaths(ids: readonly string[]): Promise<Reading>;
+  /** A plugin's schema, if the gateway gives it. */
+  schema(name: string): Promise<Schema | undefined>;
+}
+
+export interface Commit {
+  done: Edit[];
+  /** Refused for what they hold. Edits in none of these lists were not tried, and should be sent again. */
+  rejected: Rejection[];
+  /** Failed alone, for a reason that may pass. */
+  failed: Rejection[];
+}
+
+/** The two modes differ only in this. */
+export interface GatewayEndpoint extends GatewayReader {
+  /** @param startedAt A time before the edits' inputs were read, so that a late attempt loses to a newer one. */
+  commit(edits: readonly Edit[], reading: Reading, startedAt: number): Promise<Commit>;
+}

@@ -1,0 +1,43 @@
+import type { Problem } from '../../rules/engine/fault.js';
+import { type AdminAccess, adminAccessOf, adminSecretsOf, adminServicesOf } from '../../rules/ingress/admin-access.js';
+import { ENDPOINT_SLICES, type GatewayProxy, SERVICE_NAME_LABEL, SERVICES } from '../../rules/ingress/resources.js';
+import type { IngressSettings } from '../../rules/ingress/settings.js';
+import { SECRETS } from '../../rules/kubernetes/core.js';
+import { isLabelValue } from '../../rules/kubernetes/names.js';
+import { parseKey } from '../../rules/kubernetes/ref.js';
+import { type KubeReader, listAll } from '../kubernetes/reader.js';
+import { AdminApi } from './admin-api.js';
+import { AdminConnection } from './connection.js';
+import type { GatewayEndpoint } from './endpoint.js';
+import { Standalone } from './standalone.js';
+
+/** Reads what a GatewayProxy refers to. The result holds the admin key. */
+export async function readAdminAccess(
+  reader: KubeReader,
+  proxy: GatewayProxy,
+  settings: IngressSettings,
+): Promise<AdminAccess | Problem> {
+  const [secretRef, serviceRef] = [adminSecretsOf(proxy), adminServicesOf(proxy)].map((keys) => keys.map(parseKey)[0]);
+  const selection = serviceRef && {
+    namespace: serviceRef.namespace,
+    labelSelector: `${SERVICE_NAME_LABEL}=${serviceRef.name}`,
+  };
+  const [secret, service, slices] = await Promise.all([
+    secretRef && reader.get(SECRETS, secretRef),
+    serviceRef && reader.get(SERVICES, serviceRef),
+    serviceRef && isLabelValue(serviceRef.name) ? listAll(reader, ENDPOINT_SLICES, selection) : [],
+  ]);
+  return adminAccessOf(proxy, { secret, service, slices }, settings);
+}
+
+/** @param signal Asked before each request. Once what it returns has fired, nothing more is sent. */
+export function endpointsOf(
+  { mode, addresses, adminKey, tlsVerify }: AdminAccess,
+  { gatewayTimeoutMs: timeoutMs }: IngressSettings,
+  signal: () => AbortSignal | undefined,
+): GatewayEndpoint[] {
+  return addresses.map((address) => {
+    const connection = new AdminConnection({ address, adminKey, tlsVerify, timeoutMs, signal });
+    return mode === 'apisix' ? new AdminApi(connection) : new Standalone(connection);
+  });
+}

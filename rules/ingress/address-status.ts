@@ -1,0 +1,40 @@
+import type { Problem } from '../engine/fault.js';
+import { type Address, type AddressBook, showsAddresses, showsOnly } from './addresses.js';
+import type { Cluster } from './cluster.js';
+import type { StatusChange } from './policy-status.js';
+import { type Ingress, INGRESSES } from './resources.js';
+
+export interface AddressInputs {
+  ingresses: ReadonlyMap<string, Ingress>;
+  addressBook: AddressBook;
+  cluster: Pick<Cluster, 'classes'>;
+}
+
+/**
+ * The Ingress statuses that are out of date.
+ * @param served Ingresses whose routes are on the gateway. No other is given an address.
+ * @param leaving Ingresses whose routes are about to go. One that moves to another gateway of ours gets its address.
+ */
+export function addressChanges(
+  { ingresses, addressBook, cluster }: AddressInputs,
+  served: readonly string[],
+  leaving: readonly string[],
+): { changes: StatusChange[]; problems: Problem[] } {
+  const changes: StatusChange[] = [];
+  const problems: Problem[] = [];
+  const show = (ingress: Ingress, addresses: Address[]) => {
+    const status = { loadBalancer: { ingress: addresses.length > 0 ? addresses : null } };
+    changes.push({ resource: INGRESSES, object: ingress, before: ingress.status, status });
+  };
+
+  for (const ingress of served.flatMap((key) => ingresses.get(key) ?? [])) {
+    const addresses = addressBook.addressesFor(ingress);
+    if (!Array.isArray(addresses)) problems.push(addresses);
+    else if (!showsAddresses(ingress, addresses)) show(ingress, addresses);
+  }
+  for (const ingress of leaving.flatMap((key) => ingresses.get(key) ?? [])) {
+    const ours = addressBook.addressesFor(ingress);
+    if (!cluster.classes.place(ingress)?.proxy && Array.isArray(ours) && showsOnly(ingress, ours)) show(ingress, []);
+  }
+  return { changes, problems: problems.slice(0, 1) };
+}

@@ -1,0 +1,102 @@
+import { isIP } from 'node:net';
+
+import type { Problem } from '../engine/fault.js';
+import { sameJson } from '../json.js';
+import { keyOf } from '../kubernetes/ref.js';
+import { compareText, quote } from '../text.js';
+import type { OurClasses } from './classes.js';
+import { distinct } from './collections.js';
+import { backendNamespaceOf } from './references.js';
+import type { GatewayProxy, Ingress, Service } from './resources.js';
+import { pathsOf } from './translate/paths.js';
+
+/** An entry of `status.loadBalancer.ingress`. */
+export type Address = { ip: string } | { hostname: string };
+
+/** Where the published Service may be for an Ingress of this namespace, in the order to try. */
+export function publishedServicesOf({ metadata, spec }: GatewayProxy, namespace?: string): string[] {
+  const published = spec?.publishService;
+  if (!published || spec.statusAddress?.length) return [];
+  if (published.includes('/')) return [published];
+  return distinct(
+    [namespace ?? metadata.namespace, metadata.namespace].map((at) => keyOf({ namespace: at, name: published })),
+  );
+}
+
+/** The Services that an Ingress's rules send traffic to, which is how it stands in front of a gateway. */
+export function frontedServicesOf(ingress: Ingress): string[] {
+  const namespace = backendNamespaceOf(ingress);
+  return pathsOf(ingress).flatMap(({ type, backend: { name } }) =>
+    type === 'default' ? [] : keyOf({ namespace, name }),
+  );
+}
+
+/** Works out the addresses that a GatewayProxy gives its Ingresses. */
+export class AddressBook {
+  readonly #fronts = new Map<string, Ingress[]>();
+
+  constructor(
+    private readonly proxy: GatewayProxy,
+    private readonly services: ReadonlyMap<string, Service>,
+    private readonly ingresses: readonly Ingress[],
+    private readonly classes: OurClasses,
+  ) {}
+
+  addressesFor(ingress: Ingress): Address[] | Problem {
+    const { statusAddress, publishService = '' } = this.proxy.spec ?? {};
+    if (statusAddress?.length) {
+      return sorted(statusAddress.filter(Boolean).map((text) => (isIP(text) ? { ip: text } : { hostname: text })));
+    }
+    const candidates = publishedServicesOf(this.proxy, ingress.metadata.namespace);
+    if (candidates.length === 0) return [];
+    const service = candidates.map((key) => this.services.get(key)).find(Boolean);
+    if (service?.spec?.type === 'LoadBalancer') return sorted(addressesOf(service));
+    if (service) {
+      const isFronted = (service.spec?.type ?? 'ClusterIP') === 'ClusterIP';
+      const fronts = isFronted ? this.#frontsOf(keyOf(service.metadata)) : [];
+      return sorted(fronts.filter((front) => keyOf(front.metadata) !== keyOf(ingress.metadata)).flatMap(addressesOf));
+    }
+    const isWellFormed = /^(?:[^/]+\/)?[^/]+$/.test(publishService);
+    return {
+      reason: 'PublishServiceMissing',
+      message: `spec.publishService ${quote(publishService)} ${isWellFormed ? 'names no Service' : 'is not namespace/name'}`,
+      fix: 'Set spec.publishService of the GatewayProxy to the namespace/name of the Service in front of the gateway.',
+    };
+  }
+
+  /** One that this proxy serves never counts: two of those would pass a retired address back and forth. */
+  #frontsOf(service: string): Ingress[] {
+    const proxy = keyOf(this.proxy.metadata);
+    const fronts =
+      this.#fronts.get(service) ??
+      this.ingresses.filter(
+        (other) => this.classes.place(other)?.proxy !== proxy && frontedServicesOf(other).includes(service),
+      );
+    this.#fronts.set(service, fronts);
+    return fronts;
+  }
+}
+
+export function addressesOf({ status }: Ingress | Service): Address[] {
+  return (status?.loadBalancer?.ingress ?? []).flatMap(({ ip, hostname }) => [
+    ...(ip ? [{ ip }] : []),
+    ...(hostname ? [{ hostname }] : []),
+  ]);
+}
+
+export function showsAddresses({ status }: Ingress, addresses: readonly Address[]): boolean {
+  return sameJson(status?.loadBalancer?.ingress ?? [], addresses);
+}
+
+/** Whether an Ingress that has left still shows our addresses, and none that another controller gave it. */
+export function showsOnly(ingress: Ingress, ours: readonly Address[]): boolean {
+  const shown = addressesOf(ingress);
+  return shown.length > 0 && shown.every((address) => ours.some((own) => sameJson(own, address)));
+}
+
+function sorted(addresses: Address[]): Address[] {
+  const order = (address: Address) => ('ip' in address ? `ip ${address.ip}` : `hostname ${address.hostname}`);
+  return [...new Map(addresses.map((address) => [order(address), address]))]
+    .sort(([left], [right]) => compareText(left, right))
+    .map(([, address]) => address);
+}

@@ -1,0 +1,18 @@
+import type { JsonObject } from '../../json.js';
+import type { Slot } from '../translate/routes.js';
+import { type Holdings, type SlotKind, textOf } from './objects.js';
+
+export type SlotObjects = Record<SlotKind, JsonObject>;
+
+/** A path's objects, joined under one ID. */
+export function objectsAt({ upstream, service, route }: Slot, id: string): SlotObjects {
+  return {
+    upstreams: { id, ...upstream },
+    services: { id, ...service, upstream_id: id },
+    routes: { id, ...route, service_id: id },
+  };
+}
+
+export function serviceOf(route: JsonObject, held: Holdings): JsonObject | undefined {
+  return held.services.get(textOf(route.service_id));
+}

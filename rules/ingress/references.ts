@@ -1,0 +1,63 @@
+import { keyOf } from '../kubernetes/ref.js';
+import { distinct } from './collections.js';
+import {
+  type EndpointSlice,
+  type Ingress,
+  NETWORKING_GROUP,
+  type PluginConfig,
+  type RoutePolicy,
+  SERVICE_NAME_LABEL,
+  type TrafficPolicy,
+} from './resources.js';
+import { annotationsOf } from './translate/annotations.js';
+import { pathsOf } from './translate/paths.js';
+
+// Who refers to what, as `namespace/name` keys. The watcher's indexes and a batch's reads both come from here.
+
+export function backendNamespaceOf(ingress: Ingress): string | undefined {
+  return annotationsOf(ingress).text('svc-namespace') ?? ingress.metadata.namespace;
+}
+
+export function servicesOf(ingress: Ingress): string[] {
+  const namespace = backendNamespaceOf(ingress);
+  return distinct(pathsOf(ingress).map(({ backend }) => keyOf({ namespace, name: backend.name })));
+}
+
+export function tlsSecretsOf({ metadata: { namespace }, spec }: Ingress): string[] {
+  return distinct(
+    spec?.tls?.flatMap(({ secretName }) => (secretName ? keyOf({ namespace, name: secretName }) : [])) ?? [],
+  );
+}
+
+export function pluginConfigsOf(ingress: Ingress): string[] {
+  const name = annotationsOf(ingress).text('plugin-config-name');
+  return name ? [keyOf({ namespace: ingress.metadata.namespace, name })] : [];
+}
+
+export function pluginSecretsOf({ metadata: { namespace }, spec }: PluginConfig): string[] {
+  const enabled = spec?.plugins?.filter(({ enable }) => enable !== false) ?? [];
+  return distinct(enabled.flatMap(({ secretRef }) => (secretRef ? keyOf({ namespace, name: secretRef }) : [])));
+}
+
+export function serviceOfSlice({ metadata: { namespace, labels } }: EndpointSlice): string[] {
+  const name = labels?.[SERVICE_NAME_LABEL];
+  return name ? [keyOf({ namespace, name })] : [];
+}
+
+export function targetedIngresses(policy: RoutePolicy): string[] {
+  return targetsOf(policy, NETWORKING_GROUP, 'Ingress').map(({ key }) => key);
+}
+
+export function targetedServices(policy: TrafficPolicy): string[] {
+  return serviceTargetsOf(policy).map(({ key }) => key);
+}
+
+export function serviceTargetsOf(policy: TrafficPolicy): { key: string; section?: string }[] {
+  return targetsOf(policy, '', 'Service');
+}
+
+function targetsOf({ metadata: { namespace }, spec }: RoutePolicy | TrafficPolicy, group: string, kind: string) {
+  return (spec?.targetRefs ?? [])
+    .filter((target) => (target.group ?? '') === group && target.kind === kind)
+    .map(({ name, sectionName }) => ({ key: keyOf({ namespace, name }), section: sectionName }));
+}

@@ -1,0 +1,26 @@
+export const GATEWAY_MODES = ['apisix', 'apisix-standalone'] as const;
+
+export type GatewayMode = (typeof GATEWAY_MODES)[number];
+
+export interface IngressSettings {
+  /** The `spec.controller` of our IngressClasses, and the label that marks our objects on a gateway. */
+  controllerName: string;
+  /** The mode of a GatewayProxy that states none. */
+  defaultMode: GatewayMode;
+  /** Limit on one request to a gateway, in milliseconds. */
+  gatewayTimeoutMs: number;
+  /** Whether `*.example.com` matches one label, as Kubernetes says, or any number, as APISIX does. */
+  wildcardHosts: 'one-label' | 'any-depth';
+  /** The namespaces that `svc-namespace` may name besides the Ingress's own. Unset allows all. */
+  backendNamespaces?: readonly string[];
+  /** Admin addresses that replace a GatewayProxy's own, by its `namespace/name`. */
+  gatewayAddresses: ReadonlyMap<string, readonly string[]>;
+}
+
+export const DEFAULT_SETTINGS: IngressSettings = {
+  controllerName: 'apisix.apache.org/apisix-ingress-controller',
+  defaultMode: 'apisix',
+  gatewayTimeoutMs: 15_000,
+  wildcardHosts: 'one-label',
+  gatewayAddresses: new Map(),
+};

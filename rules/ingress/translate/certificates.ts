@@ -1,0 +1,85 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+
+import type { Problem } from '../../engine/fault.js';
+import type { Secret } from '../../kubernetes/core.js';
+import { keyOf } from '../../kubernetes/ref.js';
+import { accepted, type Parsed, refused } from '../../parsed.js';
+import { type Cluster, secretText } from '../cluster.js';
+import { distinct } from '../collections.js';
+import type { Ingress } from '../resources.js';
+
+interface KeyPair {
+  cert: string;
+  key: string;
+  dnsNames: string[];
+}
+
+/** One entry of `spec.tls`. It has a key pair or a problem. */
+export interface Certificate {
+  /** What its ID is made from. */
+  name: string;
+  field: string;
+  /** Empty when the entry lists no host and its Secret cannot be read. */
+  snis: string[];
+  pair?: KeyPair;
+  problem?: Problem;
+}
+
+/** Many Ingresses may share a Secret, and checking a pair costs about a millisecond. */
+const checked = new WeakMap<Secret, Parsed<KeyPair>>();
+
+/** The result holds private keys. */
+export function certificatesOf({ metadata, spec }: Ingress, secrets: Cluster['secrets']): Certificate[] {
+  const { namespace = '' } = metadata;
+  return (spec?.tls ?? []).flatMap(({ hosts, secretName }, index): Certificate[] => {
+    if (!secretName) return [];
+    const key = keyOf({ namespace, name: secretName });
+    const field = `spec.tls[${index}]`;
+    const entry = { name: `Ingress_${namespace}_${metadata.name}_${index}`, field, snis: serverNames(hosts ?? []) };
+    const failed = (reason: string, cause: string, fix: string) => [
+      { ...entry, problem: { reason, message: `${field}: Secret ${key} ${cause}`, fix } },
+    ];
+
+    const secret = secrets.get(key);
+    if (!secret) return failed('TLSSecretMissing', 'does not exist', `Create Secret ${key}, or wait for its issuer.`);
+    const pair = checked.get(secret) ?? keyPairOf(secret);
+    checked.set(secret, pair);
+    if (!pair.ok) {
+      return failed('InvalidTLSSecret', pair.error, 'Put a PEM certificate in tls.crt and its private key in tls.key.');
+    }
+    const snis = entry.snis.length > 0 ? entry.snis : serverNames(pair.value.dnsNames.filter((name) => name !== '*'));
+    if (snis.length === 0) {
+      return failed('InvalidTLSSecret', 'holds a certificate with no DNS name', `List the hosts in ${field}.hosts.`);
+    }
+    return [{ ...entry, snis, pair: pair.value }];
+  });
+}
+
+export function serverNames(hosts: readonly string[]): string[] {
+  return distinct(hosts.map((host) => host.trim().toLowerCase()).filter(Boolean));
+}
+
+/** APISIX accepts a key that does not match its certificate, and then fails every handshake. */
+function keyPairOf(secret: Secret): Parsed<KeyPair> {
+  const [certField, keyField] = secretText(secret, 'cert') === undefined ? ['tls.crt', 'tls.key'] : ['cert', 'key'];
+  const cert = secretText(secret, certField);
+  const key = secretText(secret, keyField);
+  if (!cert || !key) return refused(`has no ${cert ? keyField : certField}`);
+
+  const certificate = unlessThrown(() => new X509Certificate(cert));
+  if (!certificate) return refused(`holds no PEM certificate in ${certField}`);
+  const privateKey = unlessThrown(() => createPrivateKey(key));
+  if (!privateKey) return refused(`holds no unencrypted PEM private key in ${keyField}`);
+  if (!certificate.checkPrivateKey(privateKey)) return refused('holds a key that does not match its certificate');
+
+  const alternatives = certificate.subjectAltName?.split(', ') ?? [];
+  return accepted({ cert, key, dnsNames: alternatives.flatMap((name) => /^DNS:([^"]+)$/.exec(name)?.[1] ?? []) });
+}
+
+function unlessThrown<T>(parse: () => T): T | undefined {
+  try {
+    return parse();
+  } catch {
+    return undefined;
+  }
+}

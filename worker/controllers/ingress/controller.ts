@@ -1,0 +1,39 @@
+import {
+  APISIX_GROUP,
+  ENDPOINT_SLICES,
+  GATEWAY_PROXIES,
+  INGRESS_CLASSES,
+  INGRESSES,
+  NETWORKING_GROUP,
+  PLUGIN_CONFIGS,
+  ROUTE_POLICIES,
+  SERVICES,
+  TRAFFIC_POLICIES,
+} from '../../../rules/ingress/resources.js';
+import { SECRETS } from '../../../rules/kubernetes/core.js';
+import type { Controller } from '../../controller.js';
+import { flagValuesOf, readGoConfig } from './config-file.js';
+import { INGRESS_FLAGS } from './flags.js';
+
+const READ = ['get', 'list', 'watch'];
+const ATTACHED = [PLUGIN_CONFIGS, ROUTE_POLICIES, TRAFFIC_POLICIES];
+
+export const ingress: Controller = {
+  name: 'ingress',
+  kinds: [{ resource: INGRESSES, shortNames: ['ing'] }, { resource: GATEWAY_PROXIES }],
+  related: [INGRESS_CLASSES, SERVICES, ENDPOINT_SLICES, SECRETS, ...ATTACHED],
+  workflows: new URL('../../../workflows/ingress/workflows.js', import.meta.url),
+  flags: INGRESS_FLAGS,
+  readConfigFile: (settings) => flagValuesOf(readGoConfig(settings)),
+  rights: [
+    { group: NETWORKING_GROUP, resources: ['ingresses', 'ingressclasses'], verbs: READ },
+    { group: NETWORKING_GROUP, resources: ['ingresses/status'], verbs: ['patch'] },
+    { group: APISIX_GROUP, resources: ['gatewayproxies'], verbs: [...READ, 'patch'] },
+    { group: APISIX_GROUP, resources: ATTACHED.map(({ plural }) => plural), verbs: READ },
+    { group: APISIX_GROUP, resources: ATTACHED.map(({ plural }) => `${plural}/status`), verbs: ['patch'] },
+    { group: ENDPOINT_SLICES.group, resources: ['endpointslices'], verbs: READ },
+    { group: '', resources: ['services', 'secrets'], verbs: READ },
+    { group: '', resources: ['events'], verbs: ['get', 'create'] },
+  ],
+  load: async (settings, metrics) => (await import('./reconciler.js')).createReconciler(settings, metrics),
+};
