@@ -1,0 +1,114 @@
+import { addSample, EVENKEEL, type Figure, figure } from './figures.js';
+import { IngressWork } from './ingress-work.js';
+import { medianOf, numbered, residentMegabytes, rest, takeTurns } from './measure.js';
+import type { Options } from './options.js';
+import { startIngressController } from './peers.js';
+import { type Contender, evenkeel, FLOOR, type Side, withSides } from './sides.js';
+import { withEmptyWorkflow } from './temporal-floor.js';
+
+const CRDS = ['apisix'];
+const GO = 'the Go controller';
+const STANDALONE = `${EVENKEEL} in standalone mode`;
+const EMPTY = 'an empty workflow';
+
+/** Long enough for the gateway's run to close, so that each change pays for a new one. */
+const QUIET_MS = 1500;
+
+function goController({ ingressController: file, adc }: Options): Contender | undefined {
+  return file && adc ? { name: GO, start: (stack) => startIngressController(stack, file, adc) } : undefined;
+}
+
+async function prepare(side: Side, services: string[]): Promise<IngressWork> {
+  const work = await IngressWork.on(side, side.name === STANDALONE ? 'apisix-standalone' : 'apisix');
+  await work.addServices(services);
+  return work;
+}
+
+/** 2,000 new Ingresses, each with a Service of its own, and 200. */
+export function newIngresses(options: Options): Promise<Figure[]> {
+  const [many, few] = [Math.ceil(2000 * options.scale), Math.ceil(200 * options.scale)];
+  const small = `${EVENKEEL} with ${few}`;
+  const time = figure(
+    `${many} new Ingresses`,
+    'ms',
+    { side: FLOOR, atMost: 2 },
+    { side: GO, atMost: 1 },
+    { side: small, atMost: 12 },
+  );
+  const memory = figure(`Memory with ${many} Ingresses`, 'MB', { side: small, atMost: 12 });
+  const contenders = [evenkeel(), evenkeel(small), evenkeel(STANDALONE), { name: FLOOR }, goController(options)];
+  const servicesOf = ({ name }: Side): string[] => numbered('service', name === small ? few : many);
+
+  return withSides(options, CRDS, contenders, async (sides) => {
+    const works: IngressWork[] = [];
+    for (const side of sides) {
+      const work = await prepare(side, servicesOf(side));
+      await work.create('warm', few, servicesOf(side));
+      await work.deleteAll();
+      works.push(work);
+    }
+    await takeTurns(options.rounds, works, async (work) => {
+      const { name, processes } = work.side;
+      const services = servicesOf(work.side);
+      await rest();
+      addSample(time, name, await work.create('site', services.length, services));
+      if (processes.length > 0) addSample(memory, name, residentMegabytes(...processes));
+      await work.deleteAll();
+    });
+    return [time, memory];
+  });
+}
+
+/** An endpoint change behind one Ingress of 2,000 or of 10, and behind 500 of the 2,000. */
+export function endpointChange(options: Options): Promise<Figure[]> {
+  const [many, few, sharing] = [Math.ceil(2000 * options.scale), 10, Math.ceil(500 * options.scale)];
+  const small = `${EVENKEEL} with ${few}`;
+  const one = figure(
+    `An endpoint change with ${many} Ingresses`,
+    'ms',
+    { side: small, atMost: 1.3 },
+    { side: EMPTY, atMost: 3 },
+    { side: GO, atMost: 1 },
+  );
+  const requests = figure('Gateway requests for that change', 'requests');
+  const writes = figure('Gateway writes for that change', 'writes', { atMost: 1 });
+  const shared = figure(
+    `One Service behind ${sharing} Ingresses`,
+    'ms',
+    { side: FLOOR, atMost: 2 },
+    { side: GO, atMost: 1 },
+  );
+  const contenders = [evenkeel(), evenkeel(small), evenkeel(STANDALONE), { name: FLOOR }, goController(options)];
+  const [service = ''] = numbered('service', 1);
+
+  return withSides(options, CRDS, contenders, async (sides) => {
+    const works: IngressWork[] = [];
+    for (const side of sides) {
+      const services = numbered('service', side.name === small ? few : many - sharing);
+      const work = await prepare(side, [...services, 'shared']);
+      await work.create('site', services.length, services);
+      if (side.name !== small) await work.create('front', sharing, ['shared']);
+      await medianOf(side.name === GO || side.name === STANDALONE ? 3 : 100, 20, () => work.moveEndpoint(service));
+      works.push(work);
+    }
+    const stack = sides[0]?.stack;
+    if (!stack) return [];
+
+    return withEmptyWorkflow(stack, async (emptyWorkflow) => {
+      await medianOf(100, 0, emptyWorkflow);
+      await takeTurns(options.rounds, works, async (work) => {
+        const { name } = work.side;
+        await rest();
+        work.gateway.clearRequests();
+        addSample(one, name, await medianOf(3, name === FLOOR ? 100 : QUIET_MS, () => work.moveEndpoint(service)));
+        if (name === EVENKEEL || name === GO) {
+          addSample(requests, name, work.gateway.requests.length / 3);
+          addSample(writes, name, work.gateway.writes().length / 3);
+        }
+        if (name === EVENKEEL) addSample(one, EMPTY, await medianOf(3, QUIET_MS, emptyWorkflow));
+        if (name !== small) addSample(shared, name, await work.moveEndpoint('shared'));
+      });
+      return [one, writes, requests, shared];
+    });
+  });
+}

@@ -1,0 +1,44 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { availableParallelism, cpus } from 'node:os';
+
+import { z } from 'zod';
+
+import { atRest } from './at-rest.js';
+import { azurePools } from './azure-json.js';
+import { drawChart } from './chart.js';
+import { fanOut, fanOutGrowth, newNamespace } from './fan-out.js';
+import { type Figure, figureSchema, formatFigure } from './figures.js';
+import { endpointChange, newIngresses } from './ingress.js';
+import { type Options, readOptions } from './options.js';
+
+const SUITES: Record<string, (options: Options) => Promise<Figure[]>> = {
+  'fan-out': fanOut,
+  'new-namespace': newNamespace,
+  'fan-out-growth': fanOutGrowth,
+  'endpoint-change': endpointChange,
+  'new-ingresses': newIngresses,
+  'azure-pools': azurePools,
+  'at-rest': atRest,
+};
+
+const resultsSchema = z.record(z.string(), z.array(figureSchema));
+
+const options = readOptions(Object.keys(SUITES));
+const { only = Object.keys(SUITES), results: file, chart } = options;
+const unknown = only.find((name) => !Object.hasOwn(SUITES, name));
+if (unknown !== undefined) {
+  console.error(`error: --only: there is no suite ${unknown}`);
+  process.exit(1);
+}
+
+const results = file && existsSync(file) ? resultsSchema.parse(JSON.parse(readFileSync(file, 'utf8'))) : {};
+console.log(`${availableParallelism()} cores of ${cpus()[0]?.model ?? 'an unknown CPU'}, Node ${process.version}`);
+console.log(`Medians of ${options.rounds} rounds, with their range. A ratio is Evenkeel's median over that side's.`);
+
+for (const [name, suite] of Object.entries(SUITES).filter(([each]) => only.includes(each))) {
+  const figures = await suite(options);
+  for (const figure of figures) console.log(`\n${formatFigure(figure)}`);
+  results[name] = figures;
+  if (file) writeFileSync(file, JSON.stringify(results));
+}
+if (chart) writeFileSync(chart, drawChart(Object.keys(SUITES).flatMap((name) => results[name] ?? [])));

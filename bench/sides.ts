@@ -1,0 +1,45 @@
+import { startEvenkeel } from '../sandbox/evenkeel.js';
+import type { Service } from '../sandbox/service.js';
+import { type Stack, startStack } from '../sandbox/stack.js';
+import { EVENKEEL } from './figures.js';
+import type { Options } from './options.js';
+
+export const FLOOR = 'the floor';
+
+/** Who does the work on a stack. */
+export interface Contender {
+  name: string;
+  /** Unset for the floor, whose writes the benchmark makes itself. */
+  start?: (stack: Stack) => Promise<Service[]>;
+}
+
+export interface Side {
+  name: string;
+  stack: Stack;
+  processes: Service[];
+}
+
+export function evenkeel(name = EVENKEEL): Contender {
+  return { name, start: async (stack) => [await startEvenkeel(stack)] };
+}
+
+/** Gives each contender a stack of its own, so that all stay warm and none sees another's objects. */
+export async function withSides<T>(
+  options: Options,
+  crds: string[],
+  contenders: (Contender | undefined | '')[],
+  use: (sides: Side[]) => Promise<T>,
+): Promise<T> {
+  const sides: Side[] = [];
+  try {
+    for (const { name, start } of contenders.flatMap((contender) => contender || [])) {
+      const side: Side = { name, stack: await startStack({ crds, crdRoot: options.crds }), processes: [] };
+      sides.push(side);
+      if (!name.startsWith(EVENKEEL)) await side.stack.temporalServer.kill();
+      side.processes = (await start?.(side.stack)) ?? [];
+    }
+    return await use(sides);
+  } finally {
+    await Promise.all(sides.map(({ stack }) => stack.stop()));
+  }
+}
