@@ -1,0 +1,16 @@
+import { converged, notFound } from '../../../../rules/engine/outcome.js';
+import { defineWorkflow } from '../../../../workflows/engine/define.js';
+import type { Pass } from '../../../../workflows/engine/pass.js';
+import type { ChecksumActivities } from './activities.js';
+
+export const reconcileConfigMap = defineWorkflow({
+  controller: 'checksum',
+  kind: 'ConfigMap',
+  namespaced: true,
+  async pass(pass: Pass<ChecksumActivities>) {
+    const result = await pass.quick('write the checksum').writeChecksum(pass.object);
+    if (!result) return notFound('ConfigMap');
+    pass.record(result.changes);
+    return result.pause ?? converged('the checksum is up to date');
+  },
+});
