@@ -34,6 +34,7 @@ export async function startStack(options: StackOptions = {}): Promise<Stack> {
       KUBECONFIG: kubernetes.kubeconfig,
       TEMPORAL_ADDRESS: temporal.temporalAddress,
       TEMPORAL_NAMESPACE: temporal.temporalNamespace,
+      ...(temporal.uiUrl && { EVENKEEL_TEMPORAL_UI_URL: temporal.uiUrl }),
     };
     return { ...kubernetes, ...temporal, workspace, programs, env, stop: () => workspace.close() };
   } catch (error) {

@@ -72,6 +72,7 @@ export function addToTally(before: Tally, goal: Goal, results: NamespaceResult[]
     if (failure) note(tally.failed, site.name);
     else if (standing === 'foreign' || standing === 'lingering') note(tally[standing], site.name);
     tally.failure ??= failure?.problem;
+    tally.hasHeld ||= steps.some(({ heldBy }) => heldBy !== undefined);
     tally.hasStrays ||= steps.some(
       (step) =>
         step.type === 'delete' &&

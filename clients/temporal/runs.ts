@@ -38,6 +38,7 @@ export const runStatusSchema: z.ZodType<RunStatus> = z.object({
     }),
   ),
   passes: z.number(),
+  lastPass: z.string().optional(),
   step: z.string().optional(),
   nextPass: z.string().optional(),
 });

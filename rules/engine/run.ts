@@ -41,6 +41,8 @@ export interface RunStatus extends Problem {
   causes: string[];
   changes: ChangeSummary;
   passes: number;
+  /** When the latest pass ended, in RFC 3339. */
+  lastPass?: string;
   /** The step under way. */
   step?: string;
   /** When the next pass starts unless a wake comes first, in RFC 3339. */

@@ -24,11 +24,13 @@ export interface Tally {
   lingering: Namespaces;
   /** A child of an earlier name may be left. */
   hasStrays: boolean;
+  /** A pause, the guard or a wave held a step back. */
+  hasHeld: boolean;
 }
 
 export function emptyTally(): Tally {
   const none = (): Namespaces => ({ count: 0, names: [] });
-  return { failed: none(), foreign: none(), lingering: none(), hasStrays: false };
+  return { failed: none(), foreign: none(), lingering: none(), hasStrays: false, hasHeld: false };
 }
 
 export function note(namespaces: Namespaces, name: string): void {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 
 import type { AdminClient } from '../admin-client.js';
+import { startOperatorStandIn } from '../external-secrets/operator-stand-in.js';
 import { readManifests } from '../manifests.js';
 import { packagePath } from '../paths.js';
 import type { Demo } from './demo.js';
@@ -20,6 +21,7 @@ export const externalSecretsDemo: Demo = {
   crds: ['external-secrets'],
   start: ({ cluster }) => ({
     examples: readManifests(packagePath('examples', 'external-secrets')),
+    stop: startOperatorStandIn(cluster),
     check: () => checkFanOut(cluster),
     hints: ({ kubectl }) => [
       {

@@ -113,6 +113,7 @@ export class Loop<Activities, Memory> {
     board.show({
       ...explanationOf(outcome),
       passes: board.status.passes + 1,
+      lastPass: new Date().toISOString(),
       step: undefined,
       nextPass: outcome.state === 'Converged' ? undefined : new Date(Date.now() + waitMs).toISOString(),
     });

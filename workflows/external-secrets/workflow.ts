@@ -46,6 +46,9 @@ async function attempt(pass: FanOutPass, scope: Scope): Promise<Outcome | undefi
     ({ next: batch, tally } = result);
   }
 
+  // A batch held back what the comparison had let through: the guard's admission ran out, or a child drifted.
+  if (tally.hasHeld && !comparison.hold) return undefined;
+
   const outcome = outcomeOf(tally, comparison.hold, SUCCESS[state]);
   if (outcome.state !== 'Converged') {
     pass.keep(comparison.hold ? [ANY_NAME] : unfinishedKeys(tally));

@@ -1,0 +1,55 @@
+import { expect, test } from 'vitest';
+
+import { mergeWork, wakeOf, workOf } from '../../../rules/engine/work.js';
+import { Inbox } from '../../../workflows/engine/inbox.js';
+
+const keys = (count: number) => Array.from({ length: count }, (_, index) => `key-${index}`);
+
+test('scopes merge by union', () => {
+  expect(mergeWork(workOf({ scope: ['a'] }), workOf({ scope: ['b', 'a'] }))).toMatchObject({
+    everything: false,
+    keys: ['a', 'b'],
+  });
+});
+
+test.for([undefined, {}, { scope: [] }, { scope: 'a' }, { scope: ['a', 1] }, { scope: keys(201) }])(
+  '%j means everything',
+  (wake) => {
+    expect(workOf(wake).everything).toBe(true);
+  },
+);
+
+test('a scope that overflows keeps its first keys as hints, across the wire too', () => {
+  const work = mergeWork(workOf({ scope: ['urgent'] }), workOf({ scope: keys(200) }));
+  expect(work.keys).toHaveLength(200);
+  expect(workOf(wakeOf(work))).toMatchObject({ everything: true, keys: ['urgent', ...keys(199)] });
+});
+
+test('a conditional wake merged with a plain one is plain', () => {
+  expect(mergeWork(workOf({ only: 'ifOpen' }), workOf({})).only).toBeUndefined();
+});
+
+test('asking again while the pass runs queues no other, but asking after it does', () => {
+  const inbox = new Inbox();
+  const question = { asker: { workflowId: 'ask/1', requestId: 'r' } };
+  inbox.receive(question);
+  expect(inbox.take().askers).toHaveLength(1);
+
+  inbox.receive(question);
+  expect(inbox.mail).toBeUndefined();
+
+  inbox.finishServing();
+  inbox.receive(question);
+  expect(inbox.mail.askers).toHaveLength(1);
+});
+
+test('urgent keys can be taken into a pass, except those that someone waits on', () => {
+  const inbox = new Inbox();
+  inbox.receive({ scope: ['a'] });
+  expect(inbox.takeKeys(() => true)).toEqual(['a']);
+  expect(inbox.mail).toBeUndefined();
+
+  inbox.receive({ scope: ['a', 'b'], asker: { workflowId: 'w', requestId: 'r', key: 'b' } });
+  expect(inbox.takeKeys(() => true)).toEqual(['a']);
+  expect(inbox.mail.work.keys).toEqual(['b']);
+});

@@ -1,0 +1,166 @@
+import { describe, expect, test } from 'vitest';
+
+import { healthOf } from '../../../rules/external-secrets/child-health.js';
+import { canonicalSpec, invalidDurationIn } from '../../../rules/external-secrets/child-spec.js';
+import { driftOf, parentNameOf, templateOf } from '../../../rules/external-secrets/child.js';
+import { namespaceFinalizerOf } from '../../../rules/external-secrets/finalizers.js';
+import { selectionOf } from '../../../rules/external-secrets/selection.js';
+import { mergeStatus, statusPatch } from '../../../rules/external-secrets/status.js';
+import { splitIntoWaves, wavesOf } from '../../../rules/external-secrets/waves.js';
+
+describe('selection', () => {
+  const selects = (spec, labels = {}) => selectionOf(spec).value('kube-system', labels);
+  const expression = (operator: string, values?: string[], key = 'tier') => ({
+    namespaceSelector: { matchExpressions: [{ key, operator, values }] },
+  });
+
+  test('no selector selects nothing, and the empty selector everything', () => {
+    const specs = [
+      undefined,
+      { namespaceSelector: null, namespaceSelectors: [null], namespaces: [] },
+      { namespaceSelector: {} },
+    ];
+    expect(specs.map((spec) => selects(spec))).toEqual([false, false, true]);
+  });
+
+  test('NotIn holds when the key is missing, and no key is found on the prototype', () => {
+    expect(selects(expression('NotIn', ['web']))).toBe(true);
+    expect(selects(expression('Exists', undefined, 'constructor'))).toBe(false);
+  });
+
+  test.for([
+    expression('in', ['a']),
+    expression('In', []),
+    expression('Exists', ['a']),
+    expression('In', ['a b']),
+    expression('Exists', [], 'a/b/c'),
+  ])('%j is invalid', (spec) => {
+    expect(selectionOf(spec)).toEqual({ ok: false, error: expect.stringMatching(/^failed to convert label selector/) });
+  });
+});
+
+describe('comparing specs', () => {
+  test.for([
+    [{ refreshInterval: '1h' }, { refreshInterval: '1h0m0s' }],
+    [{ syncWindows: { windows: [{ duration: '90s' }] } }, { syncWindows: { windows: [{ duration: '1m30s' }] } }],
+    [{ data: [{ sourceRef: {} }] }, { secretStoreRef: {}, data: [{ sourceRef: { storeRef: {} } }] }],
+    [
+      { target: { immutable: false, name: '', template: { templateFrom: [] } } },
+      { target: { template: { metadata: {} } } },
+    ],
+  ])('%j and %j are the same', ([ours, theirs]) => {
+    expect(canonicalSpec(ours)).toEqual(canonicalSpec(theirs));
+  });
+
+  test.for([
+    [{ target: { template: { data: { key: '' } } } }, { target: { template: { data: {} } } }],
+    [{ target: { template: { data: { duration: '60s' } } } }, { target: { template: { data: { duration: '1m' } } } }],
+    [{ newerField: {} }, {}],
+    [{ data: [{ secretKey: 'a' }, { secretKey: 'b' }] }, { data: [{ secretKey: 'b' }, { secretKey: 'a' }] }],
+  ])('%j and %j differ', ([ours, theirs]) => {
+    expect(canonicalSpec(ours)).not.toEqual(canonicalSpec(theirs));
+  });
+
+  test("a sync window's bad duration is named", () => {
+    expect(invalidDurationIn({ syncWindows: { windows: [{ duration: '1h' }, { duration: '1d' }] } })).toContain(
+      'windows[1].duration: "1d"',
+    );
+  });
+
+  test("a template's values never show in a diff", () => {
+    const template = { data: { password: 'hunter2' }, templateFrom: [{ literal: 'hunter2' }] };
+    const drift = driftOf(
+      templateOf({ metadata: { name: 'a' }, spec: { externalSecretSpec: { target: { template } } } }),
+      undefined,
+    );
+    expect(drift).toEqual([
+      { path: 'spec.target.template.data.password', secret: true },
+      { path: 'spec.target.template.templateFrom', secret: true },
+    ]);
+  });
+});
+
+test('ownership goes by the group, kind and name of the controller reference', () => {
+  const owner = {
+    apiVersion: 'external-secrets.io/v1beta1',
+    kind: 'ClusterExternalSecret',
+    name: 'a',
+    uid: 'old',
+    controller: true,
+  };
+  const owners = [owner, { ...owner, controller: false }, { ...owner, apiVersion: 'example.com/v1' }];
+  expect(owners.map((each) => parentNameOf({ metadata: { name: 'a', ownerReferences: [each] } }))).toEqual([
+    'a',
+    undefined,
+    undefined,
+  ]);
+});
+
+test("a finalizer is the Operator's own up to 59 characters, and fits beyond", () => {
+  expect(namespaceFinalizerOf('a'.repeat(59))).toBe(`externalsecrets.external-secrets.io/ces-${'a'.repeat(59)}`);
+  expect(namespaceFinalizerOf('a'.repeat(60)).split('/')[1]).toMatch(/^ces-a{50}-[0-9a-f]{8}$/);
+});
+
+describe('the status', () => {
+  test('fits in etcd when every one of 20,000 namespaces fails, and is then stable', () => {
+    const names = Array.from({ length: 20_000 }, (_, index) => String(index).padStart(63, 'n'));
+    const entries = new Map(names.map((name) => [name, { failure: '漢'.repeat(5000) }]));
+    const status = mergeStatus({}, { entries, covers: () => true, isFinal: true });
+    expect(Buffer.byteLength(JSON.stringify(status))).toBeLessThan(1_000_000);
+
+    const batch = new Map([...entries].slice(0, 500));
+    expect(
+      statusPatch(status, mergeStatus(status, { entries: batch, covers: (name) => batch.has(name), isFinal: false })),
+    ).toBeUndefined();
+  });
+
+  test("keeps other conditions, and tells a namespace called unknown from the parent's own failure", () => {
+    const other = { type: 'Other', status: 'True' };
+    const real = { namespace: 'unknown', reason: 'external secret already exists in namespace' };
+    const before = {
+      conditions: [other],
+      failedNamespaces: [real, { namespace: 'unknown', reason: 'invalid spec.refreshTime' }],
+    };
+    expect(mergeStatus(before, { entries: new Map(), covers: () => false, isFinal: true })).toMatchObject({
+      conditions: [other, { type: 'Ready', status: 'False' }],
+      failedNamespaces: [real],
+    });
+  });
+});
+
+describe('waves', () => {
+  const wavesFor = (annotations) => wavesOf({ metadata: { name: 'a', annotations } });
+
+  test('entries are running totals, percentages round up, and the last wave takes the rest', () => {
+    const namespaces = Array.from({ length: 25 }, (_, index) => ({ metadata: { name: `n${index}` } }));
+    const sizes = (text: string) =>
+      splitIntoWaves(wavesFor({ 'evenkeel.dev/waves': text }).value, namespaces).map((wave) => wave.length);
+    expect(['1,10%,100%', '5, 10%', '100'].map(sizes)).toEqual([[1, 2, 22], [5, 20], [25]]);
+  });
+
+  test.for([
+    ['evenkeel.dev/waves', ''],
+    ['evenkeel.dev/waves', '0,100%'],
+    ['evenkeel.dev/waves', '50%,50%'],
+    ['evenkeel.dev/wave-first', 'tier in web'],
+    ['evenkeel.dev/wave-wait', '5'],
+    ['evenkeel.dev/wave-wait', '-5s'],
+  ])('%s: %j is refused by name', ([key, value]) => {
+    expect(wavesFor({ 'evenkeel.dev/waves': '1', [key]: value })).toEqual({
+      ok: false,
+      error: expect.stringContaining(`${key}: `),
+    });
+  });
+
+  test.for([
+    ['Ready for this generation', {}, `2-${'0'.repeat(32)}`, 'ready'],
+    ['Ready for the last generation', {}, `1-${'0'.repeat(32)}`, 'syncing'],
+    ['Ready for other labels', {}, `2-${'0'.repeat(56)}`, 'syncing'],
+    ['that is created once', { refreshPolicy: 'CreatedOnce' }, '1-a', 'ready'],
+    ['that is never refreshed', { refreshInterval: '0' }, '1-a', 'ready'],
+    ['that is refreshed on change', { refreshInterval: '0', refreshPolicy: 'OnChange' }, '1-a', 'syncing'],
+  ] as const)('the health of a child %s', ([, spec, syncedResourceVersion, health]) => {
+    const status = { syncedResourceVersion, conditions: [{ type: 'Ready', status: 'True' }] };
+    expect(healthOf({ metadata: { name: 'a', generation: 2 }, spec, status })).toBe(health);
+  });
+});
