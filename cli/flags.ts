@@ -12,7 +12,9 @@ export function addFlags(command: Command, flags: Flag[]): () => Settings {
   const given: Record<string, string> = {};
   for (const flag of flags) {
     const notes = [flag.default && `default: ${flag.default}`, `env: ${variableOf(flag)}`].filter(Boolean);
-    const usage = flag.placeholder ? `--${flag.name} <${flag.placeholder}>` : `--${flag.name}`;
+    const usage = [flag.short && `-${flag.short},`, `--${flag.name}`, flag.placeholder && `<${flag.placeholder}>`]
+      .filter(Boolean)
+      .join(' ');
     command.addOption(new Option(usage, `${flag.description} (${notes.join(', ')})`));
     command.on(`option:${flag.name}`, (value: string | undefined) => {
       const earlier = flag.repeatable ? given[flag.name] : undefined;

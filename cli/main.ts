@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
 
+import { commandFirst, splitShortFlags } from './arguments.js';
 import { failurePolicyOf, renderError, usageError } from './errors.js';
 import { createProgram } from './program.js';
 import { printAside } from './terminal.js';
@@ -20,7 +21,8 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 });
 process.on('uncaughtException', fail);
 
-await program.parseAsync().catch(fail);
+const words = splitShortFlags(program, commandFirst(program, process.argv.slice(2)));
+await program.parseAsync(words, { from: 'user' }).then(() => exit(), fail);
 
 function fail(error: unknown): void {
   // Commander throws to end the program, even after `--help`.
@@ -32,6 +34,10 @@ function fail(error: unknown): void {
   else if (error.code !== 'commander.help') {
     printAside(renderError(usageError(error.message.replace(/^error: /, '').replace(/\n(?=\(Did)/, ' '))));
   }
-  // Requests may still be open. A pipe is written asynchronously on some systems, so wait for what was printed.
-  process.stdout.write('', () => process.stderr.write('', () => process.exit(policy.exitCode)));
+  exit(policy.exitCode);
+}
+
+/** A request that nobody waits for any more must not hold the process, but output on its way to a pipe must. */
+function exit(code = process.exitCode): void {
+  process.stdout.write('', () => process.stderr.write('', () => process.exit(code)));
 }

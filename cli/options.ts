@@ -1,24 +1,23 @@
 import type { Command } from 'commander';
 
+import { parseDuration } from '../rules/duration.js';
 import { isDnsLabel } from '../rules/kubernetes/names.js';
-import { accepted, refused } from '../rules/parsed.js';
+import { accepted, type Parsed, refused } from '../rules/parsed.js';
 import { quote } from '../rules/text.js';
+import { CONTEXT, KUBECONFIG, TASK_QUEUE } from '../worker/flags.js';
 import { type Flag, oneOf, optional, parseSwitch, type Settings } from '../worker/settings.js';
-import { addFlags } from './flags.js';
+import { addFlags, CONTROLLER_FLAGS } from './flags.js';
 import type { Whereabouts } from './object-name.js';
 
 // The flags that several commands share.
 
-export interface CommandFlag<T = unknown> extends Flag<T> {
-  /** One letter, as kubectl has it. */
-  short?: string;
-}
+export type CommandFlag<T = unknown> = Flag<T>;
 
-export function switchFlag(name: string, description: string, short?: string): CommandFlag<boolean> {
+export function switchFlag(name: string, description: string, short?: string): Flag<boolean> {
   return { name, short, description, default: '', parse: parseSwitch };
 }
 
-export const NAMESPACE: CommandFlag<string | undefined> = {
+export const NAMESPACE: Flag<string | undefined> = {
   name: 'namespace',
   short: 'n',
   placeholder: 'name',
@@ -29,7 +28,7 @@ export const NAMESPACE: CommandFlag<string | undefined> = {
 
 export const ALL_NAMESPACES = switchFlag('all-namespaces', 'look in every namespace', 'A');
 
-export const OUTPUT: CommandFlag<'text' | 'json'> = {
+export const OUTPUT: Flag<'text' | 'json'> = {
   name: 'output',
   short: 'o',
   placeholder: 'text|json',
@@ -38,14 +37,40 @@ export const OUTPUT: CommandFlag<'text' | 'json'> = {
   parse: oneOf('text', 'json'),
 };
 
-/** {@link addFlags}, with short names. */
-export function addOptions(command: Command, flags: CommandFlag[]): () => Settings {
+export const YES = switchFlag('yes', 'do not ask for confirmation', 'y');
+
+export const TEMPORAL_UI_URL: Flag<string | undefined> = {
+  name: 'temporal-ui-url',
+  placeholder: 'URL',
+  description: 'address of the Temporal UI, for links to runs',
+  default: '',
+  parse: optional((text) =>
+    /^https?:\/\//.test(text) && URL.canParse(text) ? accepted(text) : refused('expected an http(s) address'),
+  ),
+};
+
+export const CLUSTER_FLAGS: Flag[] = [KUBECONFIG, CONTEXT];
+export const TEMPORAL_FLAGS: Flag[] = [TASK_QUEUE, TEMPORAL_UI_URL];
+export const WHERE_FLAGS: Flag[] = [NAMESPACE, ALL_NAMESPACES];
+
+const HELP_GROUPS: [string, Flag[]][] = [
+  ['Connections:', [...CLUSTER_FLAGS, ...TEMPORAL_FLAGS]],
+  ['Settings that must match those of "evenkeel run":', CONTROLLER_FLAGS],
+];
+
+/** {@link addFlags}, grouped in the help. */
+export function addOptions(command: Command, flags: Flag[]): () => Settings {
   const readSettings = addFlags(command, flags);
   for (const option of command.options) {
-    const short = flags.find(({ name }) => name === option.name())?.short;
-    if (short) Object.assign(option, { short: `-${short}`, flags: `-${short}, ${option.flags}` });
+    const group = HELP_GROUPS.find(([, members]) => members.some(({ name }) => name === option.name()));
+    if (group) option.helpGroup(group[0]);
   }
   return readSettings;
+}
+
+export function parsePositiveDuration(text: string): Parsed<number> {
+  const duration = parseDuration(text);
+  return duration.ok && duration.value <= 0 ? refused(`${quote(text)} is not longer than zero`) : duration;
 }
 
 export function addExamples(command: Command, ...examples: string[]): void {
@@ -54,4 +79,9 @@ export function addExamples(command: Command, ...examples: string[]): void {
 
 export function whereaboutsOf(settings: Settings, defaultNamespace: string): Whereabouts {
   return { namespace: settings.get(NAMESPACE), allNamespaces: settings.get(ALL_NAMESPACES), defaultNamespace };
+}
+
+/** For commands about many objects, which look in every namespace unless `-n` names one. */
+export function namespaceFilterOf(settings: Settings): string | undefined {
+  return settings.get(ALL_NAMESPACES) ? undefined : settings.get(NAMESPACE);
 }

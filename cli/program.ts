@@ -4,12 +4,20 @@ import { Command } from 'commander';
 import { z } from 'zod';
 
 import { packagePath } from '../sandbox/paths.js';
+import { register as completion } from './commands/completion.js';
+import { describe, doctor, history, status } from './commands/inspect.js';
+import { approve, pause, reconcile, release, resume } from './commands/intervene.js';
 import { register as plan } from './commands/plan.js';
 import { register as run } from './commands/run.js';
 import { register as sandbox } from './commands/sandbox.js';
-import { setFailurePolicy } from './errors.js';
+import { addExamples } from './options.js';
 
-const COMMANDS = [run, plan, sandbox];
+const COMMANDS = {
+  'Look:': [status, describe, history, plan, doctor],
+  'Act:': [reconcile, pause, resume, approve, release],
+  'Run:': [run, sandbox],
+  'Other:': [completion],
+};
 
 /** Every command imports its libraries inside its action, so that building this stays quick. */
 export function createProgram(): Command {
@@ -21,9 +29,11 @@ export function createProgram(): Command {
     .exitOverride()
     .configureOutput({ outputError: () => undefined });
 
-  for (const register of COMMANDS) register(program);
-  for (const command of program.commands) {
-    if (command.name() === 'sandbox') setFailurePolicy(command, { showsAnyError: true });
+  for (const [heading, commands] of Object.entries(COMMANDS)) {
+    program.commandsGroup(heading);
+    for (const register of commands) register(program);
   }
+  program.helpCommand(true);
+  addExamples(program, 'evenkeel status', 'evenkeel describe ingress/store -n shop', 'evenkeel help reconcile');
   return program;
 }

@@ -5,6 +5,8 @@ import { quote } from '../rules/text.js';
 /** A setting: the flag `--<name>`, and the variable `EVENKEEL_<NAME>`. */
 export interface Flag<T = unknown> {
   name: string;
+  /** One letter, where kubectl has one for the same flag. */
+  short?: string;
   /** What `--help` shows for the value. A flag without one is a switch. */
   placeholder?: string;
   description: string;

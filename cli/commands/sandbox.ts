@@ -1,25 +1,22 @@
 import type { Command } from 'commander';
 
-import { Fault } from '../../rules/engine/fault.js';
-import { messageOf } from '../../sandbox/wait.js';
-import { type Flag, parseSwitch } from '../../worker/settings.js';
-import { addFlags } from '../flags.js';
-
-const CHECK: Flag<boolean> = {
-  name: 'check',
-  description: 'exit once the examples have converged, or fail with the reason',
-  default: '',
-  parse: parseSwitch,
-};
+import { setFailurePolicy } from '../errors.js';
+import { addExamples, addOptions, switchFlag } from '../options.js';
 
 const INTERRUPTED = 130;
+
+const CHECK = switchFlag('check', 'exit once the examples have converged, or fail with the reason');
 
 export function register(program: Command): void {
   const command = program
     .command('sandbox')
-    .description('run Evenkeel and its examples on a throwaway local cluster, with the Temporal UI')
-    .addHelpText('after', '\nExamples:\n  evenkeel sandbox\n  evenkeel sandbox --check');
-  const readSettings = addFlags(command, [CHECK]);
+    .summary('try it on a throwaway local cluster')
+    .description('Runs Evenkeel and its examples on a throwaway local cluster, with the Temporal UI.');
+  const readSettings = addOptions(command, [CHECK]);
+  addExamples(command, 'evenkeel sandbox', 'evenkeel sandbox --check');
+  // The sandbox holds no real secret, and its errors say what to install or end with a program's log.
+  setFailurePolicy(command, { showsAnyError: true });
+
   command.action(async () => {
     const check = readSettings().get(CHECK);
     const interrupted = new AbortController();
@@ -30,8 +27,7 @@ export function register(program: Command): void {
     try {
       await runTour({ check, signal: interrupted.signal, print: console.log });
     } catch (error) {
-      // Any error's text is safe to show here: the sandbox holds only its examples.
-      if (!interrupted.signal.aborted) throw new Fault({ reason: 'SandboxFailed', message: messageOf(error) });
+      if (!interrupted.signal.aborted) throw error;
       console.log('\nStopped the sandbox.');
       if (check) process.exitCode = INTERRUPTED;
     }

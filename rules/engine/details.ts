@@ -1,4 +1,4 @@
-import { describeTarget, type Target } from '../kubernetes/ref.js';
+import { describeTarget, keyOf, type Target } from '../kubernetes/ref.js';
 import { counted, someOf, truncate } from '../text.js';
 import type { ChangeCount } from './changes.js';
 import type { RunStatus } from './run.js';
@@ -6,6 +6,19 @@ import type { RunStatus } from './run.js';
 /** The Markdown that the Temporal UI shows at the top of a run. It has to fit in 400 bytes. */
 export function renderSummary(target: Target, causes: string[]): string {
   return `${code(truncate(describeTarget(target), 140))}, woken by ${code(truncate(causes[0] ?? 'a request', 120))}`;
+}
+
+/** The same, for a run that only asks an object's own run for a pass. */
+export function renderRequestSummary(target: Target): string {
+  return `Asks for a pass over ${code(truncate(describeTarget(target), 300))}`;
+}
+
+/** A fix that names one of our commands, with the object filled in so that it can be pasted. */
+export function fixOf({ object, state, fix }: Pick<RunStatus, 'object' | 'state' | 'fix'>): string | undefined {
+  // A waiting run repeats what another object's run has said, and the command is meant for that one.
+  if (state === 'Waiting') return fix;
+  const name = `${object.kind.toLowerCase()}/${keyOf(object)}`;
+  return fix?.replace(/"evenkeel (approve|resume)"/, (_match, verb: string) => `"evenkeel ${verb} ${name}"`);
 }
 
 /** The Markdown that the Temporal UI shows as a run's current details. */

@@ -1,0 +1,123 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+import { isOpen, latestRunOf, liveStatusOf, type RunRecord } from '../../clients/temporal/records.js';
+import type { Runs } from '../../clients/temporal/runs.js';
+import { Fault, type Problem, reportOf } from '../../rules/engine/fault.js';
+import type { ObjectPlan } from '../../rules/engine/plan.js';
+import { startingStatus } from '../../rules/engine/run.js';
+import type { Target } from '../../rules/kubernetes/ref.js';
+import { metadataOf } from '../../rules/kubernetes/resource.js';
+import type { Reconciler } from '../../worker/controller.js';
+import type { Settings } from '../../worker/settings.js';
+import { findSubject, loadReconciler, plansFor, type Subject } from '../cluster.js';
+import { pendingIn, type Tracking, verdictOf } from '../description.js';
+import { nameOf, noSuchObject } from '../object-name.js';
+import { problemOf, show } from '../output.js';
+import { linkTo, noWorker, openRuns, workersOf } from '../temporal.js';
+import { type Description, describeView } from '../views/describe.js';
+
+/** The run already says what is wrong, so a silent gateway or cloud must not keep it from the user for long. */
+const PLAN_DEADLINE_MS = 20_000;
+
+export async function describe(settings: Settings, words: string[]): Promise<void> {
+  const subject = await findSubject(settings, words);
+  const { kube, kind, target } = subject;
+  const runs = openRuns(settings);
+  const [object, reconciler, { tracking, run, failure }] = await Promise.all([
+    kube.get(metadataOf(kind.resource), target),
+    loadReconciler(kind, settings),
+    track(runs, target),
+  ]);
+  if (!object && !isOpen(run)) throw await noSuchObject(kind, target, kube);
+
+  const [plans, writers, warnings] = await Promise.all([
+    planSoon(reconciler, subject),
+    describeWriters(reconciler, subject, runs),
+    failure ? [failure] : workerWarnings(runs),
+  ]);
+  const plan = plans.find((each) => nameOf(each.target) === nameOf(target));
+  const verdict = verdictOf(target, tracking, plan);
+  const { causes = [], changes = [] } = 'status' in tracking ? tracking.status : {};
+
+  const description: Description = {
+    controller: kind.controller.name,
+    object: target,
+    exists: object !== undefined,
+    ...verdict,
+    problems: besides(verdict, plan?.problems ?? []),
+    pending: pendingIn(plans),
+    unknown: plan?.unknown && problemOf(plan.unknown),
+    dependsOn: plan?.dependsOn ?? [],
+    produces: plan?.produces ?? [],
+    writers,
+    run: run && { ...identify(run), url: linkTo(run, runs, settings), causes, changes },
+    warnings,
+  };
+  show(settings, description, (report) => describeView(report, Date.now()));
+  if (failure) process.exitCode = 1;
+}
+
+async function track(runs: Runs, target: Target): Promise<{ tracking: Tracking; run?: RunRecord; failure?: Problem }> {
+  try {
+    const run = await latestRunOf(runs.temporal, target);
+    if (run?.execution !== 'Running')
+      return { run, tracking: run?.status ? { type: 'closed', status: run.status } : { type: 'none' } };
+    const status =
+      (await liveStatusOf(runs.temporal, target)) ??
+      run.status ??
+      startingStatus(runs.options.controllerOf(target), target, [], Date.parse(run.startedAt));
+    return { run, tracking: { type: 'open', status } };
+  } catch (error) {
+    return { tracking: { type: 'unreachable' }, failure: problemOf(reportOf(error)) };
+  }
+}
+
+async function planSoon(reconciler: Reconciler, subject: Subject): Promise<ObjectPlan[]> {
+  const late = async (): Promise<never> => {
+    await sleep(PLAN_DEADLINE_MS);
+    const message = 'a server that it depends on did not answer this machine in time';
+    const fix = 'For a gateway, forward a port to it and give --gateway-address.';
+    throw new Fault({ reason: 'TimedOut', message, fix });
+  };
+  try {
+    return await Promise.race([plansFor(reconciler, subject), late()]);
+  } catch (error) {
+    return [{ target: subject.target, changes: [], problems: [], unknown: reportOf(error) }];
+  }
+}
+
+async function describeWriters(
+  reconciler: Reconciler,
+  { kube, target }: Subject,
+  runs: Runs,
+): Promise<Description['writers']> {
+  // The plan reads the same objects, and reports what cannot be read.
+  const writers = (await reconciler.writersOf?.(target, kube).catch(() => undefined)) ?? [];
+  return Promise.all(
+    writers.map(async (object) => ({ object, ...verdictOf(object, (await track(runs, object)).tracking, undefined) })),
+  );
+}
+
+function workerWarnings(runs: Runs): Promise<Problem[]> {
+  return workersOf(runs).then(
+    ({ length }) => (length === 0 ? [noWorker(runs)] : []),
+    (error: unknown) => [problemOf(reportOf(error))],
+  );
+}
+
+/** The run's message and the plan's can word one problem differently, so the first of that reason is dropped. */
+function besides(shown: Problem, problems: Problem[]): Problem[] {
+  const same =
+    problems.find(({ message }) => shown.message.includes(message)) ??
+    problems.find(({ reason }) => reason === shown.reason);
+  return problems.filter((problem) => problem !== same).map(problemOf);
+}
+
+function identify({
+  workflowId,
+  runId,
+  execution,
+  startedAt,
+}: RunRecord): Pick<RunRecord, 'workflowId' | 'runId' | 'execution' | 'startedAt'> {
+  return { workflowId, runId, execution, startedAt };
+}

@@ -1,0 +1,35 @@
+import type { ObjectRef } from '../../rules/kubernetes/ref.js';
+import type { Check } from '../../worker/controller.js';
+import { ALL_CONTROLLERS } from '../../worker/controllers/index.js';
+import { selectControllers } from '../../worker/installation.js';
+import type { Settings } from '../../worker/settings.js';
+import { check } from '../doctor/check.js';
+import { checkCluster } from '../doctor/cluster.js';
+import { checkSweep, checkTemporal } from '../doctor/temporal.js';
+import { show } from '../output.js';
+import { type DoctorReport, doctorView } from '../views/doctor.js';
+
+export async function doctor(settings: Settings, account: ObjectRef | undefined): Promise<void> {
+  const [cluster, { runs, ...temporal }] = await Promise.all([
+    checkCluster(settings, selectControllers(ALL_CONTROLLERS, settings), account),
+    checkTemporal(settings),
+  ]);
+  const ofControllers = await Promise.all(
+    cluster.controllers.map(async ({ controller: { name }, isInstalled, checks }) => {
+      const sweep = runs && isInstalled ? [await check('sweep', () => checkSweep(runs, name, settings))] : [];
+      return inArea(name, [...checks, ...sweep]);
+    }),
+  );
+  const checks = [
+    ...inArea('kubernetes', [cluster.connection]),
+    ...inArea('temporal', temporal.checks),
+    ...ofControllers.flat(),
+  ];
+  const ok = checks.every(({ result }) => result !== 'failed');
+  show(settings, { ok, checks }, doctorView);
+  if (!ok) process.exitCode = 1;
+}
+
+function inArea(area: string, checks: Check[]): DoctorReport['checks'] {
+  return checks.map(({ name, result, message, fix }) => ({ area, name, result, message, fix }));
+}

@@ -1,0 +1,153 @@
+import { listOpenRuns } from '../../clients/temporal/records.js';
+import type { Runs } from '../../clients/temporal/runs.js';
+import type { KubeReader } from '../../clients/kubernetes/reader.js';
+import { wait } from '../../clients/wait.js';
+import { fixOf } from '../../rules/engine/details.js';
+import { type Problem, reportOf } from '../../rules/engine/fault.js';
+import { pauseOf } from '../../rules/engine/pause.js';
+import { type RunStatus, SWEEP_KIND } from '../../rules/engine/run.js';
+import { compareText } from '../../rules/text.js';
+import type { Settings } from '../../worker/settings.js';
+import { installedAmong, objectsOf, openCluster, selectKinds } from '../cluster.js';
+import { renderError } from '../errors.js';
+import { type Kind, nameOf } from '../object-name.js';
+import { namespaceFilterOf } from '../options.js';
+import { problemOf, show, wantsJson } from '../output.js';
+import { stopSignal } from '../stop-signal.js';
+import { linkTo, noWorker, openRuns, workersOf } from '../temporal.js';
+import { type Line, print, printAside, renderJson, styled } from '../terminal.js';
+import { timestamp } from '../views/common.js';
+import { OPEN_STATES, type StatusEntry, type StatusReport, statusView } from '../views/status.js';
+
+const WATCH_INTERVAL_MS = 2000;
+const MOST_ALIKE_ON_SCREEN = 10;
+const CLEAR_SCREEN = '\x1b[H\x1b[J';
+
+interface Sources {
+  settings: Settings;
+  runs: Runs;
+  kube: KubeReader;
+  kinds: Kind[];
+}
+
+export async function status(settings: Settings, kindWord: string | undefined, watch: boolean): Promise<void> {
+  const kinds = selectKinds(settings, kindWord);
+  const sources = { settings, kinds, kube: openCluster(settings), runs: openRuns(settings) };
+  const report = await gather(sources);
+  if (watch) await keepShowing(sources, report);
+  else show(settings, report, view);
+}
+
+function view(report: StatusReport): Line[] {
+  return statusView(report, Date.now(), process.stdout.isTTY ? MOST_ALIKE_ON_SCREEN : Infinity);
+}
+
+/** A terminal is redrawn. A pipe gets a report whenever it differs from the last. */
+async function keepShowing(sources: Sources, first: StatusReport): Promise<void> {
+  const signal = stopSignal();
+  const isJson = wantsJson(sources.settings);
+  const redraws = process.stdout.isTTY && process.env.TERM !== 'dumb' && !isJson;
+  let shown: string | undefined;
+  const draw = (content: string, printIt: () => void): void => {
+    if (redraws) process.stdout.write(CLEAR_SCREEN);
+    if (redraws || content !== shown) printIt();
+    shown = content;
+  };
+  const drawReport = (report: StatusReport): void =>
+    draw(JSON.stringify(report), () => {
+      if (isJson) process.stdout.write(renderJson(report, 0));
+      else print([styled('dim', timestamp(new Date().toISOString())), ...view(report), '']);
+    });
+
+  drawReport(first);
+  for (let tookMs = 0; await wait(Math.max(WATCH_INTERVAL_MS, tookMs), signal);) {
+    const began = Date.now();
+    await gather(sources).then(drawReport, (error: unknown) =>
+      draw(reportOf(error).message, () => printAside(renderError(error))),
+    );
+    // On a large cluster, a forgotten terminal must not keep the servers busy.
+    tookMs = 2 * (Date.now() - began);
+  }
+}
+
+async function gather(sources: Sources): Promise<StatusReport> {
+  const { settings, runs, kinds } = sources;
+  const namespace = namespaceFilterOf(settings);
+  const [open, cluster, workers] = await Promise.all([
+    listOpenRuns(runs.temporal, [SWEEP_KIND, ...kinds.map(({ resource }) => resource.kind)]),
+    readCluster(sources, namespace),
+    workersOf(runs),
+  ]);
+
+  const entries = new Map<string, StatusEntry>();
+  const warnings = [...(workers.length === 0 ? [noWorker(runs)] : []), ...cluster.warnings];
+  for (const { status, ...run } of open) {
+    if (!status || status.state === 'Converged') continue;
+    const { controller, object, state, reason, message, since } = status;
+    if (object.kind === SWEEP_KIND) {
+      if (kinds.some((kind) => kind.controller.name === controller)) warnings.push(...sweepWarnings(status));
+    } else if (!namespace || (object.namespace ?? namespace) === namespace) {
+      const url = linkTo(run, runs, settings);
+      entries.set(nameOf(object), { controller, object, state, reason, message, fix: fixOf(status), since, url });
+    }
+  }
+  // A pause is on the object, so it holds even while no worker has seen it.
+  for (const pause of cluster.pauses) {
+    const known = entries.get(nameOf(pause.object));
+    if (!known || known.state === 'Reconciling' || known.state === 'Paused')
+      entries.set(nameOf(pause.object), { ...known, ...pause });
+  }
+
+  const objects = [...entries.values()].sort(byUrgency);
+  const controllers = new Set([...cluster.controllers, ...objects.map(({ controller }) => controller)]);
+  const totals = Object.fromEntries([...controllers].map((name) => [name, countStates(objects, name)]));
+  return { objects, totals, workers: workers.length, warnings };
+}
+
+interface ClusterFacts {
+  controllers: string[];
+  pauses: StatusEntry[];
+  warnings: Problem[];
+}
+
+/** Temporal's list is worth having even when the cluster cannot be read, and most of all then. */
+async function readCluster({ kube, kinds }: Sources, namespace: string | undefined): Promise<ClusterFacts> {
+  try {
+    const installed = await installedAmong(kinds, kube);
+    const pauses: StatusEntry[] = [];
+    for await (const { kind, target, object } of objectsOf(installed, kube, namespace)) {
+      const pause = pauseOf(object, Date.now());
+      if (pause?.state !== 'Paused') continue;
+      const entry = { controller: kind.controller.name, object: target, state: pause.state, ...problemOf(pause) };
+      pauses.push({ ...entry, fix: fixOf(entry) });
+    }
+    const warnings = installed.length > 0 ? [] : [NOTHING_INSTALLED];
+    return { controllers: installed.map(({ controller }) => controller.name), pauses, warnings };
+  } catch (error) {
+    return {
+      controllers: kinds.map(({ controller }) => controller.name),
+      pauses: [],
+      warnings: [problemOf(reportOf(error))],
+    };
+  }
+}
+
+const NOTHING_INSTALLED: Problem = {
+  reason: 'NotInstalled',
+  message: 'this cluster lacks the CRDs, so there is nothing to reconcile',
+  fix: 'Check the kubeconfig context, or run "evenkeel doctor".',
+};
+
+function sweepWarnings({ controller, state, reason, message, fix }: RunStatus): Problem[] {
+  return state === 'Reconciling' ? [] : [{ reason, message: `the sweep of ${controller} fails: ${message}`, fix }];
+}
+
+function byUrgency(left: StatusEntry, right: StatusEntry): number {
+  const rank = ({ state }: StatusEntry): number => OPEN_STATES.indexOf(state);
+  return rank(left) - rank(right) || compareText(nameOf(left.object), nameOf(right.object));
+}
+
+function countStates(objects: StatusEntry[], controller: string): Record<string, number> {
+  const own = objects.filter((entry) => entry.controller === controller);
+  return Object.fromEntries(OPEN_STATES.map((state) => [state, own.filter((entry) => entry.state === state).length]));
+}

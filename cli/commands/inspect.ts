@@ -1,0 +1,83 @@
+import { isDnsLabel, isDnsSubdomain } from '../../rules/kubernetes/names.js';
+import { type ObjectRef, parseKey } from '../../rules/kubernetes/ref.js';
+import { accepted, refused } from '../../rules/parsed.js';
+import { quote } from '../../rules/text.js';
+import { CONTROLLERS, RESYNC_PERIOD, TASK_QUEUE } from '../../worker/flags.js';
+import { type Flag, optional } from '../../worker/settings.js';
+import { defineCommand } from '../command.js';
+import { CONTROLLER_FLAGS } from '../flags.js';
+import { CLUSTER_FLAGS, OUTPUT, switchFlag, TEMPORAL_FLAGS, WHERE_FLAGS } from '../options.js';
+
+// The commands that only read.
+
+const WATCH = switchFlag('watch', 'keep showing it as it changes', 'w');
+
+const LIMIT: Flag<number> = {
+  name: 'limit',
+  placeholder: 'count',
+  description: 'how many runs to show',
+  default: '20',
+  parse: (text) =>
+    /^[1-9]\d{0,5}$/.test(text) ? accepted(Number(text)) : refused(`${quote(text)} is not a count from 1 to 999999`),
+};
+
+const SERVICE_ACCOUNT: Flag<ObjectRef | undefined> = {
+  name: 'service-account',
+  placeholder: 'namespace/name',
+  description: "check this ServiceAccount's RBAC rights instead of your own",
+  default: '',
+  parse: optional((text) => {
+    const ref = parseKey(text);
+    return isDnsLabel(ref.namespace ?? '') && isDnsSubdomain(ref.name)
+      ? accepted(ref)
+      : refused(`${quote(text)} is not namespace/name`);
+  }),
+};
+
+export const status = defineCommand({
+  name: 'status',
+  takes: 'kind',
+  summary: 'list what has not converged, since when and why',
+  description: 'Lists what has not converged, since when and why, in every namespace unless -n names one.',
+  flags: [WATCH, ...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS, ...TEMPORAL_FLAGS, CONTROLLERS],
+  examples: ['evenkeel status', 'evenkeel status ingress -n shop --watch', "evenkeel status -o json | jq '.totals'"],
+  action: async ([kind], settings) =>
+    (await import('../actions/status.js')).status(settings, kind, settings.get(WATCH)),
+});
+
+export const describe = defineCommand({
+  name: 'describe',
+  takes: 'object',
+  summary: "show an object's state, and the cause and fix of a failure",
+  description:
+    "Shows an object's state, the cause and fix of a failure, what it depends on and has produced, and its run.",
+  flags: [...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS, ...TEMPORAL_FLAGS, ...CONTROLLER_FLAGS],
+  examples: [
+    'evenkeel describe ces/registry-credentials',
+    'evenkeel describe ingress store -n shop',
+    'evenkeel describe ing/shop/store --gateway-address apisix/main=http://127.0.0.1:9180',
+  ],
+  action: async (words, settings) => (await import('../actions/describe.js')).describe(settings, words),
+});
+
+export const history = defineCommand({
+  name: 'history',
+  takes: 'object',
+  summary: "list an object's past runs, and what each changed",
+  description: "Lists an object's runs, newest first: when, what woke each, what it changed and how long it took.",
+  flags: [LIMIT, ...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS, ...TEMPORAL_FLAGS, ...CONTROLLER_FLAGS],
+  examples: ['evenkeel history ces/registry-credentials', 'evenkeel history ing/store -n shop --limit 100 -o json'],
+  action: async (words, settings) =>
+    (await import('../actions/history.js')).history(settings, words, settings.get(LIMIT)),
+});
+
+export const doctor = defineCommand({
+  name: 'doctor',
+  summary: 'check the installation, and say how to fix it',
+  description:
+    'Checks connections, CRDs, RBAC, search attributes, workers, gateways, and signs that a replaced controller still runs. Exits 1 if a check fails.',
+  flags: [SERVICE_ACCOUNT, OUTPUT, ...CLUSTER_FLAGS, TASK_QUEUE, RESYNC_PERIOD, ...CONTROLLER_FLAGS],
+  examples: ['evenkeel doctor', 'evenkeel doctor --service-account evenkeel/evenkeel --controllers ingress'],
+  action: async (_words, settings) =>
+    (await import('../actions/doctor.js')).doctor(settings, settings.get(SERVICE_ACCOUNT)),
+});

@@ -1,0 +1,72 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+import type { Command, Option } from 'commander';
+
+import { listAll } from '../clients/kubernetes/reader.js';
+import { NAMESPACES } from '../rules/kubernetes/core.js';
+import { keyOf } from '../rules/kubernetes/ref.js';
+import { metadataOf, type Resource } from '../rules/kubernetes/resource.js';
+import { ALL_CONTROLLERS } from '../worker/controllers/index.js';
+import { Settings } from '../worker/settings.js';
+import { commandFirst, takesValue } from './arguments.js';
+import { kindsIn, parseKind } from './object-name.js';
+import { NAMESPACE } from './options.js';
+
+/** The shell is frozen meanwhile. */
+const CLUSTER_DEADLINE_MS = 3000;
+
+/** What the last of `words` may become. It is the one under the cursor, and may be empty. */
+export async function complete(program: Command, words: string[]): Promise<string[]> {
+  const current = words.at(-1) ?? '';
+  const candidates = await candidatesFor(program, commandFirst(program, words.slice(0, -1)), current).catch(() => []);
+  return candidates.filter((candidate) => candidate.startsWith(current));
+}
+
+async function candidatesFor(program: Command, [name, ...before]: string[], current: string): Promise<string[]> {
+  const command = program.commands.find((each) => each.name() === name);
+  const help = program.createHelp();
+  if (!command && !current.startsWith('-')) return help.visibleCommands(program).map((each) => each.name());
+  if (!command || current.startsWith('-'))
+    return help.visibleOptions(command ?? program).flatMap(({ long }) => long ?? []);
+
+  const { positional, settings, awaited } = readWords(command, before);
+  if (awaited) return awaited.name() === NAMESPACE.name ? namesOf(NAMESPACES, settings) : choicesOf(awaited);
+
+  const [argument] = command.registeredArguments;
+  const [kindWord] = positional;
+  const kinds = kindsIn(ALL_CONTROLLERS).map(({ resource }) => resource.kind.toLowerCase());
+  if (argument?.argChoices) return kindWord ? [] : argument.argChoices;
+  if (!argument?.variadic) return argument && !kindWord ? kinds : [];
+  if (kindWord) return positional.length === 1 ? namesOf(parseKind(kindWord, ALL_CONTROLLERS).resource, settings) : [];
+  if (!current.includes('/')) return kinds.map((kind) => `${kind}/`);
+
+  const typed = current.slice(0, current.indexOf('/'));
+  return (await namesOf(parseKind(typed, ALL_CONTROLLERS).resource, settings)).map((each) => `${typed}/${each}`);
+}
+
+function readWords(command: Command, words: string[]): { positional: string[]; settings: Settings; awaited?: Option } {
+  const [positional, flags]: [string[], Record<string, string>] = [[], {}];
+  let awaited: Option | undefined;
+  for (const word of words) {
+    // Bash splits `--flag=value` into three words.
+    if (word === '=') continue;
+    if (awaited) flags[awaited.name()] = word;
+    else if (!word.startsWith('-')) positional.push(word);
+    awaited = awaited ? undefined : takesValue(command, word);
+  }
+  return { positional, settings: new Settings(flags), awaited };
+}
+
+/** A flag lists its choices as its placeholder, such as `<text|json>`. */
+function choicesOf({ flags }: Option): string[] {
+  return /<([a-z-]+(?:\|[a-z-]+)+)>/.exec(flags)?.[1]?.split('|') ?? [];
+}
+
+/** Bare names under `-n`, and otherwise `namespace/name` from every namespace. */
+async function namesOf(resource: Resource, settings: Settings): Promise<string[]> {
+  const { openCluster } = await import('./cluster.js');
+  const namespace = settings.get(NAMESPACE);
+  const listing = listAll(openCluster(settings), metadataOf(resource), { namespace });
+  const objects = await Promise.race([listing, sleep(CLUSTER_DEADLINE_MS, [], { ref: false })]);
+  return objects.map(({ metadata }) => (namespace ? metadata.name : keyOf(metadata)));
+}

@@ -1,0 +1,54 @@
+import { summarize } from '../rules/engine/changes.js';
+import { fixOf } from '../rules/engine/details.js';
+import type { ObjectPlan } from '../rules/engine/plan.js';
+import type { RunStatus } from '../rules/engine/run.js';
+import type { Target } from '../rules/kubernetes/ref.js';
+import { nameOf } from './object-name.js';
+import type { Description, Verdict } from './views/describe.js';
+
+/** What Temporal says of an object. */
+export type Tracking = { type: 'open' | 'closed'; status: RunStatus } | { type: 'none' } | { type: 'unreachable' };
+
+export function verdictOfRun(status: RunStatus): Verdict {
+  const { state, reason, message, since, step, nextPass } = status;
+  return { state, reason, message, fix: fixOf(status), since, step, nextPass };
+}
+
+/**
+ * An open run knows best. Without one the object is taken as converged only if a fresh comparison agrees, since a
+ * run may have been terminated, or never started.
+ */
+export function verdictOf(object: Target, tracking: Tracking, plan: ObjectPlan | undefined): Verdict {
+  if (tracking.type === 'open') return verdictOfRun(tracking.status);
+
+  const state = tracking.type === 'unreachable' ? 'Unknown' : 'OutOfSync';
+  const problem = plan?.problems[0];
+  if (problem) {
+    const { reason, message } = problem;
+    return {
+      state: reason === 'Paused' ? reason : state,
+      reason,
+      message,
+      fix: fixOf({ object, state: 'Blocked', fix: problem.fix }),
+    };
+  }
+  if (tracking.type === 'unreachable') return { state, reason: state, message: 'Temporal could not be asked' };
+  if (plan && plan.changes.length > 0) {
+    const fix = `If this lasts, run "evenkeel reconcile ${nameOf(object)}", and "evenkeel doctor" to see why nothing woke it.`;
+    return { state, reason: state, message: 'it has changes pending, and no run of its own is open', fix };
+  }
+  if (tracking.type === 'closed' && tracking.status.state === 'Converged') {
+    const { reason, message } = tracking.status;
+    return { state: 'Converged', reason, message };
+  }
+  if (plan?.unknown)
+    return { state: 'Unknown', reason: 'Unknown', message: 'no run is open, and it could not be compared' };
+  return { state: 'Converged', reason: 'Converged', message: 'there is nothing for Evenkeel to change' };
+}
+
+export function pendingIn(plans: ObjectPlan[]): Description['pending'] {
+  const changes = plans.flatMap((plan) => plan.changes);
+  return [...new Set(changes.map(({ heldBy }) => heldBy))].flatMap((heldBy) =>
+    summarize(changes.filter((change) => change.heldBy === heldBy)).map((count) => ({ ...count, heldBy })),
+  );
+}

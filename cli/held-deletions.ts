@@ -1,0 +1,30 @@
+import { describeChanges, summarize } from '../rules/engine/changes.js';
+import type { ObjectPlan } from '../rules/engine/plan.js';
+import { keyOf, type Target } from '../rules/kubernetes/ref.js';
+import { compareText } from '../rules/text.js';
+import { nameOf } from './object-name.js';
+
+/** One deletion, as the guard counts them. */
+export interface HeldDeletion {
+  kind: string;
+  name: string;
+  /** For a whole object that leaves its writer: what goes with it. */
+  detail?: string;
+}
+
+/**
+ * The guard counts each deletion in the guarded object's own plan. Another object that it writes for, such as an
+ * Ingress on a gateway, counts as one, however much goes with it.
+ */
+export function heldDeletionsIn(plans: ObjectPlan[], guarded: Target): HeldDeletion[] {
+  const deletions = plans.flatMap(({ target, changes }): HeldDeletion[] => {
+    const held = changes.filter(({ heldBy }) => heldBy === 'guard');
+    if (nameOf(target) === nameOf(guarded)) {
+      return held.filter(({ action }) => action === 'delete').map(({ kind, name }) => ({ kind, name }));
+    }
+    return held.length > 0
+      ? [{ kind: target.kind, name: keyOf(target), detail: describeChanges(summarize(held)) }]
+      : [];
+  });
+  return deletions.sort((left, right) => compareText(left.name, right.name));
+}

@@ -1,0 +1,68 @@
+import type { Problem } from '../../rules/engine/fault.js';
+import type { Target } from '../../rules/kubernetes/ref.js';
+import { nameOf } from '../object-name.js';
+import { headings, type Line, type Span, styled, table } from '../terminal.js';
+import { stateSpan, timeBetween, warningLines } from './common.js';
+
+/** In the order in which they need a person. */
+export const OPEN_STATES = ['Blocked', 'Retrying', 'Paused', 'Waiting', 'Reconciling'] as const;
+
+export type OpenState = (typeof OPEN_STATES)[number];
+
+export interface StatusEntry extends Problem {
+  controller: string;
+  object: Target;
+  state: OpenState;
+  /** Unset for a pause that no run has seen yet. */
+  since?: string;
+  url?: string;
+}
+
+export interface StatusReport {
+  objects: StatusEntry[];
+  totals: Record<string, Record<string, number>>;
+  workers: number;
+  warnings: Problem[];
+}
+
+/** @param mostAlike How many objects to list for one state and reason. One outage must not bury the rest. */
+export function statusView({ objects, totals, warnings }: StatusReport, now: number, mostAlike = Infinity): Line[] {
+  const totalRows = Object.entries(totals).map(([controller, counts]) => [
+    controller,
+    ...OPEN_STATES.map((state) => styled(counts[state] ? undefined : 'dim', String(counts[state] ?? 0))),
+  ]);
+  const summary = table([headings('CONTROLLER', ...OPEN_STATES.map((state) => state.toUpperCase())), ...totalRows]);
+  const first = objects[0];
+  const sections: Line[][] = [
+    first ? table([headings('OBJECT', 'STATE', 'FOR', 'WHY'), ...objectRows(objects, now, mostAlike)]) : [],
+    totalRows.length > 0 ? summary : [],
+    warningLines(warnings),
+    first ? [styled('dim', `For the cause and the fix: evenkeel describe ${nameOf(first.object)}`)] : [],
+    // With no worker, or no sweep, an empty list proves nothing.
+    !first && warnings.length === 0 ? [styled('green', 'Everything has converged.')] : [],
+  ];
+  return sections.filter(({ length }) => length > 0).flatMap((lines, index) => (index === 0 ? lines : ['', ...lines]));
+}
+
+function objectRows(objects: StatusEntry[], now: number, mostAlike: number): Span[][] {
+  const groups = new Map<string, StatusEntry[]>();
+  for (const entry of objects) {
+    const key = [entry.object.kind, entry.state, entry.reason].join();
+    const group = groups.get(key) ?? [];
+    if (group.push(entry) === 1) groups.set(key, group);
+  }
+  return [...groups.values()].flatMap((group) =>
+    group
+      .slice(0, mostAlike + 1)
+      .map(({ object, state, reason, since, message }, index) =>
+        index < mostAlike || group.length === mostAlike + 1
+          ? [nameOf(object), stateSpan(state), since ? timeBetween(since, now) : '-', message]
+          : [
+              styled('dim', `and ${group.length - mostAlike} more`),
+              stateSpan(state),
+              '',
+              styled('dim', `${reason}; a pipe or -o json gets them all`),
+            ],
+      ),
+  );
+}

@@ -1,0 +1,51 @@
+import { STATUS_QUERY, SWEEP_KIND, workflowIdOf } from '../../rules/engine/run.js';
+import { GRPC, hasCode, type TemporalConnection } from './connection.js';
+
+/** `TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW` */
+const WORKFLOW_TASKS = 1;
+const DEADLINE_EXCEEDED = 4;
+const FAILED_PRECONDITION = 9;
+
+/** An idle worker renews its poll every 60 s. */
+const POLL_LIFE_MS = 75_000;
+const PROBE_DEADLINE_MS = 5000;
+
+/**
+ * The identities of the workers on a task queue. Temporal goes on listing a worker for minutes after it has died,
+ * so the list is believed only if some worker also answers a query, which is put to a controller's sweep.
+ */
+export async function findWorkers(
+  temporal: TemporalConnection,
+  taskQueue: string,
+  controllers: string[],
+): Promise<string[]> {
+  const { namespace } = temporal.config;
+  const { pollers } = await temporal.call((client) =>
+    client.workflowService.describeTaskQueue({
+      namespace,
+      taskQueue: { name: taskQueue },
+      taskQueueType: WORKFLOW_TASKS,
+    }),
+  );
+  const recent = pollers.filter(
+    ({ lastAccessTime }) => Number(lastAccessTime?.seconds) * 1000 > Date.now() - POLL_LIFE_MS,
+  );
+  if (recent.length === 0 || (await isUnanswered(temporal, controllers))) return [];
+  return recent.map(({ identity }) => identity ?? '');
+}
+
+async function isUnanswered(temporal: TemporalConnection, controllers: string[]): Promise<boolean> {
+  const { namespace } = temporal.config;
+  for (const name of controllers) {
+    const execution = { workflowId: workflowIdOf({ kind: SWEEP_KIND, name }) };
+    const request = { namespace, execution, query: { queryType: STATUS_QUERY } };
+    try {
+      await temporal.call((client) => client.workflowService.queryWorkflow(request), PROBE_DEADLINE_MS);
+      return false;
+    } catch (error) {
+      if (!hasCode(error, GRPC.notFound))
+        return [DEADLINE_EXCEEDED, FAILED_PRECONDITION].some((code) => hasCode(error, code));
+    }
+  }
+  return false;
+}
