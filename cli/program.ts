@@ -26,6 +26,7 @@ export function createProgram(): Command {
   const program = new Command('evenkeel')
     .description(description)
     .version(version)
+    .configureHelp({ subcommandTerm: (command) => command.name(), minWidthToWrap: 30 })
     .exitOverride()
     .configureOutput({ outputError: () => undefined });
 

@@ -33,11 +33,17 @@ export async function approve(settings: Settings, words: string[], { yes, dryRun
   const what = counted(deletions.length, 'deletion');
   const finish = (approved: boolean, ...lines: Line[]): void =>
     show(settings, { object: target, deletions, approved }, () => lines);
-  if (deletions.length === 0) return finish(false, `The guard holds no deletion of ${nameOf(target)}.`);
+  if (deletions.length === 0) {
+    finish(false, `The guard holds no deletion of ${nameOf(target)}.`);
+    return;
+  }
 
   const rows = deletions.map(({ kind, name, detail = '' }) => [styled('red', `  - ${kind} ${name}`), detail]);
   showProposal(settings, [`The guard holds ${what} of ${nameOf(target)}:`, ...table(rows)]);
-  if (dryRun) return finish(false);
+  if (dryRun) {
+    finish(false);
+    return;
+  }
   if (!yes) await confirm(`Approve ${what}?`);
 
   await retryOnConflict(async () => {

@@ -34,7 +34,10 @@ export async function release(settings: Settings, { yes, dryRun }: Consent): Pro
     deleting: isDeleting(object),
   }));
   const finish = (released: boolean, ...lines: Line[]): void => show(settings, { objects, released }, () => lines);
-  if (holders.length === 0) return finish(false, 'No object has a finalizer of ours.');
+  if (holders.length === 0) {
+    finish(false, 'No object has a finalizer of ours.');
+    return;
+  }
 
   const what = counted(holders.length, 'object');
   const rows = holders.map(({ target, finalizers }) => [describeTarget(target), finalizers.join(', ')]);
@@ -45,7 +48,10 @@ export async function release(settings: Settings, { yes, dryRun }: Consent): Pro
       `already being deleted, so Kubernetes will then remove each with all that it owns: ${someOf(deleting, deleting.length, 10)}`,
     );
   }
-  if (dryRun) return finish(false);
+  if (dryRun) {
+    finish(false);
+    return;
+  }
   if (!yes) await confirm(`Remove these finalizers from ${what} of ${kube.connection.server}?`);
 
   const failures = (await pMap(holders, (holder) => tryToRelease(kube, holder), { concurrency: CONCURRENCY })).flat();

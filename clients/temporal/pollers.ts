@@ -1,8 +1,6 @@
 import { STATUS_QUERY, SWEEP_KIND, workflowIdOf } from '../../rules/engine/run.js';
 import { GRPC, hasCode, type TemporalConnection } from './connection.js';
 
-/** `TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW` */
-const WORKFLOW_TASKS = 1;
 const DEADLINE_EXCEEDED = 4;
 const FAILED_PRECONDITION = 9;
 
@@ -20,11 +18,11 @@ export async function findWorkers(
   controllers: string[],
 ): Promise<string[]> {
   const { namespace } = temporal.config;
+  // With no type given, this describes the queue of workflow tasks.
   const { pollers } = await temporal.call((client) =>
     client.workflowService.describeTaskQueue({
       namespace,
       taskQueue: { name: taskQueue },
-      taskQueueType: WORKFLOW_TASKS,
     }),
   );
   const recent = pollers.filter(
