@@ -1,13 +1,16 @@
-import { loadTemporalConfig, TemporalConnection } from '../clients/temporal/connection.js';
+import type { KubeReader } from '../clients/kubernetes/reader.js';
+import { loadTemporalConfig } from '../clients/temporal/config.js';
+import { TemporalConnection } from '../clients/temporal/connection.js';
 import { guessUiUrl, runUrl } from '../clients/temporal/links.js';
 import { findWorkers } from '../clients/temporal/pollers.js';
 import type { RunRecord } from '../clients/temporal/records.js';
 import { Runs } from '../clients/temporal/runs.js';
-import type { Problem } from '../rules/engine/fault.js';
+import { Fault, type Problem, reportOf } from '../rules/engine/fault.js';
 import { quote } from '../rules/text.js';
 import { ALL_CONTROLLERS } from '../worker/controllers/index.js';
 import { TASK_QUEUE } from '../worker/flags.js';
 import { controllerNameOf } from '../worker/installation.js';
+import { checkCluster } from '../worker/one-cluster.js';
 import type { Settings } from '../worker/settings.js';
 import { TEMPORAL_UI_URL } from './options.js';
 
@@ -30,6 +33,24 @@ export function workersOf({ temporal, options }: Runs): Promise<string[]> {
     options.taskQueue,
     ALL_CONTROLLERS.map(({ name }) => name),
   );
+}
+
+/** `--context` changes the cluster but not the Temporal namespace, and then the two tell of different objects. */
+export async function otherCluster(reader: KubeReader, runs: Runs): Promise<Problem | undefined> {
+  try {
+    await checkCluster({ reader, runs, known: ALL_CONTROLLERS });
+    return undefined;
+  } catch (error) {
+    const { reason, message } = reportOf(error);
+    const fix = 'Make the kubeconfig context and TEMPORAL_NAMESPACE name the same installation.';
+    // Not everyone may read kube-system, and a server that is away is reported by what is asked of it next.
+    return reason === 'OtherCluster' ? { reason, message, fix } : undefined;
+  }
+}
+
+export async function requireSameCluster(reader: KubeReader, runs: Runs): Promise<void> {
+  const problem = await otherCluster(reader, runs);
+  if (problem) throw new Fault(problem);
 }
 
 export function noWorker({ options }: Runs): Problem {

@@ -13,7 +13,7 @@ import { findSubject, loadReconciler, plansFor, type Subject } from '../cluster.
 import { pendingIn, type Tracking, verdictOf } from '../description.js';
 import { nameOf, noSuchObject } from '../object-name.js';
 import { problemOf, show } from '../output.js';
-import { linkTo, noWorker, openRuns, workersOf } from '../temporal.js';
+import { linkTo, noWorker, openRuns, requireSameCluster, workersOf } from '../temporal.js';
 import { type Description, describeView } from '../views/describe.js';
 
 /** The run already says what is wrong, so a silent gateway or cloud must not keep it from the user for long. */
@@ -27,6 +27,7 @@ export async function describe(settings: Settings, words: string[]): Promise<voi
     kube.get(metadataOf(kind.resource), target),
     loadReconciler(kind, settings),
     track(runs, target),
+    requireSameCluster(kube, runs),
   ]);
   if (!object && !isOpen(run)) throw await noSuchObject(kind, target, kube);
 

@@ -3,10 +3,12 @@ import type { Check } from '../../worker/controller.js';
 import { ALL_CONTROLLERS } from '../../worker/controllers/index.js';
 import { selectControllers } from '../../worker/installation.js';
 import type { Settings } from '../../worker/settings.js';
+import { openCluster } from '../cluster.js';
 import { check } from '../doctor/check.js';
 import { checkCluster } from '../doctor/cluster.js';
 import { checkSweep, checkTemporal } from '../doctor/temporal.js';
 import { show } from '../output.js';
+import { otherCluster } from '../temporal.js';
 import { type DoctorReport, doctorView } from '../views/doctor.js';
 
 export async function doctor(settings: Settings, account: ObjectRef | undefined): Promise<void> {
@@ -14,6 +16,8 @@ export async function doctor(settings: Settings, account: ObjectRef | undefined)
     checkCluster(settings, selectControllers(ALL_CONTROLLERS, settings), account),
     checkTemporal(settings),
   ]);
+  const mismatch = runs && cluster.connection.result === 'ok' && (await otherCluster(openCluster(settings), runs));
+  if (mismatch) temporal.checks.push({ name: 'cluster', result: 'failed', ...mismatch });
   const ofControllers = await Promise.all(
     cluster.controllers.map(async ({ controller: { name }, isInstalled, checks }) => {
       const sweep = runs && isInstalled ? [await check('sweep', () => checkSweep(runs, name, settings))] : [];

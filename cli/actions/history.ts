@@ -4,14 +4,14 @@ import type { Settings } from '../../worker/settings.js';
 import { findSubject, loadReconciler } from '../cluster.js';
 import { requireObject } from '../object-name.js';
 import { show } from '../output.js';
-import { linkTo, openRuns } from '../temporal.js';
+import { linkTo, openRuns, requireSameCluster } from '../temporal.js';
 import { warn } from '../terminal.js';
 import { historyView, type PastRun } from '../views/history.js';
 
 export async function history(settings: Settings, words: string[], limit: number): Promise<void> {
   const { kube, kind, target } = await findSubject(settings, words);
   const runs = openRuns(settings);
-  const records = await listRunsOf(runs.temporal, target, limit + 1);
+  const [records] = await Promise.all([listRunsOf(runs.temporal, target, limit + 1), requireSameCluster(kube, runs)]);
   // A deleted object still has its history, but one with neither is probably a slip.
   if (records.length === 0) await requireObject(kind, target, kube);
 

@@ -20,7 +20,7 @@ import { nameOf, requireObject } from '../object-name.js';
 import { namespaceFilterOf } from '../options.js';
 import { wantsJson } from '../output.js';
 import { stopSignal } from '../stop-signal.js';
-import { noWorker, openRuns, workersOf } from '../temporal.js';
+import { noWorker, openRuns, requireSameCluster, workersOf } from '../temporal.js';
 import { type Line, print, printAside, printJson, styled, warn } from '../terminal.js';
 import { stateSpan, withFix } from '../views/common.js';
 
@@ -44,7 +44,7 @@ interface Result extends Problem {
 export async function reconcile(settings: Settings, words: string[], options: ReconcileOptions): Promise<void> {
   const runs = openRuns(settings);
   const targets = await (options.all ? everyTarget(settings, words) : namedTarget(settings, words, runs));
-  await runs.temporal.check();
+  await Promise.all([runs.temporal.check(), requireSameCluster(openCluster(settings), runs)]);
   const checkingWorkers = workersOf(runs).then(
     ({ length }) => length === 0 && warn(withFix(noWorker(runs))),
     // Whoever may start runs need not be allowed to list workers.

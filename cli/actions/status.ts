@@ -14,7 +14,7 @@ import { type Kind, nameOf } from '../object-name.js';
 import { namespaceFilterOf } from '../options.js';
 import { problemOf, show, wantsJson } from '../output.js';
 import { stopSignal } from '../stop-signal.js';
-import { linkTo, noWorker, openRuns, workersOf } from '../temporal.js';
+import { linkTo, noWorker, openRuns, requireSameCluster, workersOf } from '../temporal.js';
 import { type Line, print, printAside, renderJson, styled } from '../terminal.js';
 import { timestamp } from '../views/common.js';
 import { OPEN_STATES, type StatusEntry, type StatusReport, statusView } from '../views/status.js';
@@ -33,7 +33,7 @@ interface Sources {
 export async function status(settings: Settings, kindWord: string | undefined, watch: boolean): Promise<void> {
   const kinds = selectKinds(settings, kindWord);
   const sources = { settings, kinds, kube: openCluster(settings), runs: openRuns(settings) };
-  const report = await gather(sources);
+  const [report] = await Promise.all([gather(sources), requireSameCluster(sources.kube, sources.runs)]);
   if (watch) await keepShowing(sources, report);
   else show(settings, report, view);
 }

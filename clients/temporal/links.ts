@@ -1,4 +1,4 @@
-import type { TemporalConfig } from './connection.js';
+import type { TemporalConfig } from './config.js';
 import type { RunRecord } from './records.js';
 
 /** Where the web UI is when nobody has said: Temporal Cloud's, or that of a development server on this machine. */
