@@ -1,0 +1,149 @@
+import type { Manifest } from '../../sandbox/admin-client.js';
+import { clusterApiManifests, identityId, userAssigned } from '../support/azure.js';
+import * as make from '../support/ingress-manifests.js';
+import {
+  addressOf,
+  type FanOut,
+  FLEET,
+  type GatewayName,
+  GATEWAYS,
+  hostOf,
+  type Ingress,
+  MARKER,
+  passwordOf,
+  pluginSecretOf,
+  type PoolIdentity,
+  type Protection,
+  type Selection,
+  SELF_SERVED,
+  SHOP,
+  statusAddressOf,
+  type World,
+} from './world.js';
+
+export const ADMIN_KEY = `${MARKER}-admin-key`;
+export const CSRF_KEY = `${MARKER}-csrf-key`;
+export const ALLOWED_RANGE = '198.51.100.0/24';
+export const PRINCIPAL = { tenantId: 'ten-1', clientId: 'app-1' };
+
+export const certificateOf = (version: number) => make.keyPair(`certificate-${version % 2}.example`);
+
+const ANNOTATIONS: Record<Protection, Record<string, string>> = {
+  none: {},
+  key: { 'auth-type': 'keyAuth' },
+  allowlist: { 'allowlist-source-range': ALLOWED_RANGE },
+  csrf: { 'enable-csrf': 'true', 'csrf-key': CSRF_KEY },
+  'plugin config': { 'plugin-config-name': 'guard' },
+  misspelt: { 'auth-type': 'keyAuht' },
+};
+
+export function keyOf({ kind, metadata }: Manifest) {
+  return [kind, metadata.namespace, metadata.name].filter(Boolean).join('/');
+}
+
+/** Every object of a world by its key, each after those that it refers to. */
+export function manifestsOf(world: World, adminUrls: Record<GatewayName, string[]>) {
+  const all = [...fanOutManifests(world), ...ingressManifests(world, adminUrls), ...azureManifests(world)];
+  return new Map<string, Manifest>(all.map((manifest) => [keyOf(manifest), manifest]));
+}
+
+function fanOutManifests({ run, namespaces, fanOuts }: World) {
+  return [
+    ...Object.entries(namespaces).map(([name, tier]) => ({
+      apiVersion: 'v1',
+      kind: 'Namespace',
+      metadata: { name, labels: { run, tier } },
+    })),
+    ...Object.entries(fanOuts).map(([name, fanOut]) => clusterExternalSecret(name, fanOut, run)),
+  ];
+}
+
+export function externalSecretSpec(revision: number) {
+  return {
+    secretStoreRef: { kind: 'ClusterSecretStore', name: 'vault' },
+    dataFrom: [{ extract: { key: `revision-${revision}` } }],
+    target: { template: { data: { literal: `${MARKER}-literal` } } },
+  };
+}
+
+function clusterExternalSecret(name: string, { selection, childName, revision }: FanOut, run: string) {
+  return {
+    apiVersion: 'external-secrets.io/v1',
+    kind: 'ClusterExternalSecret',
+    metadata: { name },
+    spec: {
+      externalSecretName: childName,
+      externalSecretMetadata: { labels: { revision: String(revision) } },
+      externalSecretSpec: externalSecretSpec(revision),
+      ...selectorsOf(selection, run),
+    },
+  };
+}
+
+function selectorsOf(selection: Selection, run: string) {
+  if (selection.by === 'name') return { namespaces: selection.namespaces };
+  const tier =
+    selection.by === 'invalid selector'
+      ? { operator: 'In', values: [] }
+      : { operator: selection.by === 'label' ? 'In' : 'NotIn', values: [selection.tier] };
+  return { namespaceSelectors: [{ matchLabels: { run }, matchExpressions: [{ key: 'tier', ...tier }] }] };
+}
+
+function ingressManifests(world: World, adminUrls: Record<GatewayName, string[]>) {
+  const proxies = GATEWAYS.map((name) =>
+    make.gatewayProxy(
+      name,
+      { mode: name === 'admin' ? 'apisix' : 'apisix-standalone', endpoints: adminUrls[name], adminKey: ADMIN_KEY },
+      {
+        statusAddress: [statusAddressOf(name)],
+        plugins: world.globalPlugins[name].map((plugin) => ({ name: plugin, enabled: true })),
+      },
+    ),
+  );
+  const workloads = Object.entries(world.endpoints).flatMap(([service, bytes]) =>
+    make.workload(service, ...bytes.map((byte) => addressOf(service, byte))),
+  );
+  const inShop = [
+    ...proxies,
+    ...workloads,
+    make.tlsSecret('tls', certificateOf(world.certificate)),
+    make.secret('guard', { header: pluginSecretOf(world) }),
+    make.pluginConfig('guard', [{ name: 'key-auth', enable: true, secretRef: 'guard' }]),
+    ...Object.entries(world.ingresses).map(([name, ingress]) => ingressManifest(name, ingress)),
+  ];
+  return [
+    ...GATEWAYS.map((name) => make.ingressClass(name, { name, namespace: SHOP })),
+    make.ingressClass('other', undefined, 'example.com/another-controller'),
+    ...inShop.map((manifest) => ({ ...manifest, metadata: { ...manifest.metadata, namespace: SHOP } })),
+  ];
+}
+
+function ingressManifest(name: string, { className, paths, protection, hasTls }: Ingress) {
+  const host = hostOf(name);
+  return make.ingress(name, {
+    className,
+    paths: paths.map((path) => ({ host, ...path })),
+    annotations: ANNOTATIONS[protection],
+    tls: hasTls ? [{ hosts: [host], secretName: 'tls' }] : undefined,
+  });
+}
+
+export const POOL_NAMES = ['spot', 'gpu', 'general'];
+
+function azureManifests(world: World) {
+  const azure = clusterApiManifests(FLEET);
+  const usersOwn = make.secret(`${SELF_SERVED}-azure-json`, { 'azure.json': '{}' });
+  const specOf = (identity: PoolIdentity) =>
+    identity === 'None' || identity === 'SystemAssigned' ? { identity } : userAssigned(identityId(identity));
+  return [
+    azure.storedSecret(passwordOf(world)),
+    azure.identity({ tenantID: PRINCIPAL.tenantId, clientID: PRINCIPAL.clientId }),
+    azure.azureCluster({ location: world.location }),
+    azure.cluster(),
+    { ...usersOwn, metadata: { ...usersOwn.metadata, namespace: FLEET } },
+    ...Object.entries(world.pools).flatMap(([name, identity]) => {
+      const owner = azure.machinePool(name);
+      return [owner, azure.pool(owner, specOf(identity))];
+    }),
+  ];
+}

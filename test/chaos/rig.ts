@@ -1,0 +1,50 @@
+import { Client, Connection } from '@temporalio/client';
+
+import { startStack } from '../../sandbox/stack.js';
+import { ignoring, persistently, setFinalizers } from './editor.js';
+import { keyOf } from './manifests.js';
+import { FLEET, SHOP } from './world.js';
+
+export const CRDS = ['external-secrets', 'apisix', 'cluster-api/current'];
+
+/** Owners come before what they own, and an Ingress before its class. */
+const CLUSTER_KINDS = ['ClusterExternalSecret', 'IngressClass'];
+const NAMESPACED_KINDS = [
+  ...['Ingress', 'GatewayProxy', 'ApisixPluginConfig', 'AzureMachinePool', 'MachinePool'],
+  ...['ExternalSecret', 'Secret', 'Event'],
+];
+
+export type Rig = Awaited<ReturnType<typeof startRig>>;
+
+/** A control plane and a Temporal server, which serve one seed after another. */
+export async function startRig(signal: AbortSignal) {
+  const stack = await startStack({
+    crds: CRDS,
+    persistTemporal: true,
+    temporalSettings: { 'frontend.namespaceRPS.visibility': 1000 },
+    signal,
+  });
+  const { cluster } = stack;
+  for (const name of [SHOP, FLEET]) await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+  const connection = Connection.lazy({
+    address: stack.temporalAddress,
+    channelArgs: { 'grpc.max_reconnect_backoff_ms': 1000 },
+  });
+
+  async function emptyCluster() {
+    const teams = await cluster.list('Namespace', { labelSelector: 'run' });
+    const lists = await Promise.all([...CLUSTER_KINDS, ...NAMESPACED_KINDS].map((kind) => cluster.list(kind)));
+    for (const object of [...lists.flat(), ...teams]) {
+      if (object.metadata.finalizers) await setFinalizers(cluster, keyOf(object), () => []);
+      await cluster.delete(object).catch(ignoring(409));
+    }
+  }
+
+  return {
+    stack,
+    temporal: new Client({ connection, namespace: stack.temporalNamespace }),
+    /** Call it while no Evenkeel is running. */
+    clean: () => Promise.all([persistently(emptyCluster), stack.wipeTemporal()]),
+    stop: () => Promise.all([connection.close(), stack.stop()]),
+  };
+}

@@ -1,0 +1,104 @@
+import type { Contents } from '../../sandbox/apisix/contents.js';
+import { isWrite } from '../../sandbox/apisix/request-log.js';
+import type { ProxiedRequest } from '../support/api-proxy.js';
+import { keyOf } from './manifests.js';
+import { FOREIGN_LABEL } from './meddling.js';
+import { CLEANUP_FINALIZER } from './model/fan-outs.js';
+import { FOREIGN_ID, pluginsOf } from './model/gateways.js';
+import type { Scene } from './scene.js';
+import { type GatewayName, GATEWAYS, hostOf, SELF_SERVED, serviceAt } from './world.js';
+
+/** Judges each write as it happens, for what must hold at every moment. */
+export class Witness {
+  writes = 0;
+  lastWrite = { at: 0, text: '' };
+
+  /** @param isOrderly No write can arrive late, so a stricter order of writes can be demanded. */
+  constructor(
+    private readonly scene: Scene,
+    private readonly isOrderly: boolean,
+  ) {
+    scene.taps.add(async (request) => {
+      if (request.method === 'GET') return undefined;
+      this.#noteWrite(`${request.method} ${request.path}`);
+      // While the API server is away there is nothing to compare with, and the write fails too.
+      await this.#judgeRequest(request).catch(() => undefined);
+    });
+    for (const name of GATEWAYS) this.#watchGateway(name);
+  }
+
+  #noteWrite(text: string) {
+    this.writes++;
+    this.lastWrite = { at: Date.now(), text };
+  }
+
+  async #judgeRequest({ method, path, body }: ProxiedRequest) {
+    const { cluster, past, violations } = this.scene;
+    const [, namespace, plural, name] = /\/v1(?:\/namespaces\/([^/]+))?\/(\w+)\/([^/]+)$/.exec(path) ?? [];
+    const sent = JSON.parse(body || '{}');
+
+    if (method === 'DELETE' && plural !== 'externalsecrets') violations.add(`it tried to delete ${path}`);
+    if (name === `${SELF_SERVED}-azure-json`) violations.add("it tried to write a user's own Secret");
+    if (plural === 'externalsecrets') {
+      const key = `ExternalSecret/${namespace}/${name}`;
+      if (method === 'DELETE' && past.wasAlwaysWanted(key)) violations.add(`it deleted ${key}, wanted all along`);
+      const held = (await cluster.get(key))?.metadata;
+      const uid = (sent.preconditions ?? sent.metadata)?.uid ?? held?.uid;
+      if (held?.labels?.[FOREIGN_LABEL] && uid === held.uid) violations.add(`it sent ${method} for the foreign ${key}`);
+    }
+
+    const letsGo =
+      plural === 'clusterexternalsecrets' && sent.metadata.finalizers?.includes(CLEANUP_FINALIZER) === false;
+    if (letsGo && this.isOrderly) {
+      const children = await cluster.list('ExternalSecret');
+      const parent = (await cluster.get(`ClusterExternalSecret/${name}`))?.metadata;
+      const left = children.filter(
+        ({ metadata }) =>
+          metadata.namespace in past.now.namespaces && metadata.ownerReferences?.[0].uid === parent?.uid,
+      );
+      if (parent?.resourceVersion === sent.metadata.resourceVersion && left.length > 0) {
+        violations.add(`it let ClusterExternalSecret/${name} go before ${left.map(keyOf).join(', ')}`);
+      }
+    }
+  }
+
+  #watchGateway(name: GatewayName) {
+    const { gateways, past, violations } = this.scene;
+    const gateway = gateways[name];
+    const upstream = { type: 'roundrobin', nodes: [] };
+    for (const instance of gateway.endpoints) {
+      instance.put('routes', { id: FOREIGN_ID, host: 'elsewhere.example', uri: '/', upstream });
+      instance.put('upstreams', { id: FOREIGN_ID, ...upstream });
+    }
+    const restarted = new Set<number | undefined>();
+
+    gateway.onRequest((request) => isWrite(request) && this.#noteWrite(`${request.method} ${request.path} on ${name}`));
+    gateway.onWrite(({ kind, id, value, by, endpoint }) => {
+      if (by === 'restart') restarted.add(endpoint);
+      if (by !== 'api') return;
+      const key = `${name}/${kind}/${id}`;
+      if (id === FOREIGN_ID && !restarted.has(endpoint)) violations.add(`it changed or deleted the foreign ${key}`);
+      if (!value && past.wasAlwaysWanted(key)) violations.add(`it deleted ${key}, wanted all along`);
+      this.#judgeRoutes(name, gateway.endpoints[endpoint ?? 0]);
+    });
+  }
+
+  /** Whatever serves a request must be as protected as some version asked, and lead where that same version said. */
+  #judgeRoutes(gateway: GatewayName, instance: Contents) {
+    const { past, violations } = this.scene;
+    for (const { name, versions } of past.ingressVersions().filter(({ name }) => !past.tampered.has(name))) {
+      for (const path of new Set(versions.flatMap(({ paths }) => paths.map((each) => each.path)))) {
+        const { status, plugins, nodes } = instance.route({ host: hostOf(name), path });
+        if (status === 404) continue;
+        const service = this.isOrderly && nodes[0] ? serviceAt(nodes[0].host) : undefined;
+        const isAskedFor = versions.some(
+          ({ protection, paths }) =>
+            Object.keys(pluginsOf(protection, past.now)).every((plugin) => plugin in plugins) &&
+            paths.some((each) => each.path === path && each.service === (service ?? each.service)),
+        );
+        const served = `${hostOf(name)}${path} from ${service ?? 'a backend'} with [${Object.keys(plugins)}]`;
+        if (!isAskedFor) violations.add(`gateway ${gateway} served ${served}, which no version asked for`);
+      }
+    }
+  }
+}

@@ -1,0 +1,69 @@
+// What the cluster's users have asked for, in as few words as the checks need. Nothing under test/chaos imports the
+// product's rules: a mistake there must not be able to excuse itself here.
+
+/** In every secret value. */
+export const MARKER = 'marker-7f3a9c';
+
+export const SHOP = 'shop';
+export const FLEET = 'fleet';
+
+/** One object of each kind has this name and is never edited, so something is always wanted from start to end. */
+export const ANCHOR = 'anchor';
+
+/** A pool whose Secret its user wrote. */
+export const SELF_SERVED = 'self-served';
+
+export const GATEWAYS = ['admin', 'standalone'] as const;
+export type GatewayName = (typeof GATEWAYS)[number];
+
+export type Selection =
+  | { by: 'label' | 'other labels'; tier: string }
+  | { by: 'name'; namespaces: string[] }
+  /** Stops the pass, which must then prune nothing. */
+  | { by: 'invalid selector' };
+
+export interface FanOut {
+  selection: Selection;
+  childName: string;
+  revision: number;
+}
+
+/** `misspelt` asks for a protection that does not exist, so nothing of that version may be served. */
+export type Protection = 'none' | 'key' | 'allowlist' | 'csrf' | 'plugin config' | 'misspelt';
+
+export interface Ingress {
+  /** `other` is another controller's class. */
+  className: GatewayName | 'other';
+  paths: { path: string; service: string }[];
+  protection: Protection;
+  hasTls: boolean;
+}
+
+export type PoolIdentity = 'None' | 'SystemAssigned' | 'red' | 'blue';
+
+export interface World {
+  /** Sets this run's namespaces apart from those of earlier ones, which may still be terminating. */
+  run: string;
+  /** The tier of each namespace. */
+  namespaces: Record<string, string>;
+  fanOuts: Record<string, FanOut>;
+  ingresses: Record<string, Ingress>;
+  /** The last byte of each Service's ready addresses. */
+  endpoints: Record<string, number[]>;
+  globalPlugins: Record<GatewayName, string[]>;
+  certificate: number;
+  pluginSecret: number;
+  pools: Record<string, PoolIdentity>;
+  location: string;
+  password: number;
+}
+
+export const SERVICES = [ANCHOR, 'cart', 'search', 'billing'];
+
+export const hostOf = (ingress: string) => `${ingress}.shop.example`;
+export const addressOf = (service: string, lastByte: number) => `10.${SERVICES.indexOf(service)}.0.${lastByte}`;
+export const serviceAt = (address: string) => SERVICES[Number(address.split('.')[1])];
+export const statusAddressOf = (gateway: GatewayName) => `192.0.2.${GATEWAYS.indexOf(gateway) + 1}`;
+export const passwordOf = (world: World) => `${MARKER}-password-${world.password}`;
+export const pluginSecretOf = (world: World) => `${MARKER}-header-${world.pluginSecret}`;
+export const clientIdOf = (identity: string) => `client-id-of-${identity}`;
