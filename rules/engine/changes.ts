@@ -41,10 +41,12 @@ export function mergeSummaries(...summaries: ChangeSummary[]): ChangeSummary {
   const merged = new Map<string, ChangeCount>();
   for (const { action, kind, count, names, fields } of summaries.flat()) {
     const sum = merged.get(`${action} ${kind}`) ?? { count: 0, names: [], fields: [] };
+    // An object that is written twice counts once, for as long as every name is known.
+    const isAllNamed = sum.count + count === sum.names.length + names.length;
     merged.set(`${action} ${kind}`, {
       action,
       kind,
-      count: sum.count + count,
+      count: isAllNamed ? new Set([...sum.names, ...names]).size : sum.count + count,
       names: examples(sum.names, names),
       fields: examples(sum.fields, fields),
     });

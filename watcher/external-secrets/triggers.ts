@@ -52,7 +52,7 @@ export class FanOutTriggers {
       this.#wake(ref.name, 'its deletions were approved');
     } else if (before.hasFinalizer && !after.hasFinalizer) {
       this.#wake(ref.name, 'its finalizer was removed');
-    } else if (isStatusTampered(before.status, after.status)) {
+    } else if (this.#isStatusTampered(before.status, after)) {
       this.#wake(ref.name, 'its status changed');
     }
   }
@@ -88,6 +88,18 @@ export class FanOutTriggers {
     }
   }
 
+  /** Removing a field leaves no trace in `managedFields`, so a status that is emptier than it should be counts too. */
+  #isStatusTampered(before: KeptParent['status'], parent: KeptParent): boolean {
+    const { rivalWrites, readiness, listsAny } = parent.status;
+    const hasTargets = (): boolean =>
+      [...this.#namespaces.entries()].some(([name, namespace]) => this.#targets(parent, name, namespace));
+    return (
+      rivalWrites.some((write) => !before.rivalWrites.includes(write)) ||
+      (before.readiness !== undefined && readiness === undefined) ||
+      (before.listsAny && !listsAny && hasTargets())
+    );
+  }
+
   /** An invalid selector selects nothing here. Its parent's run is already open, and says so. */
   #targets(parent: KeptParent, name: string, namespace: KeptNamespace | undefined): boolean {
     let selects = this.#selections.get(parent);
@@ -102,13 +114,4 @@ export class FanOutTriggers {
   #wake(name: string, cause: string, key?: string): void {
     this.context.wake({ kind: PARENTS.kind, name }, cause, key === undefined ? undefined : [key]);
   }
-}
-
-/** Removing a field leaves no trace in `managedFields`, so an emptied status is taken for someone else's doing. */
-function isStatusTampered(before: KeptParent['status'], after: KeptParent['status']): boolean {
-  return (
-    after.rivalWrites.some((write) => !before.rivalWrites.includes(write)) ||
-    (before.readiness !== undefined && after.readiness === undefined) ||
-    (before.listsAny && !after.listsAny)
-  );
 }
