@@ -2,12 +2,13 @@ import type { Command } from 'commander';
 
 import { setFailurePolicy } from '../errors.js';
 import { addExamples, addOptions } from '../options.js';
-import { EXIT_CODES } from '../plan/report.js';
 import { PLAN_FLAGS } from '../plan/flags.js';
+import { EXIT_CODES } from '../plan/report.js';
 
 export function register(program: Command): void {
   const command = program
     .command('plan')
+    .summary('show what would change')
     .description('show what would be created, changed and deleted, and write nothing')
     .argument('[object...]', 'KIND/NAME; by default, every object');
   const readSettings = addOptions(command, PLAN_FLAGS);

@@ -29,7 +29,7 @@ interface Base {
   installedSchema: (resource: Resource) => Promise<Schema | undefined>;
 }
 
-export async function openCluster(settings: Settings, controllers: Controller[]): Promise<PlannedCluster> {
+export async function plannedCluster(settings: Settings, controllers: Controller[]): Promise<PlannedCluster> {
   const paths = settings.get(FILENAME);
   const offline = settings.get(OFFLINE);
   // First, so that a bad file is reported whether or not the cluster answers.

@@ -1,14 +1,13 @@
 import { accepted, refused } from '../../rules/parsed.js';
-import { CONTEXT, KUBECONFIG } from '../../worker/flags.js';
-import { optional, splitList } from '../../worker/settings.js';
+import { type Flag, optional, splitList } from '../../worker/settings.js';
 import { CONTROLLER_FLAGS } from '../flags.js';
-import { ALL_NAMESPACES, type CommandFlag, NAMESPACE, OUTPUT, switchFlag } from '../options.js';
+import { ALL_NAMESPACES, CLUSTER_FLAGS, NAMESPACE, OUTPUT, switchFlag } from '../options.js';
 
 export const ALL = switchFlag('all', 'plan every object, in every namespace');
 export const RECURSIVE = switchFlag('recursive', 'read the subdirectories of -f too', 'R');
 export const OFFLINE = switchFlag('offline', 'take the files for the whole cluster, and connect to nothing');
 
-export const FILENAME: CommandFlag<string[] | undefined> = {
+export const FILENAME: Flag<string[] | undefined> = {
   name: 'filename',
   short: 'f',
   placeholder: 'file|directory|-',
@@ -18,7 +17,7 @@ export const FILENAME: CommandFlag<string[] | undefined> = {
   parse: optional((text) => (splitList(text).length > 0 ? accepted(splitList(text)) : refused('it names no file'))),
 };
 
-export const FIELD_MANAGER: CommandFlag<string | undefined> = {
+export const FIELD_MANAGER: Flag<string | undefined> = {
   name: 'field-manager',
   placeholder: 'name',
   description: 'lay the files over the cluster as server-side apply by this manager would',
@@ -26,7 +25,7 @@ export const FIELD_MANAGER: CommandFlag<string | undefined> = {
   parse: optional(accepted),
 };
 
-export const PLAN_FLAGS: CommandFlag[] = [
+export const PLAN_FLAGS: Flag[] = [
   ALL,
   FILENAME,
   RECURSIVE,
@@ -35,7 +34,6 @@ export const PLAN_FLAGS: CommandFlag[] = [
   { ...NAMESPACE, description: 'namespace of the object, and of manifests that name none' },
   ALL_NAMESPACES,
   OUTPUT,
-  KUBECONFIG,
-  CONTEXT,
+  ...CLUSTER_FLAGS,
   ...CONTROLLER_FLAGS,
 ];

@@ -2,6 +2,7 @@ import type { Problem } from '../../rules/engine/fault.js';
 import { needsPass, type ObjectPlan, type PlannedChange } from '../../rules/engine/plan.js';
 import { describeTarget, type Target } from '../../rules/kubernetes/ref.js';
 import { compareText } from '../../rules/text.js';
+import { problemOf } from '../output.js';
 
 /** Those of `kubectl diff`. */
 export const EXIT_CODES = { unchanged: 0, changed: 1, error: 2 };
@@ -53,7 +54,7 @@ export function buildReport(results: ControllerPlans[], notes: string[], offline
       .map((plan) => objectReport(controller, plan))
       .sort((left, right) => compareText(describeTarget(left), describeTarget(right))),
   );
-  const errors = results.flatMap(({ controller, error }) => (error ? [{ controller, ...bare(error) }] : []));
+  const errors = results.flatMap(({ controller, error }) => (error ? [{ controller, ...problemOf(error) }] : []));
   const changes = objects.flatMap((object) => object.changes);
   const count = (matches: (change: PlannedChange) => unknown): number => changes.filter(matches).length;
   const summary = {
@@ -94,11 +95,7 @@ function objectReport(controller: string, { target, changes, problems, unknown }
         reroutes: correction.reroutes ?? false,
       },
     })),
-    problems: problems.map(bare),
-    unknown: unknown && bare(unknown),
+    problems: problems.map(problemOf),
+    unknown: unknown && problemOf(unknown),
   };
-}
-
-function bare({ reason, message, fix }: Problem): Problem {
-  return { reason, message, fix };
 }

@@ -9,9 +9,10 @@ import { isInstalled, selectControllers } from '../../worker/installation.js';
 import type { Settings } from '../../worker/settings.js';
 import { usageError } from '../errors.js';
 import { type ObjectName, parseObjectName, requireObject, resolveTarget } from '../object-name.js';
-import { OUTPUT, whereaboutsOf } from '../options.js';
-import { print, printAside, printJson, styled } from '../terminal.js';
-import { openCluster, type PlannedCluster } from './cluster.js';
+import { whereaboutsOf } from '../options.js';
+import { show } from '../output.js';
+import { printAside, styled } from '../terminal.js';
+import { plannedCluster, type PlannedCluster } from './cluster.js';
 import { ALL, FIELD_MANAGER, FILENAME, OFFLINE } from './flags.js';
 import { renderReport, sentenceOf } from './render.js';
 import { buildReport, type ControllerPlans, exitCodeOf } from './report.js';
@@ -23,14 +24,13 @@ export async function runPlan(words: string[], settings: Settings): Promise<numb
   const controllers = selectControllers(ALL_CONTROLLERS, settings);
   const named = words.length > 0 ? parseObjectName(words, controllers) : undefined;
 
-  const cluster = await openCluster(settings, controllers);
+  const cluster = await plannedCluster(settings, controllers);
   const { results, notes } = named
     ? { results: [await planOne(named, cluster, settings)], notes: [] }
     : await planAll(controllers, cluster, settings);
   const report = buildReport(results, [...cluster.notes, ...notes], offline);
 
-  if (settings.get(OUTPUT) === 'json') printJson(report);
-  else print(renderReport(report));
+  show(settings, report, renderReport);
   printAside(report.errors.map((error) => [styled('red', 'error: '), `${error.controller}: ${sentenceOf(error)}`]));
   return exitCodeOf(report);
 }

@@ -35,7 +35,7 @@ export function applied(
 
   // kubectl sends a custom resource a plain merge patch, which replaces even the lists in its metadata.
   const patchSchema = builtInSchema(subject.apiVersion, subject.kind) || options.fieldManager ? schema : undefined;
-  let object = withDefaults(live ? merged(manifest, live, patchSchema, options) : created(manifest, resource), schema);
+  let object = withDefaults(live ? merged(manifest, live, patchSchema, options) : withoutNulls(manifest), schema);
   check([...flawsOf(object, schema), ...metadataFlaws(objectOr(object.metadata))]);
 
   if (isCore(resource, 'Secret')) {
@@ -71,18 +71,15 @@ function usersPart({ body, ref }: Subject, { isSnapshot }: ApplyOptions): JsonOb
   };
 }
 
-/** Go reads a null in a map of strings as the empty string. In a patch it would remove the key instead. */
-function created(manifest: JsonObject, resource: Resource): JsonObject {
-  const filled = (object: JsonObject, ...fields: string[]): JsonObject => {
-    const maps = fields.flatMap((field): [string, Json][] => {
-      const map = object[field];
-      if (!isObject(map)) return [];
-      return [[field, Object.fromEntries(Object.entries(map).map(([key, value]) => [key, value ?? '']))]];
-    });
-    return { ...object, ...Object.fromEntries(maps) };
+/** kubectl drops the nulls of an object that it creates, also where the server would keep them. */
+function withoutNulls(object: JsonObject): JsonObject {
+  const pruned = (value: Json): Json => {
+    if (Array.isArray(value)) return value.map(pruned);
+    return isObject(value) ? withoutNulls(value) : value;
   };
-  const object = isCore(resource, 'Secret') ? filled(manifest, 'data', 'stringData') : manifest;
-  return { ...object, metadata: filled(objectOr(manifest.metadata), 'labels', 'annotations') };
+  return Object.fromEntries(
+    Object.entries(object).flatMap(([key, value]) => (value === null ? [] : [[key, pruned(value)] as const])),
+  );
 }
 
 function merged(manifest: JsonObject, live: JsonObject, schema: Schema | undefined, options: ApplyOptions): JsonObject {

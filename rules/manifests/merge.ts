@@ -54,7 +54,8 @@ export function withoutDropped(
     const [ours, theirs, wanted] = [below(owned), below(others), ownValue(objectOr(manifest), key)];
     const members = ours.flatMap((tree) => Object.keys(objectOr(tree))).filter((member) => member !== '.');
     if (ours.length === 0) return [[key, value]];
-    if (members.length === 0) return theirs.length > 0 && wanted === undefined ? [[key, value]] : [];
+    if (wanted === undefined && theirs.length === 0) return [];
+    if (members.length === 0) return [[key, value]];
 
     const rest = isObject(value)
       ? withoutDropped(value, wanted, ours, theirs)

@@ -1,0 +1,208 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+
+import { packagePath } from '../../../sandbox/paths.js';
+import { MARKER, useAzure } from '../../support/azure-fleet.js';
+import { startGateway } from '../../support/gateway.js';
+import { ingress, keyPair, pluginConfig, tlsSecret, trafficPolicy } from '../../support/ingress-manifests.js';
+import { useSandbox } from '../../support/sandbox.js';
+import {
+  clusterExternalSecret,
+  namespace,
+  plan,
+  readOnlyKubeconfig,
+  siteManifests,
+  writeManifests,
+} from './support.js';
+
+const sandbox = useSandbox({ crds: ['external-secrets', 'apisix', 'cluster-api/current'] });
+const azure = useAzure(sandbox);
+
+let env;
+beforeAll(async () => {
+  env = { ...azure.env, KUBECONFIG: await readOnlyKubeconfig(sandbox) };
+  await sandbox.startEvenkeel({ env: azure.env });
+});
+
+const KUBERNETES_VERBS = { create: 'create', update: 'update', patch: 'update', delete: 'delete' };
+const GATEWAY_KINDS = { route: 'routes', service: 'services', upstream: 'upstreams', certificate: 'ssls' };
+const distinct = (lines: string[]) => [...new Set(lines)].sort();
+const valueAt = (object, path: string) => path.split('.').reduce((value, key) => value?.[key], object);
+
+/** A planned change and a write, each as `action kind name`, with the kind as its server's paths spell it. */
+function plannedWrite({ action, kind, name }) {
+  if (kind in GATEWAY_KINDS) return `${action} ${GATEWAY_KINDS[kind]} ${/(\w+)\)?$/.exec(name)[1]}`;
+  const plural = kind.toLowerCase().replace(' status', '').replace(/s$/, 'se').replace(/y$/, 'ie');
+  return `${action} ${plural}s ${name}`;
+}
+
+function kubernetesWrite({ verb, resource, namespace, name }) {
+  const key = namespace && resource !== 'namespaces' ? `${namespace}/${name}` : name;
+  return `${KUBERNETES_VERBS[verb]} ${resource.replace('/status', '')} ${key}`;
+}
+
+/**
+ * Plans some manifests under a read-only account, applies them with kubectl, and checks that Evenkeel then makes
+ * exactly the planned writes. `scope` is in the name of every object of the test.
+ */
+async function planThenApply(expect, { controller, scope, manifests, gateway = undefined, args = [] }) {
+  const file = writeManifests(sandbox, manifests);
+  const flags = ['--controllers', controller, '-f', file, ...args];
+  const mark = sandbox.mark();
+  const holdings = () =>
+    new Map(
+      Object.values(GATEWAY_KINDS).flatMap((kind) =>
+        (gateway?.list(kind) ?? []).map((each) => [`${kind} ${each.id}`, JSON.stringify(each)]),
+      ),
+    );
+  const before = holdings();
+  const writes = () => {
+    const after = holdings();
+    const onGateway = [...before.keys(), ...after.keys()]
+      .filter((key) => before.get(key) !== after.get(key))
+      .map((key) => `${before.has(key) ? (after.has(key) ? 'update' : 'delete') : 'create'} ${key}`);
+    const inCluster = mark.writes().filter(({ resource, code }) => resource !== 'events' && code < 300);
+    return distinct([...onGateway, ...inCluster.map(kubernetesWrite).filter((write) => write.includes(scope))]);
+  };
+
+  const planned = await plan(sandbox, flags, env);
+  expect([planned.code, planned.stderr, writes()]).toEqual([1, '', []]);
+  const promised = distinct(planned.changes.filter(({ heldBy }) => !heldBy).map(plannedWrite));
+
+  await sandbox.kubectl('apply', '-f', file, ...args);
+  await expect.poll(writes).toEqual(promised);
+  if (planned.report.summary.held === 0) await sandbox.idle(new RegExp(scope));
+  expect(writes()).toEqual(promised);
+  return { ...planned, promised };
+}
+
+describe.concurrent('applying manifests does what their plan said', () => {
+  test('for a ClusterExternalSecret, through its creation, an edit, relabelled namespaces and the guard', async ({
+    expect,
+  }) => {
+    const scope = sandbox.uniqueName('ces');
+    const [a, b, c] = ['a', 'b', 'c'].map((suffix) => `${scope}-${suffix}`);
+    const step = (...manifests) => planThenApply(expect, { controller: 'external-secrets', scope, manifests });
+    const child = (name) => sandbox.cluster.get(`ExternalSecret/${name}/${scope}`);
+    const template = { data: { password: 'hunter2' } };
+    const selected = { wants: scope };
+
+    const created = await step(
+      namespace(a, selected),
+      namespace(b, selected),
+      namespace(c, { wants: 'nothing' }),
+      clusterExternalSecret(scope, { template }),
+    );
+    expect(created.report.summary).toMatchObject({ create: 2, delete: 0, corrections: 0 });
+    expect(created.stdout).not.toContain('hunter2');
+
+    const edited = await step(clusterExternalSecret(scope, { template, key: 'second' }));
+    expect(edited.promised).toEqual([`update externalsecrets ${a}/${scope}`, `update externalsecrets ${b}/${scope}`]);
+    expect(edited.changes[0].fields).toMatchObject([{ path: 'spec.data', after: (await child(a)).spec.data }]);
+
+    const relabelled = await step(namespace(a), namespace(c, selected));
+    expect(relabelled.promised).toContain(`delete externalsecrets ${a}/${scope}`);
+    expect(relabelled.promised).toContain(`create externalsecrets ${c}/${scope}`);
+
+    const guarded = clusterExternalSecret(scope, {
+      template,
+      key: 'second',
+      annotations: { 'evenkeel.dev/max-deletions': '1' },
+    });
+    guarded.spec.namespaceSelectors = [{ matchLabels: { wants: 'typo' } }];
+    const held = await step(guarded);
+    expect(held.changes.filter(({ action }) => action === 'delete').map(({ heldBy }) => heldBy)).toEqual([
+      'guard',
+      'guard',
+    ]);
+    expect([await child(b), await child(c)]).not.toContain(undefined);
+  });
+
+  test('for an Ingress, through its creation, an edited policy and a dropped path', async (context) => {
+    const { expect } = context;
+    const gateway = await startGateway({}, context);
+    const scope = sandbox.uniqueName('shop');
+    const step = (...manifests) =>
+      planThenApply(expect, { controller: 'ingress', scope, manifests, gateway, args: ['-n', scope] });
+    const host = 'shop.example.com';
+    const store = (...paths) =>
+      ingress('store', {
+        className: scope,
+        paths: paths.map((path) => ({ host, path })),
+        tls: [{ hosts: [host], secretName: 'tls' }],
+        annotations: { 'plugin-config-name': 'plugins' },
+      });
+    const expectPlannedValues = ({ changes }) => {
+      for (const change of changes.filter(({ kind, action }) => kind in GATEWAY_KINDS && action !== 'delete')) {
+        const [, kind, id] = plannedWrite(change).split(' ');
+        for (const { path, after } of change.fields.filter(({ path, secret }) => !secret && !path.includes('['))) {
+          expect(valueAt(gateway.get(kind, id), path), `${kind} ${path}`).toEqual(after);
+        }
+      }
+    };
+
+    const created = await step(
+      ...siteManifests(scope, gateway),
+      tlsSecret('tls', keyPair(host)),
+      pluginConfig('plugins', [{ name: 'csrf', config: { key: 'hunter2' } }]),
+      trafficPolicy('retries', ['web'], { retries: 1 }),
+      store('/cart', '/old'),
+    );
+    expect(created.report.summary).toMatchObject({ create: 7, delete: 0 });
+    expectPlannedValues(created);
+    for (const secret of ['hunter2', 'PRIVATE KEY', gateway.adminKey]) expect(created.stdout).not.toContain(secret);
+
+    const edited = await step(trafficPolicy('retries', ['web'], { retries: 3, timeout: { read: '5s' } }));
+    expect(edited.promised.filter((write) => write.startsWith('update upstreams'))).toHaveLength(2);
+    expectPlannedValues(edited);
+
+    expect((await step(store('/cart'))).report.summary).toMatchObject({ create: 0, delete: 3 });
+  });
+
+  test('for an AzureMachinePool, through its creation and a new password', async ({ expect }) => {
+    const fleet = await azure.createFleet();
+    const scope = fleet.namespace;
+    const step = (...manifests) => planThenApply(expect, { controller: 'azure-json', scope, manifests });
+    const owner = await sandbox.cluster.apply(fleet.manifests.machinePool());
+
+    const created = await step(fleet.manifests.pool(owner));
+    expect(created.promised).toEqual([`create secrets ${scope}/workers-azure-json`]);
+
+    const before = await fleet.file();
+    const { data, ...stored } = fleet.manifests.storedSecret('');
+    const rotated = await step({ ...stored, stringData: { clientSecret: `${MARKER}-rotated` } });
+    const changed = Object.entries(await fleet.file()).filter(([key, value]) => value !== before[key]);
+    expect(changed).toEqual([['aadClientSecret', `${MARKER}-rotated`]]);
+    expect(rotated.changes[0].fields).toContainEqual({ path: 'data["azure.json"].aadClientSecret', secret: true });
+    expect(created.stdout + rotated.stdout).not.toContain(MARKER);
+
+    const converged = await sandbox.evenkeel(['plan', 'amp/workers', '-n', scope], { env });
+    expect(converged).toMatchObject({ code: 0, stdout: 'No changes. Compared 1 object.\n' });
+  });
+});
+
+test('offline, the files are the whole cluster and no kubeconfig is read', async () => {
+  const { code, report } = await plan(sandbox, ['--offline', '-R', '-f', packagePath('examples')], {
+    KUBECONFIG: 'missing',
+  });
+  expect(code).toBe(1);
+  expect(report.objects.map(({ kind }) => kind)).toEqual(expect.arrayContaining(['ClusterExternalSecret', 'Ingress']));
+});
+
+test.concurrent.for([
+  [['ces/missing'], 'there is no ClusterExternalSecret missing'],
+  [['--offline'], 'name them with -f'],
+  [['--no-such-flag'], 'unknown option'],
+  [['-f', '-'], 'standard input: no objects to plan'],
+] as const)('plan %j is an error, which is never taken for a change', async ([args, message], { expect }) => {
+  const { code, stderr } = await sandbox.evenkeel(['plan', ...args], { env, input: '# nothing\n' });
+  expect([code, stderr]).toEqual([2, expect.stringContaining(message)]);
+});
+
+test('an account that lacks a right gets an incomplete plan that names it', async () => {
+  const { code, report, stderr } = await plan(sandbox, ['--all'], {
+    ...env,
+    KUBECONFIG: await sandbox.serviceAccountKubeconfig(),
+  });
+  expect([code, report.complete]).toEqual([2, false]);
+  expect(stderr).toContain('the RBAC right "list" on azuremachinepools.infrastructure.cluster.x-k8s.io is missing');
+});
