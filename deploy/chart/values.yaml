@@ -1,0 +1,109 @@
+# Build the image from the Dockerfile, and push it where the cluster can pull it.
+image:
+  repository: evenkeel
+  # The chart's appVersion, if empty.
+  tag: ''
+  # Used instead of the tag, such as sha256:0123...
+  digest: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Each controller brings its own RBAC rights and no others. With none enabled, nothing runs.
+controllers:
+  external-secrets:
+    enabled: false
+  ingress:
+    enabled: false
+    # APISIX Ingress Controller's configuration file, as it stands.
+    config: {}
+  azure-json:
+    enabled: false
+
+# Only report what would be written, with read-only rights and no Temporal server.
+shadow: false
+
+# Any other flag of `evenkeel run`, without its dashes, such as `max-deletions: 10%`.
+settings: {}
+
+temporal:
+  # host:port of the frontend.
+  address: ''
+  # Each cluster needs one of its own.
+  namespace: default
+  tls:
+    # Any of the settings below turns TLS on too, and so does an API key.
+    enabled: false
+    # The name in the server's certificate, if it is not the address's host.
+    serverName: ''
+    # A Secret whose ca.crt signed the server's certificate, if no public authority did.
+    caSecret: ''
+    # A Secret with tls.crt and tls.key, for mutual TLS.
+    clientSecret: ''
+  # A Secret whose key `api-key` holds a Temporal API key.
+  apiKeySecret: ''
+
+# All replicas are active. With a separate watcher, these are the workers.
+replicas: 2
+resources:
+  requests: { cpu: 250m, memory: 512Mi }
+  limits: { memory: 1Gi }
+
+# Runs the watcher in pods of its own with read-only rights, so that workers scale without adding watches.
+watcher:
+  separate: false
+  replicas: 2
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 1Gi }
+
+serviceAccount:
+  annotations: {}
+
+azureWorkloadIdentity:
+  # Mounts a token that Microsoft Entra ID accepts. It needs no webhook.
+  enabled: false
+  # For an AzureClusterIdentity that names none.
+  clientId: ''
+  tenantId: ''
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels: { grafana_dashboard: '1' }
+
+# An OpenTelemetry collector's OTLP/HTTP address, such as http://collector.monitoring:4318. Traces are off if empty.
+otlpEndpoint: ''
+
+# These meet the restricted Pod Security Standard. On OpenShift, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 1000
+  seccompProfile: { type: RuntimeDefault }
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ''
+nodeSelector: {}
+tolerations: []
+affinity: {}
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,180 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { parse, parseAllDocuments, stringify } from 'yaml';
+
+import { output, run } from '../../sandbox/child.js';
+import { renderKubeconfig } from '../../sandbox/kubeconfig.js';
+import { packagePath } from '../../sandbox/paths.js';
+import { ensurePrograms } from '../../sandbox/programs/ensure.js';
+import { ALL_CONTROLLERS } from '../../worker/controllers/index.js';
+import { DEMO_CRDS, startDemos } from '../support/demos.js';
+import { startFanOut } from '../support/one-parent.js';
+import { useSandbox } from '../support/sandbox.js';
+
+const NAMESPACE = 'evenkeel';
+const CHART = packagePath('deploy/chart');
+const ALL_ON = Object.fromEntries(ALL_CONTROLLERS.map(({ name }) => [name, { enabled: true }]));
+
+const sandbox = useSandbox({ crds: DEMO_CRDS });
+let demos: Awaited<ReturnType<typeof startDemos>>;
+
+beforeAll(async () => {
+  const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+  await sandbox.cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: NAMESPACE, labels } });
+  demos = await startDemos(sandbox);
+});
+afterAll(() => demos?.stop());
+
+async function helm(command: string, values: object) {
+  const { helm: file } = await ensurePrograms(['helm']);
+  const args = [...command.split(' '), CHART, `--namespace=${NAMESPACE}`, '--values=-'];
+  return output({ file, args, env: { ...sandbox.workspace.env, ...sandbox.env } }, { input: stringify(values) });
+}
+
+const install = (values: object) =>
+  helm('upgrade --install evenkeel', { temporal: { address: sandbox.temporalAddress }, ...values });
+
+const podOf = async (name: string) => (await sandbox.cluster.get(`Deployment/${NAMESPACE}/${name}`))?.spec.template;
+
+async function may(account: string, request: string) {
+  const user = `--as=system:serviceaccount:${NAMESPACE}:${account}`;
+  const args = ['auth', 'can-i', '--all-namespaces', user, ...request.split(' ')];
+  const { stdout } = await run({
+    file: sandbox.programs.kubectl,
+    args,
+    env: { ...sandbox.workspace.env, ...sandbox.env },
+  });
+  return stdout.trim();
+}
+
+/** Gives an account a new token in the same file, as the kubelet does. Deleting the returned Secret revokes it. */
+async function issueToken(account: string) {
+  const metadata = { namespace: NAMESPACE, name: sandbox.uniqueName('token') };
+  const anchor = await sandbox.cluster.create({ apiVersion: 'v1', kind: 'Secret', metadata });
+  const bound = ['--bound-object-kind=Secret', `--bound-object-name=${metadata.name}`];
+  const token = (await sandbox.kubectl('create', 'token', account, '-n', NAMESPACE, ...bound)).trim();
+  return { anchor, token, tokenFile: sandbox.workspace.write(`${account}.token`, token) };
+}
+
+/** Runs a Deployment's arguments and environment as its ServiceAccount. Only its two ports move, to loopback. */
+async function startPod(name: string) {
+  const { serviceAccountName, containers } = (await podOf(name)).spec;
+  const issued = await issueToken(serviceAccountName);
+  const kubeconfig = parse(renderKubeconfig(sandbox.credentials));
+  // What the client library makes of a pod's own token file.
+  kubeconfig.users[0].user = { 'auth-provider': { name: 'tokenFile', config: { tokenFile: issued.tokenFile } } };
+  const evenkeel = await sandbox.startEvenkeel({
+    args: containers[0].args.slice(1).filter((arg) => !arg.includes('-bind-address=')),
+    env: {
+      TEMPORAL_ADDRESS: undefined,
+      TEMPORAL_NAMESPACE: undefined,
+      KUBECONFIG: sandbox.workspace.write(`${name}.kubeconfig`, stringify(kubeconfig)),
+      ...demos.env,
+      ...Object.fromEntries((containers[0].env ?? []).map(({ name, value }) => [name, value])),
+    },
+  });
+  return Object.assign(evenkeel, issued);
+}
+
+describe('installed', () => {
+  test('a controller brings only its own rights', async () => {
+    await install({ controllers: { 'external-secrets': { enabled: true } } });
+
+    expect(await may('evenkeel', 'delete externalsecrets')).toBe('yes');
+    for (const request of ['get secrets', 'list ingresses', 'list azuremachinepools'])
+      expect(await may('evenkeel', request)).toBe('no');
+  });
+
+  test('shadow mode runs with no Temporal, and no right to write', async () => {
+    await install({ controllers: ALL_ON, shadow: true, temporal: {} });
+    for (const request of ['create events', 'update secrets', 'delete externalsecrets'])
+      expect(await may('evenkeel', request)).toBe('no');
+
+    const shadow = await startPod('evenkeel');
+    for (const { name } of ALL_CONTROLLERS)
+      await expect.poll(shadow.metrics).toContain(`evenkeel_shadow_objects{controller="${name}"}`);
+    await shadow.kill();
+  });
+
+  test('a read-only watcher and a worker converge every example, and outlive their tokens', async () => {
+    const settings = { 'resync-period': '1h', 'max-deletions': 1_000_000, 'enable-extended-metric-labels': true };
+    await install({ controllers: ALL_ON, watcher: { separate: true }, settings });
+    expect(await may('evenkeel-watcher', 'create events')).toBe('no');
+
+    const mark = sandbox.mark();
+    const pods = await Promise.all(['evenkeel', 'evenkeel-watcher'].map(startPod));
+    await Promise.all(['evenkeel', 'evenkeel-watcher'].map(issueToken));
+    await demos.converge();
+    expect(mark.requests().filter(({ code }) => code === 403)).toEqual([]);
+
+    for (const { anchor, token } of pods) {
+      await sandbox.cluster.delete(anchor);
+      const stale = () => sandbox.kubectl('get', '--raw=/api', `--token=${token}`).catch((error) => error.message);
+      await expect.poll(stale).toMatch(/logged in|Unauthorized/);
+    }
+    await expect.poll((await startFanOut(sandbox)).child).toBeDefined();
+    for (const pod of pods) {
+      await expect.poll(async () => (await pod.readyz()).status).toBe(200);
+      expect(await pod.stop()).toMatchObject({ code: 0 });
+    }
+  });
+
+  test('a pod with every option meets the restricted Pod Security Standard', async () => {
+    const tls = { enabled: true, serverName: 'temporal', caSecret: 'ca', clientSecret: 'client' };
+    await install({
+      controllers: { ...ALL_ON, ingress: { enabled: true, config: { log_level: 'info' } } },
+      temporal: { address: 'temporal:7233', tls, apiKeySecret: 'key' },
+      azureWorkloadIdentity: { enabled: true, clientId: 'client', tenantId: 'tenant' },
+      monitoring: { dashboard: { enabled: true } },
+      otlpEndpoint: 'http://collector:4318',
+      tolerations: [{ operator: 'Exists' }],
+    });
+    const { spec } = await podOf('evenkeel');
+    await sandbox.cluster.create({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { namespace: NAMESPACE, name: 'pod' },
+      spec,
+    });
+
+    const { args, env, volumeMounts } = spec.containers[0];
+    const folders = JSON.stringify([args, env]).match(/\/etc\/evenkeel\/[\w-]+/g);
+    expect(new Set(folders)).toEqual(new Set(volumeMounts.map(({ mountPath }) => mountPath)));
+    const dashboard = await sandbox.cluster.get(`ConfigMap/${NAMESPACE}/evenkeel-dashboard`);
+    expect(JSON.parse(dashboard?.data['evenkeel.json']).uid).toBe('evenkeel');
+  });
+});
+
+describe('rendered', () => {
+  const valid = { controllers: ALL_ON, temporal: { address: 'temporal:7233' } };
+  const render = async (values: object) =>
+    parseAllDocuments(await helm('template evenkeel', values)).map((document) => document.toJS());
+
+  test('it passes helm lint', async () => {
+    expect(await helm('lint --strict', valid)).toContain('0 chart(s) failed');
+  });
+
+  test('nothing runs until a controller is enabled', async () => {
+    expect((await render({})).map(({ kind }) => kind)).toEqual(['Service']);
+  });
+
+  test("the ServiceMonitor finds the metrics' Service, and the PrometheusRule holds the alerts", async () => {
+    const monitoring = { serviceMonitor: { enabled: true }, prometheusRule: { enabled: true } };
+    const objects = await render({ ...valid, monitoring });
+    const [service, monitor, rule] = ['Service', 'ServiceMonitor', 'PrometheusRule'].map((kind) =>
+      objects.find((object) => object.kind === kind),
+    );
+
+    expect(service.metadata.labels).toMatchObject(monitor.spec.selector.matchLabels);
+    expect(monitor.spec.endpoints[0].port).toBe(service.spec.ports[0].name);
+    expect(rule.spec.groups[0].rules).toContainEqual(expect.objectContaining({ alert: 'EvenkeelDown' }));
+  });
+
+  test.for([
+    [{ controllers: ALL_ON }, /set temporal\.address/],
+    [{ ...valid, controllers: { ingres: { enabled: true } } }, /ingres/],
+    [{ ...valid, replicas: 'two' }, /replicas/],
+    [{ ...valid, settings: { shadow: true } }, /settings\.shadow/],
+  ] as const)('a bad value is refused by name (%#)', async ([values, name]) => {
+    await expect(render(values)).rejects.toThrow(name);
+  });
+});
