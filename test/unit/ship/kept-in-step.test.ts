@@ -1,0 +1,50 @@
+import { readFileSync } from 'node:fs';
+
+import { Command } from 'commander';
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+
+import { register } from '../../../cli/commands/run.js';
+import { packagePath } from '../../../sandbox/paths.js';
+import { ALL_CONTROLLERS } from '../../../worker/controllers/index.js';
+
+const read = (file: string) => readFileSync(packagePath(file), 'utf8');
+
+test('the chart grants each controller exactly the rights that it declares', () => {
+  const declared = Object.fromEntries(ALL_CONTROLLERS.map(({ name, rights }) => [name, rights]));
+  expect(parse(read('deploy/chart/files/rights.yaml'))).toEqual(declared);
+});
+
+test('the chart has a switch for each controller', () => {
+  const names = ALL_CONTROLLERS.map(({ name }) => name).sort();
+  expect(Object.keys(parse(read('deploy/chart/values.yaml')).controllers).sort()).toEqual(names);
+  const schema = JSON.parse(read('deploy/chart/values.schema.json'));
+  expect(Object.keys(schema.properties.controllers.properties).sort()).toEqual(names);
+});
+
+test("the chart carries the package's version", () => {
+  const { version } = JSON.parse(read('package.json'));
+  expect(parse(read('deploy/chart/Chart.yaml'))).toMatchObject({ version, appVersion: version });
+});
+
+test('the configuration reference lists each flag of evenkeel run, with its default', () => {
+  const program = new Command();
+  register(program);
+  const flags = program.commands[0].options.map(({ long, description }) => [
+    long,
+    /\(default: (\S+),/.exec(description)?.[1] ?? '',
+  ]);
+  const rows = [...read('docs/configuration.md').matchAll(/^\| `(--[\w-]+)` +\| (?:`(\S+)`)?/gm)];
+
+  expect(Object.fromEntries(rows.map(([, flag, value = '']) => [flag, value]))).toEqual(Object.fromEntries(flags));
+});
+
+test('each alert has a test, and a row that says what to do', () => {
+  const alerts = parse(read('deploy/chart/files/alerts.yaml')).groups[0].rules.map(({ alert }) => alert);
+  for (const file of ['test/package/alerts.test.yaml', 'docs/monitoring.md'])
+    expect(new Set(read(file).match(/\bEvenkeel[A-Z]\w+/g))).toEqual(new Set(alerts));
+});
+
+test('the lock file names no registry', () => {
+  expect(read('package-lock.json')).not.toContain('"resolved"');
+});
