@@ -1,16 +1,41 @@
 import { describeTarget, keyOf, type Target } from '../kubernetes/ref.js';
 import { counted, someOf, truncate } from '../text.js';
 import type { ChangeCount } from './changes.js';
+import { code, prose } from './markdown.js';
 import type { RunStatus } from './run.js';
 
-/** The Markdown that the Temporal UI shows at the top of a run. It has to fit in 400 bytes. */
+// The Markdown that the Temporal UI shows on a run's "User Metadata" tab.
+
+const SUMMARY_BYTES = 400;
+
+/** Fixed when the run starts. */
 export function renderSummary(target: Target, causes: string[]): string {
-  return `${code(truncate(describeTarget(target), 140))}, woken by ${code(truncate(causes[0] ?? 'a request', 120))}`;
+  return summaryOf(`${truncate(describeTarget(target), 80)}, woken by: ${causes[0] ?? 'a request'}`);
 }
 
-/** The same, for a run that only asks an object's own run for a pass. */
+/** For a run that only asks an object's own run for a pass. */
 export function renderRequestSummary(target: Target): string {
-  return `Asks for a pass over ${code(truncate(describeTarget(target), 300))}`;
+  return summaryOf(`Asks for a pass over ${describeTarget(target)}`);
+}
+
+/** The cause and the fix come first, since the UI's frame is short. */
+export function renderDetails(status: RunStatus): string {
+  const { state, reason, message, step, nextPass, causes, changes } = status;
+  const fix = fixOf(status);
+  const facts = [
+    step && `**Now:** ${prose(step)}`,
+    nextPass && `**Next pass:** ${timeOf(nextPass)}, or at once on a change`,
+    state !== 'Converged' && `**Not converged since:** ${timeOf(status.since)}`,
+    causes.length > 0 && `**Woken by:** ${causes.map(prose).join('; ')}`,
+    `**Changed:** ${changes.map(renderChange).join('; ') || 'nothing'}`,
+  ];
+  return [
+    `**${state}**${reason === state ? '' : ` (${prose(reason)})`}: ${prose(message)}`,
+    fix && `**What to do:** ${prose(fix)}`,
+    facts.flatMap((fact) => (fact ? `- ${fact}` : [])).join('\n'),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
 }
 
 /** A fix that names one of our commands, with the object filled in so that it can be pasted. */
@@ -21,34 +46,19 @@ export function fixOf({ object, state, fix }: Pick<RunStatus, 'object' | 'state'
   return fix?.replace(/"evenkeel (approve|resume)"/, (_match, verb: string) => `"evenkeel ${verb} ${name}"`);
 }
 
-/** The Markdown that the Temporal UI shows as a run's current details. */
-export function renderDetails(status: RunStatus): string {
-  const { state, reason, message, fix, step, nextPass, causes, changes } = status;
-  return [
-    `**${state}**${reason === state ? '' : ` (${reason})`}: ${code(message)}`,
-    fix && `**What to do:** ${code(fix)}`,
-    step && `**Now:** ${code(step)}`,
-    nextPass && `**Next pass:** ${nextPass}, or at once on a change`,
-    list('Woken by', causes.map(code)),
-    list('Changed', changes.map(renderChange)) || '**Changed:** nothing',
-  ]
-    .filter(Boolean)
-    .join('\n\n');
-}
-
 function renderChange({ action, count, kind, names, fields }: ChangeCount): string {
-  const where = fields.length > 0 ? ` at ${fields.map(code).join(', ')}` : '';
-  return `${action} ${counted(count, kind)}: ${someOf(names.map(code), count)}${where}`;
+  const where = fields.length > 0 ? ` at ${someOf(fields.map(code))}` : '';
+  return `${action} ${counted(count, kind)} (${someOf(names.map(code), count)}${where})`;
 }
 
-function list(title: string, items: string[]): string {
-  return items.length === 0 ? '' : `**${title}:**\n\n${items.map((item) => `- ${item}`).join('\n')}`;
+function summaryOf(text: string): string {
+  for (let length = 200; ; length /= 2) {
+    const summary = prose(truncate(text, Math.floor(length)));
+    // Temporal measures it as a JSON payload, whose envelope takes some of the room.
+    if (new TextEncoder().encode(JSON.stringify(summary)).length <= SUMMARY_BYTES - 40) return summary;
+  }
 }
 
-/** A code span is the one place where Markdown interprets nothing, bare links included. */
-function code(text: string): string {
-  const line = truncate(text, 600).replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]+/gu, ' ');
-  const longestRun = Math.max(0, ...(line.match(/`+/g) ?? []).map((run) => run.length));
-  const fence = '`'.repeat(longestRun + 1);
-  return `${fence} ${line} ${fence}`;
+function timeOf(time: string): string {
+  return `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`;
 }
