@@ -27,7 +27,9 @@ export async function history(settings: Settings, words: string[], limit: number
 
 function pastRunOf({ runId, execution, startedAt, closedAt, status }: RunRecord): PastRun {
   const { state, reason, message, causes = [], changes = [] } = status ?? {};
-  const end = closedAt === undefined ? Date.now() : Date.parse(closedAt);
+  // A converged run stays open for a moment after its last pass, which is no part of how long the work took.
+  const endedAt = (state === 'Converged' ? status?.lastPass : undefined) ?? closedAt;
+  const end = endedAt === undefined ? Date.now() : Date.parse(endedAt);
   const durationMs = Math.max(0, end - Date.parse(startedAt));
   return { runId, execution, startedAt, closedAt, durationMs, state, reason, message, causes, changes };
 }

@@ -1,7 +1,6 @@
 import { retryOnConflict } from '../../clients/kubernetes/client.js';
 import { PAUSED, PAUSED_UNTIL } from '../../rules/engine/pause.js';
-import type { KubeObject } from '../../rules/kubernetes/object.js';
-import { isDeleting } from '../../rules/kubernetes/object.js';
+import { isDeleting, type KubeObject } from '../../rules/kubernetes/object.js';
 import { metadataOf } from '../../rules/kubernetes/resource.js';
 import type { Settings } from '../../worker/settings.js';
 import { findSubject, type Subject } from '../cluster.js';
@@ -18,11 +17,12 @@ export async function pause(
   const subject = await findSubject(settings, words);
   const { kind, target } = subject;
   // Rounded up, so that a pause is never shorter than was asked.
-  const until = forMs && timestamp(new Date(Math.ceil((Date.now() + forMs) / 1000) * 1000).toISOString());
-  const before = await annotate(subject, { [PAUSED]: reason, [PAUSED_UNTIL]: until || null });
+  const until =
+    forMs === undefined ? undefined : timestamp(new Date(Math.ceil((Date.now() + forMs) / 1000) * 1000).toISOString());
+  const before = await annotate(subject, { [PAUSED]: reason, [PAUSED_UNTIL]: until ?? null });
 
   show(settings, { object: target, paused: true, reason, until }, () => [
-    `${nameOf(target)} paused until ${until || `"evenkeel resume ${nameOf(target)}"`}`,
+    `${nameOf(target)} paused until ${until ?? `"evenkeel resume ${nameOf(target)}"`}`,
   ]);
   const earlier = before.metadata.annotations?.[PAUSED];
   if (earlier !== undefined && earlier !== reason) warn(`this replaces an earlier pause: ${earlier}`);

@@ -28,22 +28,24 @@ export async function findWorkers(
   const recent = pollers.filter(
     ({ lastAccessTime }) => Number(lastAccessTime?.seconds) * 1000 > Date.now() - POLL_LIFE_MS,
   );
-  if (recent.length === 0 || (await isUnanswered(temporal, controllers))) return [];
-  return recent.map(({ identity }) => identity ?? '');
+  const isAnswered = pollers.length > 0 && ((await probe(temporal, controllers)) ?? recent.length > 0);
+  if (!isAnswered) return [];
+  // A worker has answered, so if none looks recent, it is this machine's clock that is ahead.
+  return (recent.length > 0 ? recent : pollers).map(({ identity }) => identity ?? '');
 }
 
-async function isUnanswered(temporal: TemporalConnection, controllers: string[]): Promise<boolean> {
+/** Whether a worker answers. It is not known if there has been no sweep, or if we may not query. */
+async function probe(temporal: TemporalConnection, controllers: string[]): Promise<boolean | undefined> {
   const { namespace } = temporal.config;
   for (const name of controllers) {
     const execution = { workflowId: workflowIdOf({ kind: SWEEP_KIND, name }) };
     const request = { namespace, execution, query: { queryType: STATUS_QUERY } };
     try {
       await temporal.call((client) => client.workflowService.queryWorkflow(request), PROBE_DEADLINE_MS);
-      return false;
+      return true;
     } catch (error) {
-      if (!hasCode(error, GRPC.notFound))
-        return [DEADLINE_EXCEEDED, FAILED_PRECONDITION].some((code) => hasCode(error, code));
+      if (hasCode(error, DEADLINE_EXCEEDED) || hasCode(error, FAILED_PRECONDITION)) return false;
     }
   }
-  return false;
+  return undefined;
 }
