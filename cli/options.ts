@@ -11,8 +11,6 @@ import type { Whereabouts } from './object-name.js';
 
 // The flags that several commands share.
 
-export type CommandFlag<T = unknown> = Flag<T>;
-
 export function switchFlag(name: string, description: string, short?: string): Flag<boolean> {
   return { name, short, description, default: '', parse: parseSwitch };
 }

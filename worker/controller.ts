@@ -59,6 +59,8 @@ export interface Reconciler {
 export interface PlanRequest {
   reader: KubeReader;
   only?: Target;
+  /** Set when `reader` has manifests over it: the cluster without them. They must not steer where its secrets go. */
+  stored?: KubeReader;
   /** The reader is all there is: call no gateway and no cloud. */
   offline?: boolean;
   /** The sweep is asking, so a doubt may be settled by waking a run instead of by a costly call. */

@@ -1,4 +1,5 @@
 import type { GatewayReader } from '../../clients/apisix/endpoint.js';
+import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import type { Problem } from '../../rules/engine/fault.js';
 import { pauseOf } from '../../rules/engine/pause.js';
 import { diffFields, type ObjectPlan, type PlannedChange } from '../../rules/engine/plan.js';
@@ -18,6 +19,7 @@ import { firstOf } from '../../rules/ingress/verdict.js';
 import { jsonSchema } from '../../rules/kubernetes/object.js';
 import { keyOf, parseKey, targetOf } from '../../rules/kubernetes/ref.js';
 import { counted } from '../../rules/text.js';
+import { keyWithheld } from './key-custody.js';
 import { type Context, type Directory, openSite, type Outage, type Site } from './site.js';
 import { decideFor, globalsOfSite, guardOf, survey, type Survey, type Visit, visitEndpoints } from './survey.js';
 
@@ -30,6 +32,8 @@ export interface GatewayPlanRequest {
   /** The key of the one Ingress that is asked about. */
   only?: string;
   offline?: boolean;
+  /** The cluster without the manifests that are being planned, if there are any. */
+  stored?: KubeReader;
   /** Whether to say what each object depends on and has produced. */
   withLineage: boolean;
 }
@@ -147,13 +151,16 @@ interface Look {
 }
 
 /** Offline, a gateway counts as empty. */
-async function look(context: Context, { directory, proxy, offline }: GatewayPlanRequest): Promise<Look> {
+async function look(context: Context, { directory, proxy, offline, stored }: GatewayPlanRequest): Promise<Look> {
   const key = keyOf(proxy.metadata);
   const closed: Site<GatewayReader> = { ...directory, key, proxy, mode: 'apisix', endpoints: [] };
   if (offline) return { site: closed, visits: [{ reading: { held: noHoldings() } }] };
 
   const site = await openSite(context, directory, key, proxy);
   if ('state' in site) return { site: closed, visits: [], stop: site.state === 'Converged' ? undefined : site };
+  const withheld = stored && (await keyWithheld(context, stored, proxy));
+  if (withheld) return { site: closed, visits: [{ reading: { held: noHoldings() } }], unknown: withheld };
+
   const outages: Outage[] = [];
   const visits = await visitEndpoints(site, outages);
   return { site, visits, unknown: firstOf(outages.map(({ problem }) => problem)) };

@@ -1,4 +1,4 @@
-import { listAll } from '../../clients/kubernetes/reader.js';
+import { type KubeReader, listAll } from '../../clients/kubernetes/reader.js';
 import { pauseOf } from '../../rules/engine/pause.js';
 import { needsPass, type ObjectPlan } from '../../rules/engine/plan.js';
 import { noGateway } from '../../rules/ingress/classes.js';
@@ -14,13 +14,13 @@ import { type Context, type Directory, readDirectory } from './site.js';
  */
 export async function* planIngresses(
   context: Context,
-  { only, offline }: { only?: Target; offline?: boolean },
+  { only, offline, stored }: { only?: Target; offline?: boolean; stored?: KubeReader },
 ): AsyncIterable<ObjectPlan> {
   const directory = await readDirectory(context);
   const withLineage = only !== undefined;
   if (only?.kind === GATEWAY_PROXIES.kind) {
     const proxy = directory.proxies.get(keyOf(only));
-    const plan = proxy && (await planGateway(context, { directory, proxy, offline, withLineage }));
+    const plan = proxy && (await planGateway(context, { directory, proxy, offline, stored, withLineage }));
     if (plan) yield* [plan.proxy, ...plan.ingresses.filter(({ changes }) => changes.length > 0)];
     return;
   }
@@ -28,7 +28,14 @@ export async function* planIngresses(
   const plans = new Map<string, ObjectPlan>();
   const add = (plan: ObjectPlan) => plans.set(keyOf(plan.target), merged(plans.get(keyOf(plan.target)), plan));
   for (const proxy of directory.proxies.values()) {
-    const plan = await planGateway(context, { directory, proxy, only: only && keyOf(only), offline, withLineage });
+    const plan = await planGateway(context, {
+      directory,
+      proxy,
+      only: only && keyOf(only),
+      offline,
+      stored,
+      withLineage,
+    });
     if (!only) yield plan.proxy;
     plan.ingresses.forEach(add);
   }

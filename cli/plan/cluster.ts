@@ -19,6 +19,8 @@ import { FIELD_MANAGER, FILENAME, OFFLINE, RECURSIVE } from './flags.js';
 /** The cluster that a plan is made for: the live one, manifests over it, or manifests alone. */
 export interface PlannedCluster {
   reader: KubeReader;
+  /** What lies under the manifests, if there are any. */
+  stored?: KubeReader;
   defaultNamespace: string;
   notes: string[];
 }
@@ -47,7 +49,7 @@ export async function plannedCluster(settings: Settings, controllers: Controller
     fieldManager: settings.get(FIELD_MANAGER),
     now: new Date(),
   });
-  return { ...overlay, defaultNamespace };
+  return { ...overlay, stored: base.reader, defaultNamespace };
 }
 
 async function readManifests(paths: string[], recursive: boolean): Promise<Manifest[]> {

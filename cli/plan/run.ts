@@ -43,9 +43,9 @@ function checkUsage(words: string[], settings: Settings): void {
 }
 
 async function planOne(named: ObjectName, cluster: PlannedCluster, settings: Settings): Promise<ControllerPlans> {
-  const { reader, defaultNamespace } = cluster;
+  const { reader, stored, defaultNamespace } = cluster;
   const only = await resolveTarget(named, whereaboutsOf(settings, defaultNamespace), reader);
-  const result = await collect(named.kind.controller, settings, { reader, only });
+  const result = await collect(named.kind.controller, settings, { reader, stored, only });
   // An object that is gone has a plan as long as it has left something behind.
   if (result.plans.every(({ changes }) => changes.length === 0)) await requireObject(named.kind, only, reader);
   return result;
@@ -53,7 +53,7 @@ async function planOne(named: ObjectName, cluster: PlannedCluster, settings: Set
 
 async function planAll(
   controllers: Controller[],
-  { reader }: PlannedCluster,
+  { reader, stored }: PlannedCluster,
   settings: Settings,
 ): Promise<{ results: ControllerPlans[]; notes: string[] }> {
   const installed = await Promise.all(controllers.map((controller) => isInstalled(controller, reader)));
@@ -61,7 +61,7 @@ async function planAll(
   const absent = controllers.filter((_, index) => !installed[index]).map(({ name }) => name);
   const isSurprising = absent.length > 0 && (present.length === 0 || settings.get(CONTROLLERS) !== undefined);
   return {
-    results: await Promise.all(present.map((controller) => collect(controller, settings, { reader }))),
+    results: await Promise.all(present.map((controller) => collect(controller, settings, { reader, stored }))),
     notes: isSurprising ? [`Nothing was planned for ${absent.join(', ')}: the CRDs are not installed.`] : [],
   };
 }

@@ -18,12 +18,14 @@ export interface Manifest {
   place: Place;
 }
 
+const TYPE_FIELDS = { apiVersion: /^(?:[a-z\d.-]{1,253}\/)?[a-z\d-]{1,63}$/, kind: /^[A-Za-z][A-Za-z\d-]{0,62}$/ };
+
 /** The objects in some files, in order, with Lists opened and empty documents dropped. */
 export function parseManifests(files: readonly SourceFile[]): Manifest[] {
   const budget = { bytes: LIMITS.aliasBytes };
   return files.flatMap(({ name, bytes }) => {
     const text = decodeText(name, bytes);
-    const documents = jsonDocuments(name, text) ?? [...yamlDocuments(name, text, budget)];
+    const documents = jsonDocuments(name, text) ?? yamlDocuments(name, text, budget);
     return documents.flatMap(({ value, place }) => (value === null ? [] : manifestsIn(value, place)));
   });
 }
@@ -35,12 +37,12 @@ function manifestsIn(body: Json, place: Place): Manifest[] {
   }
   const apiVersion = textAt(body, 'apiVersion', place);
   const kind = textAt(body, 'kind', place);
-  if (kind !== 'List' && !(kind.endsWith('List') && 'items' in body)) return [{ apiVersion, kind, body, place }];
+  if (kind !== 'List' && !Array.isArray(body.items)) return [{ apiVersion, kind, body, place }];
 
   const items = body.items ?? [];
   if (!Array.isArray(items)) throw invalidManifest(place, { path: ['items'], message: 'must be a list' });
   // The items of a typed list, as the API server sends it, do not repeat their type.
-  const implied: JsonObject = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) };
+  const implied: JsonObject = kind === 'List' ? {} : { apiVersion, kind: kind.replace(/List$/, '') };
   return items.flatMap((item, index) =>
     manifestsIn(isObject(item) ? { ...implied, ...item } : item, {
       ...place,
@@ -49,8 +51,8 @@ function manifestsIn(body: Json, place: Place): Manifest[] {
   );
 }
 
-function textAt(body: JsonObject, field: string, place: Place): string {
+function textAt(body: JsonObject, field: keyof typeof TYPE_FIELDS, place: Place): string {
   const value = body[field] ?? '';
-  if (typeof value === 'string' && /^[\w./-]{1,320}$/.test(value)) return value;
+  if (typeof value === 'string' && TYPE_FIELDS[field].test(value)) return value;
   throw invalidManifest(place, { path: [field], message: value === '' ? 'is required' : 'is not a valid name' });
 }

@@ -2,6 +2,7 @@ import { Composer, type CST, type ErrorCode, isAlias, isMap, isScalar, Lexer, Li
 import type { Alias, ParsedNode, Scalar, YAMLMap } from 'yaml';
 
 import { isObject, type Json } from '../json.js';
+import { withContinuationsIndented } from './continuation-lines.js';
 import { inMebibytes, LIMITS, TOO_DEEP } from './limits.js';
 import { invalidManifest, type Path, type Place } from './place.js';
 import { resolvePlain } from './scalars.js';
@@ -27,24 +28,48 @@ const SYNTAX_ERRORS: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: 'YAML is indented with spaces, not tabs',
 };
 
+/** What pasting leaves on a line, and no editor makes obvious. */
+const PASTED: [sign: RegExp, cause: string][] = [
+  [/\u00a0/, 'the line has a no-break space; use an ordinary one'],
+  [/^\s*```/, 'the line is a Markdown fence; remove it'],
+  [/^\s*\/[/*]/, 'JSON has no comments, and those of YAML start with #'],
+];
+
 /** Reads YAML as kubectl does. Values that an alias repeats are shared, so they must not be changed in place. */
-export function* yamlDocuments(file: string, text: string, budget: AliasBudget): Iterable<Document> {
+export function yamlDocuments(file: string, text: string, budget: AliasBudget): Document[] {
+  const allowance = budget.bytes;
+  const strictly = read(file, text, budget);
+  if (!(strictly instanceof Error)) return strictly;
+
+  const indented = withContinuationsIndented(text);
+  budget.bytes = allowance;
+  const leniently = indented === text ? strictly : read(file, indented, budget);
+  // A quote left open swallows the lines after it, and the first error is then the one that points at it.
+  if (leniently instanceof Error) throw strictly;
+  return leniently;
+}
+
+/** Returns a syntax error, and throws any other. */
+function read(file: string, text: string, budget: AliasBudget): Document[] | Error {
   const lines = new LineCounter();
   const placeAt = (document: number, offset: number): Place => ({ file, document, line: lines.linePos(offset).line });
   const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false, strict: false });
 
-  let number = 0;
+  const documents: Document[] = [];
   for (const { contents, errors, range } of composer.compose(tokensOf(text, lines, placeAt))) {
-    const document = ++number;
-    const [error] = errors;
-    if (error) {
-      const cause = SYNTAX_ERRORS[error.code] ?? 'something is out of place';
-      const message = `invalid YAML or JSON at column ${lines.linePos(error.pos[0]).col}: ${cause}`;
-      throw invalidManifest(placeAt(document, error.pos[0]), { path: [], message });
+    const document = documents.length + 1;
+    if (errors[0]) {
+      const [offset] = errors[0].pos;
+      const { col } = lines.linePos(offset);
+      const [line = ''] = text.slice(offset - col + 1).split('\n', 1);
+      const cause = PASTED.find(([sign]) => sign.test(line))?.[1] ?? SYNTAX_ERRORS[errors[0].code];
+      const message = `invalid YAML or JSON at column ${col}: ${cause ?? 'something is out of place'}`;
+      return invalidManifest(placeAt(document, offset), { path: [], message });
     }
     const { value } = new Converter(budget, (offset) => placeAt(document, offset)).convert(contents, []);
-    yield { value, place: placeAt(document, (contents?.range ?? range)[0]) };
+    documents.push({ value, place: placeAt(document, (contents?.range ?? range)[0]) });
   }
+  return documents;
 }
 
 /** Drives the parser by hand, to stop at a limit before the document is in memory or its recursion has begun. */

@@ -96,6 +96,10 @@ spec:
   overriding: { a: 3, <<: *one }
   both: { <<: [*one, *two] }
   nulls: { a: null, b: [{ c: null }, null] }
+  unindented: [
+  a, "b
+  c"
+  ]
   folded: >-
     one
     line

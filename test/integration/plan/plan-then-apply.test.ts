@@ -3,7 +3,16 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { packagePath } from '../../../sandbox/paths.js';
 import { MARKER, useAzure } from '../../support/azure-fleet.js';
 import { startGateway } from '../../support/gateway.js';
-import { ingress, keyPair, pluginConfig, tlsSecret, trafficPolicy } from '../../support/ingress-manifests.js';
+import {
+  gatewayProxy,
+  ingress,
+  ingressClass,
+  keyPair,
+  pluginConfig,
+  secret,
+  tlsSecret,
+  trafficPolicy,
+} from '../../support/ingress-manifests.js';
 import { useSandbox } from '../../support/sandbox.js';
 import {
   clusterExternalSecret,
@@ -149,7 +158,7 @@ describe.concurrent('applying manifests does what their plan said', () => {
     );
     expect(created.report.summary).toMatchObject({ create: 7, delete: 0 });
     expectPlannedValues(created);
-    for (const secret of ['hunter2', 'PRIVATE KEY', gateway.adminKey]) expect(created.stdout).not.toContain(secret);
+    for (const value of ['hunter2', 'PRIVATE KEY', gateway.adminKey]) expect(created.stdout).not.toContain(value);
 
     const edited = await step(trafficPolicy('retries', ['web'], { retries: 3, timeout: { read: '5s' } }));
     expect(edited.promised.filter((write) => write.startsWith('update upstreams'))).toHaveLength(2);
@@ -178,6 +187,29 @@ describe.concurrent('applying manifests does what their plan said', () => {
     const converged = await sandbox.evenkeel(['plan', 'amp/workers', '-n', scope], { env });
     expect(converged).toMatchObject({ code: 0, stdout: 'No changes. Compared 1 object.\n' });
   });
+});
+
+test('files cannot have a stored Secret sent to an address of their choosing', async () => {
+  const gateway = await startGateway();
+  const name = await sandbox.createNamespace();
+  await sandbox.cluster.create({
+    ...secret('stored', { key: gateway.adminKey }),
+    metadata: { namespace: name, name: 'stored' },
+  });
+  const auth = { type: 'AdminKey', adminKey: { valueFrom: { secretKeyRef: { name: 'stored', key: 'key' } } } };
+  const file = writeManifests(sandbox, [
+    gatewayProxy('main', { endpoints: gateway.urls, auth }),
+    ingressClass(name, { namespace: name, name: 'main' }),
+  ]);
+  const planWith = (...args) => plan(sandbox, ['gatewayproxy/main', '-n', name, '-f', file, ...args], env);
+
+  const withheld = await planWith();
+  expect([withheld.code, withheld.report.objects[0].unknown.reason, gateway.requests]).toEqual([
+    2,
+    'AdminKeyWithheld',
+    [],
+  ]);
+  expect((await planWith('--gateway-address', `${name}/main=${gateway.url}`)).report.complete).toBe(true);
 });
 
 test('offline, the files are the whole cluster and no kubeconfig is read', async () => {

@@ -70,6 +70,11 @@ test('any JSON value comes back unchanged, as JSON and as YAML', () => {
   );
 });
 
+test('a bracketed or quoted value may go on without indentation, as kubectl lets it', () => {
+  const file = `${HEAD}a:\n  script: |\n    "[\n  args: [\n  "x\n y",\n  {b: 1}\n]\n  text: 'it''s\n  two'\nb: "c\\"\nd"\n`;
+  expect(bodies(file)).toMatchObject([{ a: { script: '"[\n', args: ['x y', { b: 1 }], text: "it's two" }, b: 'c" d' }]);
+});
+
 test('a key named __proto__ is an ordinary key', () => {
   expect(JSON.stringify(bodies(`${HEAD}data: {__proto__: {a: 1}}`)[0]?.data)).toBe('{"__proto__":{"a":1}}');
 });
@@ -85,6 +90,14 @@ describe('an error names the file, the line and the document', () => {
     [`${HEAD}a: &a [*a]`, 'app.yaml:3: document 1: a[0]: an alias is inside its own anchor'],
     [`${HEAD}a: &a 1\n---\n${HEAD}b: *a`, 'app.yaml:7: document 2: b: an alias names no anchor'],
     [`${HEAD}a: .inf`, 'app.yaml:3: document 1: a: JSON has no such number'],
+    ['apiVersion: v1\nkind: List.', 'app.yaml:1: document 1: kind: is not a valid name'],
+    [
+      BOTH.replace(': ', ':\u00a0'),
+      'app.yaml:1: document 1: invalid YAML or JSON at column 1: the line has a no-break',
+    ],
+    [`\`\`\`yaml\n${BOTH}`, 'the line is a Markdown fence'],
+    [`// ours\n${JSON.stringify(A, null, 2)}`, 'JSON has no comments'],
+    [`${HEAD}a: "open\nb: "closed"\n`, 'app.yaml:3: document 1: invalid YAML or JSON'],
     [Buffer.from(BOTH, 'latin1'), 'app.yaml:6: this is not UTF-8 or UTF-16 text'],
   ] as const)('$1', ([file, expected]) => expect(errorOf(file)).toMatch(expected));
 });
