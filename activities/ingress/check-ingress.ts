@@ -3,8 +3,8 @@ import { converged, notFound, type Outcome } from '../../rules/engine/outcome.js
 import { pauseOf } from '../../rules/engine/pause.js';
 import { noGateway } from '../../rules/ingress/classes.js';
 import { problemsOf, serving } from '../../rules/ingress/intents.js';
-import { INGRESSES } from '../../rules/ingress/resources.js';
-import type { ObjectRef } from '../../rules/kubernetes/ref.js';
+import { GATEWAY_PROXIES, INGRESSES } from '../../rules/ingress/resources.js';
+import { type ObjectRef, parseKey, type Target, targetOf } from '../../rules/kubernetes/ref.js';
 import { readClasses, readCluster } from './read-cluster.js';
 import { type Context, readDirectory } from './site.js';
 
@@ -38,4 +38,15 @@ export async function checkIngress({ kube, settings }: Context, ref: ObjectRef):
   if (!ingress) return [];
   const cluster = await readCluster(kube, { settings, classes, ingresses: [ingress], certified: [ingress] });
   return problemsOf(serving(ingress, cluster)).slice(0, MOST_PROBLEMS);
+}
+
+/** The GatewayProxy whose run writes an Ingress's objects. For one that is gone, any in use may have removed them. */
+export async function gatewaysOf(context: Context, target: Target): Promise<Target[]> {
+  if (target.kind !== INGRESSES.kind) return [];
+  const [ingress, { classes, proxies }] = await Promise.all([
+    context.kube.get(INGRESSES, target),
+    readDirectory(context),
+  ]);
+  const isWriter = (key: string) => (ingress ? classes.place(ingress)?.proxy === key : classes.uses(key));
+  return [...proxies.keys()].filter(isWriter).map((key) => targetOf(GATEWAY_PROXIES.kind, parseKey(key)));
 }

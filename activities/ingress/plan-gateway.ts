@@ -91,7 +91,10 @@ export async function planGateway(context: Context, request: GatewayPlanRequest)
   ];
   if (visits.length > 0 && after !== undefined && after !== (before ?? null)) {
     const fields = [{ path: `metadata.annotations["${RECORD_ANNOTATION}"]`, before, after: after ?? undefined }];
-    changes.add('', { action: 'update', kind: GATEWAY_PROXIES.kind, name: site.key, fields });
+    changes.add(
+      '',
+      corrected({ action: 'update', kind: GATEWAY_PROXIES.kind, name: site.key, fields }, 'PluginRecord'),
+    );
   }
 
   const ingresses = intents.flatMap((intent): ObjectPlan[] => {
@@ -184,9 +187,12 @@ function corrected(change: PlannedChange, id: CorrectionName | undefined): Plann
   return id ? { ...change, correction: { id, ...CORRECTIONS[id] } } : change;
 }
 
-function statusChange({ resource, object, before = {}, status }: StatusChange): PlannedChange {
+function statusChange({ resource, object, before = {}, status, correction }: StatusChange): PlannedChange {
   const fields = diffFields({ status: jsonSchema.parse(before) }, { status: jsonSchema.parse(status) });
-  return { action: 'update', kind: `${resource.kind} status`, name: keyOf(object.metadata), fields };
+  return corrected(
+    { action: 'update', kind: `${resource.kind} status`, name: keyOf(object.metadata), fields },
+    correction,
+  );
 }
 
 function blankProblem({ endpoint }: Look['visits'][number]): Problem {

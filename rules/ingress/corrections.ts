@@ -17,6 +17,8 @@ export const CORRECTIONS = {
   InlineUpstream: { reroutes: true, description: "a service's inline upstream gives way to the one kept current" },
   UpstreamAnnotations: { reroutes: false, description: 'each upstream annotation counts alone, and 0 retries too' },
   TrafficPolicy: { reroutes: false, description: "a policy's sectionName, strictTLS and requestHeaders are applied" },
+  StaleAncestor: { reroutes: false, description: "a policy's status drops the classes that it no longer reaches" },
+  PluginRecord: { reroutes: false, description: 'the GatewayProxy records which global plugins are ours' },
 } as const;
 
 export type CorrectionName = keyof typeof CORRECTIONS;

@@ -5,6 +5,7 @@ import type { Resource } from '../kubernetes/resource.js';
 import { compareText } from '../text.js';
 import type { OurClasses } from './classes.js';
 import { byKey, indexBy } from './collections.js';
+import type { CorrectionName } from './corrections.js';
 import { servicesOf, serviceTargetsOf, targetedIngresses, targetedServices } from './references.js';
 import {
   type Ancestor,
@@ -40,6 +41,7 @@ export interface StatusChange {
   object: KubeObject;
   before?: object;
   status: object;
+  correction?: CorrectionName;
 }
 
 interface Verdict {
@@ -67,9 +69,9 @@ export function statusChanges(inputs: PolicyInputs, time: number): StatusChange[
   const changed = (resource: Resource, policy: RoutePolicy | TrafficPolicy, verdicts: [string, Verdict][]) => {
     const before = policy.status?.ancestors ?? [];
     const ancestors = nextAncestors(policy, before, verdicts, controllerName, now);
-    return sameJson(before, ancestors)
-      ? []
-      : [{ resource, object: policy, before: policy.status, status: { ancestors } }];
+    const change: StatusChange = { resource, object: policy, before: policy.status, status: { ancestors } };
+    if (ancestors.length < before.length) change.correction = 'StaleAncestor';
+    return sameJson(before, ancestors) ? [] : [change];
   };
 
   return [

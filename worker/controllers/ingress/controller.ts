@@ -16,11 +16,15 @@ import { flagValuesOf, readGoConfig } from './config-file.js';
 import { INGRESS_FLAGS } from './flags.js';
 
 const READ = ['get', 'list', 'watch'];
+const FROZEN = 'are frozen too, so requests will go to pods that have since been replaced';
 const ATTACHED = [PLUGIN_CONFIGS, ROUTE_POLICIES, TRAFFIC_POLICIES];
 
 export const ingress: Controller = {
   name: 'ingress',
-  kinds: [{ resource: INGRESSES, shortNames: ['ing'] }, { resource: GATEWAY_PROXIES }],
+  kinds: [
+    { resource: INGRESSES, shortNames: ['ing'], pauseWarning: `its endpoints ${FROZEN}` },
+    { resource: GATEWAY_PROXIES, pauseWarning: `the endpoints of all its Ingresses ${FROZEN}` },
+  ],
   related: [INGRESS_CLASSES, SERVICES, ENDPOINT_SLICES, SECRETS, ...ATTACHED],
   workflows: new URL('../../../workflows/ingress/workflows.js', import.meta.url),
   flags: INGRESS_FLAGS,

@@ -1,6 +1,7 @@
 import type { Registry } from 'prom-client';
 
 import { ingressActivities } from '../../../activities/ingress/activities.js';
+import { gatewaysOf } from '../../../activities/ingress/check-ingress.js';
 import { diagnoseIngress } from '../../../activities/ingress/diagnose.js';
 import { GatewayMetrics } from '../../../activities/ingress/metrics.js';
 import { planIngresses } from '../../../activities/ingress/plan.js';
@@ -18,6 +19,7 @@ export function createReconciler(flags: Settings, registry: Registry): Reconcile
     watch: (context) => watchIngresses(context, shared.settings),
     activities: (kube) => ingressActivities({ ...shared, kube }, metrics),
     plan: ({ reader, ...request }) => planIngresses({ ...shared, kube: reader }, request),
+    writersOf: (target, reader) => gatewaysOf({ ...shared, kube: reader }, target),
     diagnose: (reader) =>
       diagnoseIngress({ ...shared, kube: reader }, readGoConfig(flags).leader_election_id ?? undefined),
   };

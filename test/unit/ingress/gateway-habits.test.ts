@@ -1,0 +1,270 @@
+import { describe, expect, test, vi } from 'vitest';
+
+import { syncGateway } from '../../../activities/ingress/sync-gateway.js';
+import { adminAccessOf } from '../../../rules/ingress/admin-access.js';
+import { DEFAULT_SETTINGS } from '../../../rules/ingress/settings.js';
+import { createAuthority, LOOPBACK } from '../../../sandbox/certificates.js';
+import {
+  gatewayProxy,
+  ingress,
+  keyPair,
+  pluginConfig,
+  secret,
+  service,
+  slice,
+  tlsSecret,
+  trafficPolicy,
+  workload,
+} from '../../support/ingress-manifests.js';
+import { createWorld, HOST, PROXY } from './world.js';
+
+const web = workload('web', '192.0.2.1', '192.0.2.2');
+const at = (name, annotations = {}) => ingress(name, { paths: [{ path: `/${name}` }], annotations });
+const refused = [pluginConfig('bad', [{ name: 'no-such-plugin' }]), at('bad', { 'plugin-config-name': 'bad' })];
+
+describe('the Admin API', () => {
+  test.for(['3.13.0', '3.18.0'])(
+    'of %s gets no write when nothing changed, and one when a field is removed',
+    async (version, context) => {
+      const { sync, gateway } = await createWorld(context, {
+        version,
+        spec: { plugins: [{ name: 'prometheus', enabled: true }] },
+      });
+      const limit = (more) =>
+        pluginConfig('limit', [{ name: 'limit-count', config: { count: 1, time_window: 1, ...more } }]);
+      const annotations = {
+        'enable-cors': 'true',
+        'auth-uri': 'http://auth.example.com',
+        'plugin-config-name': 'limit',
+      };
+      await sync(
+        web,
+        limit({ rejected_code: 429 }),
+        tlsSecret('tls', keyPair(HOST)),
+        trafficPolicy('check', ['web'], { healthCheck: { active: {}, passive: {} } }),
+        ingress('shop', { annotations, tls: [{ secretName: 'tls' }] }),
+      );
+      const [upstream] = gateway.list('upstreams');
+      gateway.put('upstreams', { ...upstream, nodes: [...upstream.nodes.toReversed(), upstream.nodes[0]] });
+      gateway.clearRequests();
+      await sync();
+      expect(gateway.writes()).toEqual([]);
+      await sync(limit());
+      expect(gateway.writes()).toHaveLength(1);
+    },
+  );
+
+  test('a service with an inline upstream is adopted upstream first', async (context) => {
+    const { sync, gateway, reach } = await createWorld(context);
+    await sync(web, ingress('shop'));
+    const [{ upstream_id: id, ...old }] = gateway.list('services');
+    gateway.put('services', { ...old, upstream: { nodes: [{ host: '192.0.2.99', port: 80, weight: 1 }] } });
+    gateway.remove('upstreams', id);
+    gateway.clearRequests();
+    await sync();
+    expect(gateway.writes().map(({ path }) => path.split('/')[3])).toEqual(['upstreams', 'services']);
+    expect(reach('/')).toBe('192.0.2.1,192.0.2.2');
+  });
+
+  test('a deletion outlasts the lagging check for references', async (context) => {
+    const { sync, cluster, gateway } = await createWorld(context);
+    await sync(ingress('shop'));
+    cluster.remove('Ingress', 'shop');
+    gateway.lagInUseCheck(3);
+    expect([(await sync()).unfinished, gateway.list('upstreams')]).toEqual([[], []]);
+  });
+
+  test('a 400 from a lost etcd is an outage, and no fault of the Ingress', async (context) => {
+    const { sync, gateway } = await createWorld(context);
+    gateway.onWrite(() => gateway.setEtcd('down'));
+    const { faults, outages } = await sync(ingress('shop'));
+    expect([gateway.writes().at(-1).status, faults, outages.length]).toEqual([400, [], 1]);
+  });
+
+  test('a 500 for one object holds up no other Ingress', async (context) => {
+    const { sync, gateway, reach } = await createWorld(context);
+    gateway.endpoints[0].inject({ type: 'error', status: 500, method: 'PUT', times: 1 });
+    const { unfinished, outages } = await sync(web, at('one'), at('two'));
+    expect([unfinished.length, outages, [reach('/one'), reach('/two')].filter((got) => got === 404).length]).toEqual([
+      1,
+      [],
+      1,
+    ]);
+  });
+
+  test('endpoints that share an etcd get one write per upstream, and no list, for an endpoint change', async (context) => {
+    const { sync, refresh, cluster, gateway } = await createWorld(context, { endpoints: 2 });
+    await sync(web, at('one'), at('two'));
+    expect(gateway.writes()).toHaveLength(6);
+    gateway.clearRequests();
+    cluster.apply(slice('web', ['192.0.2.3']));
+    expect((await refresh('one', 'two')).unsettled).toEqual([]);
+    expect(gateway.writes().map(({ path }) => path.split('/')[3])).toEqual(['upstreams', 'upstreams']);
+    expect(gateway.requests.filter(({ path }) => path.split('/').length < 5)).toEqual([]);
+  });
+
+  test('an endpoint change never carries a new backend past a route that lacks its new protection', async (context) => {
+    const { sync, refresh, cluster, reach } = await createWorld(context);
+    await sync(web, workload('admin', '192.0.2.9'), ingress('shop'));
+    cluster.apply(ingress('shop', { paths: [{ service: 'admin' }], annotations: { 'auth-type': 'keyAuth' } }));
+    expect([(await refresh('shop')).unsettled, reach('/')]).toEqual([['shop/shop'], '192.0.2.1,192.0.2.2']);
+  });
+
+  test('a large change goes in batches, and leftovers go with the last', async (context) => {
+    const { sync, cluster, gateway, context: steps } = await createWorld(context, { logLimit: 0 });
+    await sync(at('a-leftover'));
+    cluster.remove('Ingress', 'a-leftover');
+    const { after } = await sync(Array.from({ length: 520 }, (_, index) => at(`n${index}`)));
+    expect(gateway.list('routes')).toHaveLength(501);
+    expect((await syncGateway(steps, { proxy: PROXY, after, skip: [] })).after).toBeUndefined();
+    expect(gateway.list('routes')).toHaveLength(520);
+  });
+
+  test('its certificate is verified only when tlsVerify says so', async (context) => {
+    const { sync, cluster } = await createWorld(context, { tls: createAuthority().issue(LOOPBACK) });
+    expect((await sync()).outages).toEqual([]);
+    cluster.find('GatewayProxy', 'main').spec.provider.controlPlane.tlsVerify = true;
+    expect((await sync()).outages[0].problem.message).toMatch(/UNABLE_TO_VERIFY/);
+  });
+});
+
+describe('standalone mode', () => {
+  const mode = 'apisix-standalone';
+
+  test('a change raises only the version of its kind and object, even when the clock is behind', async (context) => {
+    const { sync, gateway } = await createWorld(context, { mode });
+    const clock = vi.spyOn(Date, 'now');
+    context.onTestFinished(() => clock.mockRestore());
+    const sendAt = async (time, ...manifests) => {
+      clock.mockReturnValue(time);
+      gateway.clearRequests();
+      await sync(...manifests);
+      const [{ body }, ...more] = gateway.writes();
+      expect(more).toEqual([]);
+      return ['upstreams', 'services', 'routes', 'ssls'].flatMap((kind) => [
+        body[`${kind}_conf_version`],
+        body[kind][0].modifiedIndex,
+      ]);
+    };
+    const start = 1_790_000_000_000;
+    await sendAt(start, web, tlsSecret('tls', keyPair(HOST)), ingress('shop', { tls: [{ secretName: 'tls' }] }));
+    expect(await sendAt(start + 5000, slice('web', ['192.0.2.3']))).toEqual([
+      start + 5000,
+      start + 5000,
+      ...Array(6).fill(start),
+    ]);
+    expect(await sendAt(start, slice('web', ['192.0.2.4']))).toEqual([
+      start + 5001,
+      start + 5001,
+      ...Array(6).fill(start),
+    ]);
+  });
+
+  test.for(['3.13.0', '3.18.0'])('on %s only the Ingress at fault is set aside', async (version, context) => {
+    const { sync, gateway } = await createWorld(context, { mode, version });
+    const { faults } = await sync(web, at('one'), refused, at('two'), at('three'));
+    expect(faults).toMatchObject([
+      { ingress: 'shop/bad', problem: { message: expect.stringContaining('no-such-plugin') } },
+    ]);
+    expect(gateway.list('routes')).toHaveLength(3);
+  });
+
+  test("a restarted instance gets everything in its first document, with a peer's kept routes", async (context) => {
+    const { sync, syncOnly, cluster, gateway } = await createWorld(context, { mode, endpoints: 2 });
+    await sync(
+      web,
+      tlsSecret('tls', keyPair(HOST)),
+      at('one'),
+      at('bad'),
+      ingress('secure', { tls: [{ secretName: 'tls' }] }),
+    );
+    cluster.remove('Secret', 'tls');
+    await sync(refused);
+    const [peer, restarted] = gateway.endpoints;
+    await restarted.restart();
+    gateway.clearRequests();
+    await syncOnly('one');
+    expect(gateway.writes().filter(({ status }) => status === 202)).toHaveLength(1);
+    for (const kind of ['routes', 'ssls']) {
+      expect(
+        restarted
+          .list(kind)
+          .map(({ id }) => id)
+          .sort(),
+      ).toEqual(
+        peer
+          .list(kind)
+          .map(({ id }) => id)
+          .sort(),
+      );
+    }
+  });
+
+  test('an instance with nothing to serve gets one document, so that it turns ready', async (context) => {
+    const { sync, gateway } = await createWorld(context, { mode });
+    await sync();
+    await sync();
+    expect(gateway.writes()).toHaveLength(1);
+  });
+
+  test('a write that the instance ignored is noticed', async (context) => {
+    const { sync, gateway } = await createWorld(context, { mode });
+    gateway.endpoints[0].inject({ type: 'error', status: 202, method: 'PUT' });
+    expect((await sync(at('one'))).outages[0].problem.reason).toBe('GatewayVersionConflict');
+  });
+});
+
+describe('admin addresses', () => {
+  const admin = {
+    ...service('admin', { ports: [{ name: 'admin', port: 9180 }] }),
+    metadata: { name: 'admin', namespace: 'gw' },
+  };
+  const endpoints = [
+    { addresses: ['192.0.2.1'], conditions: { ready: false } },
+    { addresses: ['2001:db8::2'] },
+    { addresses: ['192.0.2.3'], conditions: { terminating: true } },
+  ];
+  const slices = [
+    slice('admin', [], {
+      endpoints,
+      ports: [
+        { name: 'web', port: 9080 },
+        { name: 'admin', port: 9181 },
+      ],
+    }),
+  ];
+  const viaService = { service: { name: 'admin', port: 9180 } };
+  const access = (controlPlane, inputs = {}, settings = {}) =>
+    adminAccessOf(
+      { ...gatewayProxy('main', controlPlane), metadata: { name: 'main', namespace: 'gw' } },
+      { service: admin, slices, ...inputs },
+      { ...DEFAULT_SETTINGS, ...settings },
+    );
+
+  test('a Service is one address for the Admin API, and every pod that is not terminating in standalone mode', () => {
+    expect(access(viaService).addresses).toEqual(['http://admin.gw.svc:9180']);
+    expect(
+      access(viaService, { service: service('admin', { type: 'ExternalName', externalName: 'gw.example.net' }) })
+        .addresses,
+    ).toEqual(['http://gw.example.net:9180']);
+    expect(access(viaService, {}, { defaultMode: 'apisix-standalone' }).addresses).toEqual([
+      'http://192.0.2.1:9181',
+      'http://[2001:db8::2]:9181',
+    ]);
+  });
+
+  test('an override replaces them', () => {
+    const gatewayAddresses = new Map([['gw/main', ['http://127.0.0.1:1']]]);
+    expect(access(viaService, { service: undefined }, { gatewayAddresses }).addresses).toEqual(['http://127.0.0.1:1']);
+  });
+
+  test('what is missing or malformed is named, and never quoted', () => {
+    const auth = { adminKey: { valueFrom: { secretKeyRef: { name: 'keys', key: 'admin' } } } };
+    expect(access({ ...viaService, auth }, { secret: secret('keys', { admin: 'k\n' }) }).adminKey).toBe('k');
+    expect(access({ ...viaService, auth }).message).toBe('no admin key: Secret gw/keys does not exist');
+    expect(access(viaService, { service: undefined }).reason).toBe('AdminServiceMissing');
+    expect(access({ endpoints: ['http://user:pw@gw.example.net'] }).message).toMatch(
+      /endpoints\[0\] is not a plain http or https URL$/,
+    );
+  });
+});

@@ -1,0 +1,71 @@
+import { expect, test } from 'vitest';
+
+import { DEFAULT_SETTINGS } from '../../../rules/ingress/settings.js';
+import { keyOf, refOf } from '../../../rules/kubernetes/ref.js';
+import { Store } from '../../../watcher/engine/cache.js';
+import { watchIngresses } from '../../../watcher/ingress/watch.js';
+import { gatewayProxy, ingress, ingressClass, secret, slice, workload } from '../../support/ingress-manifests.js';
+
+/** Returns a function that feeds objects to the watches, and gives the wakes that they cause. */
+function watching(...initial) {
+  const watches = new Map();
+  const wakes = [];
+  const watch = (spec) => {
+    watches.set(spec.resource.kind, { spec, store: new Store(spec.indexes) });
+    return watches.get(spec.resource.kind).store;
+  };
+  const wake = (target, _cause, scope = [], only = '') =>
+    wakes.push([target.kind, keyOf(target), ...scope, only].join(' ').trim());
+  watchIngresses({ watch, wake, listed: new Promise(() => undefined) }, DEFAULT_SETTINGS);
+  const feed = (manifests, isListing) => {
+    for (const manifest of manifests.flat()) {
+      const metadata = { ...(manifest.kind !== 'IngressClass' && { namespace: 'shop' }), ...manifest.metadata };
+      const { spec, store } = watches.get(manifest.kind);
+      const changes = store.put(refOf(metadata), 'uid', spec.keep({ ...manifest, metadata }));
+      if (!isListing) changes.forEach(spec.onChange);
+    }
+    return wakes.splice(0);
+  };
+  feed([gatewayProxy('main', {}), ingressClass('apisix', { namespace: 'shop', name: 'main' }), ...initial], true);
+  return Object.assign((...manifests) => feed(manifests, false), { watches });
+}
+
+test('Secrets are watched without their values', () => {
+  expect(watching().watches.get('Secret').spec.resource.metadataOnly).toBe(true);
+});
+
+test('an event that changes no input wakes nobody', () => {
+  const feed = watching(ingress('shop'), workload('web', '192.0.2.1'));
+  const restyled = ingress('shop', { metadata: { labels: { team: 'a' }, annotations: { note: 'x' } } });
+  const unready = [{ addresses: ['192.0.2.1'] }, { addresses: ['192.0.2.2'], conditions: { ready: false } }];
+  expect(
+    feed(
+      { ...restyled, status: { loadBalancer: { ingress: [{ ip: '203.0.113.1' }] } } },
+      slice('web', [], { endpoints: unready }),
+      ingress('theirs', { className: 'nginx' }),
+      { ...secret('unrelated', {}), metadata: { name: 'unrelated', resourceVersion: '2' } },
+    ),
+  ).toEqual([]);
+});
+
+test('an endpoint change goes straight to the gateway, honouring svc-namespace', () => {
+  const feed = watching(
+    ingress('shop'),
+    ingress('far', { annotations: { 'svc-namespace': 'shop' }, metadata: { namespace: 'far' } }),
+  );
+  expect(feed(slice('web', ['192.0.2.1']))).toEqual(['GatewayProxy shop/main nodes:shop/shop nodes:far/far']);
+});
+
+test("a standalone gateway's unready pod wakes its run", () => {
+  const feed = watching(gatewayProxy('main', { mode: 'apisix-standalone', service: { name: 'admin', port: 9180 } }));
+  const endpoints = [{ addresses: ['192.0.2.1'], conditions: { ready: false } }];
+  expect(feed(slice('admin', [], { endpoints }))).toEqual(['GatewayProxy shop/main']);
+});
+
+test('a change to many Ingresses starts no run of theirs, but reaches those that are open', () => {
+  const names = Array.from({ length: 11 }, (_, index) => `n${index}`);
+  const feed = watching(names.map((name) => ingress(name, { tls: [{ secretName: 'tls' }] })));
+  expect(feed({ ...secret('tls', {}), metadata: { name: 'tls', resourceVersion: '2' } })).toEqual(
+    names.flatMap((name) => [`Ingress shop/${name} ifOpen`, `GatewayProxy shop/main ingress:shop/${name}`]),
+  );
+});
