@@ -53,6 +53,8 @@ export interface ClusterRequest {
   certified?: readonly Ingress[];
   /** More Services to read, without their endpoints. */
   services?: readonly string[];
+  /** EndpointSlices to read by name: a Service's key, and then their names. */
+  slices?: readonly string[][];
   /** When they have been listed already. */
   attachments?: Attachments;
 }
@@ -77,7 +79,7 @@ export async function readCluster(reader: KubeReader, request: ClusterRequest): 
   const configKeys = distinct(ingresses.flatMap(pluginConfigsOf));
   const [services, slices, attachments] = await Promise.all([
     readByKey(reader, SERVICES, distinct([...backends, ...(request.services ?? [])])),
-    readSlices(reader, backends),
+    readSlices(reader, backends, request.slices ?? []),
     request.attachments ?? readAttachments(reader, ingresses, backends, configKeys),
   ]);
   const pluginConfigs = byKey(attachments.pluginConfigs);
@@ -123,18 +125,33 @@ async function readAttachments(
   return { routePolicies, trafficPolicies, pluginConfigs };
 }
 
-async function readSlices(reader: KubeReader, services: string[]): Promise<EndpointSlice[]> {
+async function readSlices(
+  reader: KubeReader,
+  services: string[],
+  named: readonly string[][],
+): Promise<EndpointSlice[]> {
   if (services.length > MOST_SINGLE_READS) {
     const wanted = new Set(services);
     return listWhere(reader, ENDPOINT_SLICES, narrowest(services), (slice) =>
       serviceOfSlice(slice).some((key) => wanted.has(key)),
     );
   }
-  const refs = services.map(parseKey).filter(({ name }) => isLabelValue(name));
-  const lists = refs.map(({ namespace, name }) =>
-    listAll(reader, ENDPOINT_SLICES, { namespace, labelSelector: `${SERVICE_NAME_LABEL}=${name}` }),
+  const namesOf = (service: string) => distinct(named.flatMap(([key, ...names]) => (key === service ? names : [])));
+  return (await Promise.all(services.map((service) => readSlicesOf(reader, service, namesOf(service))))).flat();
+}
+
+/** A slice that is too new to be named will wake its own pass. But one that has gone may have been replaced by it. */
+async function readSlicesOf(reader: KubeReader, service: string, names: string[]): Promise<EndpointSlice[]> {
+  const { namespace, name } = parseKey(service);
+  const found = await getEach(
+    reader,
+    ENDPOINT_SLICES,
+    names.map((slice) => keyOf({ namespace, name: slice })),
   );
-  return (await Promise.all(lists)).flat();
+  const own = found.filter((slice) => serviceOfSlice(slice).includes(service) && slice.endpoints?.length);
+  if (names.length > 0 && own.length === names.length) return own;
+  const labelSelector = `${SERVICE_NAME_LABEL}=${name}`;
+  return isLabelValue(name) ? listAll(reader, ENDPOINT_SLICES, { namespace, labelSelector }) : [];
 }
 
 async function getEach<T extends KubeObject>(

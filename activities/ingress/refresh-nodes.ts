@@ -15,6 +15,8 @@ import { comparing } from './survey.js';
 export interface RefreshRequest {
   proxy: string;
   ingresses: string[];
+  /** Each is a Service's `namespace/name`, and then names of its EndpointSlices. Other Services' are listed. */
+  slices?: string[][];
   /** Admin addresses that are known to be down. */
   skip: string[];
 }
@@ -39,7 +41,7 @@ export async function refreshGatewayNodes(context: Context, request: RefreshRequ
   const { classes } = site;
   const active = found.filter((ingress) => !pauseOf(ingress, startedAt));
   const members = active.filter((ingress) => classes.place(ingress)?.proxy === site.key);
-  const cluster = await readCluster(kube, { settings, classes, ingresses: members });
+  const cluster = await readCluster(kube, { settings, classes, ingresses: members, slices: request.slices });
   const translated = members.map((ingress) => routesOf(ingress, cluster));
   const others = active.filter((ingress) => !members.includes(ingress));
   const unsettled = others.map(({ metadata }) => keyOf(metadata));

@@ -1,6 +1,7 @@
 import type { GatewayEndpoint } from '../../clients/apisix/endpoint.js';
 import type { KubeClient } from '../../clients/kubernetes/client.js';
 import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.js';
+import type { Problem } from '../../rules/engine/fault.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
 import { addressChanges } from '../../rules/ingress/address-status.js';
 import { distinct } from '../../rules/ingress/collections.js';
@@ -81,7 +82,7 @@ export async function syncGateway(
   // Their objects are the only record that these Ingresses were ours, so each address goes before its objects do.
   const cleared = await writeAddresses(kube, addressChanges(found, [], leaving).changes);
   const removable = new Set(
-    leaving.filter((owner) => !cleared.unwritten.some(({ key, problem }) => key === owner && !problem)),
+    leaving.filter((owner) => !cleared.unwritten.some(({ key, problem }) => key === owner && mayPass(problem))),
   );
   const departures = found.roster.departed.map((owner): Intent => ({
     owner,
@@ -133,6 +134,11 @@ export async function syncGateway(
 }
 
 const NOTHING = { changes: [], isApplied: false, faults: [], displaced: [], unfinished: [], problems: [] };
+
+/** A status that is refused for good must not keep an Ingress's routes live. */
+function mayPass(problem: Problem | undefined): boolean {
+  return !problem || problem.reason === 'KubernetesError' || problem.reason === 'KubernetesUnreachable';
+}
 
 function peersOf({ mode }: Site, visits: Visit<GatewayEndpoint>[]) {
   return mode === 'apisix-standalone' ? visits.map(({ reading }) => reading.held) : [];

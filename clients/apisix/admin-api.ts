@@ -16,7 +16,7 @@ import {
 } from '../../rules/ingress/gateway/objects.js';
 import { readRefusal } from '../../rules/ingress/gateway/refusal.js';
 import { isObject, type JsonObject } from '../../rules/json.js';
-import { type AdminAnswer, type AdminConnection, type AdminRequest, PROBE_MS, SMALL_REQUEST_MS } from './connection.js';
+import { type AdminAnswer, type AdminConnection, type AdminRequest, PROBE, ONE_OBJECT } from './connection.js';
 import type { Commit, GatewayEndpoint, Reading } from './endpoint.js';
 
 const CONCURRENCY = 32;
@@ -37,7 +37,7 @@ export class AdminApi implements GatewayEndpoint {
 
   /** Asks for an object, because a gateway that has lost its etcd still answers its own health checks. */
   async probe(): Promise<{ isBlank: boolean }> {
-    await this.#get('routes', 'evenkeel-probe', PROBE_MS);
+    await this.#get('routes', 'evenkeel-probe', PROBE);
     return { isBlank: false };
   }
 
@@ -62,7 +62,7 @@ export class AdminApi implements GatewayEndpoint {
     const held = noHoldings();
     const objects = ids.flatMap((id) => SLOT_KINDS.map((kind) => ({ kind, id })));
     const read = async ({ kind, id }: Write) => {
-      const object = await this.#get(kind, id, SMALL_REQUEST_MS);
+      const object = await this.#get(kind, id, ONE_OBJECT);
       if (object) held[kind].set(id, object);
     };
     await pMap(objects, read, { concurrency: CONCURRENCY });
@@ -72,7 +72,7 @@ export class AdminApi implements GatewayEndpoint {
   async schema(name: string): Promise<Schema | undefined> {
     if (!/^[\w-]+(?:\?schema_type=metadata)?$/.test(name)) return undefined;
     const path = name.includes('?') ? `plugins/${name}` : `schema/plugins/${name}`;
-    const { status, json } = await this.connection.send({ method: 'GET', path, timeoutMs: SMALL_REQUEST_MS });
+    const { status, json } = await this.connection.send({ method: 'GET', path, share: ONE_OBJECT });
     return status === 200 ? json : undefined;
   }
 
@@ -118,7 +118,7 @@ export class AdminApi implements GatewayEndpoint {
       method: body ? 'PUT' : 'DELETE',
       path: `${kind}/${encodeURIComponent(id)}`,
       body: body && JSON.stringify(body),
-      timeoutMs: SMALL_REQUEST_MS,
+      share: ONE_OBJECT,
     };
     for (let tries = 1; ; tries++) {
       const answer = await this.connection.send(request);
@@ -132,8 +132,8 @@ export class AdminApi implements GatewayEndpoint {
     }
   }
 
-  async #get(kind: GatewayKind, id: string, timeoutMs: number): Promise<JsonObject | undefined> {
-    const request: AdminRequest = { method: 'GET', path: `${kind}/${id}`, timeoutMs };
+  async #get(kind: GatewayKind, id: string, share: number): Promise<JsonObject | undefined> {
+    const request: AdminRequest = { method: 'GET', path: `${kind}/${id}`, share };
     const answer = await this.connection.send(request);
     if (isMissing(answer)) return undefined;
     const object = answer.json?.value;

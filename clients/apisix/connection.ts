@@ -7,9 +7,9 @@ import { isObject, type JsonObject } from '../../rules/json.js';
 import { jsonObjectSchema } from '../../rules/kubernetes/object.js';
 import { asNoAnswer, exchange, type HttpResponse, keepAliveAgent } from '../http.js';
 
-/** A request for one object is quick, so a gateway that hangs is noticed well before the configured limit. */
-export const SMALL_REQUEST_MS = 5000;
-export const PROBE_MS = 2000;
+/** Shares of the configured limit. A small request is quick, so a gateway that hangs is noticed well before it. */
+export const ONE_OBJECT = 1 / 3;
+export const PROBE = 1 / 8;
 
 export interface ConnectionOptions {
   address: string;
@@ -26,8 +26,8 @@ export interface AdminRequest {
   path: string;
   body?: string;
   headers?: Record<string, string>;
-  /** Lowers the connection's limit, in milliseconds. */
-  timeoutMs?: number;
+  /** The share of the connection's limit that it gets. @default 1 */
+  share?: number;
 }
 
 /** `json` and `error` are the gateway's own words, which can echo what it was sent. Neither may be passed on. */
@@ -91,7 +91,7 @@ export class AdminConnection {
     });
   }
 
-  #exchange({ method, path, body, headers, timeoutMs = Infinity }: AdminRequest): Promise<HttpResponse> {
+  #exchange({ method, path, body, headers, share = 1 }: AdminRequest): Promise<HttpResponse> {
     const { address, adminKey, tlsVerify, signal } = this.#options;
     const url = new URL(`${address}/apisix/admin/${path}`);
     const pool = `${url.origin} ${String(tlsVerify)}`;
@@ -103,7 +103,7 @@ export class AdminConnection {
       headers: { 'x-api-key': adminKey, ...(body !== undefined && { 'content-type': 'application/json' }), ...headers },
       agent,
       rejectUnauthorized: tlsVerify,
-      timeoutMs: Math.min(timeoutMs, this.#options.timeoutMs),
+      timeoutMs: share * this.#options.timeoutMs,
       signal: signal(),
     });
   }

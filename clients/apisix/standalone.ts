@@ -8,7 +8,7 @@ import type { Edit } from '../../rules/ingress/gateway/edit.js';
 import { textOf } from '../../rules/ingress/gateway/objects.js';
 import { readRefusal } from '../../rules/ingress/gateway/refusal.js';
 import { isObject, type JsonObject } from '../../rules/json.js';
-import { type AdminConnection, type AdminRequest, GatewayFault, PROBE_MS } from './connection.js';
+import { type AdminConnection, type AdminRequest, GatewayFault, PROBE } from './connection.js';
 import type { Commit, GatewayEndpoint, Reading } from './endpoint.js';
 
 const VALIDATED_AT_ONCE = 100;
@@ -23,7 +23,7 @@ export class Standalone implements GatewayEndpoint {
 
   /** Version 3.13 has no digests, so without one the document itself has to say. */
   async probe(): Promise<{ isBlank: boolean }> {
-    const { headers } = await this.connection.send({ method: 'HEAD', path: 'configs', timeoutMs: PROBE_MS });
+    const { headers } = await this.connection.send({ method: 'HEAD', path: 'configs', share: PROBE });
     return { isBlank: headers['x-digest'] === undefined && isBlank(await this.#document()) };
   }
 

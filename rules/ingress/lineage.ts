@@ -7,7 +7,7 @@ import type { Cluster } from './cluster.js';
 import { distinct } from './collections.js';
 import { type Holdings, textOf, textsOf } from './gateway/objects.js';
 import { serviceOf } from './gateway/slots.js';
-import { pluginConfigsOf, pluginSecretsOf, servicesOf, tlsSecretsOf } from './references.js';
+import { pluginConfigsOf, pluginSecretsOf, servicesOf, showKey, tlsSecretsOf } from './references.js';
 import type { GatewayProxy, Ingress, IngressClass } from './resources.js';
 
 // What an object reads and what it has made, a line each, for `evenkeel describe`.
@@ -21,7 +21,7 @@ export function classDependenciesOf(ingress: Ingress, classes: OurClasses): stri
 
 export function dependenciesOf(ingress: Ingress, cluster: Cluster): string[] {
   const lines = (kind: string, keys: string[], found: ReadonlyMap<string, unknown>) =>
-    distinct(keys).map((key) => `${kind} ${key}${found.has(key) ? '' : ' (missing)'}`);
+    distinct(keys).map((key) => `${kind} ${showKey(key)}${found.has(key) ? '' : ' (missing)'}`);
   const [services, configs] = [servicesOf(ingress), pluginConfigsOf(ingress)];
   const pluginSecrets = configs.flatMap((key) => cluster.pluginConfigs.get(key) ?? []).flatMap(pluginSecretsOf);
   const routePolicies = cluster.routePolicies.get(keyOf(ingress.metadata)) ?? [];

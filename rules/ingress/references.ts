@@ -1,4 +1,5 @@
 import { keyOf } from '../kubernetes/ref.js';
+import { quote } from '../text.js';
 import { distinct } from './collections.js';
 import {
   type EndpointSlice,
@@ -13,6 +14,11 @@ import { annotationsOf } from './translate/annotations.js';
 import { pathsOf } from './translate/paths.js';
 
 // Who refers to what, as `namespace/name` keys. The watcher's indexes and a batch's reads both come from here.
+
+/** An annotation can make a key of any text, so one that no object could have is shown quoted and short. */
+export function showKey(key: string): string {
+  return /^[a-z0-9-]{1,63}\/[a-z0-9.-]{1,253}$/.test(key) ? key : quote(key);
+}
 
 export function backendNamespaceOf(ingress: Ingress): string | undefined {
   return annotationsOf(ingress).text('svc-namespace') ?? ingress.metadata.namespace;

@@ -48,8 +48,8 @@ export class Dispatcher {
 
       if (hasOwnRun) this.wake(ingress, cause);
       else if (mayCure) this.wake(ingress, cause, undefined, 'ifOpen');
-      // An Ingress's own run tells the gateway that it is on, and every gateway if it is on none.
-      const untold = hasOwnRun ? proxies.filter((proxy) => current && proxy !== current.proxy) : proxies;
+      // An Ingress's own run tells the gateway that it is on by then, and cannot know which one it has left.
+      const untold = hasOwnRun ? proxies.filter((proxy) => proxy !== current?.proxy) : proxies;
       for (const proxy of new Set(untold)) this.toGateway(proxy, cause, [ingressKey(key)]);
     }
   }

@@ -12,7 +12,7 @@ import {
   SERVICES,
   TRAFFIC_POLICIES,
 } from '../../rules/ingress/resources.js';
-import { behindKey, nodesKey, PROXY_KEY } from '../../rules/ingress/scope.js';
+import { behindKey, nodesKey, PROXY_KEY, slicesKey } from '../../rules/ingress/scope.js';
 import type { IngressSettings } from '../../rules/ingress/settings.js';
 import { SECRETS } from '../../rules/kubernetes/core.js';
 import { keyOf } from '../../rules/kubernetes/ref.js';
@@ -50,6 +50,7 @@ class IngressWatcher {
   readonly #classes: Cache<IngressClass>;
   readonly #proxies: Cache<ProxySummary, 'secret' | 'service' | 'published' | 'address'>;
   readonly #pluginConfigs: Cache<{ secrets: string[] }, 'secret'>;
+  readonly #slices: Cache<SliceSummary, 'service'>;
   #ourClasses: OurClasses | undefined;
 
   constructor(
@@ -86,7 +87,12 @@ class IngressWatcher {
       },
       onChange: (change) => this.#onProxy(change),
     });
-    watch({ resource: ENDPOINT_SLICES, keep: summarizeSlice, onChange: (change) => this.#onSlice(change) });
+    this.#slices = watch({
+      resource: ENDPOINT_SLICES,
+      keep: summarizeSlice,
+      indexes: { service: (kept) => [kept.service] },
+      onChange: (change) => this.#onSlice(change),
+    });
     watch({ resource: SERVICES, keep: summarizeService, onChange: (change) => this.#onService(change) });
     watch({
       resource: metadataOf(SECRETS),
@@ -192,7 +198,7 @@ class IngressWatcher {
       services.length > 1 || (before?.[field] ?? '') !== (after?.[field] ?? '');
     if (differs('ready')) {
       for (const [proxy, keys] of indexBy(this.#usersOf(services), (key) => this.#gatewaysHolding(key))) {
-        this.dispatcher.toGateway(proxy, cause, keys.map(nodesKey));
+        this.dispatcher.toGateway(proxy, cause, [...keys.map(nodesKey), ...this.#sliceKeys(keys)]);
       }
     }
     for (const proxy of differs('running') ? services.flatMap((key) => this.#proxies.lookup('service', key)) : []) {
@@ -252,6 +258,15 @@ class IngressWatcher {
     const proxy = this.#placementOf(ingress)?.proxy;
     if (proxy === undefined) return [];
     return this.#proxies.get(proxy) ? [proxy] : [...this.#proxies.entries()].map(([key]) => key);
+  }
+
+  /** A Service that is left out, for having too many slices to name, has them listed instead. */
+  #sliceKeys(ingresses: string[]): string[] {
+    const services = distinct(ingresses.flatMap((key) => this.#ingresses.get(key)?.services ?? []));
+    return services
+      .slice(0, 20)
+      .map((service) => slicesKey(service, this.#slices.lookup('service', service).map(nameIn)))
+      .filter((key) => key.length <= 400);
   }
 
   #usersOf(services: string[]): string[] {

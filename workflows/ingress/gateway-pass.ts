@@ -1,6 +1,6 @@
 import type { IngressActivities } from '../../activities/ingress/activities.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
-import { isNodesKey, readScope } from '../../rules/ingress/scope.js';
+import { type GatewayScope, isNodesKey, readScope } from '../../rules/ingress/scope.js';
 import { keyOf, targetOf } from '../../rules/kubernetes/ref.js';
 import { counted } from '../../rules/text.js';
 import type { Pass } from '../engine/pass.js';
@@ -15,7 +15,7 @@ const MOST_URGENT = 50;
 export async function gatewayPass(pass: GatewayPass): Promise<Outcome> {
   const scope = readScope(pass.scope);
   const ledger = new Ledger(scope, pass.memory ?? { behind: [] }, Date.now());
-  const urgent = scope.everything && scope.nodes.length > MOST_URGENT ? [] : scope.nodes;
+  const urgent = scope.everything && scope.nodes.length > MOST_URGENT ? undefined : scope;
 
   const stop = (await refreshNodes(pass, ledger, urgent)) ?? (await probe(pass, ledger)) ?? (await sync(pass, ledger));
   if (stop) return report(pass, stop);
@@ -33,11 +33,13 @@ export async function gatewayPass(pass: GatewayPass): Promise<Outcome> {
   return report(pass, ledger.outcome(Date.now()));
 }
 
-async function refreshNodes(pass: GatewayPass, ledger: Ledger, ingresses: string[]): Promise<Outcome | undefined> {
-  if (ingresses.length === 0) return undefined;
+async function refreshNodes(pass: GatewayPass, ledger: Ledger, scope?: GatewayScope): Promise<Outcome | undefined> {
+  if (!scope?.nodes.length) return undefined;
+  // Beside `everything`, keys may have been dropped, and with them the newest slice's name.
+  const [ingresses, slices] = [scope.nodes, scope.everything ? [] : scope.slices];
   const result = await pass
     .long(`refresh the nodes of ${counted(ingresses.length, 'Ingress')}`)
-    .refreshGatewayNodes({ proxy: keyOf(pass.object), ingresses, skip: ledger.behind });
+    .refreshGatewayNodes({ proxy: keyOf(pass.object), ingresses, slices, skip: ledger.behind });
   if ('state' in result) return result;
   pass.record(result.changes);
   ledger.noteRefresh(result);
@@ -68,7 +70,7 @@ async function sync(pass: GatewayPass, ledger: Ledger): Promise<Outcome | undefi
     pass.record(result.changes);
     ledger.noteSync(work, result);
 
-    const urgent = result.after ? readScope({ everything: false, keys: pass.takeKeys(isNodesKey) }).nodes : [];
+    const urgent = result.after ? readScope({ everything: true, keys: pass.takeKeys(isNodesKey) }) : undefined;
     const stop = await refreshNodes(pass, ledger, urgent);
     if (stop) return stop;
   }

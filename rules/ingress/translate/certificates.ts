@@ -6,6 +6,7 @@ import { keyOf } from '../../kubernetes/ref.js';
 import { accepted, type Parsed, refused } from '../../parsed.js';
 import { type Cluster, secretText } from '../cluster.js';
 import { distinct } from '../collections.js';
+import { showKey } from '../references.js';
 import type { Ingress } from '../resources.js';
 
 interface KeyPair {
@@ -37,11 +38,12 @@ export function certificatesOf({ metadata, spec }: Ingress, secrets: Cluster['se
     const field = `spec.tls[${index}]`;
     const entry = { name: `Ingress_${namespace}_${metadata.name}_${index}`, field, snis: serverNames(hosts ?? []) };
     const failed = (reason: string, cause: string, fix: string) => [
-      { ...entry, problem: { reason, message: `${field}: Secret ${key} ${cause}`, fix } },
+      { ...entry, problem: { reason, message: `${field}: Secret ${showKey(key)} ${cause}`, fix } },
     ];
 
     const secret = secrets.get(key);
-    if (!secret) return failed('TLSSecretMissing', 'does not exist', `Create Secret ${key}, or wait for its issuer.`);
+    if (!secret)
+      return failed('TLSSecretMissing', 'does not exist', `Create Secret ${showKey(key)}, or wait for its issuer.`);
     const pair = checked.get(secret) ?? keyPairOf(secret);
     checked.set(secret, pair);
     if (!pair.ok) {

@@ -4,7 +4,7 @@ import type { Secret } from '../../kubernetes/core.js';
 import { keyOf } from '../../kubernetes/ref.js';
 import { quote } from '../../text.js';
 import { type Cluster, secretText } from '../cluster.js';
-import { pluginConfigsOf } from '../references.js';
+import { pluginConfigsOf, showKey } from '../references.js';
 import type { Ingress } from '../resources.js';
 import type { Plugin, Plugins } from './annotation-plugins.js';
 import { ANNOTATION_PREFIX } from './annotations.js';
@@ -13,7 +13,7 @@ import { ANNOTATION_PREFIX } from './annotations.js';
 export function configuredPlugins(ingress: Ingress, { pluginConfigs, secrets, classes }: Cluster): Plugins {
   const [key] = pluginConfigsOf(ingress);
   if (key === undefined) return { plugins: [], problems: [] };
-  const source = `ApisixPluginConfig ${key}`;
+  const source = `ApisixPluginConfig ${showKey(key)}`;
   const pluginConfig = pluginConfigs.get(key);
   if (!pluginConfig) {
     const message = `${source}, which annotation ${ANNOTATION_PREFIX}plugin-config-name names, does not exist`;
@@ -40,8 +40,8 @@ export function configuredPlugins(ingress: Ingress, { pluginConfigs, secrets, cl
     } else if (secretKey && !secret) {
       problems.push({
         reason: 'PluginSecretMissing',
-        message: `${source}: Secret ${secretKey}, which spec.plugins[${index}].secretRef names, does not exist`,
-        fix: `Create Secret ${secretKey}.`,
+        message: `${source}: Secret ${showKey(secretKey)}, which spec.plugins[${index}].secretRef names, does not exist`,
+        fix: `Create Secret ${showKey(secretKey)}.`,
       });
     } else {
       plugins.push({ name, config: secret ? withSecret(given, secret) : given, source });

@@ -107,6 +107,7 @@ test.for([
     [],
     /annotation \S+cors-allow-origin: field allow_origins/,
   ],
+  [{ 'plugin-config-name': 'a\nb' }, [], /^ApisixPluginConfig "shop\/a\\nb", which/],
   [named, [], /ApisixPluginConfig shop\/extra, which .* does not exist/],
   [named, [pluginConfig('extra', [{ name: 'key-auth' }], { ingressClassName: 'nginx' })], /no class of ours/],
   [named, [pluginConfig('extra', [{ name: 'key-auth', secretRef: 'gone' }])], /Secret shop\/gone/],

@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 
+import { refreshGatewayNodes } from '../../../activities/ingress/refresh-nodes.js';
 import { syncGateway } from '../../../activities/ingress/sync-gateway.js';
 import { adminAccessOf } from '../../../rules/ingress/admin-access.js';
 import { DEFAULT_SETTINGS } from '../../../rules/ingress/settings.js';
@@ -103,6 +104,24 @@ describe('the Admin API', () => {
     expect(gateway.requests.filter(({ path }) => path.split('/').length < 5)).toEqual([]);
   });
 
+  test('named slices are read without a list, unless one of them has gone', async (context) => {
+    const { sync, cluster, reach, context: steps } = await createWorld(context);
+    await sync(web, ingress('shop'));
+    const pages = vi.spyOn(cluster, 'pages');
+    const refresh = async (address, name) => {
+      cluster.apply(slice('web', [address]));
+      await refreshGatewayNodes(steps, {
+        proxy: PROXY,
+        ingresses: ['shop/shop'],
+        slices: [['shop/web', name]],
+        skip: [],
+      });
+      return [reach('/'), pages.mock.calls.filter(([{ kind }]) => kind === 'EndpointSlice').length];
+    };
+    expect(await refresh('192.0.2.3', 'web')).toEqual(['192.0.2.3', 0]);
+    expect(await refresh('192.0.2.4', 'replaced')).toEqual(['192.0.2.4', 1]);
+  });
+
   test('an endpoint change never carries a new backend past a route that lacks its new protection', async (context) => {
     const { sync, refresh, cluster, reach } = await createWorld(context);
     await sync(web, workload('admin', '192.0.2.9'), ingress('shop'));
@@ -114,8 +133,8 @@ describe('the Admin API', () => {
     const { sync, cluster, gateway, context: steps } = await createWorld(context, { logLimit: 0 });
     await sync(at('a-leftover'));
     cluster.remove('Ingress', 'a-leftover');
-    const { after } = await sync(Array.from({ length: 520 }, (_, index) => at(`n${index}`)));
-    expect(gateway.list('routes')).toHaveLength(501);
+    const { after, outages } = await sync(Array.from({ length: 520 }, (_, index) => at(`n${index}`)));
+    expect([outages, gateway.list('routes').length]).toEqual([[], 501]);
     expect((await syncGateway(steps, { proxy: PROXY, after, skip: [] })).after).toBeUndefined();
     expect(gateway.list('routes')).toHaveLength(520);
   });

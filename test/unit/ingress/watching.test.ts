@@ -53,7 +53,9 @@ test('an endpoint change goes straight to the gateway, honouring svc-namespace',
     ingress('shop'),
     ingress('far', { annotations: { 'svc-namespace': 'shop' }, metadata: { namespace: 'far' } }),
   );
-  expect(feed(slice('web', ['192.0.2.1']))).toEqual(['GatewayProxy shop/main nodes:shop/shop nodes:far/far']);
+  expect(feed(slice('web', ['192.0.2.1']))).toEqual([
+    'GatewayProxy shop/main nodes:shop/shop nodes:far/far slices:shop/web,web',
+  ]);
 });
 
 test("a standalone gateway's unready pod wakes its run", () => {

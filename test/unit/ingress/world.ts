@@ -77,7 +77,11 @@ export interface WorldOptions extends StandInOptions {
 export async function createWorld(test: TestContext, { settings, spec, ...options }: WorldOptions = {}) {
   const gateway = await startGateway(options, test);
   const cluster = new MemoryCluster();
-  const context = { kube: cluster, settings: { ...DEFAULT_SETTINGS, ...settings }, defaultLimit: undefined };
+  const context = {
+    kube: cluster,
+    settings: { ...DEFAULT_SETTINGS, gatewayTimeoutMs: 180_000, ...settings },
+    defaultLimit: undefined,
+  };
   const controlPlane = { mode: gateway.mode, endpoints: gateway.urls, adminKey: gateway.adminKey };
   cluster.apply(gatewayProxy('main', controlPlane, spec), ingressClass('apisix', { namespace: 'shop', name: 'main' }));
 
