@@ -8,6 +8,9 @@ import { causeOf, type WatchContext } from '../engine/context.js';
 import { keepChild, keepNamespace, keepParent, type KeptChild, type KeptNamespace, type KeptParent } from './kept.js';
 import { RefreshTimers } from './refresh.js';
 
+/** Beyond this many namespaces, listing them all is about as cheap as reading each. */
+const MOST_SINGLE_READS = 20;
+
 /**
  * Which parents an event wakes. Our own writes come back as events too, and are told from others' by their result:
  * an event that leaves a namespace as its parent wants it wakes nobody.
@@ -45,9 +48,11 @@ export class FanOutTriggers {
     if (after) this.#refresh.set(ref.name, after.refreshTime);
     else this.#refresh.clear(ref.name);
 
-    if (!before || !after || before.revision !== after.revision) {
-      const isRenamed = before && after && before.childName !== after.childName;
-      this.#wake(ref.name, causeOf(PARENTS.kind, change), isRenamed ? ANY_NAME : undefined);
+    if (!before || !after) {
+      this.#wake(ref.name, causeOf(PARENTS.kind, change));
+    } else if (before.revision !== after.revision) {
+      const scope = before.childName === after.childName ? this.#reachOf(before, after) : [ANY_NAME];
+      this.#wake(ref.name, causeOf(PARENTS.kind, change), scope);
     } else if (after.approval !== undefined && after.approval !== before.approval) {
       this.#wake(ref.name, 'its deletions were approved');
     } else if (before.hasFinalizer && !after.hasFinalizer) {
@@ -64,11 +69,11 @@ export class FanOutTriggers {
       const [wasTarget, isTarget] = [before, after].map((namespace) => this.#targets(parent, ref.name, namespace));
       const [had, has] = [before, after].map((namespace) => namespace?.finalizers.includes(parent.namespaceFinalizer));
       const isFinalizerAmiss = isTarget ? had && !has : has;
-      if (wasTarget !== isTarget || isFinalizerAmiss) this.#wake(name, cause, ref.name);
+      if (wasTarget !== isTarget || isFinalizerAmiss) this.#wake(name, cause, [ref.name]);
     }
     for (const finalizer of after?.finalizers ?? []) {
       const isStranded = this.parents.lookup('namespaceFinalizer', finalizer).length === 0;
-      if (isStranded) this.#wake(parentNameIn(finalizer), `Namespace ${ref.name} has a stranded finalizer`, ref.name);
+      if (isStranded) this.#wake(parentNameIn(finalizer), `Namespace ${ref.name} has a stranded finalizer`, [ref.name]);
     }
   }
 
@@ -84,8 +89,23 @@ export class FanOutTriggers {
       const isInService = after?.parent === name && !after.isTerminating;
       const isAmiss = isWanted ? !isInService || after.digest !== parent.childDigest : isInService;
       const wasHeld = parent.isGuardShut && before?.parent === name && !isInService;
-      if (isAmiss || wasHeld) this.#wake(name, causeOf(CHILDREN.kind, change), namespace);
+      if (isAmiss || wasHeld) this.#wake(name, causeOf(CHILDREN.kind, change), [namespace]);
     }
+  }
+
+  /**
+   * The namespaces that an edit can concern, if they are few, so that a small parent in a large cluster reads little.
+   * One that the cache has yet to hear of brings its own event, which is then judged by the edited parent.
+   */
+  #reachOf(before: KeptParent, after: KeptParent): string[] | undefined {
+    const reach: string[] = [];
+    for (const [name, namespace] of this.#namespaces.entries()) {
+      const isConcerned =
+        namespace.finalizers.includes(after.namespaceFinalizer) ||
+        [before, after].some((parent) => this.#targets(parent, name, namespace));
+      if (isConcerned && reach.push(name) > MOST_SINGLE_READS) return undefined;
+    }
+    return reach;
   }
 
   /** Removing a field leaves no trace in `managedFields`, so a status that is emptier than it should be counts too. */
@@ -111,7 +131,7 @@ export class FanOutTriggers {
     return namespace !== undefined && !namespace.isTerminating && selects(name, namespace.labels);
   }
 
-  #wake(name: string, cause: string, key?: string): void {
-    this.context.wake({ kind: PARENTS.kind, name }, cause, key === undefined ? undefined : [key]);
+  #wake(name: string, cause: string, scope?: string[]): void {
+    this.context.wake({ kind: PARENTS.kind, name }, cause, scope);
   }
 }

@@ -76,9 +76,23 @@ describe('a large fan-out', () => {
     expect(mark.requests().filter((request) => request.verb === 'list' && request.namespace !== namespace)).toEqual([]);
   });
 
+  test("a small parent's edit beside it lists no namespaces", async () => {
+    const small = fanOutFixture(sandbox);
+    const [namespace] = await small.namespaces(1);
+    await small.create();
+    await expect.poll(small.served).toEqual([namespace]);
+    await handleOf(small).result();
+    const mark = sandbox.mark();
+
+    await small.edit({ externalSecretSpec: childSpec('second') });
+
+    await expect.poll(() => small.child(namespace)).toMatchObject({ spec: childSpec('second') });
+    expect(mark.requests().filter((request) => request.verb === 'list' && request.namespace !== namespace)).toEqual([]);
+  });
+
   test('a restart over it writes nothing and wakes nothing', async () => {
     const mark = sandbox.mark();
-    expect(await restart()).toMatchObject({ message: 'compared 1 object and woke 0' });
+    expect(await restart()).toMatchObject({ message: 'compared 2 objects and woke 0' });
     expect(mark.writes()).toEqual([]);
   });
 });
