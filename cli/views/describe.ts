@@ -61,7 +61,10 @@ export function describeView(description: Description, now: number): Line[] {
           ({ heldBy, ...change }) => changeText(change) + (heldBy ? ` (held by ${HOLDERS[heldBy]})` : ''),
         ),
       ],
-      ['Unknown', unknown && withFix(unknown)],
+      [
+        'Unknown',
+        unknown && (message.includes(unknown.message) ? 'what is pending, for the same cause' : withFix(unknown)),
+      ],
       ['Depends on', ...description.dependsOn],
       ['Produces', ...description.produces],
       ['Written by', ...description.writers.map(writerLine)],
