@@ -10,8 +10,6 @@ import { Fault } from '../../rules/engine/fault.js';
 import { truncate } from '../../rules/text.js';
 import type { TemporalConfig } from './config.js';
 
-export { loadTemporalConfig, type TemporalConfig } from './config.js';
-
 /** The gRPC status codes that we tell apart. */
 export const GRPC = { invalidArgument: 3, notFound: 5, permissionDenied: 7, unauthenticated: 16 };
 
