@@ -60,9 +60,12 @@ export function objectPlanOf(parent: Parent | undefined, assessment: Assessment)
       correction: correctionOf(parent, plan, step),
     })),
   );
+  // The Operator lists such a parent's namespaces as failed, so its status differs for the same reason.
+  const correction = changes.some((change) => change.correction === LONG_NAME) ? LONG_NAME : undefined;
+  const own = parent ? parentChanges(parent, assessment).map((change) => ({ ...change, correction })) : [];
   return {
     target,
-    changes: [...changes, ...(parent ? parentChanges(parent, assessment) : [])],
+    changes: [...changes, ...own],
     problems: state === 'Converged' ? [] : [{ reason, message, fix }],
     wakes: [{ target, scope: [ANY_NAME] }],
   };

@@ -212,6 +212,13 @@ test('files cannot have a stored Secret sent to an address of their choosing', a
   expect((await planWith('--gateway-address', `${name}/main=${gateway.url}`)).report.complete).toBe(true);
 });
 
+test('every change for a name too long for the Operator is a correction, its status too', async () => {
+  const parent = clusterExternalSecret('n'.repeat(60));
+  const file = writeManifests(sandbox, [parent, namespace('team', { wants: parent.metadata.name })]);
+  const { changes } = await plan(sandbox, ['--offline', '-f', file]);
+  expect(distinct(changes.map(({ correction }) => correction?.id))).toEqual(['LongName']);
+});
+
 test('offline, the files are the whole cluster and no kubeconfig is read', async () => {
   const { code, report } = await plan(sandbox, ['--offline', '-R', '-f', packagePath('examples')], {
     KUBECONFIG: 'missing',
