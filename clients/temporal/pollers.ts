@@ -1,5 +1,5 @@
 import { STATUS_QUERY, SWEEP_KIND, workflowIdOf } from '../../rules/engine/run.js';
-import { GRPC, hasCode, type TemporalConnection } from './connection.js';
+import { hasCode, type TemporalConnection } from './connection.js';
 
 const DEADLINE_EXCEEDED = 4;
 const FAILED_PRECONDITION = 9;

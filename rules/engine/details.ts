@@ -18,8 +18,8 @@ export function renderRequestSummary(target: Target): string {
   return summaryOf(`Asks for a pass over ${describeTarget(target)}`);
 }
 
-/** The cause and the fix come first, since the UI's frame is short. */
-export function renderDetails(status: RunStatus): string {
+/** @param steps Those of the latest pass. The UI's timeline leaves out the summary of a local activity. */
+export function renderDetails(status: RunStatus, steps: string[] = []): string {
   const { state, reason, message, step, nextPass, causes, changes } = status;
   const fix = fixOf(status);
   const facts = [
@@ -27,12 +27,13 @@ export function renderDetails(status: RunStatus): string {
     nextPass && `**Next pass:** ${timeOf(nextPass)}, or at once on a change`,
     state !== 'Converged' && `**Not converged since:** ${timeOf(status.since)}`,
     causes.length > 0 && `**Woken by:** ${causes.map(prose).join('; ')}`,
-    `**Changed:** ${changes.map(renderChange).join('; ') || 'nothing'}`,
+    steps.length > 0 && `**Steps:** ${steps.map(prose).join(' → ')}`,
   ];
   return [
     `**${state}**${reason === state ? '' : ` (${prose(reason)})`}: ${prose(message)}`,
     fix && `**What to do:** ${prose(fix)}`,
     facts.flatMap((fact) => (fact ? `- ${fact}` : [])).join('\n'),
+    changes.length > 0 ? ['**Changed:**', ...changes.map(renderChange)].join('\n- ') : '**Changed:** nothing',
   ]
     .filter(Boolean)
     .join('\n\n');
@@ -48,7 +49,7 @@ export function fixOf({ object, state, fix }: Pick<RunStatus, 'object' | 'state'
 
 function renderChange({ action, count, kind, names, fields }: ChangeCount): string {
   const where = fields.length > 0 ? ` at ${someOf(fields.map(code))}` : '';
-  return `${action} ${counted(count, kind)} (${someOf(names.map(code), count)}${where})`;
+  return `${action} ${counted(count, kind)} (${someOf(names.map(code), count)})${where}`;
 }
 
 function summaryOf(text: string): string {
