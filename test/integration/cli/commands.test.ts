@@ -264,7 +264,18 @@ test('once the worker has died the commands say so, and release needs no Tempora
   expect(await evenkeel('reconcile', parent.id, '--no-wait')).toMatchObject({ code: 0 });
   await expect.poll(sandbox.openRuns).toContain(parent.workflowId);
 
+  const anothersSweep = { workflowId: 'sweep/ingress', taskQueue: 'unpolled', memo: { cluster: 'another-uid' } };
+  await sandbox.client.workflow.start('sweep', anothersSweep);
+  expect(await evenkeel('reconcile', parent.id)).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/serves another cluster.*kubeconfig context/),
+  });
+
   await sandbox.temporalServer.kill();
+  expect(await evenkeel('describe', parent.id)).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/^State: +Unknown$[^]*^Pending: +create 1 ExternalSecret/m),
+  });
   const children = await sandbox.cluster.list('ExternalSecret');
   expect(await evenkeel('release')).toMatchObject({ code: 1, stdout: expect.stringContaining(parent.finalizer) });
   expect((await parent.get()).metadata.finalizers).toEqual([PARENT_FINALIZER]);

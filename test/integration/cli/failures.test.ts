@@ -1,0 +1,273 @@
+import { beforeAll, describe, test, type TestContext } from 'vitest';
+
+import { MARKER, useAzure } from '../../support/azure-fleet.js';
+import { userAssigned } from '../../support/azure.js';
+import { fanOutFixture } from '../../support/fan-out.js';
+import { ingressClass, workload } from '../../support/ingress-manifests.js';
+import { useSandbox } from '../../support/sandbox.js';
+import { startWebhook } from '../../support/webhook.js';
+import { siteWithGateway } from '../ingress/site.js';
+
+const sandbox = useSandbox({ crds: ['external-secrets', 'apisix', 'cluster-api/current'] });
+const azure = useAzure(sandbox);
+
+const evenkeel = (...args: string[]) => sandbox.evenkeel(args, { env: azure.env });
+
+beforeAll(async () => {
+  await sandbox.startEvenkeel({ env: azure.env });
+});
+
+/** Waits on Temporal itself, since polling with the command would cost a process each time. */
+function reaches({ expect }: TestContext, object: string, reason: string) {
+  const stored = async () =>
+    (await sandbox.runs(`WorkflowId = "${object}" AND ExecutionStatus = "Running"`))[0]?.memo?.status;
+  return expect.poll(stored).toMatchObject({ reason });
+}
+
+async function servedSite(context: TestContext, ...names: string[]) {
+  const site = await siteWithGateway(sandbox, context);
+  await site.apply(
+    workload('web', '10.0.0.1'),
+    names.map((name) => site.ingress(name, { paths: [{ path: `/${name}` }] })),
+  );
+  for (const name of names) await context.expect.poll(() => site.addresses(name)).toBeDefined();
+  await site.idle();
+  return { ...site, proxyName: `gatewayproxy/${site.namespace}/main` };
+}
+
+interface Failure {
+  /** Returns the object that is to show it. */
+  plant: (context: TestContext) => Promise<string>;
+  state: string;
+  reason: string;
+  cause: RegExp;
+  fix: RegExp;
+}
+
+const FAILURES: Record<string, Failure> = {
+  "someone else's ExternalSecret has the child's name": {
+    async plant() {
+      const parent = fanOutFixture(sandbox);
+      await parent.createForeign((await parent.namespaces(1))[0]);
+      await parent.create();
+      return parent.workflowId;
+    },
+    state: 'Blocked',
+    reason: 'ForeignExternalSecret',
+    cause: /not ours has the wanted name in 1 namespace \(ns-\w+\)/,
+    fix: /Delete that ExternalSecret, set another spec.externalSecretName/,
+  },
+  'a namespace selector is malformed': {
+    async plant() {
+      const parent = fanOutFixture(sandbox);
+      await parent.create({ namespaceSelectors: [{ matchExpressions: [{ key: 'team', operator: 'Among' }] }] });
+      return parent.workflowId;
+    },
+    state: 'Blocked',
+    reason: 'InvalidSelector',
+    cause: /label selector .*"Among" is not one of the operators/,
+    fix: /Correct/,
+  },
+  'an admission webhook refuses a child': {
+    async plant(context) {
+      const parent = fanOutFixture(sandbox);
+      await startWebhook(context, sandbox, parent.labels, () => ({ deny: 'no' }));
+      await parent.namespaces(1);
+      await parent.create();
+      return parent.workflowId;
+    },
+    state: 'Retrying',
+    reason: 'AdmissionDenied',
+    cause: /cannot create externalsecrets.*stopped by admission webhook "webhook-\w+\.example\.com"/,
+    fix: /Satisfy or repair admission webhook/,
+  },
+  'a slip in a selector would delete every child': {
+    async plant({ expect }) {
+      const parent = fanOutFixture(sandbox);
+      await parent.namespaces(2);
+      await parent.create({}, { annotations: { 'evenkeel.dev/max-deletions': '1' } });
+      await expect.poll(parent.served).toHaveLength(2);
+      await parent.edit({ namespaceSelectors: [{ matchLabels: { slip: 'yes' } }] });
+      return parent.workflowId;
+    },
+    state: 'Blocked',
+    reason: 'DeletionsHeld',
+    cause: /deletion of 2 ExternalSecrets waits for approval/,
+    fix: /"evenkeel approve clusterexternalsecret\/parent-\w+"/,
+  },
+  "an Ingress's TLS Secret is missing": {
+    async plant(context) {
+      const site = await servedSite(context);
+      await site.apply(site.ingress('shop', { tls: [{ hosts: ['shop.example.com'], secretName: 'shop-tls' }] }));
+      return `ingress/${site.namespace}/shop`;
+    },
+    state: 'Blocked',
+    reason: 'TLSSecretMissing',
+    cause: /shop-tls/,
+    fix: /Create/,
+  },
+  'an Ingress names a port that its Service lacks': {
+    async plant(context) {
+      const site = await servedSite(context);
+      await site.apply(site.ingress('shop', { paths: [{ port: 'grpc' }] }));
+      return `ingress/${site.namespace}/shop`;
+    },
+    state: 'Blocked',
+    reason: 'ServicePortMissing',
+    cause: /web.*grpc/,
+    fix: /port/,
+  },
+  "an Ingress's class leads to no GatewayProxy": {
+    async plant(context) {
+      const site = await servedSite(context);
+      const className = sandbox.uniqueName('class');
+      await site.apply(
+        ingressClass(className, { namespace: site.namespace, name: 'absent' }),
+        site.ingress('shop', { className }),
+      );
+      context.onTestFinished(async () => void (await sandbox.cluster.delete(`IngressClass/${className}`)));
+      return `ingress/${site.namespace}/shop`;
+    },
+    state: 'Blocked',
+    reason: 'GatewayProxyMissing',
+    cause: /GatewayProxy ns-\w+\/absent/,
+    fix: /Create/,
+  },
+  'a gateway is down': {
+    async plant(context) {
+      const site = await servedSite(context);
+      await site.gateway.endpoints[0].down();
+      await site.apply(site.ingress('shop'));
+      return `ingress/${site.namespace}/shop`;
+    },
+    state: 'Waiting',
+    reason: 'GatewayUnreachable',
+    cause: /GatewayProxy ns-\w+\/main: cannot reach the gateway at http:\/\/127\.0\.0\.1:\d+/,
+    fix: /Check that the gateway is up.*--gateway-address/,
+  },
+  'a gateway refuses the admin key': {
+    async plant(context) {
+      const site = await servedSite(context, 'shop');
+      const controlPlane = { auth: { adminKey: { value: MARKER } } };
+      await sandbox.cluster.patch(site.proxy, { spec: { provider: { controlPlane } } });
+      return site.proxyName;
+    },
+    state: 'Retrying',
+    reason: 'GatewayUnauthorized',
+    cause: /gateway at http.*admin key/,
+    fix: /key/,
+  },
+  "a pool's identity is not a resource ID": {
+    async plant() {
+      const fleet = await azure.createFleet();
+      await fleet.addPool(userAssigned('nodes'));
+      return fleet.runId();
+    },
+    state: 'Blocked',
+    reason: 'InvalidResourceID',
+    cause: /"azure:\/\/nodes"/,
+    fix: /subscriptions\//,
+  },
+  "a pool's cluster identity does not admit its namespace": {
+    async plant() {
+      const fleet = await azure.createFleet({ identity: { allowedNamespaces: { list: ['other'] } } });
+      await fleet.addPool();
+      return fleet.runId();
+    },
+    state: 'Blocked',
+    reason: 'NamespaceNotAllowed',
+    cause: /AzureClusterIdentity ns-\w+\/principal does not admit namespace/,
+    fix: /spec.allowedNamespaces/,
+  },
+  'Azure forbids reading an identity': {
+    async plant() {
+      const fleet = await azure.createFleet();
+      azure.standIn.faults.inject({ type: 'error', status: 403, path: fleet.resourceId });
+      await fleet.addPool(fleet.userAssigned);
+      return fleet.runId();
+    },
+    state: 'Blocked',
+    reason: 'AzureForbidden',
+    cause: /HTTP 403/,
+    fix: /Reader|read/,
+  },
+};
+
+describe.concurrent('status and then describe give the cause and the fix when', () => {
+  test.for(Object.entries(FAILURES))('%s', async ([, { plant, state, reason, cause, fix }], context) => {
+    const { expect } = context;
+    const object = await plant(context);
+    await reaches(context, object, reason);
+
+    const status = await evenkeel('status');
+    const row = status.stdout.split('\n').find((line) => line.startsWith(`${object} `));
+    expect(row).toContain(`  ${state}  `);
+    expect(row).toMatch(cause);
+
+    const { code, stdout, stderr } = await evenkeel('describe', object);
+    const field = (label: string) => new RegExp(`^${label}: +(.*)$`, 'm').exec(stdout)?.[1];
+    expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+    expect(field('State')).toContain(`${state} (${reason}) for `);
+    expect(field('Cause')).toMatch(cause);
+    expect(field('Fix')).toMatch(fix);
+    expect(field('Link')).toContain(encodeURIComponent(object));
+    expect(status.stdout + stdout).not.toContain(MARKER);
+  });
+});
+
+describe.concurrent('an Ingress', () => {
+  test('leads to its gateway in describe and history', async (context) => {
+    const { expect } = context;
+    const site = await servedSite(context, 'shop');
+    const described = JSON.parse((await evenkeel('-n', site.namespace, 'describe', 'ING', 'shop', '-o=json')).stdout);
+    expect(described).toMatchObject({
+      state: 'Converged',
+      pending: [],
+      dependsOn: expect.arrayContaining([expect.stringContaining(`Service ${site.namespace}/web`)]),
+      produces: expect.arrayContaining([expect.stringContaining('route')]),
+      writers: [{ object: { kind: 'GatewayProxy', name: 'main' } }],
+    });
+    expect((await evenkeel('history', `ingresses/shop`, '-n', site.namespace)).stdout).toContain(
+      `evenkeel history ${site.proxyName}`,
+    );
+    expect((await evenkeel('history', site.proxyName)).stdout).toContain('create 1 route');
+  });
+
+  test('is paused with a warning that its endpoints freeze', async (context) => {
+    const site = await servedSite(context, 'shop');
+    const { code, stderr } = await evenkeel('pause', `ing/${site.namespace}/shop`, '--reason', 'testing');
+    context
+      .expect({ code, stderr })
+      .toEqual({ code: 0, stderr: context.expect.stringMatching(/^warning: .*endpoints/) });
+  });
+
+  test('whose gateway this machine cannot reach is unknown, and not failed', async (context) => {
+    const site = await servedSite(context, 'shop');
+    await site.gateway.endpoints[0].down();
+    const { stdout } = await evenkeel('describe', `ing/${site.namespace}/shop`);
+    context.expect(stdout).toMatch(/^State: +Converged/m);
+    context.expect(stdout).toMatch(/^Unknown: .*--gateway-address/m);
+
+    const { checks } = JSON.parse((await evenkeel('doctor', '--controllers', 'ingress', '-o', 'json')).stdout);
+    context.expect(checks.find(({ name }) => name === `gateway ${site.namespace}/main`)).toMatchObject({
+      result: 'unknown',
+      fix: context.expect.stringContaining('--gateway-address'),
+    });
+  });
+
+  test("counts as one deletion when its gateway's guard is approved", async (context) => {
+    const { expect } = context;
+    const site = await servedSite(context, 'cart', 'shop');
+    await site.annotate('GatewayProxy', 'main', { 'evenkeel.dev/max-deletions': '1' });
+    await sandbox.cluster.delete(`IngressClass/${site.namespace}`);
+    await reaches(context, site.proxyName, 'DeletionsHeld');
+    expect(site.gateway.list('routes')).toHaveLength(2);
+
+    const { stdout } = await evenkeel('approve', site.proxyName, '--yes', '-o', 'json');
+    expect(JSON.parse(stdout)).toMatchObject({
+      approved: true,
+      deletions: ['cart', 'shop'].map((name) => ({ kind: 'Ingress', name: `${site.namespace}/${name}` })),
+    });
+    await expect.poll(() => site.gateway.list('routes')).toEqual([]);
+  });
+});
