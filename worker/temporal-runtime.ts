@@ -22,6 +22,7 @@ function forward({ level, message, meta }: LogEntry): void {
   const workflowId: unknown = meta?.workflowId;
   const fields = { source: 'temporal', workflowId, cause: error instanceof Error ? error.message : error };
   // The end of its pass reports a step that kept failing, with the cause and the fix.
-  if (message === 'Activity failed') log.debug(fields, message);
+  // A rate-limited queue has no workflows on purpose.
+  if (message === 'Activity failed' || message.startsWith('No workflows registered')) log.debug(fields, message);
   else log[level === 'ERROR' ? 'error' : 'warn'](fields, message);
 }

@@ -139,7 +139,7 @@ export async function planGateway(context: Context, request: GatewayPlanRequest)
     wakes: [{ target, scope: isWhole ? undefined : [PROXY_KEY] }],
     ...(withLineage && {
       dependsOn: proxyDependenciesOf(proxy, site.classList),
-      produces: gatewayProducts(site, found),
+      produces: gatewayProducts(site, visits, found),
     }),
   };
   return { proxy: plan, ingresses };
@@ -200,6 +200,8 @@ function blankProblem({ endpoint }: Look['visits'][number]): Problem {
   return { reason: 'GatewayBlank', message, fix: 'A running Evenkeel fills it within seconds.' };
 }
 
-function gatewayProducts({ endpoints, mode }: Site<GatewayReader>, { roster }: Survey): string[] {
-  return endpoints.map(({ address }) => `${counted(roster.held, 'Ingress')} on ${address} (mode ${mode})`);
+/** Of an endpoint that did not answer, nothing is known. */
+function gatewayProducts({ mode }: Site<GatewayReader>, visits: Look['visits'], { roster }: Survey): string[] {
+  const answered = visits.flatMap(({ endpoint }) => endpoint ?? []);
+  return answered.map(({ address }) => `${counted(roster.held, 'Ingress')} on ${address} (mode ${mode})`);
 }

@@ -35,7 +35,8 @@ export class Questions {
     try {
       for (;;) {
         await step().wakeRuns({ requests: [request] });
-        await condition(() => this.#answers.get(asker.requestId) !== undefined, ASK_AGAIN_MS);
+        const isAnswered = (): boolean => this.#answers.get(asker.requestId) !== undefined;
+        await condition(isAnswered, ASK_AGAIN_MS, { summary: 'wait for the answer' });
         const answer = this.#answers.get(asker.requestId);
         if (answer) return answer;
       }

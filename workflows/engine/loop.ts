@@ -72,7 +72,8 @@ export class Loop<Activities, Memory> {
 
     for (;;) {
       const waitMs = await this.#pass();
-      if (waitMs > 0 && !inbox.mail) await condition(() => inbox.mail !== undefined, waitMs);
+      const summary = board.status.state === 'Converged' ? 'linger for another change' : 'wait for the next pass';
+      if (waitMs > 0 && !inbox.mail) await condition(() => inbox.mail !== undefined, waitMs, { summary });
       if (board.status.state === 'Converged' && !inbox.mail) break;
       if (workflowInfo().historyLength > EVENTS_PER_RUN || workflowInfo().continueAsNewSuggested) {
         return this.#continueAsNew();
