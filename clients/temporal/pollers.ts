@@ -1,8 +1,9 @@
 import { STATUS_QUERY, SWEEP_KIND, workflowIdOf } from '../../rules/engine/run.js';
-import { hasCode, type TemporalConnection } from './connection.js';
+import { GRPC, hasCode, type TemporalConnection } from './connection.js';
 
-const DEADLINE_EXCEEDED = 4;
-const FAILED_PRECONDITION = 9;
+const RESOURCE_EXHAUSTED = 8;
+/** Failures of a query that say nothing of the workers. A timeout is any other: it comes with several codes. */
+const INCONCLUSIVE = [GRPC.notFound, GRPC.permissionDenied, GRPC.invalidArgument, RESOURCE_EXHAUSTED];
 
 /** An idle worker renews its poll every 60 s. */
 const POLL_LIFE_MS = 75_000;
@@ -44,7 +45,7 @@ async function probe(temporal: TemporalConnection, controllers: string[]): Promi
       await temporal.call((client) => client.workflowService.queryWorkflow(request), PROBE_DEADLINE_MS);
       return true;
     } catch (error) {
-      if (hasCode(error, DEADLINE_EXCEEDED) || hasCode(error, FAILED_PRECONDITION)) return false;
+      if (!INCONCLUSIVE.some((code) => hasCode(error, code))) return false;
     }
   }
   return undefined;
