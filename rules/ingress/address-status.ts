@@ -1,8 +1,10 @@
 import type { Problem } from '../engine/fault.js';
+import { pauseOf } from '../engine/pause.js';
 import { type Address, type AddressBook, showsAddresses, showsOnly } from './addresses.js';
+import { classNameOf, proxyOf } from './classes.js';
 import type { Cluster } from './cluster.js';
 import type { StatusChange } from './policy-status.js';
-import { type Ingress, INGRESSES } from './resources.js';
+import { type Ingress, type IngressClass, INGRESSES } from './resources.js';
 
 export interface AddressInputs {
   ingresses: ReadonlyMap<string, Ingress>;
@@ -37,4 +39,28 @@ export function addressChanges(
     if (!cluster.classes.place(ingress)?.proxy && Array.isArray(ours) && showsOnly(ingress, ours)) show(ingress, []);
   }
   return { changes, problems: problems.slice(0, 1) };
+}
+
+/**
+ * Ingresses that have left and whose status we wrote, but of which the gateway holds nothing: it has restarted, or they
+ * left by way of another gateway. One whose class names a GatewayProxy may be another installation's, and is left to it.
+ * @param departed Those of which the gateway does hold something.
+ */
+export function forgottenIngresses(
+  ingresses: AddressInputs['ingresses'],
+  classList: readonly IngressClass[],
+  departed: readonly string[],
+  now: number,
+): string[] {
+  const held = new Set(departed);
+  const withProxy = new Set(classList.flatMap((each) => (proxyOf(each) ? each.metadata.name : [])));
+  return [...ingresses].flatMap(([key, ingress]) => {
+    const className = classNameOf(ingress);
+    const hasLeft = className !== undefined && !withProxy.has(className) && !held.has(key);
+    return hasLeft && isStatusOurs(ingress) && !pauseOf(ingress, now) ? key : [];
+  });
+}
+
+function isStatusOurs({ metadata: { managedFields = [] } }: Ingress): boolean {
+  return managedFields.some(({ manager, subresource }) => manager === 'evenkeel' && subresource === 'status');
 }
