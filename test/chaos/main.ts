@@ -44,7 +44,8 @@ function breakageJob(name: string): Job {
   return async (rig, run) => {
     const script = scriptOf(breakage.seed, run, breakage.faults.map(faultNamed));
     const result = await withBreakage(breakage, (main) => runTrial(rig, script, { main }));
-    const evidence = result.problems.find((problem) => breakage.shows.test(problem));
+    const findings = result.verdict === 'failed' ? result.problems : [];
+    const evidence = findings.find((problem) => breakage.shows.test(problem));
     console.log(evidence ? `${name} CAUGHT: ${evidence}` : `${name} MISSED`);
     if (!evidence) printResult(result);
     return { result, isGood: evidence !== undefined };
@@ -93,7 +94,6 @@ async function main() {
         await rig?.clean();
         rig ??= await startRig(stopped.signal);
         const { result, isGood } = await job(rig, `run${index}`);
-        stopped.signal.throwIfAborted();
         results.push(result);
         if (!isGood) process.exitCode = 1;
         if (result.verdict !== 'broken') continue;

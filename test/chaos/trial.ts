@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { availableParallelism, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -79,6 +80,7 @@ export async function runTrial(rig: Rig, script: Script, { main, observe }: Tria
   result.load = loadavg()[0] / availableParallelism();
   if (result.verdict !== 'passed' && !rig.stack.workspace.signal.aborted) result.logs = keepLogs(scene, result);
   await scene.close();
+  rig.stack.workspace.signal.throwIfAborted();
   return result;
 }
 
@@ -90,6 +92,7 @@ async function expectConverged(scene: Scene) {
 /** Returns once the last edit is made and the last fault is over. */
 async function play(scene: Scene, { steps, strikes }: Script, { timeline, hits }: Result) {
   const { signal } = scene.stack.workspace;
+  setMaxListeners(0, signal);
   const start = Date.now();
   const until = (atMs: number) => sleep(Math.max(0, start + atMs - Date.now()), undefined, { signal });
   const note = (text: string) => timeline.push(`${new Date().toISOString().slice(11, 23)} ${text}`);
