@@ -19,7 +19,8 @@ export function resourcePath(
 
 /** References come from users. One that no object could have must not become the path of something else. */
 export function isPathSegment(name: string | undefined): boolean {
-  return name !== undefined && !['', '.', '..'].includes(name) && !/[/%]/.test(name);
+  // A lone surrogate cannot be put in a URL, and a server refuses a very long one, which would fail a whole batch.
+  return name !== undefined && !['.', '..'].includes(name) && /^[^/%\p{Surrogate}]{1,253}$/u.test(name);
 }
 
 export function acceptFor(resource: Resource, shape: 'object' | 'list'): string | undefined {
