@@ -1,0 +1,151 @@
+import { expect, test } from 'vitest';
+
+import { AzureJsonSteps } from '../../../activities/azure-json/activities.js';
+import { ClientIds } from '../../../activities/azure-json/client-ids.js';
+import { sweepPools } from '../../../activities/azure-json/plan.js';
+import { fanOutActivities } from '../../../activities/external-secrets/activities.js';
+import { IncurableDrift } from '../../../activities/external-secrets/incurable-drift.js';
+import { planFanOuts } from '../../../activities/external-secrets/plan.js';
+import { planIngresses } from '../../../activities/ingress/plan.js';
+import { updatePolicyStatuses } from '../../../activities/ingress/statuses.js';
+import { syncGateway } from '../../../activities/ingress/sync-gateway.js';
+import { type ChangeSummary, summarize } from '../../../rules/engine/changes.js';
+import type { ObjectPlan } from '../../../rules/engine/plan.js';
+import { ANY_NAME } from '../../../rules/external-secrets/tally.js';
+import { DEFAULT_SETTINGS } from '../../../rules/ingress/settings.js';
+import { EDITS, firstWorld } from '../../chaos/edits.js';
+import { ADMIN_KEY, manifestsOf, POOL_NAMES } from '../../chaos/manifests.js';
+import { Random } from '../../chaos/random.js';
+import { ANCHOR, clientIdOf, FLEET, GATEWAYS, SELF_SERVED, SHOP } from '../../chaos/world.js';
+import { startGateway } from '../../support/gateway.js';
+import { MemoryCluster } from './memory-cluster.js';
+
+const SEEDS = [1, 2, 3];
+const ROUNDS = 8;
+
+/** Each controller's sweep, and the steps of a full pass over every object that it has ever had. */
+const CONTROLLERS = {
+  'external-secrets': (kube) => ({
+    sweep: () => planFanOuts(kube, { defaultLimit: undefined }),
+    async pass() {
+      const steps = fanOutActivities({ kube, defaultLimit: undefined, incurable: new IncurableDrift() });
+      const changes: ChangeSummary = [];
+      for (const name of [ANCHOR, 'registry', 'database']) {
+        const opening = await steps.readClusterExternalSecret({ name, scope: { everything: true, keys: [ANY_NAME] } });
+        const { batch } = await steps.compareNamespaces({ fanOut: opening.fanOut });
+        changes.push(...opening.changes, ...(batch ? (await steps.writeNamespaces(batch)).changes : []));
+        changes.push(...(await steps.finishClusterExternalSecret(opening.fanOut)));
+      }
+      return changes;
+    },
+  }),
+
+  ingress(kube) {
+    const context = { kube, settings: DEFAULT_SETTINGS, defaultLimit: undefined };
+    return {
+      sweep: () => planIngresses(context, {}),
+      async pass() {
+        const changes: ChangeSummary = [];
+        for (const name of GATEWAYS) {
+          changes.push(...(await syncGateway(context, { proxy: `${SHOP}/${name}`, skip: [] })).changes);
+        }
+        return [...changes, ...(await updatePolicyStatuses(context)).changes];
+      },
+    };
+  },
+
+  'azure-json'(kube) {
+    const options = { mode: 'shared', endpoints: {} };
+    const steps = new AzureJsonSteps(kube, new ClientIds(async ({ id }) => clientIdOf(id.name)), options);
+    return {
+      sweep: () => sweepPools({ reader: kube, options }),
+      async pass() {
+        const changes: ChangeSummary = [];
+        for (const name of [ANCHOR, SELF_SERVED, ...POOL_NAMES]) {
+          const pool = { namespace: FLEET, name };
+          const { write, answer } = await steps.lookUpAzureIdentity({ pool });
+          if (write) changes.push(...(await steps.writeAzureJson({ pool, answer })).changes);
+        }
+        return changes;
+      },
+    };
+  },
+};
+
+/** Yields after each few random edits, with all earlier ones converged. */
+async function* histories(name: string, context) {
+  for (const seed of SEEDS) {
+    const random = new Random(`plans ${seed}`);
+    const [admin, standalone] = await Promise.all(
+      ['apisix', 'apisix-standalone'].map((mode) => startGateway({ mode, adminKey: ADMIN_KEY }, context)),
+    );
+    const cluster = new MemoryCluster();
+    const { sweep, pass } = CONTROLLERS[name](cluster.client);
+    const world = firstWorld('run', random);
+    for (let round = 0; round < ROUNDS; round++) {
+      const edits = Array.from({ length: random.between(1, 12) }, () => random.pick(EDITS)(world, random));
+      cluster.publish(manifestsOf(world, { admin: admin.urls, standalone: standalone.urls }));
+      const plan = async () => {
+        const plans: ObjectPlan[] = [];
+        for await (const each of sweep()) plans.push(each);
+        return plans;
+      };
+      yield { cluster, random, plan, pass, where: `seed ${seed}, round ${round}, after: ${edits.join('; ')}` };
+      await pass();
+    }
+  }
+}
+
+const changesIn = (plans: ObjectPlan[]) => plans.flatMap(({ changes }) => changes);
+
+/** A pass does not report its own record on a proxy, and one gateway's write of an address overtakes the other's. */
+const UNCOUNTED = ['GatewayProxy', 'Ingress status'];
+
+/** One planned change to a ClusterExternalSecret can be two writes, so of those only the names count. */
+function tallyOf(summary: ChangeSummary) {
+  const tally: Record<string, number> = {};
+  for (const { action, kind, count, names } of summary) {
+    if (kind === 'ClusterExternalSecret') for (const name of names) tally[`${kind} ${name}`] = 1;
+    else if (!UNCOUNTED.includes(kind)) tally[`${action} ${kind}`] = (tally[`${action} ${kind}`] ?? 0) + count;
+  }
+  return tally;
+}
+
+const NAMES = Object.keys(CONTROLLERS);
+
+test.for(NAMES)('%s: after a pass there is nothing left to plan, and nothing to write', async (name, context) => {
+  for await (const { plan, pass, where } of histories(name, context)) {
+    await pass();
+    expect(changesIn(await plan()), where).toEqual([]);
+    expect(await pass(), where).toEqual([]);
+  }
+});
+
+test.for(NAMES)('%s: the sweep and a pass agree on what differs', async (name, context) => {
+  let found = 0;
+  for await (const { plan, pass, where } of histories(name, context)) {
+    const plans = await plan();
+    const [planned, made] = [tallyOf(plans.flatMap(({ changes }) => summarize(changes))), tallyOf(await pass())];
+    found += changesIn(plans).length;
+    // A sweep does not ask Azure. It wakes a pool to do so, whose pass may find that more Secrets need an update.
+    if (plans.some(({ unknown }) => unknown?.reason === 'ClientIDUnchecked') && made['update Secret']) {
+      expect(made['update Secret'], where).toBeGreaterThanOrEqual(planned['update Secret'] ?? 0);
+      planned['update Secret'] = made['update Secret'];
+    }
+    expect(made, where).toEqual(planned);
+  }
+  expect(found).toBeGreaterThan(SEEDS.length * ROUNDS);
+});
+
+test.for(NAMES)('%s: the order in which objects are listed changes no plan', async (name, context) => {
+  for await (const { cluster, random, plan, where } of histories(name, context)) {
+    const planIn = async (order: Random | undefined) => {
+      cluster.order = order;
+      const plans = await plan();
+      return plans.flatMap(({ target, changes, problems }) =>
+        [...changes, ...problems].map((each) => JSON.stringify([target, each])),
+      );
+    };
+    expect((await planIn(random.fork(where))).sort(), where).toEqual((await planIn(undefined)).sort());
+  }
+});
