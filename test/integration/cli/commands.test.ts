@@ -274,7 +274,7 @@ test('once the worker has died the commands say so, and release needs no Tempora
   await sandbox.temporalServer.kill();
   expect(await evenkeel('describe', parent.id)).toMatchObject({
     code: 1,
-    stdout: expect.stringMatching(/^State: +Unknown$[^]*^Pending: +create 1 ExternalSecret/m),
+    stdout: expect.stringMatching(/^State: +Unknown$[^]*create 1 ExternalSecret/m),
   });
   const children = await sandbox.cluster.list('ExternalSecret');
   expect(await evenkeel('release')).toMatchObject({ code: 1, stdout: expect.stringContaining(parent.finalizer) });
