@@ -37,6 +37,6 @@ export function controllerOff(): Fault {
     message: 'this controller is not running on the workers',
     fix: 'Add it to --controllers on every worker, or terminate this run.',
     lasting: true,
-    retryAfterMs: 60_000,
+    retryAfterMs: 15_000,
   });
 }
