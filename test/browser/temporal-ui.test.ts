@@ -68,6 +68,9 @@ test('a converged run shows what woke it, its steps and what it changed', async 
   await click('User Metadata');
   await expect.poll(markdown).toContain('Converged: every selected namespace has its ExternalSecret');
   expect(await markdown()).toMatch(new RegExp(`Woken by: .*${parent.name} was created`));
+  expect(await markdown()).toMatch(
+    /Steps: read the ClusterExternalSecret → compare every namespace → create 3 ExternalSecrets/,
+  );
   expect(await markdown()).toMatch(/Changed:[^]*create 3 ExternalSecrets \(ns-/);
 });
 

@@ -10,6 +10,8 @@ import { quickStep } from './steps.js';
 /** Shows a run's status: live through the query and the UI's details, and stored in the memo and search attributes. */
 export class StatusBoard {
   #status: RunStatus;
+  /** The summaries of the latest pass's last few steps. */
+  #steps: string[] = [];
   #isSearchable = false;
   #storedState: unknown;
   #storedStory: string | undefined;
@@ -37,8 +39,9 @@ export class StatusBoard {
 
   /** Costs no history. */
   show(update: Partial<RunStatus>): void {
+    if (update.step) this.#steps = [...(this.#status.step ? this.#steps.slice(-7) : []), update.step];
     this.#status = { ...this.#status, ...update };
-    setCurrentDetails(renderDetails(this.#status));
+    setCurrentDetails(renderDetails(this.#status, this.#steps));
   }
 
   /** Each upsert is an event and a write to the visibility store, so only a new state or explanation is stored. */
