@@ -22,14 +22,17 @@ const EVERY_WORKER = {
   shutdownForceTime: '20s',
 } satisfies Partial<WorkerOptions>;
 
-const WORKFLOW_WORKER = {
+export const WORKFLOW_WORKER = {
   // The default is sized from the heap limit, and would hold thousands of runs.
   maxCachedWorkflows: 500,
   // How long a run waits for the worker that last had it, which may be dead.
   stickyQueueScheduleToStartTimeout: '3s',
   // Kubernetes is the only source of truth, so a run that cannot be replayed should free its ID for a new one.
   workflowFailureErrorTypes: { '*': ['NondeterminismError'] },
-} satisfies Partial<WorkerOptions>;
+  // The SDK interrupts workflow code after 5 s by the wall clock, which a frozen or starved process also reaches, and
+  // Node ends a process that is interrupted inside a promise hook. The option works, but is not in the SDK's types.
+  isolateExecutionTimeout: '24h',
+} satisfies Partial<WorkerOptions> & { isolateExecutionTimeout: string };
 
 /** Runs the workflows and activities until the process is told to stop, starting over if Temporal drops the workers. */
 export async function runWorkerRole(process: Process, workflowBundle: string): Promise<void> {
