@@ -47,12 +47,12 @@ export const BREAKAGES: Breakage[] = [
     shows: /it let ClusterExternalSecret\S+ go before/,
   },
   {
-    name: 'failed-read-taken-for-absence',
-    file: 'activities/ingress/survey.js',
-    from: /await listAll\(kube, INGRESSES\)/,
-    to: '$&.catch(() => [])',
-    seed: 21,
-    faults: ['api-500'],
+    name: 'invalid-selector-prunes',
+    file: 'rules/external-secrets/selection.js',
+    from: /return refused\(.*\);/,
+    to: 'continue;',
+    seed: 24,
+    faults: [],
     shows: /wanted all along/,
   },
   {
