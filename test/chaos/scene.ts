@@ -39,7 +39,11 @@ export async function setScene({ stack, temporal }: Rig, script: Script, main?: 
   const violations = new Set<string>();
   const editor = new Editor(stack.cluster, (text) => violations.add(text));
   const past = new Past(script.first);
-  async function publish(world: World) {
+  let extraRotations = 0;
+  let scripted = script.first;
+  async function publish(next: World) {
+    scripted = next;
+    const world = { ...next, password: next.password + extraRotations };
     past.add(world);
     azure.directory.register({ ...PRINCIPAL, password: passwordOf(world) });
     await editor.publish(manifestsOf(world, { admin: admin.urls, standalone: standalone.urls }));
@@ -66,6 +70,11 @@ export async function setScene({ stack, temporal }: Rig, script: Script, main?: 
     editor,
     past,
     publish,
+    /** Beside those of the script. */
+    rotatePassword() {
+      extraRotations++;
+      return publish(scripted);
+    },
     /** Each is something that must not happen at any moment. */
     violations,
     async close() {

@@ -91,10 +91,10 @@ export const GATEWAY_FAULTS: Fault[] = [
 function inAzure(name: string, choose: (random: Random) => AzureFault): Fault {
   return {
     name,
-    // Answers are cached, so few passes ask Azure, and a short fault would seldom meet one.
-    forMs: 14_000,
     async strike({ scene, random, forMs }) {
       const fault = scene.azure.faults.inject({ on: random.pick(['lookup', 'token']), ...choose(random) });
+      // Answers are cached by credential, so with the old one no pass might ask Azure.
+      await scene.rotatePassword();
       await sleep(forMs);
       fault.clear();
       return fault.hits;
