@@ -139,13 +139,11 @@ describe.concurrent('triggers and statuses', () => {
       trafficPolicy('retry', ['web:http'], { retries: 2 }),
       trafficPolicy('stray', ['web:nope']),
     );
-    await expect
-      .poll(served)
-      .toMatchObject({
-        route: { priority: 5 },
-        upstream: { retries: 2 },
-        plugins: { cors: { allow_origins: 'https://two.example.com' } },
-      });
+    await expect.poll(served).toMatchObject({
+      route: { priority: 5 },
+      upstream: { retries: 2 },
+      plugins: { cors: { allow_origins: 'https://two.example.com' } },
+    });
     await expect.poll(() => reasons('HTTPRoutePolicy', 'first')).toEqual([`${site.namespace} Accepted`]);
     await expect.poll(() => reasons('BackendTrafficPolicy', 'stray')).toEqual([`${site.namespace} Invalid`]);
 
