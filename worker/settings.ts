@@ -45,6 +45,11 @@ export class Settings {
     throw new Fault({ reason: 'InvalidSetting', message: `${source ?? `--${flag.name}`}: ${parsed.error}` });
   }
 
+  /** Tells an empty value on the command line from none, which {@link get} does not. */
+  isOnCommandLine(flag: Flag): boolean {
+    return this.flags[flag.name] !== undefined;
+  }
+
   withFile(values: FlagValues): Settings {
     return new Settings(this.flags, this.variables, { ...this.file, ...values });
   }

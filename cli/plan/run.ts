@@ -38,6 +38,8 @@ export async function runPlan(words: string[], settings: Settings): Promise<numb
 function checkUsage(words: string[], settings: Settings): void {
   if (words.length > 0 && settings.get(ALL)) throw usageError('name an object or give --all, but not both');
   if (settings.get(FILENAME)) return;
+  // With an unset variable in `-f "$FILES"`, a plan of the live cluster would pass for that of a pull request.
+  if (settings.isOnCommandLine(FILENAME)) throw usageError('--filename: it names no file');
   if (settings.get(OFFLINE)) throw usageError('--offline takes the files for the whole cluster: name them with -f');
   if (settings.get(FIELD_MANAGER)) throw usageError('--field-manager says how files are applied: name them with -f');
 }

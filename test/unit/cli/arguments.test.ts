@@ -3,9 +3,11 @@ import { describe, expect, test } from 'vitest';
 import { commandFirst, splitShortFlags } from '../../../cli/arguments.js';
 import { complete } from '../../../cli/complete.js';
 import { nameOf, noSuchObject, parseKind, parseObjectName, resolveTarget } from '../../../cli/object-name.js';
+import { runPlan } from '../../../cli/plan/run.js';
 import { createProgram } from '../../../cli/program.js';
 import { closest } from '../../../cli/suggest.js';
 import { ALL_CONTROLLERS } from '../../../worker/controllers/index.js';
+import { Settings } from '../../../worker/settings.js';
 
 const program = createProgram();
 const parse = (line: string) => parseObjectName(line.split(' '), ALL_CONTROLLERS);
@@ -95,4 +97,9 @@ test.for([
   ['completion ', ['bash', 'zsh', 'fish']],
 ])('"%s" is completed', async ([line, candidates]) => {
   expect(await complete(program, line.split(' '))).toEqual(candidates);
+});
+
+test('an empty -f is refused, and not taken for a plan of the live cluster', async () => {
+  const settings = new Settings({ filename: '', kubeconfig: '/dev/null' }, {});
+  await expect(runPlan([], settings)).rejects.toThrow('--filename: it names no file');
 });
