@@ -2,7 +2,7 @@ import { parseDuration } from '../rules/duration.js';
 import { parsePortion, type Portion } from '../rules/engine/portion.js';
 import { accepted, type Parsed, refused } from '../rules/parsed.js';
 import { quote } from '../rules/text.js';
-import { type Flag, oneOf, optional, splitList } from './settings.js';
+import { type Flag, listOf, oneOf, optional } from './settings.js';
 
 // The engine's own flags. A controller's are beside its definition.
 
@@ -36,7 +36,7 @@ export const CONTROLLERS: Flag<string[] | undefined> = {
   description: 'controllers to use; by default, each one whose CRDs are installed',
   default: '',
   repeatable: true,
-  parse: optional((text) => accepted(splitList(text))),
+  parse: listOf('controller'),
 };
 
 export const MAX_DELETIONS: Flag<Portion | undefined> = {

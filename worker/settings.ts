@@ -72,6 +72,14 @@ export function parseSwitch(text: string): Parsed<boolean> {
   return /^(false|0|)$/i.test(text) ? accepted(false) : refused(`${quote(text)} is neither true nor false`);
 }
 
+/** For a flag whose default is empty, and that otherwise names at least one `noun`. */
+export function listOf(noun: string): (text: string) => Parsed<string[] | undefined> {
+  return optional((text) => {
+    const items = splitList(text);
+    return items.length > 0 ? accepted(items) : refused(`it names no ${noun}`);
+  });
+}
+
 export function splitList(text: string): string[] {
   return text
     .split(',')

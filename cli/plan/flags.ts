@@ -1,5 +1,5 @@
-import { accepted, refused } from '../../rules/parsed.js';
-import { type Flag, optional, splitList } from '../../worker/settings.js';
+import { accepted } from '../../rules/parsed.js';
+import { type Flag, listOf, optional } from '../../worker/settings.js';
 import { CONTROLLER_FLAGS } from '../flags.js';
 import { ALL_NAMESPACES, CLUSTER_FLAGS, NAMESPACE, OUTPUT, switchFlag } from '../options.js';
 
@@ -14,7 +14,7 @@ export const FILENAME: Flag<string[] | undefined> = {
   description: 'manifests to lay over the cluster, as kubectl apply would',
   default: '',
   repeatable: true,
-  parse: optional((text) => (splitList(text).length > 0 ? accepted(splitList(text)) : refused('it names no file'))),
+  parse: listOf('file'),
 };
 
 export const FIELD_MANAGER: Flag<string | undefined> = {

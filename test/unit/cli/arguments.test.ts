@@ -7,6 +7,7 @@ import { runPlan } from '../../../cli/plan/run.js';
 import { createProgram } from '../../../cli/program.js';
 import { closest } from '../../../cli/suggest.js';
 import { ALL_CONTROLLERS } from '../../../worker/controllers/index.js';
+import { selectControllers } from '../../../worker/installation.js';
 import { Settings } from '../../../worker/settings.js';
 
 const program = createProgram();
@@ -102,4 +103,10 @@ test.for([
 test('an empty -f is refused, and not taken for a plan of the live cluster', async () => {
   const settings = new Settings({ filename: '', kubeconfig: '/dev/null' }, {});
   await expect(runPlan([], settings)).rejects.toThrow('--filename: it names no file');
+});
+
+test('a list of controllers that names none is refused, and not taken for a choice of none', () => {
+  const select = (controllers: string) => selectControllers(ALL_CONTROLLERS, new Settings({ controllers }, {}));
+  expect(() => select(' , ')).toThrow('--controllers: it names no controller');
+  expect(select('')).toEqual(ALL_CONTROLLERS);
 });
