@@ -47,8 +47,8 @@ async function candidatesFor(program: Command, [name, ...before]: string[], curr
 function readWords(command: Command, words: string[]): { positional: string[]; settings: Settings; awaited?: Option } {
   const [positional, flags]: [string[], Record<string, string>] = [[], {}];
   let awaited: Option | undefined;
-  for (const word of words) {
-    // Bash splits `--flag=value` into three words.
+  // Bash gives `--flag=value` as three words, and the other shells as one.
+  for (const word of words.flatMap((each) => /^(-[\w-]+)=(.*)$/.exec(each)?.slice(1) ?? each)) {
     if (word === '=') continue;
     if (awaited) flags[awaited.name()] = word;
     else if (!word.startsWith('-')) positional.push(word);

@@ -1,4 +1,7 @@
-import { describe, expect, test } from 'vitest';
+import { once } from 'node:events';
+import { createServer } from 'node:https';
+
+import { describe, expect, onTestFinished, test } from 'vitest';
 
 import { commandFirst, splitShortFlags } from '../../../cli/arguments.js';
 import { complete } from '../../../cli/complete.js';
@@ -6,6 +9,9 @@ import { nameOf, noSuchObject, parseKind, parseObjectName, resolveTarget } from 
 import { runPlan } from '../../../cli/plan/run.js';
 import { createProgram } from '../../../cli/program.js';
 import { closest } from '../../../cli/suggest.js';
+import { createAuthority, LOOPBACK } from '../../../sandbox/certificates.js';
+import { renderKubeconfig } from '../../../sandbox/kubeconfig.js';
+import { Workspace } from '../../../sandbox/workspace.js';
 import { ALL_CONTROLLERS } from '../../../worker/controllers/index.js';
 import { selectControllers } from '../../../worker/installation.js';
 import { Settings } from '../../../worker/settings.js';
@@ -98,6 +104,27 @@ test.for([
   ['completion ', ['bash', 'zsh', 'fish']],
 ])('"%s" is completed', async ([line, candidates]) => {
   expect(await complete(program, line.split(' '))).toEqual(candidates);
+});
+
+test('names are completed under the flags typed so far, however the shell splits them', async () => {
+  const authority = createAuthority();
+  const list = { metadata: { resourceVersion: '1' }, items: [{ metadata: { namespace: 'shop', name: 'store' } }] };
+  const api = createServer(authority.issue(LOOPBACK), (_request, response) => response.end(JSON.stringify(list)));
+  await once(api.listen(0, '127.0.0.1'), 'listening');
+  const workspace = new Workspace();
+  onTestFinished(() => {
+    api.close().closeAllConnections();
+    return workspace.close();
+  });
+  const server = `https://127.0.0.1:${api.address().port}`;
+  const kubeconfig = workspace.write('kubeconfig', renderKubeconfig({ server, ca: authority.cert, token: 'any' }));
+  const namesAfter = (...flags: string[]) =>
+    complete(program, ['describe', '--kubeconfig', kubeconfig, ...flags, 'ing/']);
+
+  expect(await namesAfter()).toEqual(['ing/shop/store']);
+  for (const flags of [['-n', 'shop'], ['--namespace', '=', 'shop'], ['--namespace=shop'], ['-n=shop']]) {
+    expect(await namesAfter(...flags)).toEqual(['ing/store']);
+  }
 });
 
 test('an empty -f is refused, and not taken for a plan of the live cluster', async () => {
