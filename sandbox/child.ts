@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 
 export interface Command {
@@ -73,12 +74,17 @@ export async function run(command: Command, { input, signal }: RunOptions = {}):
   const kill = (): boolean => child.kill('SIGKILL');
   signal?.addEventListener('abort', kill);
   child.stdin?.end(input);
-  const [stdout = '', stderr = ''] = await Promise.all(
-    [child.stdout, child.stderr].map(async (stream) => (stream ? text(stream) : '')),
-  );
-  const exit = await exited;
-  signal?.removeEventListener('abort', kill);
-  return { ...exit, stdout, stderr };
+  try {
+    // Awaited together: a process that cannot start rejects `exited` before its pipes end.
+    const [exit, stdout, stderr] = await Promise.all([exited, textOf(child.stdout), textOf(child.stderr)]);
+    return { ...exit, stdout, stderr };
+  } finally {
+    signal?.removeEventListener('abort', kill);
+  }
+}
+
+async function textOf(stream: Readable | null): Promise<string> {
+  return stream ? text(stream) : '';
 }
 
 /** Runs a command that must succeed, and returns what it printed. */

@@ -5,7 +5,7 @@ import { createServer } from 'node:net';
 
 import { expect, onTestFinished, test, vi } from 'vitest';
 
-import { Child } from '../../../sandbox/child.js';
+import { Child, run } from '../../../sandbox/child.js';
 import { packagePath } from '../../../sandbox/paths.js';
 import { reservePort } from '../../../sandbox/ports.js';
 import { shellWord } from '../../../sandbox/tools.js';
@@ -34,6 +34,11 @@ test('a child does not outlive a parent that is killed outright', async () => {
   await parent.stop('SIGKILL');
 
   await expect.poll(() => survivors(family), { timeout: 30_000 }).toEqual([]);
+});
+
+test('a command that cannot be started fails its caller, and not the process', async () => {
+  const command = { file: 'true', args: [], env: {}, cwd: workspace().path('missing') };
+  await expect(run(command)).rejects.toThrow('ENOENT');
 });
 
 test('a program that ends while starting fails the start with its last words', async () => {
