@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge, type Registry } from 'prom-client';
 
 import type { RunStatus } from '../rules/engine/run.js';
+import { groupBy } from './groups.js';
 
 /** Temporal allows a namespace few list calls a second, and people need them too. */
 const FRESH_MS = 2000;
@@ -53,7 +54,8 @@ export function exportUnconverged(metrics: Registry, list: () => Promise<RunStat
       async collect() {
         await open.refresh();
         this.reset();
-        for (const { labels, members } of groupsOf(open.statuses)) this.set(labels, measure(members));
+        const groups = groupBy(open.statuses, (status) => JSON.stringify(labelsOf(status)));
+        for (const group of groups.values()) this.set(labelsOf(group[0]), measure(group));
       },
     });
 
@@ -72,20 +74,6 @@ export function exportUnconverged(metrics: Registry, list: () => Promise<RunStat
   });
 }
 
-interface Group {
-  labels: Record<string, string>;
-  members: RunStatus[];
-}
-
-function groupsOf(statuses: RunStatus[]): Iterable<Group> {
-  const groups = new Map<string, Group>();
-  for (const status of statuses) {
-    const { controller, object, state, reason } = status;
-    const labels = { controller, kind: object.kind, state, reason };
-    const key = JSON.stringify(labels);
-    const group: Group = groups.get(key) ?? { labels, members: [] };
-    group.members.push(status);
-    groups.set(key, group);
-  }
-  return groups.values();
+function labelsOf({ controller, object, state, reason }: RunStatus): Record<string, string> {
+  return { controller, kind: object.kind, state, reason };
 }

@@ -6,6 +6,7 @@ import { keyOf, type ObjectRef } from '../../rules/kubernetes/ref.js';
 import { qualifiedName } from '../../rules/kubernetes/resource.js';
 import { counted } from '../../rules/text.js';
 import type { Controller } from '../../worker/controller.js';
+import { groupBy } from '../../worker/groups.js';
 import type { Finding } from './check.js';
 
 const GROUP = 'authorization.k8s.io';
@@ -33,18 +34,20 @@ export async function checkRights(
   const who = account ? `ServiceAccount ${keyOf(account)}` : "this kubeconfig's user";
   if (missing.length === 0) return { result: 'ok', message: `${who} has all ${counted(needed.length, 'right')}` };
 
-  const verbsByResource = new Map<string, string[]>();
-  for (const { group, plural, verb } of missing) {
-    const name = plural.replace(/^[^/]+/, (resource) => qualifiedName({ group, plural: resource }));
-    verbsByResource.set(name, [...(verbsByResource.get(name) ?? []), verb]);
-  }
-  const lacks = [...verbsByResource].map(([name, verbs]) => `${verbs.join(', ')} ${name}`).join('; ');
+  const lacks = [...groupBy(missing, resourceNameOf)]
+    .map(([name, group]) => `${group.map(({ verb }) => verb).join(', ')} ${name}`)
+    .join('; ');
   const orElse = account ? '' : ' If the workers run as another user, check theirs with --service-account.';
   return {
     result: 'failed',
     message: `${who} may not ${lacks}`,
     fix: `Grant those in the ClusterRole that Evenkeel runs under.${orElse}`,
   };
+}
+
+/** As kubectl has it: `ingresses.networking.k8s.io/status`. */
+function resourceNameOf({ group, plural }: Right): string {
+  return plural.replace(/^[^/]+/, (resource) => qualifiedName({ group, plural: resource }));
 }
 
 async function isAllowed(

@@ -4,6 +4,7 @@ import type { FieldChange, PlannedChange } from '../../rules/engine/plan.js';
 import type { Json } from '../../rules/json.js';
 import { describeTarget } from '../../rules/kubernetes/ref.js';
 import { counted, someOf } from '../../rules/text.js';
+import { groupBy } from '../../worker/groups.js';
 import { type Line, type Span, type Style, styled } from '../terminal.js';
 import type { ObjectReport, Report } from './report.js';
 
@@ -43,7 +44,7 @@ function objectLines(object: ObjectReport): Line[] {
 
 /** A fan-out makes one change in many places, so its fields are shown once, under all the names. */
 function alike(changes: PlannedChange[]): PlannedChange[][] {
-  return groupsOf(changes, ({ name, ...rest }) => JSON.stringify(rest));
+  return [...groupBy(changes, ({ name, ...rest }) => JSON.stringify(rest)).values()];
 }
 
 function groupLines(group: PlannedChange[]): Line[] {
@@ -92,7 +93,7 @@ function differingItems(before: Json, after: Json): [string[], string[]] {
 /** One gateway that is down is the cause for all of its Ingresses. */
 function unknownLines({ objects }: Report): Line[] {
   const unknowns = objects.flatMap(({ unknown, ...object }) => (unknown ? [{ unknown, object }] : []));
-  return groupsOf(unknowns, ({ unknown }) => unknown.message).map((group) => {
+  return [...groupBy(unknowns, ({ unknown }) => unknown.message).values()].map((group) => {
     const names = someOf(group.map(({ object }) => describeTarget(object)));
     return [styled('yellow', 'not compared in full: '), `${names}: ${sentenceOf(group[0].unknown)}`];
   });
@@ -116,15 +117,4 @@ function summaryLines({ summary, complete }: Report): Line[] {
   if (!complete) headline = `Incomplete plan: ${changes}`;
   else if (create + update + summary.delete === 0) headline = `No changes. Compared ${counted(objects, 'object')}.`;
   return [styled('bold', problems > 0 ? `${headline} ${counted(problems, 'problem')}.` : headline)];
-}
-
-function groupsOf<T>(items: T[], keyOf: (item: T) => string): [T, ...T[]][] {
-  const groups = new Map<string, [T, ...T[]]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return [...groups.values()];
 }

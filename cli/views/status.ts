@@ -1,5 +1,6 @@
 import type { Problem } from '../../rules/engine/fault.js';
 import type { Target } from '../../rules/kubernetes/ref.js';
+import { groupBy } from '../../worker/groups.js';
 import { nameOf } from '../object-name.js';
 import { headings, type Line, type Span, styled, table } from '../terminal.js';
 import { stateSpan, timeBetween, warningLines } from './common.js';
@@ -45,24 +46,20 @@ export function statusView({ objects, totals, warnings }: StatusReport, now: num
 }
 
 function objectRows(objects: StatusEntry[], now: number, mostAlike: number): Span[][] {
-  const groups = new Map<string, StatusEntry[]>();
-  for (const entry of objects) {
-    const key = [entry.object.kind, entry.state, entry.reason].join();
-    const group = groups.get(key) ?? [];
-    if (group.push(entry) === 1) groups.set(key, group);
-  }
-  return [...groups.values()].flatMap((group) =>
-    group
-      .slice(0, mostAlike + 1)
-      .map(({ object, state, reason, since, message }, index) =>
-        index < mostAlike || group.length === mostAlike + 1
-          ? [nameOf(object), stateSpan(state), since ? timeBetween(since, now) : '-', message]
-          : [
-              styled('dim', `and ${group.length - mostAlike} more`),
-              stateSpan(state),
-              '',
-              styled('dim', `${reason}; a pipe or -o json gets them all`),
-            ],
-      ),
-  );
+  const rowOf = ({ object, state, since, message }: StatusEntry): Span[] => [
+    nameOf(object),
+    stateSpan(state),
+    since ? timeBetween(since, now) : '-',
+    message,
+  ];
+  const groups = groupBy(objects, ({ object, state, reason }) => [object.kind, state, reason].join());
+  return [...groups.values()].flatMap((group) => {
+    const hidden = group.length - mostAlike;
+    // "and 1 more" would take the line that the object needs.
+    if (hidden <= 1) return group.map(rowOf);
+    const [{ state, reason }] = group;
+    const hint = `${reason}; a pipe or -o json gets them all`;
+    const rest = [styled('dim', `and ${hidden} more`), stateSpan(state), '', styled('dim', hint)];
+    return [...group.slice(0, mostAlike).map(rowOf), rest];
+  });
 }
