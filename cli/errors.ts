@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 
 import { Fault, reportOf } from '../rules/engine/fault.js';
 import { type Line, styled } from './terminal.js';
+import { withFix } from './views/common.js';
 
 export interface FailurePolicy {
   /** The exit code of every error in the command, usage errors included. @default 1 */
@@ -32,6 +33,5 @@ export function renderError(error: unknown, { showsAnyError }: FailurePolicy = {
     const [first = '', ...rest] = error.message.split('\n');
     return [[label, first], ...rest];
   }
-  const { message, fix } = reportOf(error);
-  return [[label, fix ? `${message}. ${fix}` : message]];
+  return [[label, withFix(reportOf(error))]];
 }

@@ -19,7 +19,7 @@ import { usageError } from '../errors.js';
 import { nameOf, requireObject } from '../object-name.js';
 import { namespaceFilterOf } from '../options.js';
 import { wantsJson } from '../output.js';
-import { stopSignal } from '../stop-signal.js';
+import { INTERRUPTED, stopSignal } from '../stop-signal.js';
 import { noWorker, openRuns, requireSameCluster, workersOf } from '../temporal.js';
 import { type Line, print, printAside, printJson, styled, warn } from '../terminal.js';
 import { stateSpan, withFix } from '../views/common.js';
@@ -27,7 +27,6 @@ import { stateSpan, withFix } from '../views/common.js';
 const REQUESTER = 'evenkeel-reconcile';
 const CONCURRENCY = 32;
 const PROGRESS_INTERVAL_MS = 250;
-const INTERRUPTED = 130;
 
 export interface ReconcileOptions {
   all: boolean;

@@ -2,8 +2,7 @@ import type { Command } from 'commander';
 
 import { setFailurePolicy } from '../errors.js';
 import { addExamples, addOptions, switchFlag } from '../options.js';
-
-const INTERRUPTED = 130;
+import { INTERRUPTED } from '../stop-signal.js';
 
 const CHECK = switchFlag('check', 'exit once the examples have converged, or fail with the reason');
 

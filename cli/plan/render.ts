@@ -1,11 +1,11 @@
 import type { Action } from '../../rules/engine/changes.js';
-import type { Problem } from '../../rules/engine/fault.js';
 import type { FieldChange, PlannedChange } from '../../rules/engine/plan.js';
 import type { Json } from '../../rules/json.js';
 import { describeTarget } from '../../rules/kubernetes/ref.js';
 import { counted, someOf } from '../../rules/text.js';
 import { groupBy } from '../../worker/groups.js';
 import { type Line, type Span, type Style, styled } from '../terminal.js';
+import { withFix } from '../views/common.js';
 import type { ObjectReport, Report } from './report.js';
 
 const MARKS: Record<Action, [sign: string, style: Style]> = {
@@ -95,12 +95,8 @@ function unknownLines({ objects }: Report): Line[] {
   const unknowns = objects.flatMap(({ unknown, ...object }) => (unknown ? [{ unknown, object }] : []));
   return [...groupBy(unknowns, ({ unknown }) => unknown.message).values()].map((group) => {
     const names = someOf(group.map(({ object }) => describeTarget(object)));
-    return [styled('yellow', 'not compared in full: '), `${names}: ${sentenceOf(group[0].unknown)}`];
+    return [styled('yellow', 'not compared in full: '), `${names}: ${withFix(group[0].unknown)}`];
   });
-}
-
-export function sentenceOf({ message, fix }: Problem): string {
-  return fix ? `${message}. ${fix}` : message;
 }
 
 function summaryLines({ summary, complete }: Report): Line[] {

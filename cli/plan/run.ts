@@ -12,9 +12,10 @@ import { type ObjectName, parseObjectName, requireObject, resolveTarget } from '
 import { whereaboutsOf } from '../options.js';
 import { show } from '../output.js';
 import { printAside, styled } from '../terminal.js';
+import { withFix } from '../views/common.js';
 import { plannedCluster, type PlannedCluster } from './cluster.js';
 import { ALL, FIELD_MANAGER, FILENAME, OFFLINE } from './flags.js';
-import { renderReport, sentenceOf } from './render.js';
+import { renderReport } from './render.js';
 import { buildReport, type ControllerPlans, exitCodeOf } from './report.js';
 
 /** `evenkeel plan`. Returns its exit code. */
@@ -31,7 +32,7 @@ export async function runPlan(words: string[], settings: Settings): Promise<numb
   const report = buildReport(results, [...cluster.notes, ...notes], offline);
 
   show(settings, report, renderReport);
-  printAside(report.errors.map((error) => [styled('red', 'error: '), `${error.controller}: ${sentenceOf(error)}`]));
+  printAside(report.errors.map((error) => [styled('red', 'error: '), `${error.controller}: ${withFix(error)}`]));
   return exitCodeOf(report);
 }
 

@@ -7,11 +7,10 @@ import { z } from 'zod';
 
 import { AdminClient, type Manifest } from '../admin-client.js';
 import { createAuthority } from '../certificates.js';
+import { storeTlsSecret } from '../demos/store-tls.js';
 import { installCrds, readManifests } from '../manifests.js';
 import { packagePath } from '../paths.js';
 import { waitFor } from '../wait.js';
-
-const HOST = 'store.example.com';
 
 const [folder, server, gateway, backend] = z
   .tuple([z.string(), z.url(), z.url(), z.string()])
@@ -26,14 +25,7 @@ await installCrds(cluster, ['external-secrets', 'apisix', 'cluster-api/current']
 for (const example of ['external-secrets', 'ingress', 'azure-json']) {
   for (const manifest of readManifests(packagePath('examples', example))) await cluster.apply(await adapted(manifest));
 }
-const { cert, key } = createAuthority().issue({ commonName: HOST, dnsNames: [HOST] });
-await cluster.apply({
-  apiVersion: 'v1',
-  kind: 'Secret',
-  metadata: { namespace: 'store', name: 'store-tls' },
-  type: 'kubernetes.io/tls',
-  stringData: { 'tls.crt': cert, 'tls.key': key },
-});
+await cluster.apply(storeTlsSecret(createAuthority()));
 cluster.close();
 
 async function adapted(manifest: Manifest): Promise<Manifest> {

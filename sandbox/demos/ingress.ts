@@ -1,12 +1,12 @@
 import { z } from 'zod';
 
-import { type AdminClient, type Manifest, manifestSchema } from '../admin-client.js';
+import { type AdminClient, manifestSchema } from '../admin-client.js';
 import { type ApisixStandIn, startApisixStandIn } from '../apisix/stand-in.js';
 import { readManifests } from '../manifests.js';
 import { packagePath } from '../paths.js';
 import type { Demo } from './demo.js';
+import { STORE_HOST as HOST, storeTlsSecret } from './store-tls.js';
 
-const HOST = 'store.example.com';
 const INGRESS = 'Ingress/store/store';
 
 /** What the example manifests say, and the stand-in replaces. */
@@ -20,14 +20,7 @@ export const ingressDemo: Demo = {
   crds: ['apisix'],
   async start({ cluster, authority }) {
     const gateway = await startApisixStandIn({ adminKey: EXAMPLE_KEY, logLimit: 0 });
-    const { cert, key } = authority.issue({ commonName: HOST, dnsNames: [HOST] });
-    const secret: Manifest = {
-      apiVersion: 'v1',
-      kind: 'Secret',
-      metadata: { namespace: 'store', name: 'store-tls' },
-      type: 'kubernetes.io/tls',
-      stringData: { 'tls.crt': cert, 'tls.key': key },
-    };
+    const secret = storeTlsSecret(authority);
     const text = JSON.stringify(readManifests(packagePath('examples', 'ingress')));
     const manifests = z.array(manifestSchema).parse(JSON.parse(text.replace(EXAMPLE_ADDRESS, gateway.url)));
     const route = `curl '${gateway.url}/stand-in/route?host=${HOST}&path=/cart/items'`;
