@@ -2,11 +2,12 @@ import { isObject, type Json, type JsonObject, sameJson } from '../json.js';
 import { isLabelKey, isLabelValue } from '../kubernetes/names.js';
 import { jsonSchema } from '../kubernetes/object.js';
 import type { Resource } from '../kubernetes/resource.js';
-import { builtInSchema, secretFlaws, SERVER_FIELDS, storedSecret, textEntries, withCommonFields } from './built-in.js';
-import { listOr, mergeThreeWay, objectOr, withoutDropped } from './merge.js';
-import type { Subject } from './subject.js';
+import { builtInSchema, secretFlaws, SERVER_FIELDS, storedSecret, withCommonFields } from './built-in.js';
+import { mergeThreeWay, withoutDropped } from './merge.js';
 import { type Flaw, invalidManifest } from './place.js';
 import { flawsOf, type Schema, withDefaults } from './schema.js';
+import type { Subject } from './subject.js';
+import { listOr, objectOr, textEntries } from './unchecked.js';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';

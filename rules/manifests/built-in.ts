@@ -1,6 +1,7 @@
-import { isObject, type JsonObject, ownValue } from '../json.js';
+import { type JsonObject, ownValue } from '../json.js';
 import type { Flaw } from './place.js';
 import type { Schema } from './schema.js';
+import { textEntries } from './unchecked.js';
 
 // The API server defaults its own kinds in code, and publishes none of that. These are the fields a controller reads.
 
@@ -113,10 +114,4 @@ export function storedSecret({ data, stringData, ...rest }: JsonObject): JsonObj
     ...textEntries(stringData).map(([key, value]) => [key, Buffer.from(value)] as const),
   ].map(([key, bytes]) => [key, bytes.toString('base64')] as const);
   return entries.length === 0 ? rest : { ...rest, data: Object.fromEntries(entries) };
-}
-
-export function textEntries(map: unknown): [string, string][] {
-  return Object.entries(isObject(map) ? map : {}).flatMap(([key, value]): [string, string][] =>
-    typeof value === 'string' ? [[key, value]] : [],
-  );
 }

@@ -1,9 +1,9 @@
 import { type Json, type JsonObject, sameJson } from '../json.js';
 import { compareText, counted, someOf } from '../text.js';
 import { type ApplyOptions, remembersLastManifest } from './apply.js';
-import { listOr, objectOr } from './merge.js';
 import type { Manifest } from './parse.js';
 import type { Subject } from './subject.js';
+import { listOr, objectOr } from './unchecked.js';
 
 /** What became of one object. */
 export interface Application {

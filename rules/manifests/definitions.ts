@@ -1,10 +1,10 @@
 import { z } from 'zod';
 
 import type { Resource } from '../kubernetes/resource.js';
-import { objectOr } from './merge.js';
 import type { Manifest } from './parse.js';
 import { invalidManifest } from './place.js';
 import { type Schema, schemaSchema } from './schema.js';
+import { objectOr } from './unchecked.js';
 
 const definitionSchema = z.object({
   spec: z.object({

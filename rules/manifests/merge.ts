@@ -1,5 +1,6 @@
 import { isObject, type Json, type JsonObject, ownValue, sameJson } from '../json.js';
 import { fieldSchema, type Schema } from './schema.js';
+import { listOr, objectOr } from './unchecked.js';
 
 /**
  * kubectl's three-way merge: what the manifest has is set, what only the `last` one had is removed, as is a null,
@@ -71,12 +72,4 @@ function namesItem(member: string, item: Json): boolean {
   const named: unknown = JSON.parse(member.slice(2));
   if (!isObject(named)) return sameJson(named, item);
   return Object.entries(named).every(([key, value]) => sameJson(value, ownValue(objectOr(item), key)));
-}
-
-export function objectOr(value: Json | undefined): JsonObject {
-  return isObject(value) ? value : {};
-}
-
-export function listOr(value: Json | undefined): Json[] {
-  return Array.isArray(value) ? value : [];
 }
