@@ -9,14 +9,14 @@ import type { Description, Verdict } from './views/describe.js';
 /** What Temporal says of an object. */
 export type Tracking = { type: 'open' | 'closed'; status: RunStatus } | { type: 'none' } | { type: 'unreachable' };
 
-export function verdictOfRun(status: RunStatus): Verdict {
+function verdictOfRun(status: RunStatus): Verdict {
   const { state, reason, message, since, step, nextPass } = status;
   return { state, reason, message, fix: fixOf(status), since, step, nextPass };
 }
 
 /**
- * An open run knows best. Without one the object is taken as converged only if a fresh comparison agrees, since a
- * run may have been terminated, or never started.
+ * An open run knows best. Without one a fresh comparison decides, since a run may have been terminated, or never
+ * started. Only where that could not be finished is the last run's word taken that the object converged.
  */
 export function verdictOf(object: Target, tracking: Tracking, plan: ObjectPlan | undefined): Verdict {
   if (tracking.type === 'open') return verdictOfRun(tracking.status);

@@ -16,7 +16,7 @@ export function styled(style: Style | undefined, text: string): Span {
   return style ? { text, style } : text;
 }
 
-export function escapeControls(text: string): string {
+function escapeControls(text: string): string {
   return text.replace(UNSAFE, (character) => ({ '\n': '\\n', '\t': '\\t' })[character] ?? unicodeEscape(character));
 }
 
@@ -73,8 +73,8 @@ export function headings(...titles: string[]): Span[] {
   return titles.map((title) => styled('bold', title));
 }
 
-export function widthOf(line: Line): number {
-  return escapeControls(spansOf(line).map(textOf).join('')).length;
+function widthOf(span: Span): number {
+  return escapeControls(textOf(span)).length;
 }
 
 function spansOf(line: Line): Span[] {

@@ -5,7 +5,7 @@ import { describeChanges } from '../rules/engine/changes.js';
 import type { PassReport } from '../rules/engine/run.js';
 import { keyOf } from '../rules/kubernetes/ref.js';
 
-export const SECONDS = [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800];
+export const SECONDS_BUCKETS = [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800];
 
 /** Returns the function that puts each finished pass into the log and the metrics. */
 export function passReporter(metrics: Registry): (report: PassReport) => void {
@@ -26,14 +26,14 @@ export function passReporter(metrics: Registry): (report: PassReport) => void {
     name: 'evenkeel_pass_duration_seconds',
     help: 'Length of a pass.',
     labelNames: ['controller', 'kind'],
-    buckets: SECONDS,
+    buckets: SECONDS_BUCKETS,
     registers,
   });
   const convergence = new Histogram({
     name: 'evenkeel_convergence_seconds',
     help: 'Time from the watcher seeing a change until its object had converged.',
     labelNames: ['controller', 'kind'],
-    buckets: SECONDS,
+    buckets: SECONDS_BUCKETS,
     registers,
   });
 

@@ -1,7 +1,7 @@
 import { type BufferedMetricUpdate, MetricsBuffer } from '@temporalio/worker';
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 
-import { SECONDS } from './pass-reports.js';
+import { SECONDS_BUCKETS } from './pass-reports.js';
 
 const DRAIN_MS = 1000;
 
@@ -45,7 +45,7 @@ function recorderOf({ name, kind, unit, description }: BufferedMetricUpdate['met
     }
     case 'histogram': {
       const isDuration = unit === 's';
-      const buckets = isDuration ? SECONDS : [1e1, 1e2, 1e3, 1e4, 1e5, 1e6];
+      const buckets = isDuration ? SECONDS_BUCKETS : [1e1, 1e2, 1e3, 1e4, 1e5, 1e6];
       const histogram = new Histogram({ ...common, name: isDuration ? `${name}_seconds` : name, buckets });
       return (labels, value) => histogram.observe(labels, value);
     }

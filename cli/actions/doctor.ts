@@ -5,7 +5,7 @@ import { selectControllers } from '../../worker/installation.js';
 import type { Settings } from '../../worker/settings.js';
 import { openCluster } from '../cluster.js';
 import { check } from '../doctor/check.js';
-import { checkCluster } from '../doctor/cluster.js';
+import { checkKubernetes } from '../doctor/cluster.js';
 import { checkSweep, checkTemporal } from '../doctor/temporal.js';
 import { show } from '../output.js';
 import { otherCluster } from '../temporal.js';
@@ -13,7 +13,7 @@ import { type DoctorReport, doctorView } from '../views/doctor.js';
 
 export async function doctor(settings: Settings, account: ObjectRef | undefined): Promise<void> {
   const [cluster, { runs, ...temporal }] = await Promise.all([
-    checkCluster(settings, selectControllers(ALL_CONTROLLERS, settings), account),
+    checkKubernetes(settings, selectControllers(ALL_CONTROLLERS, settings), account),
     checkTemporal(settings),
   ]);
   const mismatch = runs && cluster.connection.result === 'ok' && (await otherCluster(openCluster(settings), runs));

@@ -1,6 +1,6 @@
+import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import { listOpenRuns } from '../../clients/temporal/records.js';
 import type { Runs } from '../../clients/temporal/runs.js';
-import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import { wait } from '../../clients/wait.js';
 import { fixOf } from '../../rules/engine/details.js';
 import { type Problem, reportOf } from '../../rules/engine/fault.js';
@@ -60,13 +60,13 @@ async function keepShowing(sources: Sources, first: StatusReport): Promise<void>
     });
 
   drawReport(first);
-  for (let tookMs = 0; await wait(Math.max(WATCH_INTERVAL_MS, tookMs), signal);) {
+  for (let restMs = WATCH_INTERVAL_MS; await wait(restMs, signal);) {
     const began = Date.now();
     await gather(sources).then(drawReport, (error: unknown) =>
       draw(reportOf(error).message, () => printAside(renderError(error))),
     );
     // On a large cluster, a forgotten terminal must not keep the servers busy.
-    tookMs = 2 * (Date.now() - began);
+    restMs = Math.max(WATCH_INTERVAL_MS, 2 * (Date.now() - began));
   }
 }
 

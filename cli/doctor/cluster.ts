@@ -16,7 +16,7 @@ export interface ControllerChecks {
 }
 
 /** Nothing else is asked of a cluster that does not answer. */
-export async function checkCluster(
+export async function checkKubernetes(
   settings: Settings,
   controllers: Controller[],
   account: ObjectRef | undefined,

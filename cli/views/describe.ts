@@ -82,6 +82,6 @@ function writerLine({ object, state, ...problem }: Description['writers'][number
   return [`${nameOf(object)}: `, stateSpan(state), state === 'Converged' ? '' : `, ${withFix(problem)}`];
 }
 
-export function changeText({ action, count, kind, names, fields: paths }: ChangeCount): string {
+function changeText({ action, count, kind, names, fields: paths }: ChangeCount): string {
   return `${action} ${counted(count, kind)}: ${someOf(names, count)}${paths.length > 0 ? ` at ${someOf(paths)}` : ''}`;
 }

@@ -76,10 +76,6 @@ export class AzureStandIn {
     this.#identities.set(identityKey(resourceId), clientId);
   }
 
-  deleteIdentity(resourceId: string): void {
-    this.#identities.delete(identityKey(resourceId));
-  }
-
   /** The requests of one kind, optionally only those of one principal. */
   received(kind: RequestKind, clientId?: string): StandInRequest[] {
     return this.requests.filter((each) => each.kind === kind && (clientId === undefined || each.clientId === clientId));

@@ -6,7 +6,7 @@ import { wait } from '../../clients/wait.js';
 import type { AdminClient, Manifest } from '../admin-client.js';
 
 /** A remote key that starts with this does not exist in the stand-in's store. */
-export const MISSING_KEY_PREFIX = 'missing';
+const MISSING_KEY_PREFIX = 'missing';
 
 const stringMap = z.record(z.string(), z.string()).default({});
 
