@@ -3,7 +3,7 @@ import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import type { Problem } from '../../rules/engine/fault.js';
 import { pauseOf } from '../../rules/engine/pause.js';
 import { diffFields, type ObjectPlan, type PlannedChange } from '../../rules/engine/plan.js';
-import { addressChanges, forgottenIngresses } from '../../rules/ingress/address-status.js';
+import { addressChanges } from '../../rules/ingress/address-status.js';
 import { type CorrectionName, CORRECTIONS } from '../../rules/ingress/corrections.js';
 import type { Intent } from '../../rules/ingress/gateway/decide.js';
 import { correctionOf, describeDifference } from '../../rules/ingress/gateway/describe.js';
@@ -84,8 +84,7 @@ export async function planGateway(context: Context, request: GatewayPlanRequest)
   const serving = intents.flatMap(({ owner, action }) => (action === 'serve' && served.has(owner) ? owner : []));
   const addresses = addressChanges(found, serving, found.roster.departed);
   for (const change of addresses.changes) changes.add(keyOf(change.object.metadata), statusChange(change));
-  const forgotten =
-    visits.length > 0 ? forgottenIngresses(found.ingresses, site.classList, found.roster.departed, now) : [];
+  const forgotten = visits.length > 0 ? found.forgotten : [];
   for (const change of addressChanges(found, [], forgotten).changes) changes.add('', statusChange(change));
   for (const change of stop ? [] : statusChanges(found.policies, now)) changes.add('', statusChange(change));
   const [before, after] = [

@@ -1,9 +1,10 @@
 import type { GatewayReader, Reading } from '../../clients/apisix/endpoint.js';
 import { listAll } from '../../clients/kubernetes/reader.js';
-import { Fault } from '../../rules/engine/fault.js';
 import { decideGuard, type GuardDecision } from '../../rules/engine/guard.js';
+import { forgottenIngresses } from '../../rules/ingress/address-status.js';
 import { AddressBook, publishedServicesOf } from '../../rules/ingress/addresses.js';
 import { type Batch, batchOf, type Owned, type Roster, rosterOf } from '../../rules/ingress/batch.js';
+import { OurClasses } from '../../rules/ingress/classes.js';
 import type { Cluster } from '../../rules/ingress/cluster.js';
 import { byKey, distinct, indexBy } from '../../rules/ingress/collections.js';
 import { Comparer } from '../../rules/ingress/gateway/compare.js';
@@ -15,7 +16,6 @@ import { type PolicyInputs, sectionedServicesOf } from '../../rules/ingress/poli
 import { targetedIngresses } from '../../rules/ingress/references.js';
 import { type Ingress, INGRESS_CLASSES, INGRESSES } from '../../rules/ingress/resources.js';
 import { type Precedence, precedenceOf } from '../../rules/ingress/translate/precedence.js';
-import { sameJson } from '../../rules/json.js';
 import { parseKey } from '../../rules/kubernetes/ref.js';
 import { listAttachments, readCluster } from './read-cluster.js';
 import { type Context, type Outage, type Site, tolerating } from './site.js';
@@ -34,6 +34,8 @@ export interface Survey {
   precedence: Precedence;
   /** Every Ingress of the cluster. */
   ingresses: ReadonlyMap<string, Ingress>;
+  /** Those that have left, and still show an address that we wrote. */
+  forgotten: string[];
   addressBook: AddressBook;
   policies: PolicyInputs;
 }
@@ -69,20 +71,18 @@ export async function survey(
   const { key, proxy, classes } = site;
   const { controllerName } = settings;
   const ingresses = await listAll(kube, INGRESSES);
-  const attachments = await listAttachments(kube);
+  const [attachments, laterClassList] = await Promise.all([listAttachments(kube), listAll(kube, INGRESS_CLASSES)]);
   const owned = readings.map(({ held }) => holdingsByOwner(held, controllerName));
+  const now = Date.now();
   const roster = rosterOf({
     proxy: key,
     proxies: new Set(site.proxies.keys()),
     classes,
+    laterClasses: new OurClasses(laterClassList, controllerName),
     ingresses,
     owned,
-    now: Date.now(),
+    now,
   });
-  // An Ingress that moved to a class made after the classes were read would look like someone else's.
-  if (roster.departed.length > 0 && !sameJson(site.classList, await listAll(kube, INGRESS_CLASSES))) {
-    throw new Fault({ reason: 'ClassesChanged', message: 'the IngressClasses changed while the Ingresses were read' });
-  }
 
   const precedence = precedenceOf(roster.members, indexBy(attachments.routePolicies, targetedIngresses));
   const batch = batchOf(isInScope, roster, owned, precedence);
@@ -107,6 +107,7 @@ export async function survey(
     cluster,
     precedence,
     ingresses: byKey(ingresses),
+    forgotten: forgottenIngresses(ingresses, [...site.classList, ...laterClassList], roster.departed, now),
     addressBook: new AddressBook(proxy, cluster.services, ingresses, classes),
     policies: { controllerName, classes, ingresses, services: cluster.services, ...attachments },
   };

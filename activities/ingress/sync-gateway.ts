@@ -3,7 +3,7 @@ import type { KubeClient } from '../../clients/kubernetes/client.js';
 import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.js';
 import type { Problem } from '../../rules/engine/fault.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
-import { addressChanges, forgottenIngresses } from '../../rules/ingress/address-status.js';
+import { addressChanges } from '../../rules/ingress/address-status.js';
 import { distinct } from '../../rules/ingress/collections.js';
 import type { Intent, Wanted } from '../../rules/ingress/gateway/decide.js';
 import { type Edit, isGlobal } from '../../rules/ingress/gateway/edit.js';
@@ -80,8 +80,7 @@ export async function syncGateway(
   });
 
   // An address that the Go controller wrote is known for ours only by its objects, so it goes before they do.
-  const forgotten = forgottenIngresses(found.ingresses, site.classList, found.roster.departed, startedAt);
-  const cleared = await writeAddresses(kube, addressChanges(found, [], [...leaving, ...forgotten]).changes);
+  const cleared = await writeAddresses(kube, addressChanges(found, [], [...leaving, ...found.forgotten]).changes);
   const removable = new Set(
     leaving.filter((owner) => !cleared.unwritten.some(({ key, problem }) => key === owner && mayPass(problem))),
   );

@@ -1,5 +1,6 @@
 import type { Problem } from '../engine/fault.js';
 import { pauseOf } from '../engine/pause.js';
+import { keyOf } from '../kubernetes/ref.js';
 import { type Address, type AddressBook, showsAddresses, showsOnly } from './addresses.js';
 import { classNameOf, proxyOf } from './classes.js';
 import type { Cluster } from './cluster.js';
@@ -47,15 +48,15 @@ export function addressChanges(
  * @param departed Those of which the gateway does hold something.
  */
 export function forgottenIngresses(
-  ingresses: AddressInputs['ingresses'],
+  ingresses: readonly Ingress[],
   classList: readonly IngressClass[],
   departed: readonly string[],
   now: number,
 ): string[] {
   const held = new Set(departed);
   const withProxy = new Set(classList.flatMap((each) => (proxyOf(each) ? each.metadata.name : [])));
-  return [...ingresses].flatMap(([key, ingress]) => {
-    const className = classNameOf(ingress);
+  return ingresses.flatMap((ingress) => {
+    const [key, className] = [keyOf(ingress.metadata), classNameOf(ingress)];
     const hasLeft = className !== undefined && !withProxy.has(className) && !held.has(key);
     return hasLeft && isStatusOurs(ingress) && !pauseOf(ingress, now) ? key : [];
   });

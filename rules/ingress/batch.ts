@@ -14,7 +14,7 @@ export type Owned = readonly ReadonlyMap<string, Holdings>[];
 export interface Roster {
   /** Those that belong on it, oldest first. */
   members: Ingress[];
-  /** Those that it holds and must not lose although they do not belong on it: paused, or with a missing proxy. */
+  /** Others that it holds and must not lose: paused, with a missing proxy, or with a class that has only just come. */
   lodgers: Ingress[];
   /** The keys of those that it holds and should not. */
   departed: string[];
@@ -27,19 +27,22 @@ export interface RosterInputs {
   /** The keys of all GatewayProxies. */
   proxies: ReadonlySet<string>;
   classes: OurClasses;
+  /** Read again after the Ingresses. One that moved to a class made in between would look like someone else's. */
+  laterClasses: OurClasses;
   /** Every Ingress of the cluster. */
   ingresses: readonly Ingress[];
   owned: Owned;
   now: number;
 }
 
-export function rosterOf({ proxy, proxies, classes, ingresses, owned, now }: RosterInputs): Roster {
+export function rosterOf({ proxy, proxies, classes, laterClasses, ingresses, owned, now }: RosterInputs): Roster {
+  const leadsNowhereElse = (target?: string) => target === proxy || (target !== undefined && !proxies.has(target));
   const owners = new Set(owned.flatMap((byOwner) => [...byOwner.keys()]));
   const roster: Roster = { members: [], lodgers: [], departed: [], held: owners.size };
   for (const ingress of ingresses.toSorted(oldestFirst)) {
     const key = keyOf(ingress.metadata);
     const target = classes.place(ingress)?.proxy;
-    const mayStay = (target !== undefined && !proxies.has(target)) || pauseOf(ingress, now) !== undefined;
+    const mayStay = [target, laterClasses.place(ingress)?.proxy].some(leadsNowhereElse) || pauseOf(ingress, now) !== undefined;
     if (target === proxy) roster.members.push(ingress);
     else if (mayStay && owners.has(key)) roster.lodgers.push(ingress);
     else continue;
