@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 
-import { Fault, type Problem } from '../rules/engine/fault.js';
+import { Fault } from '../rules/engine/fault.js';
 import type { Settings } from '../worker/settings.js';
 import { OUTPUT } from './options.js';
 import { type Line, print, printAside, printJson } from './terminal.js';
@@ -18,11 +18,6 @@ export function show<Report>(settings: Settings, report: Report, view: (report: 
 /** Prints what is about to be done. Beside JSON it goes to stderr, since whoever confirms must still see it. */
 export function showProposal(settings: Settings, lines: Line[]): void {
   (wantsJson(settings) ? printAside : print)(lines);
-}
-
-/** Only the fields that reports promise. */
-export function problemOf({ reason, message, fix }: Problem): Problem {
-  return { reason, message, fix };
 }
 
 export interface Consent {

@@ -14,13 +14,14 @@ import {
   storedClientId,
 } from '../../rules/azure-json/secret.js';
 import { noteUndone, noteWrite, type Streak, truceLeft, writeWar } from '../../rules/azure-json/write-war.js';
+import { digestOf } from '../../rules/digest.js';
 import { type ChangeSummary, summarize } from '../../rules/engine/changes.js';
 import { type Problem, reportOf } from '../../rules/engine/fault.js';
 import { blocked, converged, notFound, type Outcome, retrying } from '../../rules/engine/outcome.js';
 import { SECRETS } from '../../rules/kubernetes/core.js';
 import { keyOf, type ObjectRef } from '../../rules/kubernetes/ref.js';
 import { recordEvent } from '../engine/events.js';
-import { type ClientIds, digest } from './client-ids.js';
+import type { ClientIds } from './client-ids.js';
 import { type AzureJsonOptions, examine, type Job, type Sources } from './examine.js';
 import { type Getter, sharingReads } from './shared-reads.js';
 
@@ -136,7 +137,7 @@ export class AzureJsonSteps implements AzureJsonActivities {
   async #writeUnlessAtWar(inputs: SecretInputs, write: SecretWrite, sources: Sources): Promise<Written> {
     const { pool, existing } = inputs;
     // An input that is edited back and forth also repeats a write, but with new revisions.
-    const key = digest([pool.metadata.uid, pool.metadata.generation, [...sources], write.secret.data]);
+    const key = digestOf(pool.metadata.uid, pool.metadata.generation, [...sources], write.secret.data);
     const streak = noteUndone(this.#streaks.get(key), Date.now());
     const truceMs = existing ? truceLeft(streak, Date.now()) : 0;
     if (existing && truceMs > 0) {

@@ -1,9 +1,8 @@
-import { createHash } from 'node:crypto';
-
 import { LRUCache } from 'lru-cache';
 
 import type { AzureClient, Lookup } from '../../clients/azure/client.js';
 import { lastWrittenAt, storedClientId } from '../../rules/azure-json/secret.js';
+import { digestOf } from '../../rules/digest.js';
 import { Fault, type FaultReport, reportOf } from '../../rules/engine/fault.js';
 import type { Secret } from '../../rules/kubernetes/core.js';
 
@@ -25,14 +24,14 @@ export class ClientIds {
 
   /** A recent answer, unless the Secret has since been given another: a second worker may know better. */
   recent(lookup: Lookup, existing: Secret | undefined): string | undefined {
-    const answer = this.#answers.get(digest(lookup));
+    const answer = this.#answers.get(digestOf(lookup));
     if (!answer || !existing) return answer?.clientId;
     const isContradicted = (storedClientId(existing) ?? answer.clientId) !== answer.clientId;
     return isContradicted && lastWrittenAt(existing) >= answer.askedAt ? undefined : answer.clientId;
   }
 
   async lookUp(lookup: Lookup, existing: Secret | undefined): Promise<string> {
-    const key = digest(lookup);
+    const key = digestOf(lookup);
     const known = this.recent(lookup, existing) ?? this.#inFlight.get(key);
     if (known !== undefined) return known;
 
@@ -59,9 +58,4 @@ export class ClientIds {
       throw error;
     }
   }
-}
-
-/** A key that does not keep the secret values it was made from. */
-export function digest(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('base64');
 }

@@ -5,7 +5,7 @@ import { changeOf } from '../../rules/azure-json/changes.js';
 import { formatIdentityId } from '../../rules/azure-json/resource-id.js';
 import { type Pool, POOLS } from '../../rules/azure-json/resources.js';
 import { decideSecret, storedClientId } from '../../rules/azure-json/secret.js';
-import { type Problem, reportOf } from '../../rules/engine/fault.js';
+import { type Problem, problemOf, reportOf } from '../../rules/engine/fault.js';
 import { needsPass, type ObjectPlan } from '../../rules/engine/plan.js';
 import { describeTarget, keyOf, type ObjectRef, targetOf } from '../../rules/kubernetes/ref.js';
 import type { ClientIds } from './client-ids.js';
@@ -121,8 +121,4 @@ async function planJob(plan: ObjectPlan, { inputs, lookup }: Job, clientIds: Cli
   if (decision.action !== 'none') plan.changes.push(changeOf(inputs, decision));
   else if (decision.obstacle) plan.problems.push(decision.obstacle);
   return { plan, trusted };
-}
-
-function problemOf({ reason, message, fix }: Problem): Problem {
-  return { reason, message, fix };
 }

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 
-import { digestOf, driftOf, managedPart, type Template } from '../../rules/external-secrets/child.js';
+import { digestOf } from '../../rules/digest.js';
+import { driftOf, managedPart, type Template } from '../../rules/external-secrets/child.js';
 import type { Child } from '../../rules/external-secrets/resources.js';
 
 /**

@@ -1,7 +1,7 @@
 import { type KubeClient, retryOnConflict } from '../../clients/kubernetes/client.js';
 import { ApiError, hasStatus } from '../../clients/kubernetes/errors.js';
 import type { Change } from '../../rules/engine/changes.js';
-import { type Problem, reportOf } from '../../rules/engine/fault.js';
+import { type Problem, problemOf, reportOf } from '../../rules/engine/fault.js';
 import { changeOf } from '../../rules/external-secrets/changes.js';
 import type { Goal } from '../../rules/external-secrets/goal.js';
 import { dueSteps, type NamespacePlan, type Site, type Step } from '../../rules/external-secrets/namespace-plan.js';
@@ -65,12 +65,9 @@ export class NamespaceWriter {
       }
       return { plan };
     } catch (error) {
-      const { reason, message, fix } = reportOf(error);
-      const cause = error instanceof ApiError ? error.revealServerMessage() : message;
-      return {
-        plan,
-        failure: { problem: { reason, message, fix }, statusReason: `${FAILURE_PREFIXES[doing]}: ${cause}` },
-      };
+      const problem = problemOf(reportOf(error));
+      const cause = error instanceof ApiError ? error.revealServerMessage() : problem.message;
+      return { plan, failure: { problem, statusReason: `${FAILURE_PREFIXES[doing]}: ${cause}` } };
     }
   }
 

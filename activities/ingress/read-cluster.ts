@@ -27,6 +27,7 @@ import {
   TRAFFIC_POLICIES,
   type TrafficPolicy,
 } from '../../rules/ingress/resources.js';
+import { MOST_SINGLE_READS } from '../../rules/ingress/scope.js';
 import type { IngressSettings } from '../../rules/ingress/settings.js';
 import { SECRETS } from '../../rules/kubernetes/core.js';
 import { isLabelValue } from '../../rules/kubernetes/names.js';
@@ -35,9 +36,6 @@ import { keyOf, parseKey } from '../../rules/kubernetes/ref.js';
 import type { Resource } from '../../rules/kubernetes/resource.js';
 
 export const CONCURRENCY = 32;
-
-/** Past this many requests, one list of the kind is cheaper. */
-const MOST_SINGLE_READS = 50;
 
 export interface Attachments {
   routePolicies: RoutePolicy[];
@@ -174,7 +172,7 @@ async function listBeside<T extends KubeObject>(
   return (await Promise.all(namespaces.map((namespace) => listAll(reader, resource, { namespace })))).flat();
 }
 
-async function listWhere<T extends KubeObject>(
+export async function listWhere<T extends KubeObject>(
   reader: KubeReader,
   resource: Resource<T>,
   options: ListOptions,

@@ -1,20 +1,24 @@
 import type { GatewayEndpoint } from '../../clients/apisix/endpoint.js';
+import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
 import { pauseOf } from '../../rules/engine/pause.js';
-import { distinct } from '../../rules/ingress/collections.js';
+import { MAX_SCOPE_KEYS } from '../../rules/engine/work.js';
 import { idsToRefresh, refreshNodes } from '../../rules/ingress/gateway/node-refresh.js';
-import { INGRESSES } from '../../rules/ingress/resources.js';
+import { servicesOf } from '../../rules/ingress/references.js';
+import { type Ingress, INGRESSES } from '../../rules/ingress/resources.js';
 import { routesOf } from '../../rules/ingress/translate/routes.js';
 import { keyOf } from '../../rules/kubernetes/ref.js';
 import { onEachEndpoint, summarizeEdits } from './converge-endpoint.js';
-import { readByKey, readCluster } from './read-cluster.js';
+import { listWhere, readByKey, readCluster } from './read-cluster.js';
 import { type Context, openForWriting, type Outage, tolerating } from './site.js';
 import { comparing } from './survey.js';
 
 export interface RefreshRequest {
   proxy: string;
   ingresses: string[];
+  /** Services, each of which stands for all the Ingresses in front of it. */
+  backends?: string[];
   /** Each is a Service's `namespace/name`, and then names of its EndpointSlices. Other Services' are listed. */
   slices?: string[][];
   /** Admin addresses that are known to be down. */
@@ -25,17 +29,14 @@ export interface Refreshed {
   changes: ChangeSummary;
   outages: Outage[];
   /** Ingresses that differ in more than their upstreams, and need a look at the whole gateway. */
-  unsettled: string[];
+  unsettled: string[] | 'too many';
 }
 
-/** Serves endpoint changes. What it reads depends on the Ingresses named, and on nothing else. */
+/** Serves endpoint changes. For a few Ingresses, what it reads depends on them and on nothing else. */
 export async function refreshGatewayNodes(context: Context, request: RefreshRequest): Promise<Refreshed | Outcome> {
   const { kube, settings } = context;
   const startedAt = Date.now();
-  const [site, found] = await Promise.all([
-    openForWriting(context, request.proxy),
-    readByKey(kube, INGRESSES, request.ingresses),
-  ]);
+  const [site, found] = await Promise.all([openForWriting(context, request.proxy), readIngresses(kube, request)]);
   if ('state' in site) return site;
 
   const { classes } = site;
@@ -43,8 +44,11 @@ export async function refreshGatewayNodes(context: Context, request: RefreshRequ
   const members = active.filter((ingress) => classes.place(ingress)?.proxy === site.key);
   const cluster = await readCluster(kube, { settings, classes, ingresses: members, slices: request.slices });
   const translated = members.map((ingress) => routesOf(ingress, cluster));
-  const others = active.filter((ingress) => !members.includes(ingress));
-  const unsettled = others.map(({ metadata }) => keyOf(metadata));
+  const mayBeKeptHere = (ingress: Ingress): boolean => {
+    const proxy = classes.place(ingress)?.proxy;
+    return proxy !== undefined && !site.proxies.has(proxy);
+  };
+  const unsettled = new Set(active.filter(mayBeKeptHere).map(({ metadata }) => keyOf(metadata)));
 
   const refresh = async (endpoint: GatewayEndpoint) => {
     const reading = await endpoint.readPaths(translated.flatMap(idsToRefresh));
@@ -54,8 +58,8 @@ export async function refreshGatewayNodes(context: Context, request: RefreshRequ
     }));
     const due = edits.flatMap((edit) => (edit && edit.differences.length > 0 ? edit : []));
     const done = due.length > 0 ? (await endpoint.commit(due, reading, startedAt)).done : due;
-    unsettled.push(...translated.filter((_, index) => !edits[index]).map(({ owner }) => owner));
-    unsettled.push(...due.filter((edit) => !done.includes(edit)).map(({ subject }) => subject));
+    const settled = new Set([...done, ...edits.filter((edit) => edit?.differences.length === 0)]);
+    for (const [index, { owner }] of translated.entries()) if (!settled.has(edits[index])) unsettled.add(owner);
     return { changes: summarizeEdits(done, comparer) };
   };
 
@@ -64,5 +68,17 @@ export async function refreshGatewayNodes(context: Context, request: RefreshRequ
   const results = await onEachEndpoint(site, endpoints, (endpoint) =>
     tolerating(outages, endpoint, () => refresh(endpoint)),
   );
-  return { changes: mergeSummaries(...results.map(({ changes }) => changes)), outages, unsettled: distinct(unsettled) };
+  return {
+    changes: mergeSummaries(...results.map(({ changes }) => changes)),
+    outages,
+    unsettled: unsettled.size > MAX_SCOPE_KEYS ? 'too many' : [...unsettled],
+  };
+}
+
+function readIngresses(reader: KubeReader, { ingresses, backends = [] }: RefreshRequest): Promise<Ingress[]> {
+  if (backends.length === 0) return readByKey(reader, INGRESSES, ingresses);
+  const isConcerned = (ingress: Ingress): boolean =>
+    ingresses.includes(keyOf(ingress.metadata)) || servicesOf(ingress).some((service) => backends.includes(service));
+  // An annotation lets an Ingress use a Service of any namespace.
+  return listWhere(reader, INGRESSES, {}, isConcerned);
 }

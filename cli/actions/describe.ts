@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import { isOpen, latestRunOf, liveStatusOf, type RunRecord } from '../../clients/temporal/records.js';
 import type { Runs } from '../../clients/temporal/runs.js';
-import { Fault, type Problem, reportOf } from '../../rules/engine/fault.js';
+import { Fault, type Problem, problemOf, reportOf } from '../../rules/engine/fault.js';
 import type { ObjectPlan } from '../../rules/engine/plan.js';
 import { startingStatus } from '../../rules/engine/run.js';
 import type { Target } from '../../rules/kubernetes/ref.js';
@@ -12,7 +12,7 @@ import type { Settings } from '../../worker/settings.js';
 import { findSubject, loadReconciler, plansFor, type Subject } from '../cluster.js';
 import { pendingIn, type Tracking, verdictOf } from '../description.js';
 import { nameOf, noSuchObject } from '../object-name.js';
-import { problemOf, show } from '../output.js';
+import { show } from '../output.js';
 import { linkTo, noWorker, openRuns, requireSameCluster, workersOf } from '../temporal.js';
 import { type Description, describeView } from '../views/describe.js';
 

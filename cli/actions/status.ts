@@ -3,7 +3,7 @@ import { listOpenRuns } from '../../clients/temporal/records.js';
 import type { Runs } from '../../clients/temporal/runs.js';
 import { wait } from '../../clients/wait.js';
 import { fixOf } from '../../rules/engine/details.js';
-import { type Problem, reportOf } from '../../rules/engine/fault.js';
+import { type Problem, problemOf, reportOf } from '../../rules/engine/fault.js';
 import { pauseOf } from '../../rules/engine/pause.js';
 import { type RunStatus, SWEEP_KIND } from '../../rules/engine/run.js';
 import { compareText } from '../../rules/text.js';
@@ -12,7 +12,7 @@ import { installedAmong, objectsOf, openCluster, selectKinds } from '../cluster.
 import { renderError } from '../errors.js';
 import { type Kind, nameOf } from '../object-name.js';
 import { namespaceFilterOf } from '../options.js';
-import { problemOf, show, wantsJson } from '../output.js';
+import { show, wantsJson } from '../output.js';
 import { stopSignal } from '../stop-signal.js';
 import { linkTo, noWorker, openRuns, requireSameCluster, workersOf } from '../temporal.js';
 import { type Line, print, printAside, renderJson, styled } from '../terminal.js';

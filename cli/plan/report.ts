@@ -1,8 +1,7 @@
-import type { Problem } from '../../rules/engine/fault.js';
+import { type Problem, problemOf } from '../../rules/engine/fault.js';
 import { needsPass, type ObjectPlan, type PlannedChange } from '../../rules/engine/plan.js';
 import { describeTarget, type Target } from '../../rules/kubernetes/ref.js';
 import { compareText } from '../../rules/text.js';
-import { problemOf } from '../output.js';
 
 /** Those of `kubectl diff`. */
 export const EXIT_CODES = { unchanged: 0, changed: 1, error: 2 };

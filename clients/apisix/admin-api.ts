@@ -21,6 +21,9 @@ import type { Commit, GatewayEndpoint, Reading } from './endpoint.js';
 
 const CONCURRENCY = 32;
 
+/** Each path takes three requests, so past this many it is cheaper to list even a large gateway. */
+const MOST_PATHS_BY_ID = 200;
+
 /** The check for references lags behind a deletion, so "still in use" is believed only after this many tries. */
 const IN_USE_TRIES = 6;
 
@@ -41,24 +44,12 @@ export class AdminApi implements GatewayEndpoint {
     return { isBlank: false };
   }
 
-  /** Lists are not paged: pages go by position, so a deletion between two would hide an object. */
-  async read({ withGlobals }: { withGlobals: boolean }): Promise<Reading> {
-    const held = noHoldings();
-    await pMap(withGlobals ? GATEWAY_KINDS : (['ssls', ...SLOT_KINDS] as const), async (kind) => {
-      const request: AdminRequest = { method: 'GET', path: kind };
-      const answer = await this.connection.send(request);
-      const list = answer.json?.list;
-      if (answer.status !== 200 || typeof list !== 'object' || !list) throw this.connection.unexpected(request, answer);
-      for (const item of Object.values(list)) {
-        if (!isObject(item) || !isObject(item.value)) continue;
-        const id = textOf(item.value.id) || textOf(item.key).replace(/.*\//, '');
-        held[kind].set(id, { id, ...withoutBookkeeping(item.value) });
-      }
-    });
-    return { held };
+  read({ withGlobals }: { withGlobals: boolean }): Promise<Reading> {
+    return this.#list(withGlobals ? GATEWAY_KINDS : ['ssls', ...SLOT_KINDS]);
   }
 
   async readPaths(ids: readonly string[]): Promise<Reading> {
+    if (ids.length > MOST_PATHS_BY_ID) return this.#list(SLOT_KINDS);
     const held = noHoldings();
     const objects = ids.flatMap((id) => SLOT_KINDS.map((kind) => ({ kind, id })));
     const read = async ({ kind, id }: Write) => {
@@ -130,6 +121,23 @@ export class AdminApi implements GatewayEndpoint {
       if (body || status !== 400 || tries === IN_USE_TRIES) return answer;
       await setTimeout(backoff(tries, 20));
     }
+  }
+
+  /** Lists are not paged: pages go by position, so a deletion between two would hide an object. */
+  async #list(kinds: readonly GatewayKind[]): Promise<Reading> {
+    const held = noHoldings();
+    await pMap(kinds, async (kind) => {
+      const request: AdminRequest = { method: 'GET', path: kind };
+      const answer = await this.connection.send(request);
+      const list = answer.json?.list;
+      if (answer.status !== 200 || typeof list !== 'object' || !list) throw this.connection.unexpected(request, answer);
+      for (const item of Object.values(list)) {
+        if (!isObject(item) || !isObject(item.value)) continue;
+        const id = textOf(item.value.id) || textOf(item.key).replace(/.*\//, '');
+        held[kind].set(id, { id, ...withoutBookkeeping(item.value) });
+      }
+    });
+    return { held };
   }
 
   async #get(kind: GatewayKind, id: string, share: number): Promise<JsonObject | undefined> {

@@ -19,7 +19,7 @@ export interface GatewayReader {
   /** A cheap request with a short limit. */
   probe(): Promise<{ isBlank: boolean }>;
   read(options: { withGlobals: boolean }): Promise<Reading>;
-  /** At least the routes, services and upstreams with these IDs, without listing anything. */
+  /** At least the routes, services and upstreams with these IDs. */
   readPaths(ids: readonly string[]): Promise<Reading>;
   /** A plugin's schema, if the gateway gives it. */
   schema(name: string): Promise<Schema | undefined>;

@@ -8,6 +8,11 @@ export interface Problem {
   fix?: string;
 }
 
+/** Drops whatever else an outcome, a status or a fault's report holds. */
+export function problemOf({ reason, message, fix }: Problem): Problem {
+  return { reason, message, fix };
+}
+
 export interface FaultReport extends Problem {
   /** Retrying soon will not help: the run blocks, and looks again slowly. */
   lasting?: boolean;

@@ -1,5 +1,3 @@
-import { createHash } from 'node:crypto';
-
 import { diffFields, type FieldChange } from '../engine/plan.js';
 import { isObject, type JsonObject, ownValue } from '../json.js';
 import { controllerOf, groupOf, type KubeObject, type OwnerReference } from '../kubernetes/object.js';
@@ -104,11 +102,6 @@ export function driftOf(template: Template, child: Child | undefined): FieldChan
   return diffFields(before, asObject(child ? wanted : { ...wanted, owner: {} }), (path) =>
     SECRET_PATH.test(path),
   ).filter(({ before, after, secret }) => child !== undefined || secret === true || !isEmptyObject(before ?? after));
-}
-
-/** Equal for two children, or two templates, whose managed parts are the same. */
-export function digestOf(...parts: unknown[]): string {
-  return createHash('sha256').update(JSON.stringify(parts)).digest('base64url').slice(0, 22);
 }
 
 function asObject({ labels, annotations, owner, spec }: ManagedPart): JsonObject {

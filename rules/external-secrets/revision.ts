@@ -1,7 +1,8 @@
+import { digestOf } from '../digest.js';
 import { MAX_DELETIONS } from '../engine/guard.js';
 import { PAUSED, PAUSED_UNTIL } from '../engine/pause.js';
 import { hasFinalizer } from '../kubernetes/object.js';
-import { digestOf, FORCE_SYNC } from './child.js';
+import { FORCE_SYNC } from './child.js';
 import type { Parent } from './resources.js';
 import { WAVE_FIRST, WAVE_WAIT, WAVES } from './waves.js';
 

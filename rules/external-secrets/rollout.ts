@@ -1,9 +1,9 @@
+import { digestOf } from '../digest.js';
 import { formatDuration } from '../duration.js';
 import { blocked, type Outcome, waiting } from '../engine/outcome.js';
 import { keyOf } from '../kubernetes/ref.js';
 import { counted, someOf } from '../text.js';
 import { healthOf } from './child-health.js';
-import { digestOf } from './child.js';
 import type { ServeGoal } from './goal.js';
 import { isRolledOut, isTarget, type NamespacePlan, ownChildren, type Site } from './namespace-plan.js';
 import { splitIntoWaves } from './waves.js';

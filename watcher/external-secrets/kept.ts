@@ -1,5 +1,6 @@
+import { digestOf } from '../../rules/digest.js';
 import { APPROVAL, heldDeletions } from '../../rules/engine/guard.js';
-import { digestOf, managedPart, parentNameOf, templateOf } from '../../rules/external-secrets/child.js';
+import { managedPart, parentNameOf, templateOf } from '../../rules/external-secrets/child.js';
 import {
   namespaceFinalizerOf,
   namespaceFinalizersOn,

@@ -1,8 +1,7 @@
+import { LONGEST_TIMER_MS } from '../../clients/wait.js';
 import { refreshOf } from '../../rules/external-secrets/goal.js';
 
 const SHORTEST_MS = 1000;
-/** Node's timers take nothing longer. */
-const LONGEST_MS = 2 ** 31 - 1;
 
 /** Keeps each parent's `refreshTime`. A converged run is closed, so it cannot hold a timer itself. */
 export class RefreshTimers {
@@ -22,7 +21,7 @@ export class RefreshTimers {
     if (this.#timers.get(name)?.periodMs === periodMs) return;
     this.clear(name);
     if (periodMs <= 0) return;
-    const timer = setInterval(() => this.onDue(name), Math.min(Math.max(periodMs, SHORTEST_MS), LONGEST_MS));
+    const timer = setInterval(() => this.onDue(name), Math.min(Math.max(periodMs, SHORTEST_MS), LONGEST_TIMER_MS));
     this.#timers.set(name, { periodMs, timer: timer.unref() });
   }
 

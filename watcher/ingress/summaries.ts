@@ -1,5 +1,4 @@
-import { createHash } from 'node:crypto';
-
+import { digestOf } from '../../rules/digest.js';
 import { GUARD_RECORD } from '../../rules/engine/guard.js';
 import { PAUSED, PAUSED_UNTIL } from '../../rules/engine/pause.js';
 import { addressesOf, frontedServicesOf } from '../../rules/ingress/addresses.js';
@@ -29,14 +28,14 @@ export function summarizeIngress(ingress: Ingress): IngressSummary {
   const className = classNameOf(ingress);
   const ours = Object.entries(annotations).filter(([name]) => name.startsWith(ANNOTATION_PREFIX));
   return {
-    inputs: digest(ingress.spec, ours, className),
-    pause: PAUSED in annotations ? digest(annotations[PAUSED], annotations[PAUSED_UNTIL]) : '',
+    inputs: digestOf(ingress.spec, ours, className),
+    pause: PAUSED in annotations ? digestOf(annotations[PAUSED], annotations[PAUSED_UNTIL]) : '',
     className,
     services: servicesOf(ingress),
     secrets: tlsSecretsOf(ingress),
     pluginConfigs: pluginConfigsOf(ingress),
     fronted: frontedServicesOf(ingress),
-    addresses: digest(addressesOf(ingress)),
+    addresses: digestOf(addressesOf(ingress)),
   };
 }
 
@@ -56,7 +55,7 @@ export function summarizeProxy(proxy: GatewayProxy, settings: IngressSettings): 
     ([name]) => name.startsWith('evenkeel.dev/') && name !== RECORD_ANNOTATION && name !== GUARD_RECORD,
   );
   return {
-    inputs: digest(proxy.spec, ours),
+    inputs: digestOf(proxy.spec, ours),
     isStandalone: modeOf(proxy, settings) === 'apisix-standalone',
     addresses: adminNamesOf(proxy, settings),
     secrets: adminSecretsOf(proxy),
@@ -65,14 +64,19 @@ export function summarizeProxy(proxy: GatewayProxy, settings: IngressSettings): 
   };
 }
 
-export function summarizeService(service: Service): { inputs: string; addresses: string } {
+export interface ServiceSummary {
+  inputs: string;
+  addresses: string;
+}
+
+export function summarizeService(service: Service): ServiceSummary {
   const { type, externalName, ports } = service.spec ?? {};
-  const inputs = digest(
+  const inputs = digestOf(
     type,
     externalName,
     ports?.map(({ name, port, appProtocol }) => [name, port, appProtocol]),
   );
-  return { inputs, addresses: digest(type, addressesOf(service)) };
+  return { inputs, addresses: digestOf(type, addressesOf(service)) };
 }
 
 export interface SliceSummary {
@@ -89,7 +93,7 @@ export function summarizeSlice(slice: EndpointSlice): SliceSummary | undefined {
     const addresses = slice.endpoints?.flatMap(({ conditions = {}, addresses }) =>
       isCounted(conditions) ? addresses : [],
     );
-    return addresses?.length ? digest(addresses.sort(), slice.ports) : '';
+    return addresses?.length ? digestOf(addresses.sort(), slice.ports) : '';
   };
   if (service === undefined) return undefined;
   return { service, ready: where(({ ready }) => ready !== false), running: where(({ terminating }) => !terminating) };
@@ -97,8 +101,4 @@ export function summarizeSlice(slice: EndpointSlice): SliceSummary | undefined {
 
 export function nameIn(key: string): string {
   return key.slice(key.indexOf('/') + 1);
-}
-
-function digest(...values: unknown[]): string {
-  return createHash('sha1').update(JSON.stringify(values)).digest('base64');
 }

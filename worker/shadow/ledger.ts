@@ -1,5 +1,4 @@
-import { createHash } from 'node:crypto';
-
+import { digestOf } from '../../rules/digest.js';
 import type { Problem } from '../../rules/engine/fault.js';
 import type { ObjectPlan, PlannedChange } from '../../rules/engine/plan.js';
 import { describeTarget } from '../../rules/kubernetes/ref.js';
@@ -80,11 +79,9 @@ function sightingsIn({ target, changes, problems }: ObjectPlan): Sighting[] {
   return [
     ...changes.map(({ action, kind, name, fields, heldBy, correction }): Sighting => {
       const difference = { action, kind, name, heldBy, correction, fields: fields.map(({ path }) => path) };
-      const present = JSON.stringify(
-        fields.flatMap(({ path, before }) => (before === undefined ? [] : [path, before])),
-      );
+      const present = fields.flatMap(({ path, before }) => (before === undefined ? [] : [path, before]));
       const key = JSON.stringify([object, action, kind, name, correction?.id]);
-      return [key, { object, difference }, createHash('sha256').update(present).digest('base64')];
+      return [key, { object, difference }, digestOf(present)];
     }),
     ...problems.map((problem): Sighting => [JSON.stringify([object, problem.reason]), { object, problem }, '']),
   ];

@@ -1,4 +1,5 @@
 import type { IngressActivities } from '../../activities/ingress/activities.js';
+import { problemOf } from '../../rules/engine/fault.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
 import { type GatewayScope, isNodesKey, readScope } from '../../rules/ingress/scope.js';
 import { keyOf, targetOf } from '../../rules/kubernetes/ref.js';
@@ -34,12 +35,14 @@ export async function gatewayPass(pass: GatewayPass): Promise<Outcome> {
 }
 
 async function refreshNodes(pass: GatewayPass, ledger: Ledger, scope?: GatewayScope): Promise<Outcome | undefined> {
-  if (!scope?.nodes.length) return undefined;
+  if (!scope || scope.nodes.length + scope.backends.length === 0) return undefined;
   // Beside `everything`, keys may have been dropped, and with them the newest slice's name.
-  const [ingresses, slices] = [scope.nodes, scope.everything ? [] : scope.slices];
+  const slices = scope.everything ? [] : scope.slices;
+  const { nodes: ingresses, backends } = scope;
+  const what = backends.length > 0 ? counted(backends.length, 'shared Service') : counted(ingresses.length, 'Ingress');
   const result = await pass
-    .long(`refresh the nodes of ${counted(ingresses.length, 'Ingress')}`)
-    .refreshGatewayNodes({ proxy: keyOf(pass.object), ingresses, slices, skip: ledger.behind });
+    .long(`refresh the nodes of ${what}`)
+    .refreshGatewayNodes({ proxy: keyOf(pass.object), ingresses, backends, slices, skip: ledger.behind });
   if ('state' in result) return result;
   pass.record(result.changes);
   ledger.noteRefresh(result);
@@ -79,8 +82,7 @@ async function sync(pass: GatewayPass, ledger: Ledger): Promise<Outcome | undefi
 
 async function report(pass: GatewayPass, outcome: Outcome): Promise<Outcome> {
   if (outcome.state !== 'Blocked') return outcome;
-  const { reason, message, fix } = outcome;
   const target = targetOf('GatewayProxy', pass.object);
-  await pass.quick(`report ${reason}`).reportIngressProblems({ target, problems: [{ reason, message, fix }] });
+  await pass.quick(`report ${outcome.reason}`).reportIngressProblems({ target, problems: [problemOf(outcome)] });
   return outcome;
 }

@@ -1,5 +1,5 @@
 import type { IngressActivities } from '../../activities/ingress/activities.js';
-import type { Problem } from '../../rules/engine/fault.js';
+import { type Problem, problemOf } from '../../rules/engine/fault.js';
 import { blocked, converged, type Outcome, waiting } from '../../rules/engine/outcome.js';
 import type { RunStatus } from '../../rules/engine/run.js';
 import { verdictKey } from '../../rules/ingress/scope.js';
@@ -29,7 +29,7 @@ export async function ingressPass(pass: IngressPass): Promise<Outcome> {
   const own = await pass.quick('check its translation').checkIngress({ ingress });
   const verdict = await handOver(pass, resolution.proxy);
   const isRejected = verdict.state === 'Blocked' && isFoundAtGateway(verdict);
-  const problems = isRejected ? [problemIn(verdict), ...own] : own;
+  const problems = isRejected ? [problemOf(verdict), ...own] : own;
   await pass
     .quick(`the gateway's verdict: ${wordFor(verdict, problems)}`)
     .reportIngressProblems({ target: ingress, problems });
@@ -39,7 +39,7 @@ export async function ingressPass(pass: IngressPass): Promise<Outcome> {
   if (problem) return blocked(problem);
   if (verdict.state === 'Converged') return converged(`applied to GatewayProxy ${resolution.proxy}`, 'Applied');
   return waiting(
-    { ...problemIn(verdict), message: `GatewayProxy ${resolution.proxy}: ${verdict.message}` },
+    { ...problemOf(verdict), message: `GatewayProxy ${resolution.proxy}: ${verdict.message}` },
     ASK_AGAIN_MS,
   );
 }
@@ -53,8 +53,4 @@ function wordFor(verdict: RunStatus, problems: Problem[]): string {
   if (verdict.state === 'Converged') return 'applied';
   if (verdict.state === 'Blocked' && problems.length > 0) return `rejected (${verdict.reason})`;
   return verdict.reason === 'GatewayUnreachable' ? 'unreachable' : `not applied (${verdict.reason})`;
-}
-
-function problemIn({ reason, message, fix }: Problem): Problem {
-  return { reason, message, fix };
 }

@@ -67,7 +67,8 @@ export class Ledger {
 
   noteRefresh({ outages, unsettled }: Refreshed): void {
     this.#noteOutages(outages);
-    if (unsettled.length > 0) this.#add(unsettled);
+    if (unsettled === 'too many') this.#add(undefined);
+    else if (unsettled.length > 0) this.#add(unsettled);
   }
 
   noteProbe(outages: Outage[]): void {
