@@ -1,5 +1,4 @@
 import type { Problem } from '../../engine/fault.js';
-import type { JsonObject } from '../../json.js';
 import { parseKey } from '../../kubernetes/ref.js';
 import { someOf } from '../../text.js';
 import type { Correction } from '../corrections.js';
@@ -24,54 +23,52 @@ export class ServerNames {
   }
 
   /** Claims the names of an object that cannot be changed. Returns whether it won any. */
-  claimAll(owner: string, ssl: JsonObject): boolean {
-    return textsOf(ssl.snis)
-      .map((sni) => this.claim(sni, owner, textOf(ssl.cert)))
+  claimAll(owner: string, { body }: Write): boolean {
+    return textsOf(body?.snis)
+      .map((sni) => this.claim(sni, owner, textOf(body?.cert)))
       .includes(undefined);
   }
 }
 
-export interface CertificateContext {
+/** What the entries whose Secret is missing or broken keep of `held`: the objects that serve their names. */
+export function keptCertificates(held: Holdings, certificates: readonly Certificate[]): Write[] {
+  const renewed = new Set(certificates.flatMap(({ pair, snis }) => (pair ? snis : [])));
+  const broken = certificates.filter(({ pair }) => !pair);
+  return [...held.ssls].flatMap(([id, body]): Write[] => {
+    const stranded = textsOf(body.snis).filter((sni) => !renewed.has(sni));
+    const isNeeded = broken.some(({ name, snis }) =>
+      snis.length > 0 ? stranded.some((sni) => snis.includes(sni)) : stranded.length > 0 || isIdFor(name, id),
+    );
+    return isNeeded ? [{ kind: 'ssls', id, body }] : [];
+  });
+}
+
+interface CertificateContext {
   owner: string;
   controllerName: string;
   /** What the Ingress holds on this gateway. */
   own: Holdings;
-  /** Where its last good certificates are: `own`, or a peer's. */
-  lastGood: Holdings;
   names: ServerNames;
   ids: IdAllocator;
 }
 
-/** The ssl objects that an Ingress should have. An entry whose Secret is missing or broken keeps the one it has. */
+/**
+ * The ssl objects that an Ingress should have, once it has claimed their names. A kept object that wins no name goes,
+ * unless there is no `publish`, in which case nothing may change.
+ */
 export function wantedCertificates(
-  certificates: readonly Certificate[],
-  { owner, controllerName, own, lastGood, names, ids }: CertificateContext,
+  { publish, kept }: { publish?: readonly Certificate[]; kept: readonly Write[] },
+  { owner, controllerName, own, names, ids }: CertificateContext,
 ): { target: Difference[]; problems: Problem[] } {
-  const renewed = new Set(certificates.flatMap(({ pair, snis }) => (pair ? snis : [])));
-  const broken = certificates.filter(({ pair }) => !pair);
-  const kept = [...lastGood.ssls].filter(([id, ssl]) => {
-    const stranded = textsOf(ssl.snis).filter((sni) => !renewed.has(sni));
-    return broken.some(({ name, snis }) =>
-      snis.length > 0 ? stranded.some((sni) => snis.includes(sni)) : stranded.length > 0 || isIdFor(name, id),
-    );
-  });
-  for (const [id] of kept) ids.reserve(id);
-
   const problems: Problem[] = [];
   const labels = ownerLabels(parseKey(owner), controllerName);
-  const target = certificates.flatMap(({ name, field, snis, pair }): Difference[] => {
+  const target = (publish ?? []).flatMap(({ name, field, snis, pair }): Difference[] => {
     if (!pair) return [];
     const rivals = snis.map((sni) => names.claim(sni, owner, pair.cert));
     const won = snis.filter((_, index) => rivals[index] === undefined);
+    const lost = snis.filter((sni) => !won.includes(sni));
     const rival = rivals.find(Boolean);
-    if (rival)
-      problems.push(
-        lostNames(
-          field,
-          snis.filter((sni) => !won.includes(sni)),
-          rival,
-        ),
-      );
+    if (rival) problems.push(lostNames(field, lost, rival));
     if (won.length === 0) return [];
 
     const id = ids.idFor(name, own);
@@ -83,7 +80,7 @@ export function wantedCertificates(
     ];
   });
 
-  for (const [id, body] of kept) if (names.claimAll(owner, body)) target.push({ kind: 'ssls', id, body });
+  for (const ssl of kept) if (names.claimAll(owner, ssl) || !publish) target.push(ssl);
   return { target, problems };
 }
 

@@ -1,12 +1,13 @@
 import type { Problem } from '../../engine/fault.js';
 import type { Certificate } from '../translate/certificates.js';
 import type { Routes } from '../translate/routes.js';
-import { certificateEdit, ServerNames, wantedCertificates } from './certificate-edits.js';
+import { certificateEdit, keptCertificates, ServerNames, wantedCertificates } from './certificate-edits.js';
 import type { Comparer } from './compare.js';
 import { differencesOf, type Edit, editKey, plainEdit } from './edit.js';
 import { globalEdits, type Globals } from './globals.js';
 import { IdAllocator } from './id-allocator.js';
 import { keptRoutes } from './keep-routes.js';
+import { LastGood } from './last-good.js';
 import { type GatewayKind, type Holdings, noHoldings, SLOT_KINDS, type Write } from './objects.js';
 import { holdingsByOwner } from './ownership.js';
 import { publishRoutes } from './publish-routes.js';
@@ -48,72 +49,81 @@ export interface Decision {
   served: Set<string>;
 }
 
+/** One Ingress's part of a decision: what is made from its manifests, and what stays as it last was good. */
+interface Share {
+  owner: string;
+  /** What it holds on this gateway. */
+  own: Holdings;
+  isObserved: boolean;
+  routes: { publish?: Routes; kept: Write[] };
+  certificates: { publish?: Certificate[]; kept: Write[] };
+}
+
 /** Every change that brings one gateway to what is wanted. Passes, plans and the sweep all decide through this. */
 export function decide({ controllerName, intents, globals }: Wanted, situation: Situation): Decision {
   const { held, peers = [], refusals, comparer } = situation;
-  const owned = holdingsByOwner(held, controllerName);
-  let ownedByPeers: Map<string, Holdings>[] | undefined;
   const refused = (part: Edit['part'], subject: string) => refusals?.get(editKey({ part, subject })) ?? 0;
-  const [slotIds, sslIds] = [new IdAllocator(held, SLOT_KINDS), new IdAllocator(held, ['ssls'])];
+  const owned = holdingsByOwner(held, controllerName);
+  const lastGood = new LastGood(held, peers, controllerName);
+  const shares = intents.map((intent): Share => {
+    const { owner, action } = intent;
+    const own = owned.get(owner) ?? noHoldings();
+    return {
+      owner,
+      own,
+      isObserved: action === 'observe',
+      routes: routesShare(intent, refused('routes', owner) > 0, () => lastGood.find('routes', owner, own)),
+      certificates: certificatesShare(intent, refused('certificates', owner) > 0, () =>
+        lastGood.find('ssls', owner, own),
+      ),
+    };
+  });
+
+  // What is copied from a peer needs its IDs, even where an older Ingress would otherwise be given them.
+  const keptIds = (part: 'routes' | 'certificates') => shares.flatMap((share) => share[part].kept.map(({ id }) => id));
+  const slotIds = new IdAllocator(held, SLOT_KINDS, keptIds('routes'));
+  const sslIds = new IdAllocator(held, ['ssls'], keptIds('certificates'));
   const names = new ServerNames();
   const decision: Decision = { edits: [], problems: new Map(), served: new Set() };
-
-  /** The owner's objects of a kind here, or else on a peer, provided that their IDs are free here. */
-  const lastGood = (owner: string, own: Holdings, kind: 'routes' | 'ssls') => {
-    if (own[kind].size > 0) return own;
-    ownedByPeers ??= peers.map((peer) => holdingsByOwner(peer, controllerName));
-    const copy = ownedByPeers.map((byOwner) => byOwner.get(owner)).find((theirs) => theirs && theirs[kind].size > 0);
-    if (!copy || [...copy[kind].keys()].some((id) => held[kind].has(id))) return own;
-    for (const id of copy[kind].keys()) (kind === 'ssls' ? sslIds : slotIds).reserve(id);
-    return copy;
-  };
-
-  const routeEdit = (intent: Intent, own: Holdings): Edit => {
-    const { owner } = intent;
-    const becoming = (target: Write[]) => {
-      if (target.length > 0) decision.served.add(owner);
-      return plainEdit('routes', owner, differencesOf(target, own, SLOT_KINDS, comparer));
-    };
-    if (intent.action === 'remove') return becoming([]);
-    if (!('routes' in intent)) return becoming(allOf(lastGood(owner, own, 'routes'), SLOT_KINDS));
-    if (intent.action === 'keep' || !intent.routes.isPublishable || refused('routes', owner) > 0) {
-      return becoming(keptRoutes(lastGood(owner, own, 'routes'), intent.routes.slots));
-    }
-    decision.served.add(owner);
-    return publishRoutes(intent.routes, own, slotIds, comparer);
-  };
-
-  const certificatesEdit = (intent: Intent, own: Holdings): Edit => {
-    const { owner } = intent;
-    if (intent.action === 'remove') return certificateEdit(owner, [], own, comparer);
-    if (!('certificates' in intent) || refused('certificates', owner) > 0) {
-      const kept = lastGood(owner, own, 'ssls');
-      for (const ssl of kept.ssls.values()) names.claimAll(owner, ssl);
-      return certificateEdit(owner, allOf(kept, ['ssls']), own, comparer);
-    }
-    const hasBroken = intent.certificates.some(({ pair }) => !pair);
-    const context = { owner, controllerName, own, names, ids: sslIds };
-    const wanted = wantedCertificates(intent.certificates, {
-      ...context,
-      lastGood: hasBroken ? lastGood(owner, own, 'ssls') : own,
-    });
-    if (wanted.problems.length > 0) decision.problems.set(owner, wanted.problems);
-    return certificateEdit(owner, wanted.target, own, comparer);
-  };
 
   if (globals) {
     decision.edits = globalEdits(globals, held, comparer, (kind, id, wanted) =>
       wanted && refused(kind, id) === 0 ? wanted : [held, ...peers].map((at) => at[kind].get(id)).find(Boolean),
     );
   }
-  for (const intent of intents) {
-    const own = owned.get(intent.owner) ?? noHoldings();
-    const certificates = certificatesEdit(intent, own);
-    if (intent.action !== 'observe') decision.edits.push(certificates, routeEdit(intent, own));
+  for (const { owner, own, isObserved, routes, certificates } of shares) {
+    const { target, problems } = wantedCertificates(certificates, { owner, controllerName, own, names, ids: sslIds });
+    if (problems.length > 0) decision.problems.set(owner, problems);
+    if (isObserved) continue;
+
+    if (routes.publish || routes.kept.length > 0) decision.served.add(owner);
+    decision.edits.push(
+      certificateEdit(owner, target, own, comparer),
+      routes.publish
+        ? publishRoutes(routes.publish, own, slotIds, comparer)
+        : plainEdit('routes', owner, differencesOf(routes.kept, own, SLOT_KINDS, comparer)),
+    );
   }
 
   const edits = decision.edits.filter((edit) => edit.differences.length > 0 && refused(edit.part, edit.subject) < 2);
   return { ...decision, edits };
+}
+
+function routesShare(intent: Intent, isRefused: boolean, lastGood: () => Holdings): Share['routes'] {
+  if (intent.action === 'remove' || intent.action === 'observe') return { kept: [] };
+  if (intent.action === 'freeze') return { kept: allOf(lastGood(), SLOT_KINDS) };
+  if (intent.action === 'serve' && intent.routes.isPublishable && !isRefused) {
+    return { publish: intent.routes, kept: [] };
+  }
+  return { kept: keptRoutes(lastGood(), intent.routes.slots) };
+}
+
+function certificatesShare(intent: Intent, isRefused: boolean, lastGood: () => Holdings): Share['certificates'] {
+  if (intent.action === 'remove') return { kept: [] };
+  if (!('certificates' in intent) || isRefused) return { kept: allOf(lastGood(), ['ssls']) };
+  const { certificates } = intent;
+  const hasBroken = certificates.some(({ pair }) => !pair);
+  return { publish: certificates, kept: hasBroken ? keptCertificates(lastGood(), certificates) : [] };
 }
 
 function allOf(holdings: Holdings, kinds: readonly GatewayKind[]): Write[] {

@@ -6,12 +6,16 @@ import type { GatewayKind, Holdings } from './objects.js';
  * short one. A long ID is kept even once the short one is free, so that no object ever moves.
  */
 export class IdAllocator {
-  readonly #given = new Set<string>();
+  readonly #given: Set<string>;
 
+  /** @param reserved The IDs of objects that must stay as they are. */
   constructor(
     private readonly all: Holdings,
     private readonly kinds: readonly GatewayKind[],
-  ) {}
+    reserved: Iterable<string>,
+  ) {
+    this.#given = new Set(reserved);
+  }
 
   /** @param own What the name's Ingress holds, and may overwrite. */
   idFor(name: string, own: Holdings): string {
@@ -20,11 +24,6 @@ export class IdAllocator {
     const id = isTaken || this.kinds.some((kind) => own[kind].has(long)) ? long : short;
     this.#given.add(id);
     return id;
-  }
-
-  /** Sets an ID aside for an object that must stay as it is. */
-  reserve(id: string): void {
-    this.#given.add(id);
   }
 
   #isAnothers(kind: GatewayKind, id: string, name: string, own: Holdings): boolean {

@@ -188,6 +188,12 @@ describe('standalone mode', () => {
     expect(gateway.list('routes')).toHaveLength(3);
   });
 
+  const idsOn = (instance, kind) =>
+    instance
+      .list(kind)
+      .map(({ id }) => id)
+      .sort();
+
   test("a restarted instance gets everything in its first document, with a peer's kept routes", async (context) => {
     const { sync, syncOnly, cluster, gateway } = await createWorld(context, { mode, endpoints: 2 });
     await sync(
@@ -204,19 +210,44 @@ describe('standalone mode', () => {
     gateway.clearRequests();
     await syncOnly('one');
     expect(gateway.writes().filter(({ status }) => status === 202)).toHaveLength(1);
-    for (const kind of ['routes', 'ssls']) {
-      expect(
-        restarted
-          .list(kind)
-          .map(({ id }) => id)
-          .sort(),
-      ).toEqual(
-        peer
-          .list(kind)
-          .map(({ id }) => id)
-          .sort(),
-      );
-    }
+    for (const kind of ['routes', 'ssls']) expect(idsOn(restarted, kind)).toEqual(idsOn(peer, kind));
+  });
+
+  test("a copy from a peer keeps its ID, although an older Ingress's name has the same one", async (context) => {
+    const { sync, cluster, gateway } = await createWorld(context, { mode, endpoints: 2 });
+    await sync(ingress('media-admin', { metadata: { namespace: 'shop45', creationTimestamp: '2024' } }));
+    await sync(ingress('admin-chat', { metadata: { namespace: 'shop17', creationTimestamp: '2020' } }));
+    cluster.find('Ingress', 'media-admin', 'shop45').metadata.annotations['evenkeel.dev/paused'] = 'incident';
+    const [peer, restarted] = gateway.endpoints;
+    await restarted.restart();
+    await sync();
+    expect(idsOn(restarted, 'routes')).toEqual(idsOn(peer, 'routes'));
+  });
+
+  test('a sound certificate keeps its ID when the broken one beside it is copied from a peer', async (context) => {
+    const { sync, cluster, gateway } = await createWorld(context, { mode, endpoints: 2 });
+    const hosts = [HOST, 'other.example.com'];
+    const tls = hosts.map((host) => ({ hosts: [host], secretName: host }));
+    await sync(
+      hosts.map((host) => tlsSecret(host, keyPair(host))),
+      ingress('shop', { tls }),
+    );
+    cluster.remove('Secret', HOST);
+    const [peer, restarted] = gateway.endpoints;
+    await restarted.restart();
+    await sync();
+    expect(idsOn(restarted, 'ssls')).toEqual(idsOn(peer, 'ssls'));
+  });
+
+  test("a copy from a peer never overwrites someone else's upstream", async (context) => {
+    const { sync, gateway } = await createWorld(context, { mode, endpoints: 2 });
+    await sync(ingress('shop'));
+    const [peer, restarted] = gateway.endpoints;
+    await restarted.restart();
+    const theirs = { id: idsOn(peer, 'routes')[0], name: 'theirs', nodes: [] };
+    restarted.put('upstreams', theirs);
+    await sync(ingress('shop', { annotations: { 'auth-type': 'oauth' } }));
+    expect(restarted.list('upstreams')).toMatchObject([theirs]);
   });
 
   test('an instance with nothing to serve gets one document, so that it turns ready', async (context) => {
