@@ -39,12 +39,16 @@ function correctionOf(inputs: SecretInputs, before: Secret, after: Secret): Corr
   const ownerCounts = [before, after].map(({ metadata }) => metadata.ownerReferences?.length);
   if (ownerCounts[0] !== ownerCounts[1]) return undefined;
   if (!sameJson(before.data, after.data)) {
-    const { aadClientSecret, ...rest } = storedFields(before);
-    const isKeyAlone = aadClientSecret !== undefined && sameJson(rest, storedFields(after));
-    return capzWritesPrivateKey(inputs) && isKeyAlone ? PRIVATE_KEY_LEFT_OUT : undefined;
+    return capzWritesPrivateKey(inputs) && losesOnlyKey(before, after) ? PRIVATE_KEY_LEFT_OUT : undefined;
   }
   if (sameJson(before.metadata.labels, after.metadata.labels)) return OWNER_REFRESHED;
   return inputs.mode === 'takeover' ? TAKEN_OVER : HANDED_BACK;
+}
+
+function losesOnlyKey(before: Secret, after: Secret): boolean {
+  const copiesOfFile = Object.fromEntries(Object.keys(after.data ?? {}).map((key) => [key, before.data?.[FILE_KEY]]));
+  const { aadClientSecret, ...rest } = storedFields(before);
+  return sameJson(before.data, copiesOfFile) && aadClientSecret !== undefined && sameJson(rest, storedFields(after));
 }
 
 function dataChanges(before: Secret | undefined, after: Secret): FieldChange[] {

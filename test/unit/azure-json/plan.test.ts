@@ -130,6 +130,8 @@ describe('a plan', () => {
     expect(await correctionIn([pool, secret], 'takeover')).toBe('SecretTakenOver');
     expect(await correctionIn([pool, secret, certificate], 'takeover')).toBe('PrivateKeyLeftOut');
     expect(await correctionIn([pool, secret, certificate, moved], 'takeover')).toBeUndefined();
+    const edited = { ...secret, data: { ...secret.data, 'worker-node-azure.json': base64('{}') } };
+    expect(await correctionIn([pool, edited, certificate], 'takeover')).toBeUndefined();
     expect(await correctionIn([remade, secret, moved])).toBeUndefined();
   });
 });
