@@ -2,8 +2,8 @@ import type { Problem } from '../../engine/fault.js';
 import type { Json, JsonObject } from '../../json.js';
 import { keyOf } from '../../kubernetes/ref.js';
 import type { Cluster } from '../cluster.js';
-import { compact, type Fields, unlessEmpty } from '../collections.js';
-import type { Correction, CorrectionName } from '../corrections.js';
+import { compact, unlessEmpty } from '../collections.js';
+import type { Correction } from '../corrections.js';
 import { ownerLabels } from '../gateway/ownership.js';
 import type { Ingress } from '../resources.js';
 import { annotationPlugins } from './annotation-plugins.js';
@@ -12,14 +12,12 @@ import { backendOf } from './nodes.js';
 import { type Path, pathsOf } from './paths.js';
 import { configuredPlugins } from './plugin-config.js';
 import type { Precedence } from './precedence.js';
+import { routeCorrections } from './route-corrections.js';
 import { routeConditions } from './route-policy.js';
 import { upstreamOf, upstreamOverrides } from './upstream.js';
 
 /** The Go controller's text, so that taking over from it rewrites no route. */
 const DESCRIPTION = 'Created by apisix-ingress-controller, DO NOT modify it manually';
-
-/** Syntax that PCRE has and Go lacks: look-around, atomic groups, back-references, possessive repeats. */
-const PCRE_ONLY = /\(\?(?:[=!>]|<[=!])|\\[1-9K]|[*+?]\+/;
 
 /** One path's three objects, without the ID that joins them: that depends on what a gateway already holds. */
 export interface Slot {
@@ -53,12 +51,8 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
   const conditions = routeConditions(cluster.routePolicies.get(owner));
   const overrides = upstreamOverrides(annotations);
 
-  const weakening = [
-    ...annotated.problems,
-    ...configured.problems,
-    ...(conditions.invalid ? [conditions.invalid] : []),
-  ];
-  const problems = [...weakening, ...overrides.problems, ...(conditions.conflict ? [conditions.conflict] : [])];
+  const weakening = annotated.problems.concat(configured.problems, conditions.invalid ?? []);
+  const problems = weakening.concat(overrides.problems, conditions.conflict ?? []);
 
   const slots = pathsOf(ingress).map((path): Slot => {
     const { name } = path;
@@ -67,24 +61,6 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
     const { uris, priority } = precedence.get(name) ?? { uris: path.uris, priority: conditions.priority };
     const onUri = path.regex === undefined ? [] : [['uri', '~~', path.regex]];
     const onHost = cluster.settings.wildcardHosts === 'one-label' ? oneLabelCondition(path) : [];
-
-    const corrections = [...upstream.corrections];
-    const corrected = (correction: CorrectionName, theirs: Fields) =>
-      corrections.push({ name: correction, kind: 'routes', theirs });
-    if (priority !== conditions.priority)
-      corrected('PathPrecedence', { priority: conditions.priority, uris: path.uris });
-    else if (uris.length !== path.uris.length) corrected('PathPrecedence', { uris: path.uris });
-    if (path.theirUris) corrected('PrefixPath', { uris: path.theirUris });
-    if (onHost.length > 0) corrected('WildcardHost', { vars: unlessEmpty([...onUri, ...conditions.vars]) });
-    if (conditions.vars.some(holdsNumber)) {
-      corrected('PolicyVars', {
-        vars: unlessEmpty([...onUri, ...conditions.vars.filter((item) => !holdsNumber(item))]),
-      });
-    }
-    if (PCRE_ONLY.test(annotations.text('rewrite-target-regex') ?? '')) {
-      corrected('RewritePattern', { plugins: unlessEmpty(compact({ ...plugins, 'proxy-rewrite': undefined })) });
-    }
-    if (path.type === 'default') corrections.push({ name: 'DefaultBackend', kind: 'routes' });
 
     return {
       name,
@@ -101,7 +77,10 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
         enable_websocket: annotations.flag('enable-websocket') || upstream.websocket || undefined,
         status: 1,
       }),
-      corrections,
+      corrections: [
+        ...upstream.corrections,
+        ...routeCorrections({ path, uris, priority, onUri, onHost, conditions, plugins, annotations }),
+      ],
     };
   });
 
@@ -120,8 +99,4 @@ function oneLabelCondition({ hosts }: Path): Json[] {
   const literal = (text: string) => text.replace(/[^\w-]/g, '\\$&');
   const patterns = hosts.map((host) => (host.startsWith('*.') ? `[^.]+${literal(host.slice(1))}` : literal(host)));
   return [['host', '~~', patterns.length === 1 ? `^${patterns.join('')}$` : `^(?:${patterns.join('|')})$`]];
-}
-
-function holdsNumber(condition: Json): boolean {
-  return Array.isArray(condition) ? condition.some(holdsNumber) : typeof condition === 'number';
 }
