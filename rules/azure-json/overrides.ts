@@ -1,11 +1,11 @@
 import type { JsonObject } from '../json.js';
-import { describeTarget } from '../kubernetes/ref.js';
+import { describeTarget, type Target } from '../kubernetes/ref.js';
 import { accepted, type Parsed, refused } from '../parsed.js';
 import { quote } from '../text.js';
 import { valueOf } from './bad-input.js';
 import { goFloat32 } from './go-json.js';
 import { parseQuantity } from './quantity.js';
-import type { RateLimit } from './resources.js';
+import type { Overrides, RateLimit } from './resources.js';
 import type { Scope } from './scope.js';
 
 /** In the file's order. */
@@ -26,51 +26,47 @@ const CLIENT_RATE_LIMITS = [
   'availabilitySetRateLimit',
 ];
 
-type Quantity = string | number | null | undefined;
-
 /** The end of the file: the rate limits and back-off of `spec.cloudProviderConfigOverrides`. */
 export function overrideFields({ overrides, source }: Scope): JsonObject {
-  const number = (parse: typeof parseQuantity, quantity: Quantity, field: string) =>
-    valueOf(parse(quantity ?? 0), {
-      reason: 'InvalidQuantity',
-      at: `${field} in spec.cloudProviderConfigOverrides of ${describeTarget(source)}`,
-      fix: 'Correct that number.',
-    });
-  const rateLimit = (config: RateLimit = {}) =>
-    omitEmpty({
-      cloudProviderRateLimit: config.cloudProviderRateLimit,
-      cloudProviderRateLimitQPS: number(parseRate, config.cloudProviderRateLimitQPS, 'cloudProviderRateLimitQPS'),
-      cloudProviderRateLimitBucket: config.cloudProviderRateLimitBucket,
-      cloudProviderRateLimitQPSWrite: number(
-        parseRate,
-        config.cloudProviderRateLimitQPSWrite,
-        'cloudProviderRateLimitQPSWrite',
-      ),
-      cloudProviderRateLimitBucketWrite: config.cloudProviderRateLimitBucketWrite,
-    });
-
   const configs = new Map(overrides?.rateLimits?.map(({ name, config }) => [name, config ?? {}]));
   const clients = CLIENT_RATE_LIMITS.filter((name) => configs.has(name));
-  const backOff = overrides?.backOffs ?? {};
   return {
-    ...rateLimit(configs.get('defaultRateLimit')),
-    ...Object.fromEntries(clients.map((name) => [name, rateLimit(configs.get(name))])),
-    ...omitEmpty({
-      cloudProviderBackoff: backOff.cloudProviderBackoff,
-      cloudProviderBackoffRetries: backOff.cloudProviderBackoffRetries,
-      cloudProviderBackoffExponent: number(
-        parseQuantity,
-        backOff.cloudProviderBackoffExponent,
-        'cloudProviderBackoffExponent',
-      ),
-      cloudProviderBackoffDuration: backOff.cloudProviderBackoffDuration,
-      cloudProviderBackoffJitter: number(
-        parseQuantity,
-        backOff.cloudProviderBackoffJitter,
-        'cloudProviderBackoffJitter',
-      ),
-    }),
+    ...rateLimitFields(configs.get('defaultRateLimit'), source),
+    ...Object.fromEntries(clients.map((name) => [name, rateLimitFields(configs.get(name), source)])),
+    ...backOffFields(overrides?.backOffs ?? {}, source),
   };
+}
+
+function rateLimitFields(config: RateLimit | undefined, source: Target): JsonObject {
+  const rate = (field: 'cloudProviderRateLimitQPS' | 'cloudProviderRateLimitQPSWrite') =>
+    numberAt(field, source, parseRate(config?.[field] ?? 0));
+  return omitEmpty({
+    cloudProviderRateLimit: config?.cloudProviderRateLimit,
+    cloudProviderRateLimitQPS: rate('cloudProviderRateLimitQPS'),
+    cloudProviderRateLimitBucket: config?.cloudProviderRateLimitBucket,
+    cloudProviderRateLimitQPSWrite: rate('cloudProviderRateLimitQPSWrite'),
+    cloudProviderRateLimitBucketWrite: config?.cloudProviderRateLimitBucketWrite,
+  });
+}
+
+function backOffFields(backOff: NonNullable<Overrides['backOffs']>, source: Target): JsonObject {
+  const factor = (field: 'cloudProviderBackoffExponent' | 'cloudProviderBackoffJitter') =>
+    numberAt(field, source, parseQuantity(backOff[field] ?? 0));
+  return omitEmpty({
+    cloudProviderBackoff: backOff.cloudProviderBackoff,
+    cloudProviderBackoffRetries: backOff.cloudProviderBackoffRetries,
+    cloudProviderBackoffExponent: factor('cloudProviderBackoffExponent'),
+    cloudProviderBackoffDuration: backOff.cloudProviderBackoffDuration,
+    cloudProviderBackoffJitter: factor('cloudProviderBackoffJitter'),
+  });
+}
+
+function numberAt(field: string, source: Target, parsed: Parsed<number>): number {
+  return valueOf(parsed, {
+    reason: 'InvalidQuantity',
+    at: `${field} in spec.cloudProviderConfigOverrides of ${describeTarget(source)}`,
+    fix: 'Correct that number.',
+  });
 }
 
 /** Go's `omitempty`: drops `""`, `0` and `false`. */
