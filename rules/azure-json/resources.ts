@@ -143,11 +143,8 @@ export const CLUSTER_IDENTITIES: Resource<ClusterIdentity> = {
 /** A kind in each version that we can read, the preferred one first. */
 export type Versions<T extends Resource> = readonly [T, T];
 
-function inBothVersions<T>(resource: T): readonly [T & { version: string }, T & { version: string }] {
-  return [
-    { ...resource, version: 'v1beta2' },
-    { ...resource, version: 'v1beta1' },
-  ];
+function inBothVersions<T extends Resource>(preferred: T): Versions<T> {
+  return [preferred, { ...preferred, version: 'v1beta1' }];
 }
 
 const clusterApi = { group: CLUSTER_API_GROUP, version: 'v1beta2', namespaced: true };

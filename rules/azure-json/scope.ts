@@ -96,7 +96,7 @@ export function scopeOfControlPlane(controlPlane: ControlPlane, defaultSubscript
 }
 
 /** The AzureClusterIdentity that an AzureCluster or a control plane names. */
-export function identityRefOf({ metadata, spec }: AzureCluster | ControlPlane): ObjectRef | undefined {
+function identityRefOf({ metadata, spec }: AzureCluster | ControlPlane): ObjectRef | undefined {
   const { name, namespace } = spec?.identityRef ?? {};
   return name ? { namespace: firstOf(namespace, metadata.namespace), name } : undefined;
 }

@@ -16,9 +16,10 @@ import { type Pool, POOLS } from './resources.js';
 export type SecretMode = 'shared' | 'takeover';
 
 export const TAKEOVER_LABEL = 'evenkeel.dev/azure-json';
+/** The value of either label. */
+export const OWNED = 'owned';
 export const FILE_KEY = 'azure.json';
 
-const OWNED = 'owned';
 const SUFFIX = '-azure-json';
 const DATA_KEYS = [FILE_KEY, 'control-plane-azure.json', 'worker-node-azure.json'];
 

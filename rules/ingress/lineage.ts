@@ -14,8 +14,9 @@ import type { GatewayProxy, Ingress, IngressClass } from './resources.js';
 
 export function classDependenciesOf(ingress: Ingress, classes: OurClasses): string[] {
   const [placement, name] = [classes.place(ingress), classNameOf(ingress)];
-  if (!placement)
+  if (!placement) {
     return [name ? `IngressClass ${name} (missing, or not ours)` : 'the default IngressClass (none is ours)'];
+  }
   return [`IngressClass ${placement.className}`, ...(placement.proxy ? [`GatewayProxy ${placement.proxy}`] : [])];
 }
 

@@ -26,8 +26,9 @@ export class Comparer {
     const object = objectAsSent(held, wanted, OBJECT_SCHEMAS[kind]);
     // The Admin API never returns a key. We send only keys that match, so the certificate stands for both.
     if (kind === 'ssls') return compact({ key: wanted.key, ...object });
-    if (kind === 'upstreams')
+    if (kind === 'upstreams') {
       return sameNodes(held.nodes, wanted.nodes) ? compact({ ...object, nodes: wanted.nodes }) : object;
+    }
 
     const [heldPlugins, wantedPlugins] = [object.plugins, wanted.plugins];
     if (!isObject(heldPlugins) || !isObject(wantedPlugins)) return object;
@@ -46,7 +47,7 @@ export class Comparer {
 }
 
 /** Nodes are a set. */
-export function sameNodes(held: Json | undefined, wanted: Json | undefined): boolean {
+function sameNodes(held: Json | undefined, wanted: Json | undefined): boolean {
   const setOf = (nodes: Json[]) =>
     new Set(
       nodes.map((node) =>

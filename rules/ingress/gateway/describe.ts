@@ -10,13 +10,23 @@ import { type Difference, type Edit, isGlobal } from './edit.js';
 import { type GatewayKind, textOf, type Write } from './objects.js';
 import type { Refusal } from './refusal.js';
 
-export const NOUNS: Record<GatewayKind, string> = {
+const NOUNS: Record<GatewayKind, string> = {
   global_rules: 'global rule',
   plugin_metadata: 'plugin metadata entry',
   ssls: 'certificate',
   upstreams: 'upstream',
   services: 'service',
   routes: 'route',
+};
+
+/** What to do about a refused object, when the gateway names no plugin of an Ingress. */
+const FIXES: Record<GatewayKind, string> = {
+  global_rules: 'Correct spec.plugins.',
+  plugin_metadata: 'Correct spec.pluginMetadata.',
+  ssls: 'Check spec.tls and its Secrets.',
+  upstreams: 'Check the upstream-* annotations, and any BackendTrafficPolicy on the Service.',
+  services: "Check the rule's host.",
+  routes: 'Check the path, the annotations, and any HTTPRoutePolicy on the Ingress.',
 };
 
 /** Any plugin's settings can hold a credential, so they show their fields but no value. */
@@ -68,15 +78,7 @@ export function describeRejection({ edit, write, refusal }: Rejection, intent: I
   });
 
   if (!write.body) return problem(`to delete ${object}`, 'Remove or repoint whatever else on the gateway uses it.');
-  if (isGlobal(edit))
-    return problem(object, `Correct spec.${write.kind === 'global_rules' ? 'plugins' : 'pluginMetadata'}.`);
   const source = plugin && intent && 'routes' in intent ? intent.routes.pluginSources.get(plugin) : undefined;
   if (plugin && source) return problem(`plugin ${quote(plugin)}, from ${source}`, `Correct ${source}.`);
-  const suspects = {
-    ssls: 'spec.tls and its Secrets',
-    upstreams: 'the upstream-* annotations, and any BackendTrafficPolicy on the Service',
-    services: "the rule's host",
-    routes: 'the path, the annotations, and any HTTPRoutePolicy on the Ingress',
-  };
-  return problem(object, `Check ${new Map(Object.entries(suspects)).get(write.kind) ?? 'the Ingress'}.`);
+  return problem(object, FIXES[write.kind]);
 }

@@ -12,7 +12,7 @@ import type { Holdings } from './objects.js';
 /** Global rules and plugin metadata take no labels, so this annotation on the GatewayProxy says which are ours. */
 export const RECORD_ANNOTATION = 'evenkeel.dev/gateway-plugins';
 
-export const GLOBAL_KINDS = ['global_rules', 'plugin_metadata'] as const;
+const GLOBAL_KINDS = ['global_rules', 'plugin_metadata'] as const;
 
 type GlobalKind = (typeof GLOBAL_KINDS)[number];
 
@@ -22,7 +22,7 @@ const recordSchema = z.object({
 });
 
 /** Plugin names, by kind. */
-export type GlobalRecord = Record<GlobalKind, string[]>;
+type GlobalRecord = Record<GlobalKind, string[]>;
 
 export interface Globals {
   /** Bodies by plugin name. One that is declared but malformed has none, and stays as the gateway has it. */
@@ -48,12 +48,8 @@ export function globalsOf(proxy: GatewayProxy): Globals {
     if (enabled) declare('global_rules', name, `spec.plugins[${index}]`, body);
   }
   for (const [id, config] of Object.entries(proxy.spec?.pluginMetadata ?? {})) {
-    declare(
-      'plugin_metadata',
-      id,
-      `spec.pluginMetadata[${quote(id)}]`,
-      isObject(config) ? { ...config, id } : undefined,
-    );
+    const body = isObject(config) ? { ...config, id } : undefined;
+    declare('plugin_metadata', id, `spec.pluginMetadata[${quote(id)}]`, body);
   }
   return { declared, recorded: recordOf(proxy), problems };
 }

@@ -37,7 +37,7 @@ export function publishRoutes(routes: Routes, own: Holdings, ids: IdAllocator, c
   const bridges = (kind: SlotKind) => bridged.map(({ slot }): Write => ({ kind, id: bridgeId(slot.name) }));
 
   edit.writes = [
-    ...placed.flatMap((place) => leaveOldBridge(place, own, bridged.includes(place))),
+    ...bridged.flatMap((place) => leaveOldBridge(place, own)),
     ...bridged.flatMap(({ slot }) => putAll(slot, bridgeId(slot.name))),
     ...direct.flatMap(({ id }) => putsAt(id)),
     ...bridged.flatMap(({ slot, id }): Write[] => [
@@ -85,8 +85,7 @@ function needsBridge(
 }
 
 /** An interrupted pass may have left routes on the bridge. It is about to be rebuilt, so they step off it first. */
-function leaveOldBridge({ slot, id }: Placed, own: Holdings, isBridged: boolean): Write[] {
-  if (!isBridged) return [];
+function leaveOldBridge({ slot, id }: Placed, own: Holdings): Write[] {
   const bridge = bridgeId(slot.name);
   const [upstream, service, route] = [own.upstreams.get(bridge), own.services.get(bridge), own.routes.get(id)];
   const onBridge = own.routes.get(bridge);

@@ -42,8 +42,9 @@ export function certificatesOf({ metadata, spec }: Ingress, secrets: Cluster['se
     ];
 
     const secret = secrets.get(key);
-    if (!secret)
+    if (!secret) {
       return failed('TLSSecretMissing', 'does not exist', `Create Secret ${showKey(key)}, or wait for its issuer.`);
+    }
     const pair = checked.get(secret) ?? keyPairOf(secret);
     checked.set(secret, pair);
     if (!pair.ok) {

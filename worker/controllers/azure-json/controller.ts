@@ -28,5 +28,5 @@ export const azureJson: Controller = {
     { group: '', resources: ['secrets'], verbs: [...READ, 'create', 'update'] },
     { group: '', resources: ['events'], verbs: ['get', 'create'] },
   ],
-  load: async (settings, metrics) => (await import('./reconciler.js')).azureJsonReconciler(settings, metrics),
+  load: async (settings, metrics) => (await import('./reconciler.js')).createReconciler(settings, metrics),
 };

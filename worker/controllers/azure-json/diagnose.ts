@@ -2,7 +2,7 @@ import { z } from 'zod';
 
 import { type KubeReader, listAll } from '../../../clients/kubernetes/reader.js';
 import { CLUSTER_IDENTITIES, CLUSTERS, MACHINE_POOLS } from '../../../rules/azure-json/resources.js';
-import { type SecretMode, TAKEOVER_LABEL } from '../../../rules/azure-json/secret.js';
+import { OWNED, type SecretMode, TAKEOVER_LABEL } from '../../../rules/azure-json/secret.js';
 import { reportOf } from '../../../rules/engine/fault.js';
 import { SECRETS } from '../../../rules/kubernetes/core.js';
 import { objectSchema } from '../../../rules/kubernetes/object.js';
@@ -63,7 +63,7 @@ async function checkCapz(reader: KubeReader, mode: SecretMode): Promise<Result> 
 }
 
 async function checkTakeovers(reader: KubeReader, mode: SecretMode): Promise<Result> {
-  const { length } = await listAll(reader, metadataOf(SECRETS), { labelSelector: `${TAKEOVER_LABEL}=owned` });
+  const { length } = await listAll(reader, metadataOf(SECRETS), { labelSelector: `${TAKEOVER_LABEL}=${OWNED}` });
   const message = `${counted(length, 'Secret')} taken over from CAPZ`;
   if (mode === 'takeover' || length === 0) return { result: 'ok', message };
   return {

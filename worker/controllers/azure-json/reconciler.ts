@@ -13,7 +13,7 @@ import type { Settings } from '../../settings.js';
 import { diagnose } from './diagnose.js';
 import { AUTHORITY_HOST, LOOKUP_RATE, RESOURCE_MANAGER_ENDPOINT, SECRET_MODE, WATCH_FILTER } from './flags.js';
 
-export function azureJsonReconciler(settings: Settings, metrics: Registry): Reconciler {
+export function createReconciler(settings: Settings, metrics: Registry): Reconciler {
   const options: AzureJsonOptions = {
     mode: settings.get(SECRET_MODE),
     watchFilter: settings.get(WATCH_FILTER),

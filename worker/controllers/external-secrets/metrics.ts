@@ -45,15 +45,12 @@ export class ParentMetrics {
       registers: [registry],
       collect: () => {
         condition.reset();
-        for (const [
-          name,
-          {
-            labels,
-            status: { readiness },
-          },
-        ] of this.parents?.entries() ?? []) {
-          for (const status of readiness === undefined ? [] : ['True', 'False']) {
-            condition.set({ ...labelsOf(name, labels), condition: 'Ready', status }, Number(status === readiness));
+        for (const [name, parent] of this.parents?.entries() ?? []) {
+          const { readiness } = parent.status;
+          if (readiness === undefined) continue;
+          const labels = { ...labelsOf(name, parent.labels), condition: 'Ready' };
+          for (const status of ['True', 'False']) {
+            condition.set({ ...labels, status }, Number(status === readiness));
           }
         }
       },

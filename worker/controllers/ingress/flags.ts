@@ -106,8 +106,9 @@ function parseGatewayAddresses(text: string): Parsed<Map<string, string[]>> {
     const [, proxy, url = ''] = /^([a-z0-9-]+\/[a-z0-9.-]+)=(.*)$/.exec(item) ?? [];
     const address = normalAddress(url);
     // The value is not quoted back, since a URL may hold a password.
-    if (!proxy || !address)
+    if (!proxy || !address) {
       return refused('expected <namespace>/<proxy>=<URL>, such as apisix/main=http://127.0.0.1:9180');
+    }
     addresses.set(proxy, [...(addresses.get(proxy) ?? []), address]);
   }
   return accepted(addresses);
