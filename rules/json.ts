@@ -27,3 +27,14 @@ export function sameJson(left: unknown, right: unknown): boolean {
     Object.keys(right).every((key) => right[key] === undefined || ownValue(left, key) !== undefined)
   );
 }
+
+export type Fields = Record<string, Json | undefined>;
+
+/** Leaves out the fields that are not set. */
+export function compact(fields: Fields): JsonObject {
+  return Object.fromEntries(Object.entries(fields).filter((field): field is [string, Json] => field[1] !== undefined));
+}
+
+export function unlessEmpty<T extends Json[] | JsonObject | string>(value: T | null | undefined): T | undefined {
+  return value && Object.keys(value).length > 0 ? value : undefined;
+}

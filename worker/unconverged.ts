@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import { Gauge, type Registry } from 'prom-client';
 
+import { groupBy } from '../rules/collections.js';
 import type { RunStatus } from '../rules/engine/run.js';
-import { groupBy } from './groups.js';
 
 /** Temporal allows a namespace few list calls a second, and people need them too. */
 const FRESH_MS = 2000;

@@ -4,6 +4,7 @@ import type { Runs } from '../../clients/temporal/runs.js';
 import { Fault } from '../../rules/engine/fault.js';
 import type { AnswerSignal, WakeSignal } from '../../rules/engine/run.js';
 import type { WakeRequest } from '../../rules/engine/work.js';
+import type { Implemented } from './attempt.js';
 
 const CONCURRENCY = 16;
 
@@ -15,7 +16,7 @@ export interface EngineActivities {
   default(): Promise<never>;
 }
 
-export function engineActivities(runs: Runs): Pick<EngineActivities, keyof EngineActivities> {
+export function engineActivities(runs: Runs): Implemented<EngineActivities> {
   return {
     hasSearchAttributes: () => Promise.resolve(runs.isSearchable),
 

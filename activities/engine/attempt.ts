@@ -10,6 +10,9 @@ const HEARTBEAT_MS = 2000;
 /** Each takes one object, so that a field can be added later. */
 export type Activities = Record<string, (input: never) => Promise<unknown>>;
 
+/** An interface of activities as a plain object type, since only that is assignable to {@link Activities}. */
+export type Implemented<Interface> = Pick<Interface, keyof Interface>;
+
 /** Temporal gives up on an attempt without telling it. This works out when that may have happened. */
 class Lease {
   readonly #controller = new AbortController();

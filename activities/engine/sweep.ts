@@ -6,6 +6,7 @@ import { workflowIdOf } from '../../rules/engine/run.js';
 import { mergeWork, type WakeRequest, wakeOf, type Work, workOf } from '../../rules/engine/work.js';
 import type { Target } from '../../rules/kubernetes/ref.js';
 import { controllerOff } from './activities.js';
+import type { Implemented } from './attempt.js';
 
 export interface Sweepable {
   kinds: string[];
@@ -16,10 +17,7 @@ export interface SweepActivities {
   sweepController(input: { controller: string }): Promise<{ compared: number; woken: number }>;
 }
 
-export function sweepActivities(
-  runs: Runs,
-  controllers: ReadonlyMap<string, Sweepable>,
-): Pick<SweepActivities, keyof SweepActivities> {
+export function sweepActivities(runs: Runs, controllers: ReadonlyMap<string, Sweepable>): Implemented<SweepActivities> {
   return {
     async sweepController({ controller }) {
       const sweepable = controllers.get(controller);

@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 
 import type { Scope } from '../../rules/engine/work.js';
 import type { WaveClock } from '../../rules/external-secrets/rollout.js';
+import type { Implemented } from '../engine/attempt.js';
 import { applyBatch } from './apply.js';
 import type { Batch } from './batches.js';
 import { compare } from './compare.js';
@@ -15,9 +16,7 @@ export interface FanOutActivities {
   finishClusterExternalSecret(fanOut: FanOut): ReturnType<typeof closeFanOut>;
 }
 
-export function fanOutActivities(
-  shared: Omit<FanOutContext, 'readings'>,
-): Pick<FanOutActivities, keyof FanOutActivities> {
+export function fanOutActivities(shared: Omit<FanOutContext, 'readings'>): Implemented<FanOutActivities> {
   const context: FanOutContext = {
     ...shared,
     // Counted in namespaces. A reading whose pass has moved to another worker is never asked for again.

@@ -10,11 +10,11 @@ import { goalOf } from '../../rules/external-secrets/goal.js';
 import { isRolledOut } from '../../rules/external-secrets/namespace-plan.js';
 import { PARENTS } from '../../rules/external-secrets/resources.js';
 import type { WaveClock } from '../../rules/external-secrets/rollout.js';
+import type { Tally } from '../../rules/external-secrets/tally.js';
 import { recordEvent } from '../engine/events.js';
 import { type Batch, firstBatch } from './batches.js';
 import { type FanOut, type FanOutContext, readSituation, SUPERSEDED } from './context.js';
 import { readSites, type View } from './sites.js';
-import type { Tally } from '../../rules/external-secrets/tally.js';
 
 export interface Comparison {
   /** Unset when there is nothing to write. */

@@ -5,6 +5,7 @@ import type { Outcome } from '../../rules/engine/outcome.js';
 import { GATEWAY_PROXIES, INGRESSES } from '../../rules/ingress/resources.js';
 import type { Target } from '../../rules/kubernetes/ref.js';
 import { metadataOf } from '../../rules/kubernetes/resource.js';
+import type { Implemented } from '../engine/attempt.js';
 import { recordEvent } from '../engine/events.js';
 import { checkIngress, type Resolution, resolveIngress } from './check-ingress.js';
 import type { GatewayMetrics } from './metrics.js';
@@ -29,7 +30,7 @@ export interface IngressActivities {
 export function ingressActivities(
   context: Context<KubeClient>,
   metrics: GatewayMetrics,
-): Pick<IngressActivities, keyof IngressActivities> {
+): Implemented<IngressActivities> {
   const { kube } = context;
   const writeAddresses: typeof writeStatuses = (client, pending) => {
     metrics.pendingStatuses.inc(pending.length);

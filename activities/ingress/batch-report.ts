@@ -1,5 +1,5 @@
+import { distinct } from '../../rules/collections.js';
 import type { Problem } from '../../rules/engine/fault.js';
-import { distinct } from '../../rules/ingress/collections.js';
 import type { Intent } from '../../rules/ingress/gateway/decide.js';
 import { describeRejection } from '../../rules/ingress/gateway/describe.js';
 import { isGlobal } from '../../rules/ingress/gateway/edit.js';
@@ -41,7 +41,7 @@ export function reportBatch(
 
   const faults = intents.flatMap((intent) => {
     const { owner } = intent;
-    const atGateway = [refusals.get(owner), ...(results[0]?.problems.get(owner) ?? [])].filter(
+    const atGateway = [refusals.get(owner), ...results.flatMap(({ problems }) => problems.get(owner) ?? [])].filter(
       (one) => one !== undefined,
     );
     const problem = isInScope(owner) ? (firstOf(atGateway) ?? firstOf(problemsOf(intent))) : undefined;

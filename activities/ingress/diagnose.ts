@@ -1,31 +1,15 @@
-import { z } from 'zod';
-
+import { listAll } from '../../clients/kubernetes/reader.js';
+import { distinct } from '../../rules/collections.js';
 import { Fault, type Problem } from '../../rules/engine/fault.js';
 import { noGateway } from '../../rules/ingress/classes.js';
-import { distinct } from '../../rules/ingress/collections.js';
 import type { GatewayProxy } from '../../rules/ingress/resources.js';
-import { objectSchema } from '../../rules/kubernetes/object.js';
+import { LEASES } from '../../rules/kubernetes/core.js';
 import { keyOf } from '../../rules/kubernetes/ref.js';
-import type { Resource } from '../../rules/kubernetes/resource.js';
-import { listAll } from '../../clients/kubernetes/reader.js';
 import { counted } from '../../rules/text.js';
 import { type Context, type Directory, openSite, type Outage, readDirectory, tolerating } from './site.js';
 
 /** The Go controller's default, and the name in its sample configuration. */
 const LEASE_NAMES = ['apisix-ingress-gateway-leader', 'apisix-ingress-controller-leader'];
-
-const leaseSchema = objectSchema.extend({
-  spec: z.looseObject({ renewTime: z.string().nullish(), leaseDurationSeconds: z.number().nullish() }).optional(),
-});
-
-const LEASES: Resource<z.infer<typeof leaseSchema>> = {
-  group: 'coordination.k8s.io',
-  version: 'v1',
-  kind: 'Lease',
-  plural: 'leases',
-  namespaced: true,
-  schema: leaseSchema,
-};
 
 export interface Finding extends Pick<Problem, 'message' | 'fix'> {
   name: string;

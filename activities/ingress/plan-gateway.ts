@@ -21,7 +21,16 @@ import { keyOf, parseKey, targetOf } from '../../rules/kubernetes/ref.js';
 import { counted } from '../../rules/text.js';
 import { keyWithheld } from './key-custody.js';
 import { type Context, type Directory, openSite, type Outage, type Site } from './site.js';
-import { decideFor, globalsOfSite, guardOf, survey, type Survey, type Visit, visitEndpoints } from './survey.js';
+import {
+  decideFor,
+  globalsOfSite,
+  guardOf,
+  peersOf,
+  survey,
+  type Survey,
+  type Visit,
+  visitEndpoints,
+} from './survey.js';
 
 /** The Go controller serves nothing of an Ingress with one of these. */
 const STOPPED_THE_GO_CONTROLLER = ['ServicePortMissing', 'TLSSecretMissing', 'InvalidTLSSecret'];
@@ -61,7 +70,7 @@ export async function planGateway(context: Context, request: GatewayPlanRequest)
   const departures = found.roster.departed.map((owner): Intent => ({ owner, action: 'remove' }));
   const intents = [...intentsOf(found.batch, { ...found, proxy: site.key, honourPause: false, now }), ...departures];
   const wanted = { controllerName: context.settings.controllerName, intents, globals };
-  const peers = site.mode === 'apisix-standalone' ? visits.map(({ reading }) => reading.held) : [];
+  const peers = peersOf(site, visits);
 
   const changes = new Changes();
   const [ties, served] = [new Map<string, Problem[]>(), new Set<string>()];

@@ -1,9 +1,9 @@
 import pMap from 'p-map';
 
 import { type KubeReader, listAll, type ListOptions } from '../../clients/kubernetes/reader.js';
+import { byKey, distinct, indexBy } from '../../rules/collections.js';
 import { OurClasses } from '../../rules/ingress/classes.js';
 import type { Cluster } from '../../rules/ingress/cluster.js';
-import { byKey, distinct, indexBy } from '../../rules/ingress/collections.js';
 import {
   pluginConfigsOf,
   pluginSecretsOf,

@@ -2,13 +2,13 @@ import { GatewayFault } from '../../clients/apisix/connection.js';
 import type { GatewayEndpoint, GatewayReader } from '../../clients/apisix/endpoint.js';
 import { endpointsOf, readAdminAccess } from '../../clients/apisix/gateways.js';
 import { type KubeReader, listAll } from '../../clients/kubernetes/reader.js';
+import { byKey } from '../../rules/collections.js';
 import type { Problem } from '../../rules/engine/fault.js';
 import { blocked, converged, notFound, type Outcome, waiting } from '../../rules/engine/outcome.js';
 import { pauseOf } from '../../rules/engine/pause.js';
 import type { Portion } from '../../rules/engine/portion.js';
 import { rivalWriter } from '../../rules/ingress/admin-access.js';
 import { OurClasses } from '../../rules/ingress/classes.js';
-import { byKey } from '../../rules/ingress/collections.js';
 import {
   GATEWAY_PROXIES,
   type GatewayProxy,

@@ -1,16 +1,17 @@
 import type { GatewayReader, Reading } from '../../clients/apisix/endpoint.js';
 import { listAll } from '../../clients/kubernetes/reader.js';
+import { byKey, distinct, indexBy } from '../../rules/collections.js';
 import { decideGuard, type GuardDecision } from '../../rules/engine/guard.js';
 import { forgottenIngresses } from '../../rules/ingress/address-status.js';
 import { AddressBook, publishedServicesOf } from '../../rules/ingress/addresses.js';
 import { type Batch, batchOf, type Owned, type Roster, rosterOf } from '../../rules/ingress/batch.js';
 import { OurClasses } from '../../rules/ingress/classes.js';
 import type { Cluster } from '../../rules/ingress/cluster.js';
-import { byKey, distinct, indexBy } from '../../rules/ingress/collections.js';
 import { Comparer } from '../../rules/ingress/gateway/compare.js';
 import { decide, type Decision, type Situation, type Wanted } from '../../rules/ingress/gateway/decide.js';
 import type { Schema } from '../../rules/ingress/gateway/defaults.js';
 import { type Globals, globalsOf, recordText } from '../../rules/ingress/gateway/globals.js';
+import type { Holdings } from '../../rules/ingress/gateway/objects.js';
 import { holdingsByOwner } from '../../rules/ingress/gateway/ownership.js';
 import { type PolicyInputs, sectionedServicesOf } from '../../rules/ingress/policy-status.js';
 import { targetedIngresses } from '../../rules/ingress/references.js';
@@ -59,6 +60,11 @@ export async function visitEndpoints<Endpoint extends GatewayReader>(
     tolerating(outages, endpoint, async () => ({ endpoint, reading: await readEndpoint(site, endpoint) })),
   );
   return (await Promise.all(visits)).flat();
+}
+
+/** Where an empty standalone instance can copy kept routes from. */
+export function peersOf({ mode }: Pick<Site, 'mode'>, visits: readonly { reading: Reading }[]): Holdings[] {
+  return mode === 'apisix-standalone' ? visits.map(({ reading }) => reading.held) : [];
 }
 
 /** Ties span Ingresses, so all are listed. What they refer to is read only for those in scope and their rivals. */

@@ -1,10 +1,10 @@
 import type { GatewayEndpoint } from '../../clients/apisix/endpoint.js';
 import type { KubeClient } from '../../clients/kubernetes/client.js';
+import { distinct } from '../../rules/collections.js';
 import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.js';
 import type { Problem } from '../../rules/engine/fault.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
 import { addressChanges } from '../../rules/ingress/address-status.js';
-import { distinct } from '../../rules/ingress/collections.js';
 import type { Intent, Wanted } from '../../rules/ingress/gateway/decide.js';
 import { type Edit, isGlobal } from '../../rules/ingress/gateway/edit.js';
 import { RECORD_ANNOTATION, recordText } from '../../rules/ingress/gateway/globals.js';
@@ -15,7 +15,16 @@ import { type BatchReport, MOST_FAULTS, reportBatch } from './batch-report.js';
 import { type Convergence, convergeEndpoint, onEachEndpoint } from './converge-endpoint.js';
 import { type Context, openForWriting, type Outage, type Site, tolerating } from './site.js';
 import { writeStatuses } from './statuses.js';
-import { decideFor, globalsOfSite, guardOf, readEndpoint, survey, type Visit, visitEndpoints } from './survey.js';
+import {
+  decideFor,
+  globalsOfSite,
+  guardOf,
+  peersOf,
+  readEndpoint,
+  survey,
+  type Visit,
+  visitEndpoints,
+} from './survey.js';
 
 /** Every batch lists the gateway. So that the total stays linear, a large change is cut into a fixed number of them. */
 const SMALLEST_BATCH = 500;
@@ -138,10 +147,6 @@ const NOTHING = { changes: [], isApplied: false, faults: [], displaced: [], unfi
 /** A status that is refused for good must not keep an Ingress's routes live. */
 function mayPass(problem: Problem | undefined): boolean {
   return !problem || problem.reason === 'KubernetesError' || problem.reason === 'KubernetesUnreachable';
-}
-
-function peersOf({ mode }: Site, visits: Visit<GatewayEndpoint>[]) {
-  return mode === 'apisix-standalone' ? visits.map(({ reading }) => reading.held) : [];
 }
 
 /** A standalone document costs the same whatever changes in it, so only the Admin API needs batches. */

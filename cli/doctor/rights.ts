@@ -2,11 +2,11 @@ import pMap from 'p-map';
 import { z } from 'zod';
 
 import type { ApiConnection } from '../../clients/kubernetes/connection.js';
+import { groupBy } from '../../rules/collections.js';
 import { keyOf, type ObjectRef } from '../../rules/kubernetes/ref.js';
 import { qualifiedName } from '../../rules/kubernetes/resource.js';
 import { counted } from '../../rules/text.js';
 import type { Controller } from '../../worker/controller.js';
-import { groupBy } from '../../worker/groups.js';
 import type { Finding } from './check.js';
 
 const GROUP = 'authorization.k8s.io';

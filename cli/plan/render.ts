@@ -1,9 +1,9 @@
+import { groupBy } from '../../rules/collections.js';
 import type { Action } from '../../rules/engine/changes.js';
 import type { FieldChange, PlannedChange } from '../../rules/engine/plan.js';
 import type { Json } from '../../rules/json.js';
 import { describeTarget } from '../../rules/kubernetes/ref.js';
 import { counted, someOf } from '../../rules/text.js';
-import { groupBy } from '../../worker/groups.js';
 import { type Line, type Span, type Style, styled } from '../terminal.js';
 import { withFix } from '../views/common.js';
 import type { ObjectReport, Report } from './report.js';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 
-import { indexBy } from '../../rules/ingress/collections.js';
+import { groupBy } from '../../rules/collections.js';
 import { Comparer } from '../../rules/ingress/gateway/compare.js';
 import type { Rejection } from '../../rules/ingress/gateway/describe.js';
 import { holdingsOfDocument, isBlank, nextDocument } from '../../rules/ingress/gateway/document.js';
@@ -89,7 +89,7 @@ export class Standalone implements GatewayEndpoint {
     const errors = new Map<string, string>();
     const puts = edits.flatMap(({ differences }) => differences.filter(({ body }) => body));
     for (let start = 0; start < puts.length; start += VALIDATED_AT_ONCE) {
-      const byKind = indexBy(puts.slice(start, start + VALIDATED_AT_ONCE), ({ kind }) => [kind]);
+      const byKind = groupBy(puts.slice(start, start + VALIDATED_AT_ONCE), ({ kind }) => kind);
       const body = JSON.stringify(
         Object.fromEntries([...byKind].map(([kind, some]) => [kind, some.map((put) => put.body)])),
       );

@@ -5,7 +5,8 @@ import { LRUCache } from 'lru-cache';
 import type { Endpoints } from '../../rules/azure-json/clouds.js';
 import type { SignIn } from '../../rules/azure-json/identity.js';
 import type { IdentityId } from '../../rules/azure-json/resource-id.js';
-import { buildCredential, fingerprint } from './credential.js';
+import { digestOf } from '../../rules/digest.js';
+import { buildCredential } from './credential.js';
 import { lookupFailed, noClientId, noReply, type Reply, replyOf, signInFailed } from './errors.js';
 
 /** A token is given up this long before it expires. */
@@ -52,7 +53,7 @@ export class AzureClient {
 
   async clientIdOf(lookup: Lookup): Promise<string> {
     const { id, signIn, endpoints } = lookup;
-    const tokenKey = JSON.stringify([fingerprint(signIn), endpoints]);
+    const tokenKey = digestOf(signIn, endpoints);
     const token = await this.#tokens.forceFetch(tokenKey, { context: lookup });
 
     const exchange = this.#observed();

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { readFile, stat } from 'node:fs/promises';
 
 import {
@@ -17,11 +16,6 @@ import { unreadableFile, unusableCredential } from './errors.js';
 
 const DEFAULT_TOKEN_FILE = '/var/run/secrets/azure/tokens/azure-identity-token';
 const LARGEST_CERTIFICATE_BYTES = 1 << 20;
-
-/** Tells sign-ins apart without keeping their secret. */
-export function fingerprint(signIn: SignIn): string {
-  return createHash('sha256').update(JSON.stringify(signIn)).digest('base64');
-}
 
 /** Sends nothing. `env` supplies what workload identity falls back on. */
 export async function buildCredential(

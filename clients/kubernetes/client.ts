@@ -77,7 +77,8 @@ export class KubeClient extends LiveReader {
       action: { verb, resource, subresource, ...refOf(metadata) },
       method: METHODS[verb] ?? 'POST',
       path: resourcePath(resource, verb === 'create' ? { namespace: metadata.namespace } : metadata, subresource),
-      query: { fieldManager: FIELD_MANAGER },
+      // By default the server looks for unknown fields, only to send warnings that nobody here would read.
+      query: { fieldManager: FIELD_MANAGER, fieldValidation: 'Ignore' },
       accept: acceptFor(resource, 'object'),
       contentType: write.contentType,
       body: write.body,

@@ -21,6 +21,9 @@ export interface ApiRequest {
   timeoutMs?: number;
 }
 
+/** The library reads certificate files and builds an agent whenever it is asked for credentials. */
+const CREDENTIALS_REUSED_MS = 1000;
+
 /**
  * Requests to one API server. The client library supplies the credentials; we hold the connections, because it
  * would shake hands anew for every request, sets no deadline, and drops fields that its models do not know.
@@ -29,6 +32,7 @@ export class ApiConnection {
   readonly server: string;
   readonly #config: KubeConfig;
   readonly #pool: http.Agent;
+  #recent: { credentials: Promise<https.RequestOptions>; askedAt: number } | undefined;
 
   constructor(config: KubeConfig) {
     this.#config = config;
@@ -90,8 +94,16 @@ export class ApiConnection {
     };
   }
 
-  /** Asked for on every request, which is when the library picks up a rotated token. */
-  async #credentials(): Promise<https.RequestOptions> {
+  #credentials(): Promise<https.RequestOptions> {
+    const now = performance.now();
+    if (!this.#recent || now - this.#recent.askedAt > CREDENTIALS_REUSED_MS) {
+      this.#recent = { credentials: this.#askForCredentials(), askedAt: now };
+    }
+    return this.#recent.credentials;
+  }
+
+  /** This is when the library picks up a rotated token. */
+  async #askForCredentials(): Promise<https.RequestOptions> {
     const options: https.RequestOptions = {};
     try {
       await this.#config.applyToHTTPSOptions(options);

@@ -1,11 +1,11 @@
 import { isIP } from 'node:net';
 
+import { distinct } from '../collections.js';
 import type { Problem } from '../engine/fault.js';
 import { sameJson } from '../json.js';
 import { keyOf } from '../kubernetes/ref.js';
 import { compareText, quote } from '../text.js';
 import type { OurClasses } from './classes.js';
-import { distinct } from './collections.js';
 import { backendNamespaceOf } from './references.js';
 import type { GatewayProxy, Ingress, Service } from './resources.js';
 import { pathsOf } from './translate/paths.js';

@@ -1,10 +1,11 @@
+import { distinct, oldestFirst } from '../collections.js';
 import type { Problem } from '../engine/fault.js';
+import { unlessEmpty } from '../json.js';
 import type { Secret } from '../kubernetes/core.js';
 import { keyOf } from '../kubernetes/ref.js';
 import { quote } from '../text.js';
 import type { OurClasses } from './classes.js';
 import { secretText } from './cluster.js';
-import { distinct, oldestFirst, unlessEmpty } from './collections.js';
 import type { EndpointSlice, GatewayProxy, Service } from './resources.js';
 import { GATEWAY_MODES, type GatewayMode, type IngressSettings } from './settings.js';
 import { bracketed } from './translate/nodes.js';

@@ -1,7 +1,7 @@
+import { distinct, oldestFirst } from '../collections.js';
 import { pauseOf } from '../engine/pause.js';
 import { keyOf } from '../kubernetes/ref.js';
 import type { OurClasses } from './classes.js';
-import { distinct, oldestFirst } from './collections.js';
 import { type Holdings, textOf, textsOf } from './gateway/objects.js';
 import type { Ingress } from './resources.js';
 import { serverNames } from './translate/certificates.js';
@@ -42,7 +42,8 @@ export function rosterOf({ proxy, proxies, classes, laterClasses, ingresses, own
   for (const ingress of ingresses.toSorted(oldestFirst)) {
     const key = keyOf(ingress.metadata);
     const target = classes.place(ingress)?.proxy;
-    const mayStay = [target, laterClasses.place(ingress)?.proxy].some(leadsNowhereElse) || pauseOf(ingress, now) !== undefined;
+    const mayStay =
+      [target, laterClasses.place(ingress)?.proxy].some(leadsNowhereElse) || pauseOf(ingress, now) !== undefined;
     if (target === proxy) roster.members.push(ingress);
     else if (mayStay && owners.has(key)) roster.lodgers.push(ingress);
     else continue;

@@ -1,6 +1,7 @@
+import { oldestFirst } from '../collections.js';
 import type { Problem } from '../engine/fault.js';
+import { unlessEmpty } from '../json.js';
 import { keyOf, type ObjectRef } from '../kubernetes/ref.js';
-import { oldestFirst, unlessEmpty } from './collections.js';
 import { APISIX_GROUP, type Ingress, type IngressClass } from './resources.js';
 
 const CLASS_ANNOTATION = 'kubernetes.io/ingress.class';

@@ -1,4 +1,4 @@
-import type { Fields } from './collections.js';
+import { type Fields } from '../json.js';
 import type { GatewayKind } from './gateway/objects.js';
 
 /** Where we leave another object on a gateway than the Go controller does, on purpose. */

@@ -1,9 +1,9 @@
+import { oldestFirst } from '../collections.js';
 import type { Problem } from '../engine/fault.js';
 import { pauseOf } from '../engine/pause.js';
 import { keyOf } from '../kubernetes/ref.js';
 import type { Batch } from './batch.js';
 import type { Cluster } from './cluster.js';
-import { oldestFirst } from './collections.js';
 import type { Intent } from './gateway/decide.js';
 import type { Ingress } from './resources.js';
 import { certificatesOf } from './translate/certificates.js';

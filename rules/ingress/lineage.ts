@@ -1,10 +1,10 @@
+import { distinct } from '../collections.js';
 import { keyOf } from '../kubernetes/ref.js';
 import { counted } from '../text.js';
 import { publishedServicesOf } from './addresses.js';
 import { adminSecretsOf, adminServicesOf } from './admin-access.js';
 import { classNameOf, type OurClasses, proxyOf } from './classes.js';
 import type { Cluster } from './cluster.js';
-import { distinct } from './collections.js';
 import { type Holdings, textOf, textsOf } from './gateway/objects.js';
 import { serviceOf } from './gateway/slots.js';
 import { pluginConfigsOf, pluginSecretsOf, servicesOf, showKey, tlsSecretsOf } from './references.js';

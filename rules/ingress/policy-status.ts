@@ -1,10 +1,10 @@
+import { byKey, indexBy } from '../collections.js';
 import { sameJson } from '../json.js';
 import type { KubeObject } from '../kubernetes/object.js';
 import { keyOf } from '../kubernetes/ref.js';
 import type { Resource } from '../kubernetes/resource.js';
 import { compareText } from '../text.js';
 import type { OurClasses } from './classes.js';
-import { byKey, indexBy } from './collections.js';
 import type { CorrectionName } from './corrections.js';
 import { servicesOf, serviceTargetsOf, targetedIngresses, targetedServices } from './references.js';
 import {

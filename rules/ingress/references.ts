@@ -1,6 +1,6 @@
+import { distinct } from '../collections.js';
 import { keyOf } from '../kubernetes/ref.js';
 import { quote } from '../text.js';
-import { distinct } from './collections.js';
 import {
   type EndpointSlice,
   type Ingress,

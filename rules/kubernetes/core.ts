@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 
 import { objectSchema, stringMapSchema } from './object.js';
 import { metadataOf, type Resource } from './resource.js';
@@ -23,4 +23,17 @@ export const SECRETS: Resource<Secret> = {
   plural: 'secrets',
   namespaced: true,
   schema: secretSchema,
+};
+
+const leaseSchema = objectSchema.extend({
+  spec: z.looseObject({ renewTime: z.string().nullish(), leaseDurationSeconds: z.number().nullish() }).optional(),
+});
+
+export const LEASES: Resource<z.infer<typeof leaseSchema>> = {
+  group: 'coordination.k8s.io',
+  version: 'v1',
+  kind: 'Lease',
+  plural: 'leases',
+  namespaced: true,
+  schema: leaseSchema,
 };

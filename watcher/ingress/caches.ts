@@ -1,5 +1,5 @@
+import { distinct } from '../../rules/collections.js';
 import { OurClasses, type Placement } from '../../rules/ingress/classes.js';
-import { distinct } from '../../rules/ingress/collections.js';
 import { pluginSecretsOf, targetedIngresses, targetedServices } from '../../rules/ingress/references.js';
 import {
   ENDPOINT_SLICES,

@@ -1,5 +1,5 @@
+import { distinct, indexBy } from '../../rules/collections.js';
 import { proxyOf } from '../../rules/ingress/classes.js';
-import { distinct, indexBy } from '../../rules/ingress/collections.js';
 import {
   ENDPOINT_SLICES,
   GATEWAY_PROXIES,

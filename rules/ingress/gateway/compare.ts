@@ -1,5 +1,4 @@
-import { isObject, type Json, type JsonObject, ownValue, sameJson } from '../../json.js';
-import { compact } from '../collections.js';
+import { compact, isObject, type Json, type JsonObject, ownValue, sameJson } from '../../json.js';
 import {
   ANNOTATION_PLUGIN_SCHEMAS,
   metadataSchemaName,

@@ -1,7 +1,7 @@
 import type { Problem } from '../../engine/fault.js';
 import { diffFields, type PlannedChange } from '../../engine/plan.js';
+import { compact, type Fields } from '../../json.js';
 import { quote } from '../../text.js';
-import { compact, type Fields } from '../collections.js';
 import { type Correction, type CorrectionName, CORRECTIONS } from '../corrections.js';
 import { GATEWAY_REJECTED } from '../verdict.js';
 import type { Comparer } from './compare.js';

@@ -1,5 +1,4 @@
-import { isObject, type JsonObject } from '../../json.js';
-import { compact } from '../collections.js';
+import { compact, isObject, type JsonObject } from '../../json.js';
 import type { Slot } from '../translate/routes.js';
 import { isBridge } from './ids.js';
 import { matchOf } from './match.js';

@@ -1,9 +1,8 @@
 import { isIP } from 'node:net';
 
 import type { Problem } from '../../engine/fault.js';
-import type { JsonObject } from '../../json.js';
+import { compact, type Fields, type JsonObject, unlessEmpty } from '../../json.js';
 import { quote } from '../../text.js';
-import { compact, type Fields, unlessEmpty } from '../collections.js';
 import { ANNOTATION_PREFIX, type Annotations, badAnnotation, integerOf } from './annotations.js';
 
 /** A plugin for a route. `source` says where it was asked for, should the gateway refuse it. */

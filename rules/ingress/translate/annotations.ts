@@ -1,5 +1,5 @@
 import type { Problem } from '../../engine/fault.js';
-import { unlessEmpty } from '../collections.js';
+import { unlessEmpty } from '../../json.js';
 import type { Ingress } from '../resources.js';
 
 export const ANNOTATION_PREFIX = 'k8s.apisix.apache.org/';

@@ -1,11 +1,11 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 
+import { distinct } from '../../collections.js';
 import type { Problem } from '../../engine/fault.js';
 import type { Secret } from '../../kubernetes/core.js';
 import { keyOf } from '../../kubernetes/ref.js';
 import { accepted, type Parsed, refused } from '../../parsed.js';
 import { type Cluster, secretText } from '../cluster.js';
-import { distinct } from '../collections.js';
 import { showKey } from '../references.js';
 import type { Ingress } from '../resources.js';
 

@@ -1,4 +1,4 @@
-import { distinct } from '../collections.js';
+import { distinct } from '../../collections.js';
 import type { Ingress, ServiceBackend } from '../resources.js';
 import { annotationsOf } from './annotations.js';
 

@@ -1,6 +1,6 @@
+import { oldestFirst } from '../../collections.js';
 import { keyOf } from '../../kubernetes/ref.js';
 import type { Cluster } from '../cluster.js';
-import { oldestFirst } from '../collections.js';
 import type { Ingress } from '../resources.js';
 import { type Path, PATH_TYPES, pathsOf } from './paths.js';
 import { routeConditions } from './route-policy.js';

@@ -1,5 +1,4 @@
-import type { Json, JsonObject } from '../../json.js';
-import { compact, type Fields, unlessEmpty } from '../collections.js';
+import { compact, type Fields, type Json, type JsonObject, unlessEmpty } from '../../json.js';
 import type { Correction, CorrectionName } from '../corrections.js';
 import type { Annotations } from './annotations.js';
 import type { Path } from './paths.js';

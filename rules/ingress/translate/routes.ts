@@ -1,8 +1,7 @@
 import type { Problem } from '../../engine/fault.js';
-import type { Json, JsonObject } from '../../json.js';
+import { compact, type Json, type JsonObject, unlessEmpty } from '../../json.js';
 import { keyOf } from '../../kubernetes/ref.js';
 import type { Cluster } from '../cluster.js';
-import { compact, unlessEmpty } from '../collections.js';
 import type { Correction } from '../corrections.js';
 import { ownerLabels } from '../gateway/ownership.js';
 import type { Ingress } from '../resources.js';

@@ -1,8 +1,8 @@
+import { oldestFirst } from '../../collections.js';
 import { parseDuration } from '../../duration.js';
 import type { Problem } from '../../engine/fault.js';
-import type { JsonObject } from '../../json.js';
+import { compact, type JsonObject, unlessEmpty } from '../../json.js';
 import { keyOf } from '../../kubernetes/ref.js';
-import { compact, oldestFirst, unlessEmpty } from '../collections.js';
 import { serviceTargetsOf } from '../references.js';
 import type { Thresholds, TrafficPolicy } from '../resources.js';
 

@@ -1,8 +1,7 @@
 import type { Problem } from '../../engine/fault.js';
-import { isObject, type JsonObject } from '../../json.js';
+import { compact, type Fields, isObject, type JsonObject } from '../../json.js';
 import { quote } from '../../text.js';
 import type { Cluster } from '../cluster.js';
-import { compact, type Fields } from '../collections.js';
 import type { Correction, CorrectionName } from '../corrections.js';
 import { UPSTREAM_LABELS } from '../gateway/ownership.js';
 import { type Annotations, badAnnotation, integerOf } from './annotations.js';

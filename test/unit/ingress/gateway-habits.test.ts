@@ -8,6 +8,7 @@ import { createAuthority, LOOPBACK } from '../../../sandbox/certificates.js';
 import {
   gatewayProxy,
   ingress,
+  ingressClass,
   keyPair,
   pluginConfig,
   secret,
@@ -102,6 +103,36 @@ describe('the Admin API', () => {
     expect((await refresh('one', 'two')).unsettled).toEqual([]);
     expect(gateway.writes().map(({ path }) => path.split('/')[3])).toEqual(['upstreams', 'upstreams']);
     expect(gateway.requests.filter(({ path }) => path.split('/').length < 5)).toEqual([]);
+  });
+
+  test.for([3, 201])('a shared Service stands for its %i Ingresses, and for no other', async (count, context) => {
+    const { sync, cluster, gateway, reach, context: steps } = await createWorld(context);
+    const fronts = Array.from({ length: count }, (_, index) => at(`front-${index}`));
+    const other = ingress('other', { paths: [{ path: '/other', service: 'admin' }] });
+    await sync(web, workload('admin', '192.0.2.9'), fronts, other, ingress('theirs', { className: 'nginx' }));
+    gateway.clearRequests();
+    cluster.apply(slice('web', ['192.0.2.3']), slice('admin', ['192.0.2.8']));
+
+    const request = { proxy: PROXY, ingresses: [], backends: ['shop/web'], skip: [] };
+    expect((await refreshGatewayNodes(steps, request)).unsettled).toEqual([]);
+    expect([gateway.writes().length, reach('/front-2'), reach('/other')]).toEqual([count, '192.0.2.3', '192.0.2.9']);
+  });
+
+  test('an Ingress keeps its routes and address when its class is made while the gateway is read', async (context) => {
+    const { sync, cluster, reach } = await createWorld(context, { spec: { statusAddress: ['203.0.113.1'] } });
+    await sync(web, ingress('shop'));
+    const pages = cluster.pages.bind(cluster);
+    vi.spyOn(cluster, 'pages').mockImplementation((resource, options) => {
+      if (resource.kind === 'Ingress') {
+        const metadata = { managedFields: [{ manager: 'evenkeel', subresource: 'status' }] };
+        cluster.apply(
+          ingressClass('new', { namespace: 'shop', name: 'main' }),
+          ingress('shop', { className: 'new', metadata }),
+        );
+      }
+      return pages(resource, options);
+    });
+    expect([(await sync()).changes, reach('/')]).toEqual([[], '192.0.2.1,192.0.2.2']);
   });
 
   test('named slices are read without a list, unless one of them has gone', async (context) => {

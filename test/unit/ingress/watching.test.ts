@@ -58,6 +58,11 @@ test('an endpoint change goes straight to the gateway, honouring svc-namespace',
   ]);
 });
 
+test('an endpoint change behind many Ingresses names their Service, so that the scope does not overflow', () => {
+  const feed = watching(Array.from({ length: 300 }, (_, index) => ingress(`n${index}`)));
+  expect(feed(slice('web', ['192.0.2.1']))).toEqual(['GatewayProxy shop/main backend:shop/web slices:shop/web,web']);
+});
+
 test("a standalone gateway's unready pod wakes its run", () => {
   const feed = watching(gatewayProxy('main', { mode: 'apisix-standalone', service: { name: 'admin', port: 9180 } }));
   const endpoints = [{ addresses: ['192.0.2.1'], conditions: { ready: false } }];

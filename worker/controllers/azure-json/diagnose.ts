@@ -1,26 +1,14 @@
-import { z } from 'zod';
-
 import { type KubeReader, listAll } from '../../../clients/kubernetes/reader.js';
 import { CLUSTER_IDENTITIES, CLUSTERS, MACHINE_POOLS } from '../../../rules/azure-json/resources.js';
 import { OWNED, type SecretMode, TAKEOVER_LABEL } from '../../../rules/azure-json/secret.js';
 import { reportOf } from '../../../rules/engine/fault.js';
-import { SECRETS } from '../../../rules/kubernetes/core.js';
-import { objectSchema } from '../../../rules/kubernetes/object.js';
+import { LEASES, SECRETS } from '../../../rules/kubernetes/core.js';
 import { metadataOf, qualifiedName } from '../../../rules/kubernetes/resource.js';
 import { counted } from '../../../rules/text.js';
 import type { Check } from '../../controller.js';
 
 const CAPZ_LEASE = 'controller-leader-election-capz';
 const LEASE_LIFE_MS = 120_000;
-
-const LEASES = {
-  group: 'coordination.k8s.io',
-  version: 'v1',
-  kind: 'Lease',
-  plural: 'leases',
-  namespaced: true,
-  schema: objectSchema.extend({ spec: z.looseObject({ renewTime: z.string().nullish() }).optional() }),
-};
 
 type Result = Omit<Check, 'name'>;
 

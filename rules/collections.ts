@@ -1,11 +1,15 @@
-import type { Json, JsonObject } from '../json.js';
-import type { KubeObject } from '../kubernetes/object.js';
-import { keyOf } from '../kubernetes/ref.js';
-import { compareText } from '../text.js';
+import type { KubeObject } from './kubernetes/object.js';
+import { keyOf } from './kubernetes/ref.js';
+import { compareText } from './text.js';
+
+/** `Map.groupBy`, which Node 20 lacks. Groups and their members keep the order of `items`. */
+export function groupBy<T>(items: Iterable<T>, groupOf: (item: T) => string): Map<string, [T, ...T[]]> {
+  return indexBy(items, (item) => [groupOf(item)]);
+}
 
 /** Files each item under every key that `keysOf` gives it, in the order given. */
-export function indexBy<T>(items: Iterable<T>, keysOf: (item: T) => Iterable<string>): Map<string, T[]> {
-  const index = new Map<string, T[]>();
+export function indexBy<T>(items: Iterable<T>, keysOf: (item: T) => Iterable<string>): Map<string, [T, ...T[]]> {
+  const index = new Map<string, [T, ...T[]]>();
   for (const item of items) {
     for (const key of new Set(keysOf(item))) {
       const filed = index.get(key);
@@ -29,15 +33,4 @@ export function oldestFirst({ metadata: left }: KubeObject, { metadata: right }:
   return (
     compareText(left.creationTimestamp ?? '~', right.creationTimestamp ?? '~') || compareText(keyOf(left), keyOf(right))
   );
-}
-
-export type Fields = Record<string, Json | undefined>;
-
-/** Leaves out the fields that are not set. */
-export function compact(fields: Fields): JsonObject {
-  return Object.fromEntries(Object.entries(fields).filter((field): field is [string, Json] => field[1] !== undefined));
-}
-
-export function unlessEmpty<T extends Json[] | JsonObject | string>(value: T | null | undefined): T | undefined {
-  return value && Object.keys(value).length > 0 ? value : undefined;
 }
