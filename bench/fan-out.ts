@@ -4,8 +4,9 @@ import { FanOutWork } from './fan-out-work.js';
 import { addSample, EVENKEEL, type Figure, figure, median } from './figures.js';
 import { medianOf, residentMegabytes, rest, takeTurns } from './measure.js';
 import type { Options } from './options.js';
+import { largestPayload } from './payloads.js';
 import { startOperator } from './peers.js';
-import { type Contender, evenkeel, FLOOR, type Side, withSides } from './sides.js';
+import { type Contender, evenkeel, FLOOR, type Side, stackOf, withSides } from './sides.js';
 
 const CRDS = ['external-secrets'];
 const OPERATOR = "the Operator's defaults";
@@ -69,7 +70,7 @@ export function newNamespace(options: Options): Promise<Figure[]> {
     for (const side of sides) {
       const work = await prepare(side, { all: side.name === small ? few : many });
       await work.create('all');
-      await medianOf(20, 100, () => work.addNamespace('all'));
+      await medianOf(side.name === UNTHROTTLED ? 2 : 20, 100, () => work.addNamespace('all'));
       works.push(work);
     }
     await takeTurns(options.rounds, works, async (work) => {
@@ -107,7 +108,7 @@ export function fanOutGrowth(options: Options): Promise<Figure[]> {
       }
       await work.delete('all');
     });
-    return [time, memory, bystander];
+    return [time, memory, bystander, await largestPayload(`with ${many} namespaces`, stackOf(sides, EVENKEEL))];
   });
 }
 

@@ -2,8 +2,9 @@ import { addSample, EVENKEEL, type Figure, figure } from './figures.js';
 import { IngressWork } from './ingress-work.js';
 import { medianOf, numbered, residentMegabytes, rest, takeTurns } from './measure.js';
 import type { Options } from './options.js';
+import { largestPayload } from './payloads.js';
 import { startIngressController } from './peers.js';
-import { type Contender, evenkeel, FLOOR, type Side, withSides } from './sides.js';
+import { type Contender, evenkeel, FLOOR, type Side, stackOf, withSides } from './sides.js';
 import { withEmptyWorkflow } from './temporal-floor.js';
 
 const CRDS = ['apisix'];
@@ -55,7 +56,7 @@ export function newIngresses(options: Options): Promise<Figure[]> {
       if (processes.length > 0) addSample(memory, name, residentMegabytes(...processes));
       await work.deleteAll();
     });
-    return [time, memory];
+    return [time, memory, await largestPayload(`with ${many} Ingresses`, stackOf(sides, EVENKEEL))];
   });
 }
 
@@ -91,10 +92,8 @@ export function endpointChange(options: Options): Promise<Figure[]> {
       await medianOf(side.name === GO || side.name === STANDALONE ? 3 : 100, 20, () => work.moveEndpoint(service));
       works.push(work);
     }
-    const stack = sides[0]?.stack;
-    if (!stack) return [];
 
-    return withEmptyWorkflow(stack, async (emptyWorkflow) => {
+    return withEmptyWorkflow(stackOf(sides, EVENKEEL), async (emptyWorkflow) => {
       await medianOf(100, 0, emptyWorkflow);
       await takeTurns(options.rounds, works, async (work) => {
         const { name } = work.side;

@@ -23,6 +23,12 @@ export function evenkeel(name = EVENKEEL): Contender {
   return { name, start: async (stack) => [await startEvenkeel(stack)] };
 }
 
+export function stackOf(sides: Side[], name: string): Stack {
+  const side = sides.find((each) => each.name === name);
+  if (!side) throw new Error(`no side is called ${name}`);
+  return side.stack;
+}
+
 /** Gives each contender a stack of its own, so that all stay warm and none sees another's objects. */
 export async function withSides<T>(
   options: Options,

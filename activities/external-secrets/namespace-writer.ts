@@ -7,6 +7,7 @@ import type { Goal } from '../../rules/external-secrets/goal.js';
 import { dueSteps, type NamespacePlan, type Site, type Step } from '../../rules/external-secrets/namespace-plan.js';
 import { CHILDREN } from '../../rules/external-secrets/resources.js';
 import { NAMESPACES } from '../../rules/kubernetes/core.js';
+import { giveWay } from '../engine/attempt.js';
 import type { IncurableDrift } from './incurable-drift.js';
 import { readSite } from './sites.js';
 
@@ -50,6 +51,7 @@ export class NamespaceWriter {
       else plan = await this.#confirmPruning(plan);
       for (const step of dueSteps(plan)) {
         doing = step.type;
+        await giveWay();
         await this.#take(step);
         this.changes.push(changeOf(step));
       }

@@ -49,7 +49,7 @@ export class AdminApi implements GatewayEndpoint {
   }
 
   async readPaths(ids: readonly string[]): Promise<Reading> {
-    if (ids.length > MOST_PATHS_BY_ID) return this.#list(SLOT_KINDS);
+    if (ids.length > MOST_PATHS_BY_ID) return this.#list(SLOT_KINDS, new Set(ids));
     const held = noHoldings();
     const objects = ids.flatMap((id) => SLOT_KINDS.map((kind) => ({ kind, id })));
     const read = async ({ kind, id }: Write) => {
@@ -124,7 +124,7 @@ export class AdminApi implements GatewayEndpoint {
   }
 
   /** Lists are not paged: pages go by position, so a deletion between two would hide an object. */
-  async #list(kinds: readonly GatewayKind[]): Promise<Reading> {
+  async #list(kinds: readonly GatewayKind[], only?: ReadonlySet<string>): Promise<Reading> {
     const held = noHoldings();
     await pMap(kinds, async (kind) => {
       const request: AdminRequest = { method: 'GET', path: kind };
@@ -134,7 +134,7 @@ export class AdminApi implements GatewayEndpoint {
       for (const item of Object.values(list)) {
         if (!isObject(item) || !isObject(item.value)) continue;
         const id = textOf(item.value.id) || textOf(item.key).replace(/.*\//, '');
-        held[kind].set(id, { id, ...withoutBookkeeping(item.value) });
+        if (only?.has(id) ?? true) held[kind].set(id, { id, ...withoutBookkeeping(item.value) });
       }
     });
     return { held };

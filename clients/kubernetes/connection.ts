@@ -76,21 +76,21 @@ export class ApiConnection {
   }
 
   async #options(request: ApiRequest, agent: http.Agent | false): Promise<HttpRequest> {
-    const credentials = await this.#credentials();
+    const { agent: proxyAgent, headers, ...tls } = await this.#credentials();
     const hasBody = request.body !== undefined;
     return {
-      ...credentials,
-      agent: this.#config.getCurrentCluster()?.proxyUrl ? credentials.agent : agent,
+      agent: this.#config.getCurrentCluster()?.proxyUrl ? proxyAgent : agent,
       method: request.method,
       headers: {
-        ...(isObject(credentials.headers) && credentials.headers),
         accept: request.accept ?? 'application/json',
         'user-agent': 'evenkeel',
+        ...(isObject(headers) && headers),
         ...(hasBody && { 'content-type': request.contentType ?? 'application/json' }),
       },
       body: hasBody ? JSON.stringify(request.body) : undefined,
       signal: request.signal,
       timeoutMs: request.timeoutMs ?? 10_000,
+      ...tls,
     };
   }
 

@@ -81,7 +81,7 @@ export class LiveReader implements KubeReader {
   }
 
   protected send(request: ApiRequest): Promise<unknown> {
-    return this.connection.send({ ...request, signal: this.signal() });
+    return this.connection.send({ signal: this.signal(), ...request });
   }
 
   /** A bare 404 can also come from a proxy, or from a server that is still starting, and then proves nothing. */

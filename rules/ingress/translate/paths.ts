@@ -33,9 +33,9 @@ export function pathsOf(ingress: Ingress): Path[] {
   const paths = rules.flatMap(({ host, http }, i) =>
     (http?.paths ?? []).flatMap(({ path = '', pathType, backend: { service } }, j): Path[] => {
       if (!service) return [];
-      const place = { name: `${prefix}_${i}-${j}`, field: `spec.rules[${i}].http.paths[${j}]` };
+      const [name, field] = [`${prefix}_${i}-${j}`, `spec.rules[${i}].http.paths[${j}]`];
       const hosts = host ? [host.toLowerCase()] : [];
-      return [{ ...place, hosts, backend: service, ...matchOf(path, pathType, useRegex) }];
+      return [{ name, field, hosts, backend: service, ...matchOf(path, pathType, useRegex) }];
     }),
   );
 
