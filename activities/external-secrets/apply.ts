@@ -11,12 +11,12 @@ import {
   type Site,
 } from '../../rules/external-secrets/namespace-plan.js';
 import { PARENTS } from '../../rules/external-secrets/resources.js';
-import { mergeStatus, statusPatch, type StatusUpdate } from '../../rules/external-secrets/status.js';
-import type { Tally } from '../../rules/external-secrets/tally.js';
+import { mergeStatus, statusPatch, type StatusUpdate, statusUpdateOf } from '../../rules/external-secrets/status.js';
+import { addToTally, type NamespaceResult, type Tally } from '../../rules/external-secrets/tally.js';
 import { workThrough } from '../engine/work-through.js';
-import { addToTally, type Batch, previewOf, statusUpdateOf, takeBatch, writesStatus } from './batches.js';
+import { type Batch, previewOf, stretchOf, takeBatch, writesStatus } from './batches.js';
 import { type FanOutContext, readSituation, SUPERSEDED } from './context.js';
-import { type NamespaceResult, NamespaceWriter } from './namespace-writer.js';
+import { NamespaceWriter } from './namespace-writer.js';
 import { readSites } from './sites.js';
 
 export interface BatchResult {
@@ -53,7 +53,7 @@ export async function applyBatch(context: FanOutContext, batch: Batch): Promise<
   const last = results.at(-1)?.plan.site.name;
   const through = last === sites.at(-1)?.name ? undefined : last;
   const tally = addToTally(batch.tally, goal, results);
-  const update = statusUpdateOf(goal, batch, results, tally, through);
+  const update = statusUpdateOf(goal, results, tally, stretchOf(batch, through));
   const statusChanges = writesStatus(situation, restraints.isPaused)
     ? await writeStatus(context, batch, situation, update)
     : [];

@@ -1,13 +1,11 @@
 import { type ChangeSummary, summarize } from '../../rules/engine/changes.js';
 import { changeOf } from '../../rules/external-secrets/changes.js';
 import type { Assessment, Situation } from '../../rules/external-secrets/fan-out.js';
-import type { Goal } from '../../rules/external-secrets/goal.js';
 import { dueSteps, type NamespacePlan } from '../../rules/external-secrets/namespace-plan.js';
-import { entryOf, mergeStatus, statusPatch, type StatusUpdate } from '../../rules/external-secrets/status.js';
-import { emptyTally, note, type Tally } from '../../rules/external-secrets/tally.js';
+import { mergeStatus, statusPatch, statusUpdateOf, type Stretch } from '../../rules/external-secrets/status.js';
+import { addToTally, emptyTally, type Tally } from '../../rules/external-secrets/tally.js';
 import { isDeleting } from '../../rules/kubernetes/object.js';
 import type { FanOut } from './context.js';
-import type { NamespaceResult } from './namespace-writer.js';
 
 /** Namespaces that need writes. Those in between that need none ride along. */
 const BATCH_SIZE = 500;
@@ -57,7 +55,8 @@ export function firstBatch(
   const results = plans.map((plan) => ({ plan }));
   const tally = addToTally(emptyTally(), goal, results);
   const status = situation.parent?.status;
-  const update = writesStatus(situation, pause !== undefined) && statusUpdateOf(goal, batch, results, tally, undefined);
+  const update =
+    writesStatus(situation, pause !== undefined) && statusUpdateOf(goal, results, tally, stretchOf(batch, undefined));
   return { batch: update && statusPatch(status, mergeStatus(status, update)) ? batch : undefined, tally };
 }
 
@@ -65,49 +64,13 @@ export function writesStatus({ parent }: Situation, isPaused: boolean): boolean 
   return parent !== undefined && !isDeleting(parent) && !isPaused;
 }
 
-export function addToTally(before: Tally, goal: Goal, results: NamespaceResult[]): Tally {
-  const tally = structuredClone(before);
-  for (const { plan, failure } of results) {
-    const { standing, site, steps } = plan;
-    if (failure) note(tally.failed, site.name);
-    else if (standing === 'foreign' || standing === 'lingering') note(tally[standing], site.name);
-    tally.failure ??= failure?.problem;
-    tally.hasHeld ||= steps.some(({ heldBy }) => heldBy !== undefined);
-    tally.hasStrays ||= steps.some(
-      (step) =>
-        step.type === 'delete' &&
-        (failure !== undefined || step.heldBy !== undefined) &&
-        goal.kind === 'serve' &&
-        step.child.metadata.name !== goal.template.name,
-    );
-  }
-  return tally;
-}
-
 /**
  * Between them, the batches of a full pass speak for every possible name, which is how it rebuilds the status.
  * @param through The batch's last namespace, unless it is the last batch.
  */
-export function statusUpdateOf(
-  goal: Goal,
-  { fanOut, after }: Batch,
-  results: NamespaceResult[],
-  tally: Tally,
-  through: string | undefined,
-): StatusUpdate {
-  const isFinal = through === undefined;
-  if (goal.kind !== 'serve') return { entries: new Map(), covers: () => false, isFinal, problem: goal.problem };
-
-  const entries = new Map(
-    results.map(({ plan, failure }) => [plan.site.name, failure ? { failure: failure.statusReason } : entryOf(plan)]),
-  );
-  const isInStretch = (name: string): boolean =>
+export function stretchOf({ fanOut, after }: Batch, through: string | undefined): Stretch {
+  const { namespaces } = fanOut.view;
+  const covers = (name: string): boolean =>
     (after === undefined || name > after) && (through === undefined || name <= through);
-  return {
-    entries,
-    covers: fanOut.view.namespaces ? (name) => entries.has(name) : isInStretch,
-    isFinal,
-    childName: isFinal && !tally.hasStrays ? goal.template.name : undefined,
-    problem: goal.problem,
-  };
+  return { isFinal: through === undefined, covers: namespaces ? () => false : covers };
 }

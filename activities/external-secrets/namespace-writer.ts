@@ -1,11 +1,12 @@
 import { type KubeClient, retryOnConflict } from '../../clients/kubernetes/client.js';
 import { ApiError, hasStatus } from '../../clients/kubernetes/errors.js';
 import type { Change } from '../../rules/engine/changes.js';
-import { type Problem, problemOf, reportOf } from '../../rules/engine/fault.js';
+import { problemOf, reportOf } from '../../rules/engine/fault.js';
 import { changeOf } from '../../rules/external-secrets/changes.js';
 import type { Goal } from '../../rules/external-secrets/goal.js';
 import { dueSteps, type NamespacePlan, type Site, type Step } from '../../rules/external-secrets/namespace-plan.js';
 import { CHILDREN } from '../../rules/external-secrets/resources.js';
+import type { NamespaceResult } from '../../rules/external-secrets/tally.js';
 import { NAMESPACES } from '../../rules/kubernetes/core.js';
 import { giveWay } from '../engine/attempt.js';
 import type { IncurableDrift } from './incurable-drift.js';
@@ -20,16 +21,6 @@ const FAILURE_PREFIXES: Record<Step['type'] | 'read', string> = {
   update: 'could not create or update ExternalSecret',
   delete: 'external secret in non matching namespace could not be deleted',
 };
-
-export interface NamespaceResult {
-  /** As last decided, which after a lost race is not how it began. */
-  plan: NamespacePlan;
-  failure?: {
-    problem: Problem;
-    /** With the server's own words. It belongs in the parent's status, beside the spec that it may quote. */
-    statusReason: string;
-  };
-}
 
 /** Carries out namespaces' plans. A namespace's failure is its result, and is never thrown. */
 export class NamespaceWriter {

@@ -1,16 +1,17 @@
 import type { Change } from '../engine/changes.js';
+import { problemOf } from '../engine/fault.js';
 import { type Correction, diffFields, type FieldChange, type ObjectPlan, type PlannedChange } from '../engine/plan.js';
 import { GUARD_RECORD } from '../engine/guard.js';
 import { hasFinalizer, isDeleting } from '../kubernetes/object.js';
 import { keyOf } from '../kubernetes/ref.js';
 import { driftOf } from './child.js';
 import type { Assessment } from './fan-out.js';
-import { PARENT_FINALIZER } from './finalizers.js';
+import { LONGEST_PLAIN_NAME, PARENT_FINALIZER } from './finalizers.js';
 import type { Goal } from './goal.js';
 import type { NamespacePlan, Step } from './namespace-plan.js';
 import { CHILDREN, type Parent, PARENTS } from './resources.js';
-import { entryOf, mergeStatus, statusPatch } from './status.js';
-import { ANY_NAME, emptyTally, note, outcomeOf } from './tally.js';
+import { mergeStatus, statusPatch, type StatusUpdate, statusUpdateOf } from './status.js';
+import { addToTally, ANY_NAME, emptyTally, outcomeOf } from './tally.js';
 
 const STRANDED_FINALIZER: Correction = {
   id: 'StrandedFinalizer',
@@ -45,10 +46,10 @@ export function parentChange(name: string, ...paths: string[]): Change {
 /** Spells out what a full pass would do with an assessment. */
 export function objectPlanOf(parent: Parent | undefined, assessment: Assessment): ObjectPlan {
   const { goal, plans, hold } = assessment;
-  const tally = emptyTally();
-  for (const { standing, site } of plans)
-    if (standing === 'foreign' || standing === 'lingering') note(tally[standing], site.name);
-  const { state, reason, message, fix } = outcomeOf(tally, hold, '');
+  const results = plans.map((plan) => ({ plan }));
+  const tally = addToTally(emptyTally(), goal, results);
+  const outcome = outcomeOf(tally, hold, '');
+  const update = statusUpdateOf(goal, results, tally, { covers: () => true, isFinal: true });
 
   const target = { kind: PARENTS.kind, name: goal.parentName };
   const newFields = goal.kind === 'serve' ? driftOf(goal.template, undefined) : [];
@@ -62,11 +63,11 @@ export function objectPlanOf(parent: Parent | undefined, assessment: Assessment)
   );
   // The Operator lists such a parent's namespaces as failed, so its status differs for the same reason.
   const correction = changes.some((change) => change.correction === LONG_NAME) ? LONG_NAME : undefined;
-  const own = parent ? parentChanges(parent, assessment).map((change) => ({ ...change, correction })) : [];
+  const own = parent ? parentChanges(parent, assessment, update).map((change) => ({ ...change, correction })) : [];
   return {
     target,
     changes: [...changes, ...own],
-    problems: state === 'Converged' ? [] : [{ reason, message, fix }],
+    problems: outcome.state === 'Converged' ? [] : [problemOf(outcome)],
     wakes: [{ target, scope: [ANY_NAME] }],
   };
 }
@@ -83,10 +84,14 @@ function correctionOf(parent: Parent | undefined, { site }: NamespacePlan, step:
   if (step.type === 'delete') {
     return isListed && step.child.metadata.name === parent?.status?.externalSecretName ? undefined : LOST_CHILD;
   }
-  return parent && parent.metadata.name.length > 59 ? LONG_NAME : undefined;
+  return parent && parent.metadata.name.length > LONGEST_PLAIN_NAME ? LONG_NAME : undefined;
 }
 
-function parentChanges(parent: Parent, { goal, plans, pause, guard }: Assessment): PlannedChange[] {
+function parentChanges(
+  parent: Parent,
+  { goal, plans, pause, guard }: Assessment,
+  update: StatusUpdate,
+): PlannedChange[] {
   const steps = plans.flatMap((plan) => plan.steps);
   const heldBy = pause ? 'pause' : undefined;
   const change = (fields: FieldChange[], by: PlannedChange['heldBy'] = heldBy): PlannedChange[] =>
@@ -100,17 +105,7 @@ function parentChanges(parent: Parent, { goal, plans, pause, guard }: Assessment
     return [...record, ...change(fields, heldBy ?? steps.find((step) => step.heldBy)?.heldBy)];
   }
 
-  const isServing = goal.kind === 'serve';
-  const hasStrays = steps.some(
-    (step) => step.type === 'delete' && step.heldBy && step.child.metadata.name !== (isServing && goal.template.name),
-  );
-  const status = mergeStatus(parent.status, {
-    entries: new Map(plans.map((plan) => [plan.site.name, entryOf(plan)])),
-    covers: () => isServing,
-    isFinal: true,
-    childName: isServing && !hasStrays ? goal.template.name : undefined,
-    problem: goal.problem,
-  });
+  const status = mergeStatus(parent.status, update);
   const changed = pause ? [] : Object.keys(statusPatch(parent.status, status) ?? {});
   return [
     ...change(isProtected ? [] : [{ path: 'metadata.finalizers', after: PARENT_FINALIZER }]),

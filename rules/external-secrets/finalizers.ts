@@ -9,7 +9,7 @@ export const PARENT_FINALIZER = 'externalsecrets.external-secrets.io/clusterexte
 const NAMESPACE_PREFIX = 'externalsecrets.external-secrets.io/ces-';
 
 /** What is left of the 63 characters after the slash. */
-const LONGEST_PLAIN_NAME = 59;
+export const LONGEST_PLAIN_NAME = 59;
 
 export function namespaceFinalizerOf(parentName: string): string {
   if (parentName.length <= LONGEST_PLAIN_NAME) return NAMESPACE_PREFIX + parentName;

@@ -1,9 +1,11 @@
 import type { Problem } from '../engine/fault.js';
 import { sameJson } from '../json.js';
 import { compareText, truncate } from '../text.js';
+import type { Goal } from './goal.js';
 import type { NamespacePlan } from './namespace-plan.js';
 import type { ParentStatus } from './resources.js';
 import { SELECTOR_FAILURE } from './selection.js';
+import type { NamespaceResult, Tally } from './tally.js';
 
 export const FOREIGN_FAILURE = 'external secret already exists in namespace';
 
@@ -17,21 +19,39 @@ const MAX_PROVISIONED_BYTES = 500_000;
 const CHARACTERS_FOR_REASONS = 200_000;
 
 /** How a namespace appears in the status. Unset leaves it out of both lists. */
-export type Entry = 'provisioned' | { failure: string } | undefined;
+type Entry = 'provisioned' | { failure: string } | undefined;
 
-export interface StatusUpdate {
-  entries: ReadonlyMap<string, Entry>;
-  /** The namespaces that this update speaks for. Others keep their entries. */
+export interface Stretch {
+  /** The namespaces that a batch speaks for, even if it did not find them. Others keep their entries. */
   covers: (namespace: string) => boolean;
   /** Set by the last batch of a pass. Only then may Ready turn true. */
   isFinal: boolean;
+}
+
+export interface StatusUpdate extends Stretch {
+  entries: ReadonlyMap<string, Entry>;
   /** Set once no child of an earlier name is left. */
   childName?: string;
   problem?: Problem;
 }
 
+export function statusUpdateOf(goal: Goal, results: NamespaceResult[], tally: Tally, stretch: Stretch): StatusUpdate {
+  const { isFinal, covers } = stretch;
+  if (goal.kind !== 'serve') return { entries: new Map(), covers: () => false, isFinal, problem: goal.problem };
+  const entries = new Map(
+    results.map(({ plan, failure }) => [plan.site.name, failure ? { failure: failure.statusReason } : entryOf(plan)]),
+  );
+  return {
+    entries,
+    covers: (name) => entries.has(name) || covers(name),
+    isFinal,
+    childName: isFinal && !tally.hasStrays ? goal.template.name : undefined,
+    problem: goal.problem,
+  };
+}
+
 /** The entry of a namespace whose steps, other than those held back, have all succeeded. */
-export function entryOf({ standing, steps }: NamespacePlan): Entry {
+function entryOf({ standing, steps }: NamespacePlan): Entry {
   if (standing === 'foreign') return { failure: FOREIGN_FAILURE };
   const isBehind = steps.some(({ type, heldBy }) => heldBy && (type === 'create' || type === 'update'));
   return standing === 'provisioned' && !isBehind ? 'provisioned' : undefined;

@@ -2,6 +2,8 @@ import type { Problem } from '../engine/fault.js';
 import { blocked, converged, type Outcome, retrying, waiting } from '../engine/outcome.js';
 import { MAX_SCOPE_KEYS } from '../engine/work.js';
 import { counted, someOf } from '../text.js';
+import type { Goal } from './goal.js';
+import type { NamespacePlan } from './namespace-plan.js';
 
 /** A scope key that no namespace can have. It asks for a full pass that also finds children of other names. */
 export const ANY_NAME = '*/*';
@@ -13,6 +15,16 @@ interface Namespaces {
   count: number;
   /** Enough to make a scope, or to overflow one. */
   names: string[];
+}
+
+export interface NamespaceResult {
+  /** As last decided, which after a lost race is not how it began. */
+  plan: NamespacePlan;
+  failure?: {
+    problem: Problem;
+    /** With the server's own words. It belongs in the parent's status, beside the spec that it may quote. */
+    statusReason: string;
+  };
 }
 
 /** What the batches of a pass have left unfinished. Its size is bounded. */
@@ -33,7 +45,26 @@ export function emptyTally(): Tally {
   return { failed: none(), foreign: none(), lingering: none(), hasStrays: false, hasHeld: false };
 }
 
-export function note(namespaces: Namespaces, name: string): void {
+export function addToTally(before: Tally, goal: Goal, results: NamespaceResult[]): Tally {
+  const tally = structuredClone(before);
+  for (const { plan, failure } of results) {
+    const { standing, site, steps } = plan;
+    if (failure) note(tally.failed, site.name);
+    else if (standing === 'foreign' || standing === 'lingering') note(tally[standing], site.name);
+    tally.failure ??= failure?.problem;
+    tally.hasHeld ||= steps.some(({ heldBy }) => heldBy !== undefined);
+    tally.hasStrays ||= steps.some(
+      (step) =>
+        step.type === 'delete' &&
+        (failure !== undefined || step.heldBy !== undefined) &&
+        goal.kind === 'serve' &&
+        step.child.metadata.name !== goal.template.name,
+    );
+  }
+  return tally;
+}
+
+function note(namespaces: Namespaces, name: string): void {
   if (namespaces.count++ <= MAX_SCOPE_KEYS) namespaces.names.push(name);
 }
 
