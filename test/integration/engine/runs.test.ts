@@ -168,7 +168,7 @@ describe.concurrent('a run', () => {
     while ((await handleOf(parent).describe()).runId === runId) {
       await Promise.all(Array.from({ length: 50 }, () => handleOf(parent).signal('wake', { scope: ['default'] })));
       // Temporal refuses a task that closes the run while signals arrive. A query waits for that task.
-      await handleOf(parent).query('status');
+      await Promise.allSettled([handleOf(parent).query('status')]);
     }
 
     const { events } = await handleOf(parent).fetchHistory();
