@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+
 import { distinct, indexBy } from '../../rules/collections.js';
 import { proxyOf } from '../../rules/ingress/classes.js';
 import {
@@ -69,11 +71,12 @@ export class IngressTriggers implements Listener {
     const { before, after, ref } = change;
     const [key, cause] = [keyOf(ref), causeOf(GATEWAY_PROXIES.kind, change)];
     this.#toWriters(key, [...(before?.addresses ?? []), ...(after?.addresses ?? [])], cause);
-    if (before && after) return;
+    // A proxy that leads to other instances may accept an Ingress that is blocked on a refusal.
+    if (isDeepStrictEqual(before?.addresses, after?.addresses)) return;
     const members = this.caches.membersOf(key);
     this.#toIngresses(members, cause);
     // Another gateway may have kept them while their proxy was missing.
-    if (after && members.length > 0) this.#toEveryGateway(cause);
+    if (!before && members.length > 0) this.#toEveryGateway(cause);
   }
 
   onSlice(change: CacheChange<SliceSummary>): void {

@@ -1,5 +1,6 @@
 import { beforeAll, describe, test } from 'vitest';
 
+import { startGateway } from '../../support/gateway.js';
 import {
   gatewayProxy,
   keyPair,
@@ -56,6 +57,20 @@ describe.concurrent('a gateway in trouble', () => {
     await site.idle();
   });
 
+  test('an Ingress that was refused converges as soon as its proxy leads to a gateway that takes it', async (context) => {
+    const { expect } = context;
+    const site = await siteWithGateway(sandbox, context);
+    site.gateway.endpoints[0].inject({ type: 'error', method: 'PUT', path: 'routes', status: 400 });
+    await site.apply(workload('web', '192.0.2.1'), site.ingress('shop'));
+    await expect.poll(() => site.run('Ingress', 'shop')).toBe('Blocked GatewayRejected');
+    await expect.poll(() => site.run('GatewayProxy', 'main')).toBe('Converged Converged');
+
+    const other = await startGateway({}, context);
+    await site.apply(gatewayProxy('main', { mode: other.mode, endpoints: other.urls, adminKey: other.adminKey }));
+    await expect.poll(() => site.run('Ingress', 'shop')).toBe('Converged Applied');
+    expect(other.list('routes')).toHaveLength(1);
+  });
+
   test('a write that arrives after a newer one is undone', async (context) => {
     const { expect } = context;
     const site = await siteWithGateway(sandbox, context);
@@ -105,7 +120,9 @@ describe.concurrent('a gateway in trouble', () => {
     await site.apply(secret('admin', { key: gateway.adminKey }));
     await expect.poll(() => failing.hits).toBeGreaterThan(0);
     failing.clear();
-    await expect.poll(() => gateway.route({}).plugins.csrf?.key).toBe('MARKER-second');
+    // No event says that a gateway has stopped refusing, so the run may be blocked until its Ingress changes.
+    await site.apply(shop('MARKER-third'));
+    await expect.poll(() => gateway.route({}).plugins.csrf?.key).toBe('MARKER-third');
     await site.idle();
 
     const events = JSON.stringify(await sandbox.cluster.list('Event'));
