@@ -75,7 +75,7 @@ async function prepare({ name: side, stack }: Side, azure: AzureStandIn): Promis
   const [machinePool, pool] = examples.splice(-2);
   if (machinePool?.kind !== 'MachinePool' || !pool) throw new Error('the example no longer ends with its two pools');
   for (const manifest of examples) await cluster.apply(manifest);
-  const secrets = await observe(stack, metadataOf(SECRETS));
+  const secrets = await observe({ name: side, stack }, metadataOf(SECRETS));
   const named = (manifest: Manifest, name: string, more = {}): Manifest => ({
     ...manifest,
     metadata: { ...manifest.metadata, name, ...more },

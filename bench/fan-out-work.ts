@@ -42,7 +42,7 @@ export class FanOutWork {
   }
 
   static async on(side: Side): Promise<FanOutWork> {
-    return new FanOutWork(side, await observe(side.stack, PARENTS), await observe(side.stack, metadataOf(CHILDREN)));
+    return new FanOutWork(side, await observe(side, PARENTS), await observe(side, metadataOf(CHILDREN)));
   }
 
   async addGroup(group: string, size: number): Promise<void> {

@@ -22,7 +22,7 @@ const addressedSchema = z.object({
 /** What a user does to one side's Ingresses. The timed methods return how long the side took to finish. */
 export class IngressWork {
   readonly #cluster: AdminClient;
-  readonly #writes = new Events<AppliedWrite>();
+  readonly #writes: Events<AppliedWrite>;
   /** The Ingresses in front of each Service. */
   readonly #fronts = new Map<string, string[]>();
   readonly #agent;
@@ -34,6 +34,7 @@ export class IngressWork {
     private readonly ingresses: Events<WatchEvent>,
   ) {
     this.#cluster = side.stack.cluster;
+    this.#writes = new Events(`gateway writes by ${side.name}`);
     this.#agent = keepAliveAgent(new URL(gateway.url));
     gateway.onWrite(this.#writes.emit);
     side.stack.workspace.signal.addEventListener('abort', () => void gateway.close());
@@ -78,7 +79,7 @@ export class IngressWork {
       namespaced: true,
       schema: objectSchema,
     };
-    return new IngressWork(side, gateway, await observe(side.stack, resource));
+    return new IngressWork(side, gateway, await observe(side, resource));
   }
 
   /** Services with one endpoint each. They are headless, as the sandbox has few cluster IPs. */

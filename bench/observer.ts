@@ -5,13 +5,15 @@ import { loadKubeConfig } from '../clients/kubernetes/kubeconfig.js';
 import { LiveReader } from '../clients/kubernetes/live-reader.js';
 import { type WatchEvent, watchEvents } from '../clients/kubernetes/watch.js';
 import type { Resource } from '../rules/kubernetes/resource.js';
-import type { Stack } from '../sandbox/stack.js';
+import type { Side } from './sides.js';
 
 const PATIENCE_MS = 600_000;
 
 /** A stream of events that a measurement can wait on. Polling would load the servers, and blur the time. */
 export class Events<Event> {
   readonly #emitter = new EventEmitter().setMaxListeners(0);
+
+  constructor(private readonly what: string) {}
 
   readonly emit = (event: Event): void => {
     this.#emitter.emit('event', event);
@@ -21,7 +23,8 @@ export class Events<Event> {
   next(count: number, matches: (event: Event) => boolean): Promise<void> {
     return new Promise((resolve, reject) => {
       let seen = 0;
-      const timer = setTimeout(() => reject(new Error(`saw only ${seen} of ${count} events`)), PATIENCE_MS).unref();
+      const stall = (): void => reject(new Error(`saw only ${seen} of ${count} ${this.what}`));
+      const timer = setTimeout(stall, PATIENCE_MS).unref();
       const listener = (event: Event): void => {
         if (!matches(event) || ++seen < count) return;
         this.#emitter.off('event', listener);
@@ -34,10 +37,10 @@ export class Events<Event> {
 }
 
 /** Watches a kind from now until the stack stops. */
-export async function observe(stack: Stack, resource: Resource): Promise<Events<WatchEvent>> {
+export async function observe({ name, stack }: Side, resource: Resource): Promise<Events<WatchEvent>> {
   const connection = new ApiConnection(loadKubeConfig({ kubeconfig: stack.kubeconfig }));
   const { signal } = stack.workspace;
-  const events = new Events<WatchEvent>();
+  const events = new Events<WatchEvent>(`changes to ${resource.plural} by ${name}`);
   let resourceVersion = '';
   for await (const { version } of new LiveReader(connection).rawPages(resource, { name: 'none' }))
     resourceVersion = version;

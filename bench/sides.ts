@@ -1,3 +1,4 @@
+import { lastLines } from '../sandbox/child.js';
 import { startEvenkeel } from '../sandbox/evenkeel.js';
 import type { Service } from '../sandbox/service.js';
 import { type Stack, startStack } from '../sandbox/stack.js';
@@ -45,6 +46,11 @@ export async function withSides<T>(
       side.processes = (await start?.(side.stack)) ?? [];
     }
     return await use(sides);
+  } catch (error) {
+    for (const { name, processes } of sides) {
+      for (const each of processes) console.error(`A log of ${name} ends:\n${lastLines(each.log(), 20)}\n`);
+    }
+    throw error;
   } finally {
     await Promise.all(sides.map(({ stack }) => stack.stop()));
   }

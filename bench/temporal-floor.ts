@@ -14,7 +14,7 @@ export async function withEmptyWorkflow<T>(
   use: (measure: () => Promise<number>) => Promise<T>,
 ): Promise<T> {
   Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: [] });
-  const arrivals = new Events<void>();
+  const arrivals = new Events<void>('empty workflows');
   const taskQueue = 'empty';
   const [native, connection] = [await NativeConnection.connect({ address }), await Connection.connect({ address })];
   const client = new Client({ connection, namespace });
