@@ -1,4 +1,3 @@
-import { lastLines } from '../sandbox/child.js';
 import { startEvenkeel } from '../sandbox/evenkeel.js';
 import type { Service } from '../sandbox/service.js';
 import { type Stack, startStack } from '../sandbox/stack.js';
@@ -38,19 +37,18 @@ export async function withSides<T>(
   use: (sides: Side[]) => Promise<T>,
 ): Promise<T> {
   const sides: Side[] = [];
-  try {
+  const measure = async (onCrash: (error: Error) => void): Promise<T> => {
     for (const { name, start } of contenders.flatMap((contender) => contender || [])) {
-      const side: Side = { name, stack: await startStack({ crds, crdRoot: options.crds }), processes: [] };
+      const side: Side = { name, stack: await startStack({ crds, crdRoot: options.crds, onCrash }), processes: [] };
       sides.push(side);
       if (!name.startsWith(EVENKEEL)) await side.stack.temporalServer.kill();
       side.processes = (await start?.(side.stack)) ?? [];
     }
-    return await use(sides);
-  } catch (error) {
-    for (const { name, processes } of sides) {
-      for (const each of processes) console.error(`A log of ${name} ends:\n${lastLines(each.log(), 20)}\n`);
-    }
-    throw error;
+    return use(sides);
+  };
+  try {
+    // A side whose program has ended would otherwise only look slow.
+    return await new Promise((resolve, reject) => void measure(reject).then(resolve, reject));
   } finally {
     await Promise.all(sides.map(({ stack }) => stack.stop()));
   }
