@@ -20,7 +20,12 @@ _evenkeel() {
   compadd -S '' -- \${(M)found:#*/}
   compadd -- \${found:#*/}
 }
-if [[ $funcstack[1] == _evenkeel ]]; then _evenkeel; else compdef _evenkeel evenkeel; fi`,
+if [[ $funcstack[1] == _evenkeel ]]; then
+  _evenkeel
+else
+  (( $+functions[compdef] )) || { autoload -Uz compinit && compinit }
+  compdef _evenkeel evenkeel
+fi`,
   fish: `function __evenkeel_complete
   set -l words (commandline -opc)
   set -l current (commandline -ct)
