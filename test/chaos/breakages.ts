@@ -58,8 +58,8 @@ export const BREAKAGES: Breakage[] = [
   {
     name: 'weak-route-published',
     file: 'rules/ingress/gateway/decide.js',
-    from: /!intent\.routes\.isPublishable/,
-    to: 'false',
+    from: /intent\.routes\.isPublishable/,
+    to: 'true',
     seed: 37,
     faults: [],
     shows: /which no version asked for/,
