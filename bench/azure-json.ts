@@ -69,13 +69,13 @@ export async function azurePools(options: Options): Promise<Figure[]> {
 }
 
 /** Applies the example's cluster, and returns a function that times the creation of more pools in it. */
-async function prepare({ name: side, stack }: Side, azure: AzureStandIn): Promise<(count: number) => Promise<number>> {
-  const { cluster } = stack;
+async function prepare(side: Side, azure: AzureStandIn): Promise<(count: number) => Promise<number>> {
+  const { cluster } = side.stack;
   const examples = readManifests(packagePath('examples', 'azure-json'));
   const [machinePool, pool] = examples.splice(-2);
   if (machinePool?.kind !== 'MachinePool' || !pool) throw new Error('the example no longer ends with its two pools');
   for (const manifest of examples) await cluster.apply(manifest);
-  const secrets = await observe({ name: side, stack }, metadataOf(SECRETS));
+  const secrets = await observe(side, metadataOf(SECRETS));
   const named = (manifest: Manifest, name: string, more = {}): Manifest => ({
     ...manifest,
     metadata: { ...manifest.metadata, name, ...more },
@@ -87,7 +87,7 @@ async function prepare({ name: side, stack }: Side, azure: AzureStandIn): Promis
     azure.setIdentity(providerID, `client-${round}`);
     // CAPZ's lookup goes to Azure's own hosts, and cannot be pointed at a stand-in.
     const identity =
-      side === CAPZ
+      side.name === CAPZ
         ? { identity: 'SystemAssigned' }
         : { identity: 'UserAssigned', userAssignedIdentities: [{ providerID }] };
     const spec = {
@@ -105,7 +105,7 @@ async function prepare({ name: side, stack }: Side, azure: AzureStandIn): Promis
       metadata: { name = '', namespace, uid },
     }: Manifest): Promise<void> => {
       await cluster.create({ ...named(pool, name, { ownerReferences: [{ apiVersion, kind, name, uid }] }), spec });
-      if (side !== FLOOR) return;
+      if (side.name !== FLOOR) return;
       const data = { 'azure.json': FILE, 'control-plane-azure.json': FILE, 'worker-node-azure.json': FILE };
       await cluster.create({
         apiVersion: 'v1',
