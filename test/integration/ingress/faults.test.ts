@@ -120,6 +120,7 @@ describe.concurrent('a gateway in trouble', () => {
     await site.apply(secret('admin', { key: gateway.adminKey }));
     await expect.poll(() => failing.hits).toBeGreaterThan(0);
     failing.clear();
+    await expect.poll(() => gateway.route({}).plugins.csrf?.key).toBe('MARKER-second');
     // No event says that a gateway has stopped refusing, so the run may be blocked until its Ingress changes.
     await site.apply(shop('MARKER-third'));
     await expect.poll(() => gateway.route({}).plugins.csrf?.key).toBe('MARKER-third');
