@@ -1,4 +1,4 @@
-import type { Client } from '@temporalio/client';
+import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import pMap from 'p-map';
 
 /** Temporal's list trails the runs themselves by a moment, so poll on it. */
@@ -6,6 +6,17 @@ export async function listRuns(client: Client, query?: string) {
   const runs = [];
   for await (const run of client.workflow.list({ query })) runs.push(run);
   return runs;
+}
+
+/** Throws until the latest run under an ID, if it has had one, is closed and the list says so. */
+export async function assertListedAsClosed(client: Client, workflowId: string) {
+  try {
+    const { runId } = await client.workflow.getHandle(workflowId).describe();
+    const closed = await listRuns(client, `RunId = '${runId}' AND ExecutionStatus != 'Running'`);
+    if (closed.length === 0) throw new Error(`still open: ${workflowId}`);
+  } catch (error) {
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+  }
 }
 
 /** All that a reader of the namespace can see of every run, pending activities included, with payloads decoded. */

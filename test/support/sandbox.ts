@@ -13,7 +13,7 @@ import type { Service } from '../../sandbox/service.js';
 import { type Stack, type StackOptions, startStack } from '../../sandbox/stack.js';
 import { waitFor } from '../../sandbox/wait.js';
 import { ApiProxy } from './api-proxy.js';
-import { historiesAsText, listRuns } from './histories.js';
+import { assertListedAsClosed, historiesAsText, listRuns } from './histories.js';
 
 export type Sandbox = Stack & ReturnType<typeof helpers>;
 
@@ -108,11 +108,14 @@ function helpers(stack: Stack, client: Client, processes: Service[], cleanups: (
     /** The workflow IDs of the open runs. */
     openRuns,
 
-    /** Waits until no run is open, or none whose ID matches. A change that has yet to start its run is not waited for. */
+    /**
+     * Waits until no run is open, or none whose ID matches. A change that has yet to start its run is not waited for.
+     * Give an ID where you can: a pattern misses a run that Temporal has yet to list.
+     */
     async idle(workflowId: string | RegExp = /./) {
-      const matches = (id: string) => (typeof workflowId === 'string' ? id === workflowId : workflowId.test(id));
       const noneOpen = async () => {
-        const open = (await openRuns()).filter(matches);
+        if (typeof workflowId === 'string') return assertListedAsClosed(client, workflowId);
+        const open = (await openRuns()).filter((id) => workflowId.test(id));
         if (open.length > 0) throw new Error(`still open: ${open.join(', ')}`);
       };
       await waitFor('runs to close', noneOpen, { timeoutMs: 60_000 });

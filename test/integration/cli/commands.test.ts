@@ -87,6 +87,8 @@ describe.concurrent('with a worker', () => {
 
     await sandbox.cluster.delete(parent.ref);
     expect(await parent.reconcile()).toMatchObject({ state: 'Paused' });
+    const listed = async () => (await sandbox.runs(`WorkflowId = "${parent.workflowId}"`))[0].memo.status.message;
+    await expect.poll(listed).toContain('holds up its deletion');
     const { stdout } = await evenkeel('status');
     expect(stdout).toMatch(
       new RegExp(`${parent.name} +Paused .*holds up its deletion: "moving\\\\u001b\\[2J\\\\u009b\\\\u202e vault"`),

@@ -315,7 +315,7 @@ describe.concurrent('finalizers', () => {
     await sandbox.cluster.delete(`Namespace/${namespace}`);
 
     await expect.poll(() => sandbox.cluster.get(`Namespace/${namespace}`)).toBeUndefined();
-    expect(await parent.status()).toEqual({ externalSecretName: parent.name, conditions: READY });
+    await expect.poll(parent.status).toEqual({ externalSecretName: parent.name, conditions: READY });
   });
 
   test('a failed release of a terminating namespace is retried', async ({ expect }) => {
@@ -544,7 +544,7 @@ describe.concurrent('triggers and metrics', () => {
 
     await expect.poll(reads).toBeGreaterThanOrEqual(6);
 
-    expect((await parent.run()).causes).toContain('its refreshTime passed');
+    await expect.poll(async () => (await parent.run()).causes).toContain('its refreshTime passed');
     expect(mark.writes().filter((write) => write.name === parent.name || write.namespace === namespace)).toEqual([]);
     await sandbox.cluster.delete(parent.ref);
   });

@@ -37,9 +37,9 @@ test('an Ingress is served, follows its endpoints and certificate, and leaves no
   await expect.poll(nodes).toEqual(['192.0.2.2', '192.0.2.3']);
   await expect.poll(async () => (await gateway.certificate(host))?.cert).toBe(keyPair('second').cert);
 
-  const history = await sandbox.histories();
+  // The Ingress's run hears the verdict after the gateway has the change.
   for (const step of ['resolve its class', 'check its translation', 'hand over to GatewayProxy', 'verdict: applied']) {
-    expect(history).toContain(step);
+    await expect.poll(sandbox.histories).toContain(step);
   }
 
   await site.delete('Ingress', 'shop');
@@ -77,7 +77,7 @@ describe.concurrent.for(MODES)('in mode %s', (mode) => {
       .poll(() => ['/a', '/b', '/good', '/new'].map((path) => site.reach(path)))
       .toEqual(['192.0.2.11', '192.0.2.2', '192.0.2.11', 404]);
     expect(await site.addresses('new')).toBeUndefined();
-    expect(await site.run('Ingress', 'shop')).toBe('Blocked GatewayRejected');
+    await expect.poll(() => site.run('Ingress', 'shop')).toBe('Blocked GatewayRejected');
 
     await site.apply(pluginConfig('extra', [{ name: 'key-auth' }]));
     await site.delete('Ingress', 'new');
@@ -190,7 +190,7 @@ describe.concurrent('triggers and statuses', () => {
       claiming('second'),
     );
     await expect.poll(() => site.warnings('second')).toMatch(/CertificateConflict: .* from Ingress .*\/first/);
-    expect(site.gateway.list('ssls').map(({ cert }) => cert)).toEqual([keyPair('first').cert]);
+    await expect.poll(() => site.gateway.list('ssls').map(({ cert }) => cert)).toEqual([keyPair('first').cert]);
 
     await site.delete('Ingress', 'first');
     await expect.poll(() => site.gateway.list('ssls').map(({ cert }) => cert)).toEqual([keyPair('second').cert]);
@@ -232,7 +232,7 @@ describe.concurrent('triggers and statuses', () => {
       );
     await site.apply(workload('web', '192.0.2.1'), site.ingress('shop'));
     await expect.poll(() => site.run('GatewayProxy', 'main')).toBe('Blocked PublishServiceMissing');
-    expect(site.reach('/')).toBe('192.0.2.1');
+    await expect.poll(() => site.reach('/')).toBe('192.0.2.1');
 
     await site.apply(service('gateway', { type: 'LoadBalancer' }));
     await announce('Service', 'gateway', { ip: '203.0.113.1' });

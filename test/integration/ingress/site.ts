@@ -66,7 +66,10 @@ export async function createSite(
       const status = (await handle.describe().catch(() => undefined))?.memo?.status;
       return status && `${status.state} ${status.reason}`;
     },
-    idle: () => sandbox.idle(new RegExp(`/${namespace}/`)),
+    async idle() {
+      await sandbox.idle(`gatewayproxy/${namespace}/main`);
+      await sandbox.idle(new RegExp(`/${namespace}/`));
+    },
     /** Has the gateway's run compare everything, and waits for the outcome. */
     async resync() {
       const run = {

@@ -5,6 +5,7 @@ import { describe, test } from 'vitest';
 
 import { AdminClient } from '../../../sandbox/admin-client.js';
 import { AuditMark } from '../../../sandbox/audit.js';
+import { assertListedAsClosed } from '../../support/histories.js';
 import { uniqueName, useSandbox } from '../../support/sandbox.js';
 
 const sandbox = useSandbox({ crds: ['external-secrets'], persistTemporal: true });
@@ -97,6 +98,14 @@ describe.concurrent('Temporal', () => {
     await run.terminate();
     await sandbox.idle('readable');
     expect(await sandbox.openRuns()).not.toContain('readable');
+  });
+
+  test('a run counts as open from the moment it starts, listed or not', async ({ expect }) => {
+    const run = await startRun('fresh');
+    await expect(assertListedAsClosed(sandbox.client, 'fresh')).rejects.toThrow('still open: fresh');
+
+    await run.terminate();
+    await Promise.all([sandbox.idle('fresh'), sandbox.idle('never-started')]);
   });
 });
 
