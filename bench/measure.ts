@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import pMap from 'p-map';
 
+import { lastLines } from '../sandbox/child.js';
 import type { Service } from '../sandbox/service.js';
 import { median } from './figures.js';
 
@@ -56,6 +57,11 @@ export function numbered(prefix: string, count: number): string[] {
 }
 
 export function residentMegabytes(...services: Service[]): number {
+  // ps leaves out a process that has ended, which would make its side look smaller.
+  const ended = services.find(({ running }) => !running);
+  if (ended) {
+    throw new Error(`${ended.name} ended before its memory was measured. Its log ends:\n${lastLines(ended.log(), 10)}`);
+  }
   const pids = services.map(({ pid }) => pid).join(',');
   const kibibytes = execFileSync('ps', ['-o', 'rss=', '-p', pids], { encoding: 'utf8' }).trim().split(/\s+/);
   return (kibibytes.reduce((sum, amount) => sum + Number(amount), 0) * 1024) / 1e6;

@@ -26,6 +26,10 @@ export class Service {
     this.#options = options;
   }
 
+  get name(): string {
+    return this.#options.name;
+  }
+
   get pid(): number | undefined {
     return this.#child?.process.pid;
   }
