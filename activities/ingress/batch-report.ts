@@ -1,10 +1,10 @@
 import { distinct } from '../../rules/collections.js';
 import type { Problem } from '../../rules/engine/fault.js';
-import type { Intent } from '../../rules/ingress/gateway/decide.js';
-import { describeRejection } from '../../rules/ingress/gateway/describe.js';
-import { isGlobal } from '../../rules/ingress/gateway/edit.js';
+import type { Intent } from '../../rules/gateway/decide.js';
+import { describeRejection } from '../../rules/gateway/describe.js';
+import { isGlobal } from '../../rules/gateway/edit.js';
 import { problemsOf } from '../../rules/ingress/intents.js';
-import { firstOf } from '../../rules/ingress/verdict.js';
+import { firstOf } from '../../rules/gateway/verdict.js';
 import type { Convergence } from './converge-endpoint.js';
 import type { StatusWrites } from './statuses.js';
 

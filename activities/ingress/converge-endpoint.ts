@@ -1,10 +1,10 @@
 import type { GatewayEndpoint, Reading } from '../../clients/apisix/endpoint.js';
 import { type ChangeSummary, mergeSummaries, summarize } from '../../rules/engine/changes.js';
-import type { Comparer } from '../../rules/ingress/gateway/compare.js';
-import type { Decision, Wanted } from '../../rules/ingress/gateway/decide.js';
-import { describeDifference, type Rejection } from '../../rules/ingress/gateway/describe.js';
-import { type Edit, editKey } from '../../rules/ingress/gateway/edit.js';
-import type { Holdings } from '../../rules/ingress/gateway/objects.js';
+import type { Comparer } from '../../rules/gateway/compare.js';
+import type { Decision, Wanted } from '../../rules/gateway/decide.js';
+import { describeDifference, type Rejection } from '../../rules/gateway/describe.js';
+import { type Edit, editKey } from '../../rules/gateway/edit.js';
+import type { Holdings } from '../../rules/gateway/objects.js';
 import type { Site } from './site.js';
 import { decideFor, readEndpoint } from './survey.js';
 

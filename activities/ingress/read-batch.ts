@@ -1,7 +1,7 @@
 import type { GatewayEndpoint } from '../../clients/apisix/endpoint.js';
 import { distinct } from '../../rules/collections.js';
-import type { Wanted } from '../../rules/ingress/gateway/decide.js';
-import { isGlobal } from '../../rules/ingress/gateway/edit.js';
+import type { Wanted } from '../../rules/gateway/decide.js';
+import { isGlobal } from '../../rules/gateway/edit.js';
 import { intentsOf } from '../../rules/ingress/intents.js';
 import type { Context, Site } from './site.js';
 import { decideFor, globalsOfSite, survey, type Survey, type Visit } from './survey.js';

@@ -4,7 +4,7 @@ import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.j
 import type { Outcome } from '../../rules/engine/outcome.js';
 import { pauseOf } from '../../rules/engine/pause.js';
 import { MAX_SCOPE_KEYS } from '../../rules/engine/work.js';
-import { idsToRefresh, refreshNodes } from '../../rules/ingress/gateway/node-refresh.js';
+import { idsToRefresh, refreshNodes } from '../../rules/gateway/node-refresh.js';
 import { servicesOf } from '../../rules/ingress/references.js';
 import { type Ingress, INGRESSES } from '../../rules/ingress/resources.js';
 import { routesOf } from '../../rules/ingress/translate/routes.js';

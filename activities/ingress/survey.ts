@@ -7,12 +7,12 @@ import { AddressBook, publishedServicesOf } from '../../rules/ingress/addresses.
 import { type Batch, batchOf, type Owned, type Roster, rosterOf } from '../../rules/ingress/batch.js';
 import { OurClasses } from '../../rules/ingress/classes.js';
 import type { Cluster } from '../../rules/ingress/cluster.js';
-import { Comparer } from '../../rules/ingress/gateway/compare.js';
-import { decide, type Decision, type Situation, type Wanted } from '../../rules/ingress/gateway/decide.js';
-import type { Schema } from '../../rules/ingress/gateway/defaults.js';
-import { type Globals, globalsOf, recordText } from '../../rules/ingress/gateway/globals.js';
-import type { Holdings } from '../../rules/ingress/gateway/objects.js';
-import { holdingsByOwner } from '../../rules/ingress/gateway/ownership.js';
+import { Comparer } from '../../rules/gateway/compare.js';
+import { decide, type Decision, type Situation, type Wanted } from '../../rules/gateway/decide.js';
+import type { Schema } from '../../rules/gateway/defaults.js';
+import { type Globals, globalsOf, recordText } from '../../rules/gateway/globals.js';
+import type { Holdings } from '../../rules/gateway/objects.js';
+import { holdingsByOwner } from '../../rules/gateway/ownership.js';
 import { type PolicyInputs, sectionedServicesOf } from '../../rules/ingress/policy-status.js';
 import { targetedIngresses } from '../../rules/ingress/references.js';
 import { type Ingress, INGRESS_CLASSES, INGRESSES } from '../../rules/ingress/resources.js';

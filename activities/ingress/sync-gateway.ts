@@ -4,9 +4,9 @@ import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.j
 import type { Problem } from '../../rules/engine/fault.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
 import { addressChanges } from '../../rules/ingress/address-status.js';
-import type { Intent, Wanted } from '../../rules/ingress/gateway/decide.js';
-import { isGlobal } from '../../rules/ingress/gateway/edit.js';
-import { RECORD_ANNOTATION, recordText } from '../../rules/ingress/gateway/globals.js';
+import type { Intent, Wanted } from '../../rules/gateway/decide.js';
+import { isGlobal } from '../../rules/gateway/edit.js';
+import { RECORD_ANNOTATION, recordText } from '../../rules/gateway/globals.js';
 import { statusChanges } from '../../rules/ingress/policy-status.js';
 import { GATEWAY_PROXIES, type GatewayProxy } from '../../rules/ingress/resources.js';
 import { type BatchReport, MOST_FAULTS, reportBatch } from './batch-report.js';

@@ -3,9 +3,9 @@ import { setTimeout } from 'node:timers/promises';
 import pMap from 'p-map';
 
 import { backoff } from '../../rules/engine/backoff.js';
-import type { Schema } from '../../rules/ingress/gateway/defaults.js';
-import { withoutBookkeeping } from '../../rules/ingress/gateway/document.js';
-import { type Edit, isGlobal } from '../../rules/ingress/gateway/edit.js';
+import type { Schema } from '../../rules/gateway/defaults.js';
+import { withoutBookkeeping } from '../../rules/gateway/document.js';
+import { type Edit, isGlobal } from '../../rules/gateway/edit.js';
 import {
   GATEWAY_KINDS,
   type GatewayKind,
@@ -13,8 +13,8 @@ import {
   SLOT_KINDS,
   textOf,
   type Write,
-} from '../../rules/ingress/gateway/objects.js';
-import { readRefusal } from '../../rules/ingress/gateway/refusal.js';
+} from '../../rules/gateway/objects.js';
+import { readRefusal } from '../../rules/gateway/refusal.js';
 import { isObject, type JsonObject } from '../../rules/json.js';
 import { type AdminAnswer, type AdminConnection, type AdminRequest, PROBE, ONE_OBJECT } from './connection.js';
 import type { Commit, GatewayEndpoint, Reading } from './endpoint.js';

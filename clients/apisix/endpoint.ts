@@ -1,7 +1,7 @@
-import type { Schema } from '../../rules/ingress/gateway/defaults.js';
-import type { Rejection } from '../../rules/ingress/gateway/describe.js';
-import type { Edit } from '../../rules/ingress/gateway/edit.js';
-import type { Holdings } from '../../rules/ingress/gateway/objects.js';
+import type { Schema } from '../../rules/gateway/defaults.js';
+import type { Rejection } from '../../rules/gateway/describe.js';
+import type { Edit } from '../../rules/gateway/edit.js';
+import type { Holdings } from '../../rules/gateway/objects.js';
 import type { JsonObject } from '../../rules/json.js';
 
 /** What an endpoint held at one moment. It holds secret values. */

@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 
 import { groupBy } from '../../rules/collections.js';
-import { Comparer } from '../../rules/ingress/gateway/compare.js';
-import type { Rejection } from '../../rules/ingress/gateway/describe.js';
-import { holdingsOfDocument, isBlank, nextDocument } from '../../rules/ingress/gateway/document.js';
-import type { Edit } from '../../rules/ingress/gateway/edit.js';
-import { textOf } from '../../rules/ingress/gateway/objects.js';
-import { readRefusal } from '../../rules/ingress/gateway/refusal.js';
+import { Comparer } from '../../rules/gateway/compare.js';
+import type { Rejection } from '../../rules/gateway/describe.js';
+import { holdingsOfDocument, isBlank, nextDocument } from '../../rules/gateway/document.js';
+import type { Edit } from '../../rules/gateway/edit.js';
+import { textOf } from '../../rules/gateway/objects.js';
+import { readRefusal } from '../../rules/gateway/refusal.js';
 import { isObject, type JsonObject } from '../../rules/json.js';
 import { type AdminConnection, type AdminRequest, GatewayFault, PROBE } from './connection.js';
 import type { Commit, GatewayEndpoint, Reading } from './endpoint.js';

@@ -2,7 +2,7 @@ import { distinct, oldestFirst } from '../collections.js';
 import { pauseOf } from '../engine/pause.js';
 import { keyOf } from '../kubernetes/ref.js';
 import type { OurClasses } from './classes.js';
-import { type Holdings, textOf, textsOf } from './gateway/objects.js';
+import { type Holdings, textOf, textsOf } from '../gateway/objects.js';
 import type { Ingress } from './resources.js';
 import { serverNames } from './translate/certificates.js';
 import type { Precedence } from './translate/precedence.js';

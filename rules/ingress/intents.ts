@@ -4,7 +4,7 @@ import { pauseOf } from '../engine/pause.js';
 import { keyOf } from '../kubernetes/ref.js';
 import type { Batch } from './batch.js';
 import type { Cluster } from './cluster.js';
-import type { Intent } from './gateway/decide.js';
+import type { Intent } from '../gateway/decide.js';
 import type { Ingress } from './resources.js';
 import { certificatesOf } from './translate/certificates.js';
 import type { Precedence } from './translate/precedence.js';

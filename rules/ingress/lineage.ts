@@ -5,8 +5,8 @@ import { publishedServicesOf } from './addresses.js';
 import { adminSecretsOf, adminServicesOf } from './admin-access.js';
 import { classNameOf, type OurClasses, proxyOf } from './classes.js';
 import type { Cluster } from './cluster.js';
-import { type Holdings, textOf, textsOf } from './gateway/objects.js';
-import { serviceOf } from './gateway/slots.js';
+import { type Holdings, textOf, textsOf } from '../gateway/objects.js';
+import { serviceOf } from '../gateway/slots.js';
 import { pluginConfigsOf, pluginSecretsOf, servicesOf, showKey, tlsSecretsOf } from './references.js';
 import type { GatewayProxy, Ingress, IngressClass } from './resources.js';
 

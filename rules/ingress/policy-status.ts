@@ -5,7 +5,7 @@ import { keyOf } from '../kubernetes/ref.js';
 import type { Resource } from '../kubernetes/resource.js';
 import { compareText } from '../text.js';
 import type { OurClasses } from './classes.js';
-import type { CorrectionName } from './corrections.js';
+import type { CorrectionName } from '../gateway/corrections.js';
 import { servicesOf, serviceTargetsOf, targetedIngresses, targetedServices } from './references.js';
 import {
   type Ancestor,

@@ -57,7 +57,7 @@ export const BREAKAGES: Breakage[] = [
   },
   {
     name: 'weak-route-published',
-    file: 'rules/ingress/gateway/decide.js',
+    file: 'rules/gateway/decide.js',
     from: /intent\.routes\.isPublishable/,
     to: 'true',
     seed: 37,

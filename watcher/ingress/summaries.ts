@@ -4,7 +4,7 @@ import { PAUSED, PAUSED_UNTIL } from '../../rules/engine/pause.js';
 import { addressesOf, frontedServicesOf } from '../../rules/ingress/addresses.js';
 import { adminNamesOf, adminSecretsOf, adminServicesOf, modeOf } from '../../rules/ingress/admin-access.js';
 import { classNameOf } from '../../rules/ingress/classes.js';
-import { RECORD_ANNOTATION } from '../../rules/ingress/gateway/globals.js';
+import { RECORD_ANNOTATION } from '../../rules/gateway/globals.js';
 import { pluginConfigsOf, serviceOfSlice, servicesOf, tlsSecretsOf } from '../../rules/ingress/references.js';
 import type { EndpointSlice, GatewayProxy, Ingress, Service } from '../../rules/ingress/resources.js';
 import type { IngressSettings } from '../../rules/ingress/settings.js';

@@ -3,7 +3,7 @@ import { type Problem, problemOf } from '../../rules/engine/fault.js';
 import { blocked, converged, type Outcome, waiting } from '../../rules/engine/outcome.js';
 import type { RunStatus } from '../../rules/engine/run.js';
 import { verdictKey } from '../../rules/ingress/scope.js';
-import { firstOf, isFoundAtGateway } from '../../rules/ingress/verdict.js';
+import { firstOf, isFoundAtGateway } from '../../rules/gateway/verdict.js';
 import { keyOf, parseKey, targetOf } from '../../rules/kubernetes/ref.js';
 import type { Pass } from '../engine/pass.js';
 

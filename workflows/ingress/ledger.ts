@@ -5,7 +5,7 @@ import type { Problem } from '../../rules/engine/fault.js';
 import { blocked, converged, type Outcome, retrying, waiting } from '../../rules/engine/outcome.js';
 import type { WakeRequest } from '../../rules/engine/work.js';
 import { type GatewayScope, ingressKey, PROXY_KEY, verdictKey } from '../../rules/ingress/scope.js';
-import { firstOf } from '../../rules/ingress/verdict.js';
+import { firstOf } from '../../rules/gateway/verdict.js';
 import { parseKey, targetOf } from '../../rules/kubernetes/ref.js';
 
 /** How long after an endpoint answers again a write that it swallowed is still expected to land. */

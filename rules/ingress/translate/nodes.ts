@@ -3,7 +3,7 @@ import type { JsonObject } from '../../json.js';
 import { keyOf } from '../../kubernetes/ref.js';
 import { compareText, quote } from '../../text.js';
 import type { Cluster } from '../cluster.js';
-import type { Correction } from '../corrections.js';
+import type { Correction } from '../../gateway/corrections.js';
 import { backendNamespaceOf } from '../references.js';
 import type { EndpointSlice, Ingress } from '../resources.js';
 import { badAnnotation } from './annotations.js';

@@ -1,5 +1,5 @@
 import { compact, type Fields, type Json, type JsonObject, unlessEmpty } from '../../json.js';
-import type { Correction, CorrectionName } from '../corrections.js';
+import type { Correction, CorrectionName } from '../../gateway/corrections.js';
 import type { Annotations } from './annotations.js';
 import type { Path } from './paths.js';
 import type { RouteConditions } from './route-policy.js';

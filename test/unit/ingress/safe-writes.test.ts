@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 
-import { shortId } from '../../../rules/ingress/gateway/ids.js';
+import { shortId } from '../../../rules/gateway/ids.js';
 import { ingress, keyPair, pluginConfig, secret, slice, tlsSecret, workload } from '../../support/ingress-manifests.js';
 import { createWorld, HOST, MODES } from './world.js';
 

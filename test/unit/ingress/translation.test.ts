@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 
 import { OurClasses } from '../../../rules/ingress/classes.js';
-import { shortId } from '../../../rules/ingress/gateway/ids.js';
+import { shortId } from '../../../rules/gateway/ids.js';
 import {
   CONTROLLER,
   ingress,

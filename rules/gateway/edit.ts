@@ -1,5 +1,5 @@
-import type { JsonObject } from '../../json.js';
-import type { Correction } from '../corrections.js';
+import type { JsonObject } from '../json.js';
+import type { Correction } from './corrections.js';
 import type { Comparer } from './compare.js';
 import type { GatewayKind, Holdings, Write } from './objects.js';
 

@@ -1,6 +1,6 @@
-import { sameJson } from '../../json.js';
-import type { Correction } from '../corrections.js';
-import type { Routes, Slot } from '../translate/routes.js';
+import { sameJson } from '../json.js';
+import type { Correction } from './corrections.js';
+import type { Routes, Slot } from '../ingress/translate/routes.js';
 import type { Comparer } from './compare.js';
 import { type Difference, differencesOf, type Edit } from './edit.js';
 import type { IdAllocator } from './id-allocator.js';

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from '../../json.js';
+import type { Json, JsonObject } from '../json.js';
 
 /** In the order in which they can be created. */
 export const GATEWAY_KINDS = ['global_rules', 'plugin_metadata', 'ssls', 'upstreams', 'services', 'routes'] as const;

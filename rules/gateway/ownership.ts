@@ -1,5 +1,5 @@
-import { isObject, type JsonObject } from '../../json.js';
-import { keyOf, type ObjectRef } from '../../kubernetes/ref.js';
+import { isObject, type JsonObject } from '../json.js';
+import { keyOf, type ObjectRef } from '../kubernetes/ref.js';
 import { isIdFor } from './ids.js';
 import { type Holdings, noHoldings, textOf } from './objects.js';
 

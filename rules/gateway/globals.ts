@@ -1,10 +1,10 @@
 import { z } from 'zod';
 
-import { distinct } from '../../collections.js';
-import type { Problem } from '../../engine/fault.js';
-import { isObject, type JsonObject } from '../../json.js';
-import { quote } from '../../text.js';
-import type { GatewayProxy } from '../resources.js';
+import { distinct } from '../collections.js';
+import type { Problem } from '../engine/fault.js';
+import { isObject, type JsonObject } from '../json.js';
+import { quote } from '../text.js';
+import type { GatewayProxy } from '../ingress/resources.js';
 import type { Comparer } from './compare.js';
 import { type Edit, plainEdit } from './edit.js';
 import type { Holdings } from './objects.js';

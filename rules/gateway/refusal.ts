@@ -1,4 +1,4 @@
-import { isObject, type Json } from '../../json.js';
+import { isObject, type Json } from '../json.js';
 
 /** What can safely be said of a gateway's refusal. */
 export interface Refusal {

@@ -1,9 +1,9 @@
-import type { Problem } from '../../engine/fault.js';
-import { diffFields, type PlannedChange } from '../../engine/plan.js';
-import { compact, type Fields } from '../../json.js';
-import { quote } from '../../text.js';
-import { type Correction, type CorrectionName, CORRECTIONS } from '../corrections.js';
-import { GATEWAY_REJECTED } from '../verdict.js';
+import type { Problem } from '../engine/fault.js';
+import { diffFields, type PlannedChange } from '../engine/plan.js';
+import { compact, type Fields } from '../json.js';
+import { quote } from '../text.js';
+import { type Correction, type CorrectionName, CORRECTIONS } from './corrections.js';
+import { GATEWAY_REJECTED } from './verdict.js';
 import type { Comparer } from './compare.js';
 import type { Intent } from './decide.js';
 import { type Difference, type Edit, isGlobal } from './edit.js';

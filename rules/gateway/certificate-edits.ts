@@ -1,9 +1,9 @@
-import type { Problem } from '../../engine/fault.js';
-import { parseKey } from '../../kubernetes/ref.js';
-import { someOf } from '../../text.js';
-import type { Correction } from '../corrections.js';
-import type { Certificate } from '../translate/certificates.js';
-import { CERTIFICATE_CONFLICT } from '../verdict.js';
+import type { Problem } from '../engine/fault.js';
+import { parseKey } from '../kubernetes/ref.js';
+import { someOf } from '../text.js';
+import type { Correction } from './corrections.js';
+import type { Certificate } from '../ingress/translate/certificates.js';
+import { CERTIFICATE_CONFLICT } from './verdict.js';
 import type { Comparer } from './compare.js';
 import { type Difference, differencesOf, type Edit, plainEdit } from './edit.js';
 import type { IdAllocator } from './id-allocator.js';

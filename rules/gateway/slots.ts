@@ -1,5 +1,5 @@
-import type { JsonObject } from '../../json.js';
-import type { Slot } from '../translate/routes.js';
+import type { JsonObject } from '../json.js';
+import type { Slot } from '../ingress/translate/routes.js';
 import { type Holdings, type SlotKind, textOf } from './objects.js';
 
 export type SlotObjects = Record<SlotKind, JsonObject>;

@@ -1,5 +1,5 @@
-import { compact, isObject, type JsonObject } from '../../json.js';
-import type { Slot } from '../translate/routes.js';
+import { compact, isObject, type JsonObject } from '../json.js';
+import type { Slot } from '../ingress/translate/routes.js';
 import { isBridge } from './ids.js';
 import { matchOf } from './match.js';
 import { type Holdings, textOf, type Write } from './objects.js';

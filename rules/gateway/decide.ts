@@ -1,6 +1,6 @@
-import type { Problem } from '../../engine/fault.js';
-import type { Certificate } from '../translate/certificates.js';
-import type { Routes } from '../translate/routes.js';
+import type { Problem } from '../engine/fault.js';
+import type { Certificate } from '../ingress/translate/certificates.js';
+import type { Routes } from '../ingress/translate/routes.js';
 import { certificateEdit, keptCertificates, ServerNames, wantedCertificates } from './certificate-edits.js';
 import type { Comparer } from './compare.js';
 import { differencesOf, type Edit, editKey, plainEdit } from './edit.js';

@@ -1,5 +1,5 @@
 import { type Fields } from '../json.js';
-import type { GatewayKind } from './gateway/objects.js';
+import type { GatewayKind } from './objects.js';
 
 /** Where we leave another object on a gateway than the Go controller does, on purpose. */
 export const CORRECTIONS = {

@@ -1,4 +1,4 @@
-import { compact, isObject, type Json, type JsonObject, ownValue, sameJson } from '../../json.js';
+import { compact, isObject, type Json, type JsonObject, ownValue, sameJson } from '../json.js';
 import {
   ANNOTATION_PLUGIN_SCHEMAS,
   metadataSchemaName,

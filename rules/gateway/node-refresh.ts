@@ -1,4 +1,4 @@
-import type { Routes } from '../translate/routes.js';
+import type { Routes } from '../ingress/translate/routes.js';
 import type { Comparer } from './compare.js';
 import { type Difference, type Edit, plainEdit } from './edit.js';
 import { shortId } from './ids.js';
