@@ -1,0 +1,38 @@
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+
+import { Burst } from '../../../watcher/engine/burst.js';
+
+const keys = (count: number) => Array.from({ length: count }, (_, index) => `team/object-${index}`);
+
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
+
+test('the eleventh object with no quiet second before it begins a burst, and a quiet second ends it', () => {
+  const burst = new Burst();
+  const verdicts = keys(12).map((key) => {
+    vi.advanceTimersByTime(900);
+    return burst.add([key]);
+  });
+  expect(verdicts).toEqual([...Array(10).fill(false), true, true]);
+
+  vi.advanceTimersByTime(1001);
+  expect(burst.add(['team/late'])).toBe(false);
+});
+
+test('one change that concerns many objects is a burst for all of them', () => {
+  expect([new Burst().add(keys(10)), new Burst().add(keys(11))]).toEqual([false, true]);
+});
+
+test('one object that keeps changing is no burst', () => {
+  const burst = new Burst();
+  expect(keys(50).map(() => burst.add(['team/busy']))).not.toContain(true);
+});
+
+test('a change that concerns no object does not keep a burst going', () => {
+  const burst = new Burst();
+  burst.add(keys(11));
+  vi.advanceTimersByTime(600);
+  expect(burst.add([])).toBe(false);
+  vi.advanceTimersByTime(600);
+  expect(burst.add(['team/late'])).toBe(false);
+});
