@@ -6,5 +6,5 @@ import { ensurePrograms } from '../../sandbox/programs/ensure.js';
 
 export default async function setup() {
   await ensurePrograms(SANDBOX_PROGRAMS, { onProgress: console.log });
-  execFileSync('npm', ['run', '--silent', '--if-present', 'build'], { cwd: packagePath(), stdio: 'inherit' });
+  execFileSync(process.execPath, [packagePath('scripts', 'build.js')], { stdio: 'inherit' });
 }
