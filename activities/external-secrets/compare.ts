@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 
 import { retryOnConflict } from '../../clients/kubernetes/client.js';
 import { type ChangeSummary, summarize } from '../../rules/engine/changes.js';
-import { GUARD_RECORD, isGuarded } from '../../rules/engine/guard.js';
+import { GUARD_RECORD } from '../../rules/engine/guard.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
 import { parentChange } from '../../rules/external-secrets/changes.js';
-import { assess, type Assessment, guardedOf, type Situation } from '../../rules/external-secrets/fan-out.js';
+import { assess, type Assessment, type Situation } from '../../rules/external-secrets/fan-out.js';
 import { goalOf } from '../../rules/external-secrets/goal.js';
 import { isRolledOut } from '../../rules/external-secrets/namespace-plan.js';
 import { PARENTS } from '../../rules/external-secrets/resources.js';
@@ -45,24 +45,22 @@ export async function compare(
     const situation = isRetry ? await readSituation(context, fanOut) : first;
     if (situation === SUPERSEDED) return situation;
     const assessment = assess(situation, sites, clock);
-    if (needsWiderView(situation, assessment, fanOut.view)) return TOO_NARROW;
+    if (needsWiderView(assessment, fanOut.view)) return TOO_NARROW;
 
     const { guard, rollout, hold } = assessment;
     const changes = await recordGuard(context, situation, assessment, fanOut.view);
     const readingId = randomUUID();
     const { batch, tally } = firstBatch(situation, assessment, { fanOut, readingId, openWaves: rollout?.openWaves });
     if (batch) context.readings.set(readingId, sites);
-    const guarded = guardedOf(situation);
-    const isGuardOpen = guarded !== undefined && isGuarded(guarded) && !guard?.held && hasDeletions(assessment);
+    const isGuardOpen = guard !== undefined && !guard.held && hasDeletions(assessment);
     return { batch, tally, hold, clock: rollout?.clock, isGuardOpen, changes };
   });
 }
 
-function needsWiderView(situation: Situation, assessment: Assessment, { namespaces, anyName }: View): boolean {
+function needsWiderView(assessment: Assessment, { namespaces, anyName }: View): boolean {
   const { goal, plans, pause } = assessment;
-  const guarded = guardedOf(situation);
   if (goal.kind !== 'serve' || pause || anyName) return false;
-  if (guarded && isGuarded(guarded) && hasDeletions(assessment)) return true;
+  if (hasDeletions(assessment)) return true;
   return namespaces !== undefined && goal.waves !== undefined && plans.some(isRolledOut);
 }
 

@@ -1,7 +1,7 @@
 import type { GatewayReader, Reading } from '../../clients/apisix/endpoint.js';
 import { listAll } from '../../clients/kubernetes/reader.js';
 import { byKey, distinct, indexBy } from '../../rules/collections.js';
-import { decideGuard, type GuardDecision } from '../../rules/engine/guard.js';
+import { decideGuard, type Deletion, type GuardDecision } from '../../rules/engine/guard.js';
 import { forgottenIngresses } from '../../rules/ingress/address-status.js';
 import { AddressBook, publishedServicesOf } from '../../rules/ingress/addresses.js';
 import { type Batch, batchOf, type Owned, type Roster, rosterOf } from '../../rules/ingress/batch.js';
@@ -119,8 +119,16 @@ export async function survey(
   };
 }
 
-export function guardOf({ defaultLimit }: Context, { proxy }: Pick<Site, 'proxy'>, { roster }: Survey): GuardDecision {
-  return decideGuard({ object: proxy, defaultLimit, now: Date.now() }, roster.departed, roster.held, INGRESSES.kind);
+export function guardOf(
+  { defaultLimit }: Context,
+  { proxy }: Pick<Site, 'proxy'>,
+  { roster, ingresses }: Survey,
+): GuardDecision {
+  const deletions = roster.departed.map((key): Deletion => ({
+    key,
+    cause: ingresses.has(key) ? 'implied' : 'ordered',
+  }));
+  return decideGuard({ object: proxy, defaultLimit, now: Date.now() }, deletions, roster.held, INGRESSES.kind);
 }
 
 /** Runs a comparison, and again with the gateway's own schemas if a plugin held fields that may be its defaults. */

@@ -53,7 +53,8 @@ export async function approve(settings: Settings, words: string[], { yes, dryRun
       const message = 'the object or its deletions changed in the meantime, so nothing was approved';
       throw new Fault({ reason: 'Changed', message, fix: 'Run the command again to see them.' });
     }
-    const annotations = { [APPROVAL]: approvalOf(current.object, deletions.length) };
+    const names = deletions.map(({ name }) => name);
+    const annotations = { [APPROVAL]: approvalOf(current.object, names) };
     await kube.patchMetadata(metadataOf(kind.resource), current.object, { annotations });
   });
   finish(true, `Approved ${what}.`);

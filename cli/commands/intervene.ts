@@ -87,7 +87,7 @@ export const approve = defineCommand({
   takes: 'object',
   summary: 'show the deletions that the guard holds, and allow them',
   description:
-    'Shows the deletions that the guard holds, asks, and approves them once. An edit or a larger number needs a new approval.',
+    'Shows the deletions that the guard holds, asks, and approves them once. An edit, or any other set of deletions, needs a new approval.',
   flags: [YES, DRY_RUN, ...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS, ...CONTROLLER_FLAGS],
   examples: ['evenkeel approve ces/registry-credentials', 'evenkeel approve gatewayproxy/apisix/main --yes'],
   action: async (words, settings) =>

@@ -1,39 +1,42 @@
-import { createHash } from 'node:crypto';
-
-import { z } from 'zod';
-
 import type { KubeObject } from '../kubernetes/object.js';
 import { accepted, type Parsed } from '../parsed.js';
 import { counted } from '../text.js';
 import type { Problem } from './fault.js';
+import {
+  type Admission,
+  digest,
+  digestsOf,
+  GUARD_RECORD,
+  type GuardRecord,
+  namedBy,
+  recordOf,
+} from './guard-record.js';
 import { parsePortion, type Portion, portionOf } from './portion.js';
 
 // The deletion guard. All that it remembers is on the guarded object, and is written there before the deletions
 // that it admits, so neither a killed worker nor a wiped Temporal database opens it.
 
+export { GUARD_RECORD };
 export const MAX_DELETIONS = 'evenkeel.dev/max-deletions';
-/** The guard's own record, in JSON. */
-export const GUARD_RECORD = 'evenkeel.dev/deletion-guard';
-/** `<count>@<generation>`, set by `evenkeel approve` and removed when it is used or outdated. */
+/** `<count>@<generation>:<digest of the keys>`, set by `evenkeel approve` and removed when it is used or outdated. */
 export const APPROVAL = 'evenkeel.dev/approved-deletions';
 
 export const DELETIONS_HELD = 'DeletionsHeld';
 
 const WINDOW_MS = 60_000;
-const DIGEST_LENGTH = 6;
+/** With no limit set, this many deletions a minute always pass, and so does half of what the object owns. */
+const FEW = 10;
 
-const admissionSchema = z.object({
-  at: z.number(),
-  generation: z.number(),
-  approved: z.boolean().optional(),
-  /** Digests of the admitted keys, joined. A retried pass finds its own deletions here, and does not count them twice. */
-  keys: z.string(),
-});
-
-const recordSchema = z.object({ held: z.number().optional(), admitted: z.array(admissionSchema).default([]) });
-
-type Admission = z.infer<typeof admissionSchema>;
-type GuardRecord = z.infer<typeof recordSchema>;
+export interface Deletion {
+  /** The name under which `evenkeel approve` shows it. */
+  key: string;
+  /**
+   * - `ordered`: the object that asked for it was deleted. Only a limit that someone has set counts it.
+   * - `implied`: that object still exists, and has stopped asking for it.
+   * - `missing`: something that it depends on is absent. It waits for approval whatever the limit, and holds no other.
+   */
+  cause: 'ordered' | 'implied' | 'missing';
+}
 
 export interface Guarded {
   object: KubeObject;
@@ -41,6 +44,8 @@ export interface Guarded {
   defaultLimit: Portion | undefined;
   /** Epoch milliseconds. */
   now: number;
+  /** The last {@link GuardDecision.isShut}, from a place that `kubectl replace` of the object does not wipe. */
+  wasShut?: boolean;
 }
 
 export interface GuardDecision {
@@ -50,13 +55,17 @@ export interface GuardDecision {
   admits: (key: string) => boolean;
   /** Why some may not. */
   held?: Problem;
+  /** Whether a limit has tripped, so that further deletions wait too. `missing` ones alone do not shut the guard. */
+  isShut: boolean;
 }
 
-/** When false, every deletion may go ahead, and there is no need to count them. */
-export function isGuarded({ object, defaultLimit }: Omit<Guarded, 'now'>): boolean {
-  const annotations = object.metadata.annotations ?? {};
-  return defaultLimit !== undefined || MAX_DELETIONS in annotations || GUARD_RECORD in annotations;
-}
+type Holds = NonNullable<GuardRecord['holds']>;
+
+const HELD_CAUSES: Record<Holds, Deletion['cause'][]> = {
+  missing: ['missing'],
+  implied: ['missing', 'implied'],
+  all: ['missing', 'implied', 'ordered'],
+};
 
 /** A limit that cannot be read blocks its object: it must never count as no limit. */
 export function invalidLimit(object: KubeObject): Problem | undefined {
@@ -65,72 +74,124 @@ export function invalidLimit(object: KubeObject): Problem | undefined {
   return { reason: 'InvalidAnnotation', message: `${MAX_DELETIONS}: ${limit.error}`, fix: 'Correct the annotation.' };
 }
 
-/** Whether the object's record, as it stands, lets a deletion through. Batches ask this of a fresh read. */
-export function admittedBy(guarded: Guarded): (key: string) => boolean {
-  return isGuarded(guarded) ? admittedIn(recordOf(guarded.object).admitted, guarded) : () => true;
-}
-
-/** How many deletions the guard holds, if it is shut. */
+/** How many deletions the guard holds, if any. */
 export function heldDeletions(object: KubeObject): number | undefined {
   return recordOf(object).held;
 }
 
-export function approvalOf(object: KubeObject, count: number): string {
-  return `${count}@${generationOf(object)}`;
+/** The annotation's value that approves exactly these deletions. */
+export function approvalOf(object: KubeObject, keys: string[]): string {
+  return `${keys.length}@${generationOf(object)}:${digest(keys.toSorted(), 22)}`;
+}
+
+/** Which of a pass's deletions the object's record, as it stands, lets through. Batches ask this of a fresh read. */
+export function admittedBy(guarded: Guarded, deletions: Deletion[]): (key: string) => boolean {
+  const limit = limitOf(guarded.object, guarded.defaultLimit);
+  if (!limit.ok) return () => false;
+  const { named, watched } = recall(guarded, limit.value, deletions);
+  const admitted = new Set([...named, ...keysOf(deletions.filter((deletion) => !watched(deletion)))]);
+  return (key) => admitted.has(key);
 }
 
 /**
- * @param deletions A key for everything that the whole pass would delete.
+ * @param deletions Everything that is left to delete, each once. A shut guard opens when it is shown nothing to hold.
  * @param total How many things the object has now, those included.
  * @param noun What is counted, such as `ExternalSecret`.
  */
-export function decideGuard(guarded: Guarded, deletions: string[], total: number, noun: string): GuardDecision {
+export function decideGuard(guarded: Guarded, deletions: Deletion[], total: number, noun: string): GuardDecision {
   const { object, defaultLimit, now } = guarded;
-  if (!isGuarded(guarded)) return { admits: () => true };
   const limit = limitOf(object, defaultLimit);
-  if (!limit.ok) return { admits: () => false, held: invalidLimit(object) };
+  if (!limit.ok) return { admits: () => false, held: invalidLimit(object), isShut: holdsOf(guarded) !== 'missing' };
 
-  const record = recordOf(object);
-  const pending = new Set(deletions.map(digest));
-  const admitted = record.admitted.filter((admission) =>
-    admission.approved
-      ? admission.generation === generationOf(object) && digestsIn(admission).some((key) => pending.has(key))
-      : isRecent(admission, now),
-  );
-  const wasAdmitted = admittedIn(admitted, guarded);
-  const fresh = deletions.filter((key) => !wasAdmitted(key));
+  const { record, admissions, named, scope, watched } = recall(guarded, limit.value, deletions);
+  const fresh = deletions.filter((deletion) => watched(deletion) && !named.has(deletion.key));
+  const countable = keysOf(fresh.filter(({ cause }) => cause !== 'missing'));
 
-  const lately = new Set(admitted.filter(({ approved }) => !approved).flatMap(digestsIn));
-  const gone = [...lately].filter((key) => !pending.has(key)).length;
-  const allowed = limit.value ? Math.floor(portionOf(limit.value, total + gone)) : Infinity;
-  const isOverLimit = new Set([...lately, ...fresh.map(digest)]).size > allowed;
-  const approved = approvedCount(object) >= fresh.length;
-  const isHeld = fresh.length > 0 && !approved && (record.held !== undefined || isOverLimit);
+  const counts = Object.entries(record.counts ?? {}).filter(([second]) => isRecent(Number(second) * 1000, now));
+  const lately = counts.reduce((sum, [, count]) => sum + count, 0);
+  const before = total + Math.max(0, lately - named.size);
+  const allowed = Math.floor(limit.value ? portionOf(limit.value, before) : Math.max(FEW, before / 2));
+  const trips = countable.length > 0 && (holdsOf(guarded) !== 'missing' || lately + countable.length > allowed);
 
-  const admission = { at: now, generation: generationOf(object), keys: fresh.map(digest).join('') };
-  const isAdmitting = fresh.length > 0 && !isHeld;
+  const waiting = keysOf(fresh.filter(({ cause }) => trips || cause === 'missing'));
+  const passing = trips ? [] : countable;
+  const approved = isApproved(object, record, waiting) ? waiting : [];
+  const held = new Set(approved.length > 0 ? [] : waiting);
+
+  const admit = (keys: string[], more?: { approved: true }): Admission[] =>
+    keys.length === 0 ? [] : [{ at: now, generation: generationOf(object), ...digestsOf(keys), ...more }];
   const next: GuardRecord = {
-    held: isHeld ? fresh.length : undefined,
-    admitted: isAdmitting ? [...admitted, { ...admission, ...(approved && { approved }) }] : admitted,
+    ...(held.size > 0 && { held: held.size, holds: trips ? scope : 'missing' }),
+    counts: withCount(Object.fromEntries(counts), now, passing.length),
+    admitted: [...admissions, ...admit(passing), ...admit(approved, { approved: true })],
   };
-  // An admission that has merely aged is left for the next write, so that a converged pass makes none.
-  const isSpent = record.admitted.some((old) => old.approved && !admitted.includes(old));
+  // What has merely aged is left for the next write, so that a pass with no deletion makes none.
   const mustWrite =
-    isAdmitting || isSpent || next.held !== record.held || object.metadata.annotations?.[APPROVAL] !== undefined;
-  const isEmpty = next.held === undefined && next.admitted.length === 0;
+    passing.length > 0 ||
+    record.admitted.filter(({ approved }) => approved).length > admissions.filter(({ approved }) => approved).length ||
+    next.held !== record.held ||
+    (next.holds ?? 'all') !== (record.holds ?? 'all') ||
+    object.metadata.annotations?.[APPROVAL] !== undefined;
+  const isEmpty = held.size === 0 && next.admitted.length === 0 && lately === 0;
 
+  const admitted = new Set(keysOf(deletions).filter((key) => !held.has(key)));
   return {
     annotations: mustWrite ? { [GUARD_RECORD]: isEmpty ? null : JSON.stringify(next), [APPROVAL]: null } : undefined,
-    admits: admittedIn(next.admitted, guarded),
-    held: isHeld ? heldProblem(counted(fresh.length, noun), limit.value) : undefined,
+    admits: (key) => admitted.has(key),
+    held: held.size > 0 ? heldProblem(counted(held.size, noun), trips ? ruleOf(limit.value) : '') : undefined,
+    isShut: trips && held.size > 0,
   };
 }
 
-function heldProblem(what: string, limit: Portion | undefined): Problem {
-  const setting = limit ? ` (limit: ${limit.amount}${limit.percent ? '%' : ''} a minute)` : '';
+/** What the record says about these deletions. An admission is forgotten once none of its deletions is left. */
+function recall(guarded: Guarded, limit: Portion | undefined, deletions: Deletion[]) {
+  const { object, now } = guarded;
+  const record = recordOf(object);
+  const keys = keysOf(deletions);
+  const found = record.admitted
+    .filter(({ approved, generation, at }) => (approved ? generation === generationOf(object) : isRecent(at, now)))
+    .map((admission) => ({ admission, keys: namedBy(admission, keys) }))
+    .filter((match) => match.keys.length > 0);
+  // Removing the limit that shut the guard must not let through what it holds.
+  const scope: Holds = limit || holdsOf(guarded) === 'all' ? 'all' : 'implied';
+  return {
+    record,
+    admissions: found.map(({ admission }) => admission),
+    named: new Set(found.flatMap((match) => match.keys)),
+    scope,
+    watched: ({ cause }: Deletion): boolean => HELD_CAUSES[scope].includes(cause),
+  };
+}
+
+function holdsOf({ object, wasShut }: Guarded): Holds {
+  const { held, holds = 'all' } = recordOf(object);
+  if (held !== undefined && holds !== 'missing') return holds;
+  return wasShut ? 'all' : 'missing';
+}
+
+function isApproved(object: KubeObject, record: GuardRecord, waiting: string[]): boolean {
+  const approval = object.metadata.annotations?.[APPROVAL] ?? '';
+  if (approval === approvalOf(object, waiting)) return true;
+  // The first release's approvals give only a count, so they open only a guard which that release shut.
+  const [, count, generation] = /^(\d+)@(\d+)$/.exec(approval) ?? [];
+  const isShutByFirstRelease = record.held !== undefined && record.counts === undefined;
+  return isShutByFirstRelease && Number(generation) === generationOf(object) && Number(count) >= waiting.length;
+}
+
+function withCount(counts: Record<string, number>, now: number, count: number): Record<string, number> {
+  const second = Math.floor(now / 1000);
+  return count === 0 ? counts : { ...counts, [second]: (counts[second] ?? 0) + count };
+}
+
+function ruleOf(limit: Portion | undefined): string {
+  const rule = limit ? `${limit.amount}${limit.percent ? '%' : ''}` : `${FEW} or half, whichever is more,`;
+  return ` (limit: ${rule} a minute)`;
+}
+
+function heldProblem(what: string, rule: string): Problem {
   return {
     reason: DELETIONS_HELD,
-    message: `the deletion of ${what} waits for approval${setting}`,
+    message: `the deletion of ${what} waits for approval${rule}`,
     fix: 'Undo the change that caused it, or run "evenkeel approve" to see the deletions and allow them.',
   };
 }
@@ -140,40 +201,14 @@ function limitOf(object: KubeObject, defaultLimit: Portion | undefined): Parsed<
   return text === undefined ? accepted(defaultLimit) : parsePortion(text);
 }
 
-function recordOf(object: KubeObject): GuardRecord {
-  try {
-    return recordSchema.parse(JSON.parse(object.metadata.annotations?.[GUARD_RECORD] ?? '{}'));
-  } catch {
-    // A damaged record may have said that the guard was shut.
-    return { held: 0, admitted: [] };
-  }
+function keysOf(deletions: Deletion[]): string[] {
+  return deletions.map(({ key }) => key);
 }
 
-function approvedCount(object: KubeObject): number {
-  const [, count, generation] = /^(\d+)@(\d+)$/.exec(object.metadata.annotations?.[APPROVAL] ?? '') ?? [];
-  return Number(generation) === generationOf(object) ? Number(count) : 0;
-}
-
-function admittedIn(admissions: Admission[], { object, now }: Guarded): (key: string) => boolean {
-  const valid = admissions.filter(
-    (admission) => admission.generation === generationOf(object) && (admission.approved || isRecent(admission, now)),
-  );
-  const digests = new Set(valid.flatMap(digestsIn));
-  return (key) => digests.has(digest(key));
-}
-
-function isRecent({ at }: Admission, now: number): boolean {
+function isRecent(at: number, now: number): boolean {
   return now - at < WINDOW_MS;
 }
 
 function generationOf(object: KubeObject): number {
   return object.metadata.generation ?? 0;
-}
-
-function digest(key: string): string {
-  return createHash('sha256').update(key).digest('base64url').slice(0, DIGEST_LENGTH);
-}
-
-function digestsIn({ keys }: Admission): string[] {
-  return keys.match(new RegExp(`.{${DIGEST_LENGTH}}`, 'g')) ?? [];
 }

@@ -4,7 +4,7 @@ import { pauseOf } from '../engine/pause.js';
 import type { Portion } from '../engine/portion.js';
 import { type Goal, goalOf } from './goal.js';
 import {
-  deletionKeyOf,
+  deletionsIn,
   type IsIncurable,
   type NamespacePlan,
   ownChildren,
@@ -46,9 +46,7 @@ export function assess(situation: Situation, sites: Site[], clock?: WaveClock): 
   const rollout = goal.kind === 'serve' ? rolloutOf(goal, wanted, now, clock) : undefined;
   const guarded = guardedOf(situation);
   const total = sites.flatMap((site) => ownChildren(goal, site)).length;
-  const deletions = wanted.flatMap(({ steps }) =>
-    steps.flatMap((step) => (step.type === 'delete' ? deletionKeyOf(step.child) : [])),
-  );
+  const deletions = deletionsIn(goal, sites);
   const isDeciding = guarded && !pause && (goal.kind === 'serve' || goal.kind === 'clear');
   const guard = isDeciding ? decideGuard(guarded, deletions, total, CHILDREN.kind) : undefined;
 
@@ -81,7 +79,7 @@ export function restraintsOf(
     : undefined;
   return {
     isPaused: parent !== undefined && pauseOf(parent, now) !== undefined,
-    admits: guarded ? admittedBy(guarded) : () => true,
+    admits: guarded ? admittedBy(guarded, deletionsIn(goal, sites)) : () => true,
     isInOpenWave: (namespace) => open?.has(namespace) ?? true,
   };
 }

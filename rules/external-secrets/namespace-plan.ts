@@ -1,5 +1,7 @@
+import type { Deletion } from '../engine/guard.js';
 import type { FieldChange, PlannedChange } from '../engine/plan.js';
 import { hasFinalizer, isDeleting, type KubeObject } from '../kubernetes/object.js';
+import { keyOf } from '../kubernetes/ref.js';
 import { driftOf, newChild, parentNameOf, repairedChild, type Template } from './child.js';
 import type { Goal, ServeGoal } from './goal.js';
 import type { Child } from './resources.js';
@@ -44,15 +46,11 @@ export function planNamespace(goal: Goal, site: Site, isIncurable: IsIncurable =
   if (isDeleting(namespace) || goal.kind === 'release') return unselected(release);
   if (goal.kind === 'freeze') return unselected([]);
 
-  const deleteAllBut = (keptName?: string): Step[] =>
-    ownChildren(goal, site)
-      .filter(({ metadata }) => metadata.name !== keptName)
-      .map((child) => ({ type: 'delete', child }));
-  if (goal.kind === 'clear' || !isTarget(goal, site)) return unselected([...deleteAllBut(), ...release]);
+  const strays = unwantedChildren(goal, site).map((child): Step => ({ type: 'delete', child }));
+  if (goal.kind === 'clear' || !isTarget(goal, site)) return unselected([...strays, ...release]);
 
   // Children of an earlier name go first, because old and new may both claim one Secret.
   const { template } = goal;
-  const strays = deleteAllBut(template.name);
   const protect: Step[] = release.length === 0 ? [{ type: 'protect', namespace }] : [];
   const child = site.externalSecrets.find(({ metadata }) => metadata.name === template.name);
   if (!child) {
@@ -82,9 +80,16 @@ export function isRolledOut({ steps, standing }: NamespacePlan): boolean {
   return standing !== 'unselected' && steps.some(({ type }) => type === 'update' || type === 'delete');
 }
 
-/** What the deletion guard knows a child by. A child that is made again is another deletion. */
-export function deletionKeyOf({ metadata }: Child): string {
-  return metadata.uid ?? `${metadata.namespace ?? ''}/${metadata.name}`;
+/** The children that the goal has no use for, as the deletion guard counts them. */
+export function deletionsIn(goal: Goal, sites: Site[]): Deletion[] {
+  const cause = goal.kind === 'clear' ? 'ordered' : 'implied';
+  return sites.flatMap((site) => unwantedChildren(goal, site)).map(({ metadata }) => ({ key: keyOf(metadata), cause }));
+}
+
+function unwantedChildren(goal: Goal, site: Site): Child[] {
+  if (!site.namespace || isDeleting(site.namespace) || goal.kind === 'release' || goal.kind === 'freeze') return [];
+  const keptName = goal.kind === 'serve' && isTarget(goal, site) ? goal.template.name : undefined;
+  return ownChildren(goal, site).filter(({ metadata }) => metadata.name !== keptName);
 }
 
 export interface Restraints {
@@ -100,7 +105,7 @@ export function restrain(plan: NamespacePlan, { isPaused, admits, isInOpenWave }
 
   let heldBy: Step['heldBy'] = isPaused ? 'pause' : undefined;
   const steps = plan.steps.map((step) => {
-    if (step.type === 'delete' && !admits(deletionKeyOf(step.child))) heldBy ??= 'guard';
+    if (step.type === 'delete' && !admits(keyOf(step.child.metadata))) heldBy ??= 'guard';
     const altersChild = step.type === 'update' || step.type === 'delete';
     if (altersChild && isRolledOut(plan) && !isInOpenWave(name)) heldBy ??= 'wave';
     return heldBy ? { ...step, heldBy } : step;

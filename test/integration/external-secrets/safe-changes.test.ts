@@ -1,5 +1,6 @@
 import { beforeAll, describe, test } from 'vitest';
 
+import { approvalOf } from '../../../rules/engine/guard.js';
 import { reportSync } from '../../../sandbox/external-secrets/operator-stand-in.js';
 import { childSpec, fanOutFixture } from '../../support/fan-out.js';
 import { useSandbox } from '../../support/sandbox.js';
@@ -27,8 +28,12 @@ async function served(expect, count: number, annotations: Record<string, string>
   const helpers = {
     held: (what: string) =>
       expect.poll(parent.run).toMatchObject({ reason: 'DeletionsHeld', message: expect.stringContaining(what) }),
-    approve: async (count: number) =>
-      parent.annotate({ [APPROVAL]: `${count}@${(await parent.get()).metadata.generation}` }),
+    approvalOf: async (shown: string[]) =>
+      approvalOf(
+        await parent.get(),
+        shown.map((name) => `${name}/${parent.name}`),
+      ),
+    approve: async (shown: string[]) => parent.annotate({ [APPROVAL]: await helpers.approvalOf(shown) }),
     /** The namespaces whose child has this remote key. */
     having: async (key: string) =>
       (await parent.allChildren())
@@ -54,7 +59,7 @@ describe.concurrent('the deletion guard', () => {
     const events = await sandbox.cluster.list('Event', { fieldSelector: `involvedObject.name=${parent.name}` });
     expect(events).toMatchObject([{ type: 'Warning', reason: 'DeletionsHeld' }]);
 
-    await parent.approve(3);
+    await parent.approve(namespaces.slice(1));
     await expect.poll(parent.served).toEqual([namespaces[0], newcomer]);
     await expect.poll(async () => (await parent.get()).metadata.annotations).toEqual({ [LIMIT]: '50%' });
   });
@@ -64,11 +69,10 @@ describe.concurrent('the deletion guard', () => {
     await parent.edit({ namespaceSelectors: [] });
     await parent.held('3 ExternalSecrets');
 
-    await parent.approve(2);
+    await parent.approve(namespaces.slice(1));
     expect(await parent.reconcile()).toMatchObject({ reason: 'DeletionsHeld' });
-    const { generation } = (await parent.get()).metadata;
     await sandbox.cluster.patch(parent.ref, {
-      metadata: { annotations: { [APPROVAL]: `3@${generation}` } },
+      metadata: { annotations: { [APPROVAL]: await parent.approvalOf(namespaces) } },
       spec: { refreshTime: '2h' },
     });
     expect(await parent.reconcile()).toMatchObject({ reason: 'DeletionsHeld' });
@@ -112,7 +116,7 @@ describe.concurrent('the deletion guard', () => {
     await expect.poll(() => parent.finalizersOn(namespaces[0])).toEqual([]);
     await parent.held('2 ExternalSecrets');
 
-    await parent.approve(2);
+    await parent.approve(namespaces.slice(1));
     await expect.poll(parent.get).toBeUndefined();
   });
 
@@ -248,7 +252,7 @@ test.for(['a killed worker', 'a killed worker and a wiped Temporal database'])(
 
     await evenkeel.kill();
     if (fault.includes('wiped')) await sandbox.wipeTemporal();
-    await approved.parent.approve(2);
+    await approved.parent.approve(approved.namespaces);
     await rolling.parent.sync();
     await evenkeel.start();
 

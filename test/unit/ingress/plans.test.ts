@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 
+import { APPROVAL, approvalOf } from '../../../rules/engine/guard.js';
+import { keyOf } from '../../../rules/kubernetes/ref.js';
 import { diagnoseIngress } from '../../../activities/ingress/diagnose.js';
 import { summarize } from '../../../rules/engine/changes.js';
 import { needsPass } from '../../../rules/engine/plan.js';
@@ -64,7 +66,8 @@ describe.for(MODES)('in mode %s', (mode) => {
     expect((await sync(ingress('new'))).problems).toMatchObject([{ reason: 'DeletionsHeld' }]);
     expect(gateway.list('routes')).toHaveLength(3);
     expect(changesOf(await plan()).map(({ heldBy }) => heldBy)).toEqual(Array(6).fill('guard'));
-    await annotate({ 'evenkeel.dev/approved-deletions': '2@1' });
+    const held = (await plan()).filter(({ changes }) => changes.length > 0).map(({ target }) => keyOf(target));
+    await annotate({ [APPROVAL]: approvalOf(cluster.find('GatewayProxy', 'main'), held) });
     expect([(await sync()).problems, gateway.list('routes').length]).toEqual([[], 1]);
   });
 });

@@ -95,7 +95,8 @@ test('no garbled record or approval opens the deletion guard', () => {
   const garbled = fc.oneof(anyText, fc.json()).filter((text) => !/^\d+@1$/.test(text));
   const property = fc.property(garbled, garbled, (record, approval) => {
     const object = annotated({ [MAX_DELETIONS]: '1', [GUARD_RECORD]: record, [APPROVAL]: approval });
-    const { admits } = decideGuard({ object, defaultLimit: undefined, now: 0 }, ['a', 'b'], 2, 'ExternalSecret');
+    const deletions = ['a', 'b'].map((key) => ({ key, cause: 'implied' as const }));
+    const { admits } = decideGuard({ object, defaultLimit: undefined, now: 0 }, deletions, 2, 'ExternalSecret');
     expect(['a', 'b'].filter(admits)).toEqual([]);
   });
   fc.assert(property, RUNS);
