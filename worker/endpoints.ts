@@ -16,7 +16,7 @@ interface Reply {
   type?: string;
 }
 
-type Routes = [path: string, reply: () => Reply | Promise<Reply>][];
+type Routes = [path: string, reply: (query: URLSearchParams) => Reply | Promise<Reply>][];
 
 /** Serves the probes and the metrics, and returns a function that stops doing so. */
 export async function serveEndpoints(settings: Settings, readiness: Readiness, metrics: Registry): Promise<() => void> {
@@ -24,8 +24,8 @@ export async function serveEndpoints(settings: Settings, readiness: Readiness, m
     ['/healthz', () => ({ status: 200, text: 'ok\n' })],
     [
       '/readyz',
-      () => {
-        const { isReady, text } = readiness.report();
+      (query) => {
+        const { isReady, text } = readiness.report({ allowOutage: query.get('allow') === 'temporal-outage' });
         return { status: isReady ? 200 : 503, text };
       },
     ],
@@ -51,7 +51,7 @@ async function listen(
   if (!address) return undefined;
 
   const server = createServer((request, response) => {
-    void replyTo(request.url?.split('?')[0], routes).then(({ status, text, type = 'text/plain; charset=utf-8' }) =>
+    void replyTo(request.url ?? '', routes).then(({ status, text, type = 'text/plain; charset=utf-8' }) =>
       response.writeHead(status, { 'content-type': type }).end(text),
     );
   });
@@ -66,9 +66,15 @@ async function listen(
   }
 }
 
-async function replyTo(path: string | undefined, routes: Routes): Promise<Reply> {
+async function replyTo(url: string, routes: Routes): Promise<Reply> {
+  const [path, query] = url.split('?');
   try {
-    return (await routes.find(([served]) => served === path)?.[1]()) ?? { status: 404, text: 'not found\n' };
+    return (
+      (await routes.find(([served]) => served === path)?.[1](new URLSearchParams(query))) ?? {
+        status: 404,
+        text: 'not found\n',
+      }
+    );
   } catch {
     return { status: 500, text: 'internal error\n' };
   }

@@ -7,6 +7,7 @@ import { log } from '../clients/log.js';
 import { loadTemporalConfig } from '../clients/temporal/config.js';
 import { TemporalConnection } from '../clients/temporal/connection.js';
 import { Runs } from '../clients/temporal/runs.js';
+import { wait } from '../clients/wait.js';
 import { Fault, reportOf } from '../rules/engine/fault.js';
 import { SWEEP_KIND } from '../rules/engine/run.js';
 import { NAMESPACES } from '../rules/kubernetes/core.js';
@@ -15,13 +16,15 @@ import type { Controller } from './controller.js';
 import { serveEndpoints } from './endpoints.js';
 import { LOG_LEVEL, ROLE, TASK_QUEUE } from './flags.js';
 import { controllerNameOf, kindsOf, loadControllers, selectControllers } from './installation.js';
-import { claimNamespace, watchForOtherCluster } from './one-cluster.js';
+import { claimNamespace, type ClusterCheck, watchForOtherCluster } from './one-cluster.js';
 import type { Process } from './process.js';
 import { Readiness } from './readiness.js';
 import type { Settings } from './settings.js';
 import type { Traces } from './traces.js';
 import { exportUnconverged } from './unconverged.js';
 import { runWatcherRole } from './watcher-role.js';
+
+const SEARCH_CHECK_MS = 5000;
 
 export interface ServiceOptions {
   settings: Settings;
@@ -74,39 +77,62 @@ export async function runService(options: ServiceOptions): Promise<void> {
   log.info('stopped');
 }
 
-async function work(
-  process: Process,
-  { known, workflowBundle }: ServiceOptions,
-  ending: AbortController,
-): Promise<void> {
-  const { settings, controllers, kubernetes, runs, readiness, signal } = process;
-  const role = settings.get(ROLE);
+/** The watches need only Kubernetes. Wakes and the worker wait until this cluster may use the Temporal namespace. */
+async function work(process: Process, options: ServiceOptions, ending: AbortController): Promise<void> {
+  const { kubernetes, runs, readiness, signal } = process;
   const reader = new LiveReader(kubernetes, () => signal);
-  const cluster = { reader, runs, known };
-  const selected = controllers.map(({ controller }) => controller);
+  const cluster = { reader, runs, known: options.known };
 
-  readiness.add('start-up', () => ['waiting for both servers']);
-  const connected = Promise.all([
-    readiness.monitor('kubernetes', () => reader.serves(NAMESPACES), signal),
-    readiness.monitor('temporal', () => runs.temporal.check().then(() => runs.prepareSearch()), signal),
-  ]);
-  // The worker's libraries take a second to load, and a watcher has no use for them.
-  const workerRole = role === 'watcher' ? undefined : await import('./worker-role.js');
-  const claimed = connected.then(() => claimNamespace(cluster, selected, signal));
-  await Promise.race([claimed, signal.aborted || once(signal, 'abort')]);
-  if (signal.aborted) return;
-
-  const roles = Promise.all([
-    workerRole?.runWorkerRole(process, workflowBundle),
-    role === 'worker' ? undefined : runWatcherRole(process, reader),
-  ]);
-  readiness.add('start-up', () => (signal.aborted ? ['shutting down'] : []));
+  const reachable = readiness.monitor('kubernetes', () => reader.serves(NAMESPACES), signal);
+  const admitted = joinTemporal(process, cluster, reachable);
+  runs.holdWakesUntil(admitted.catch(() => false));
+  const parts = [
+    runWatcherRole(process, reader),
+    runWorkerOnceAdmitted(process, options.workflowBundle, admitted),
+    admitted.then(() => watchForOtherCluster(cluster, signal)),
+  ];
   try {
-    await Promise.race([roles, watchForOtherCluster(cluster, signal)]);
+    await Promise.all(parts);
   } finally {
     ending.abort();
-    await roles;
+    await Promise.allSettled(parts);
   }
+}
+
+/** Resolves to true once this cluster has claimed the Temporal namespace, or to false if the process stops first. */
+async function joinTemporal(process: Process, cluster: ClusterCheck, reachable: Promise<void>): Promise<boolean> {
+  const { controllers, runs, readiness, signal } = process;
+  const selected = controllers.map(({ controller }) => controller);
+  readiness.add('start-up', () => ['wakes and passes wait for both servers'], { needsTemporal: true });
+
+  const connected = readiness.monitorTemporal(() => runs.temporal.check(), signal);
+  const claimed = Promise.all([reachable, connected.then(() => keepSearchable(runs, signal))]).then(async () => {
+    if (!signal.aborted) await claimNamespace(cluster, selected, signal);
+  });
+  await Promise.race([claimed, signal.aborted || once(signal, 'abort')]);
+  readiness.add('start-up', () => (signal.aborted ? ['shutting down'] : []));
+  return !signal.aborted;
+}
+
+/**
+ * Goes on checking for the search attributes. Only filters depend on them, and the check needs Temporal's visibility
+ * store, so this resolves after the first check or a short wait, whichever ends first.
+ */
+async function keepSearchable(runs: Runs, signal: AbortSignal): Promise<void> {
+  const check = (): Promise<void> => runs.prepareSearch().catch(() => undefined);
+  const first = check();
+  void first.then(async () => {
+    while (await wait(SEARCH_CHECK_MS, signal)) await check();
+  });
+  await Promise.race([first, wait(SEARCH_CHECK_MS, signal)]);
+}
+
+async function runWorkerOnceAdmitted(process: Process, bundle: string, admitted: Promise<boolean>): Promise<void> {
+  if (process.settings.get(ROLE) === 'watcher') return;
+  process.readiness.add('worker', () => ['not polling yet'], { needsTemporal: true });
+  // The worker's libraries take a second to load, and a watcher has no use for them.
+  const { runWorkerRole } = await import('./worker-role.js');
+  if (await admitted) await runWorkerRole(process, bundle);
 }
 
 /** Traces are on when OpenTelemetry's standard variables name a collector. Otherwise its libraries stay unloaded. */

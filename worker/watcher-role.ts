@@ -7,7 +7,7 @@ import { reportOf } from '../rules/engine/fault.js';
 import { ControllerWatcher } from '../watcher/engine/controller-watcher.js';
 import type { WatchHealth } from '../watcher/engine/informer.js';
 import { WakeQueue } from '../watcher/engine/wake-queue.js';
-import { RESYNC_PERIOD } from './flags.js';
+import { RESYNC_PERIOD, ROLE } from './flags.js';
 import { isInstalled, type LoadedController } from './installation.js';
 import type { Process } from './process.js';
 
@@ -16,6 +16,7 @@ const INSTALL_POLL_MS = 3000;
 /** Watches the cluster and wakes runs, until the process is told to stop. */
 export async function runWatcherRole(process: Process, reader: LiveReader): Promise<void> {
   const { controllers, runs, metrics, signal } = process;
+  if (process.settings.get(ROLE) === 'worker') return;
   const queue = new WakeQueue((target, wake) => runs.wake(target, wake));
   const watches = new Map<string, WatchHealth[]>();
   exportMetrics(metrics, queue, watches);

@@ -40,7 +40,7 @@ export async function runWorkerRole(process: Process, workflowBundle: string): P
   installTemporalRuntime(process.metrics);
   const queues = queuesOf(process, workflowBundle);
   let problem: string | undefined = 'not polling yet';
-  readiness.add('worker', () => (problem === undefined ? [] : [problem]));
+  readiness.add('worker', () => (problem === undefined ? [] : [problem]), { needsTemporal: true });
 
   do {
     try {

@@ -10,10 +10,13 @@ import { Fault } from '../../rules/engine/fault.js';
 import { truncate } from '../../rules/text.js';
 import type { TemporalConfig } from './config.js';
 
-/** The gRPC status codes that we tell apart. */
+/** The gRPC status codes with which a server that is up refuses a call. */
 export const GRPC = { invalidArgument: 3, notFound: 5, permissionDenied: 7, unauthenticated: 16 };
 
 const DEADLINE_MS = 10_000;
+
+/** gRPC gives a failed handshake the same code as a server that is away. */
+const TLS_FAILURE = /certificate|SSL|TLS/;
 
 /** A connection that is made on first use, and whose calls have a deadline and fail only with Faults. */
 export class TemporalConnection {
@@ -55,6 +58,8 @@ export class TemporalConnection {
 export class TemporalError extends Fault {
   override name = 'TemporalError';
   readonly code: number | undefined;
+  /** The server is away or overloaded, as opposed to refusing our credentials, certificate or namespace. */
+  readonly isOutage: boolean;
 
   constructor({ address, namespace }: TemporalConfig, error: unknown) {
     const { code, details } = statusOf(error);
@@ -64,6 +69,7 @@ export class TemporalError extends Fault {
       fix: fixFor(code, details),
     });
     this.code = code;
+    this.isOutage = !Object.values(GRPC).some((refusal) => refusal === code) && !TLS_FAILURE.test(details);
   }
 }
 
@@ -75,7 +81,7 @@ function fixFor(code: number | undefined, details: string): string {
   if (code === GRPC.permissionDenied || code === GRPC.unauthenticated) {
     return 'Check TEMPORAL_API_KEY or the client certificate, and their rights on the namespace.';
   }
-  return /certificate|SSL|TLS/.test(details)
+  return TLS_FAILURE.test(details)
     ? "Check the TEMPORAL_TLS variables: the server's CA and name, and the client certificate."
     : 'Check TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and TEMPORAL_TLS, and that the server is up.';
 }

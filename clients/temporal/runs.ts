@@ -2,6 +2,7 @@ import { WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from 
 import { z } from 'zod';
 
 import { renderSummary } from '../../rules/engine/details.js';
+import { Fault } from '../../rules/engine/fault.js';
 import {
   ANSWER_SIGNAL,
   type AnswerSignal,
@@ -57,6 +58,7 @@ export class Runs {
   /** Recorded by each sweep that is started from here. */
   cluster: string | undefined;
   #isSearchable = false;
+  #mayWake = Promise.resolve(true);
 
   constructor(
     readonly temporal: TemporalConnection,
@@ -72,8 +74,15 @@ export class Runs {
     this.#isSearchable ||= await ensureSearchAttributes(this.temporal);
   }
 
+  /** Makes every wake wait for `mayWake`, and fail if that turns out false. */
+  holdWakesUntil(mayWake: Promise<boolean>): void {
+    this.#mayWake = mayWake;
+  }
+
   /** Signals the object's open run, or starts one. When this returns, Temporal has stored the wake. */
   async wake(target: Target, wake: WakeSignal): Promise<void> {
+    if (!(await this.#mayWake))
+      throw new Fault({ reason: 'TemporalError', message: 'stopped before joining Temporal' });
     if (wake.only === 'ifOpen') return this.#signalIfOpen(workflowIdOf(target), WAKE_SIGNAL, wake);
     const isSearchable = this.#isSearchable;
     const options = { ...this.#startOptions(target, wake), signal: WAKE_SIGNAL, signalArgs: [wake] };

@@ -113,8 +113,10 @@ spec:
             httpGet: { path: /healthz, port: probes }
             timeoutSeconds: 5
             failureThreshold: 6
+          # A pod keeps endpoints current without Temporal, so an outage must not stall a rollout or lift the
+          # disruption budget. A pod whose credentials or namespace Temporal refuses is still unready.
           readinessProbe:
-            httpGet: { path: /readyz, port: probes }
+            httpGet: { path: '/readyz?allow=temporal-outage', port: probes }
             periodSeconds: 5
             timeoutSeconds: 5
           terminationMessagePolicy: FallbackToLogsOnError
@@ -148,7 +150,7 @@ metadata:
     {{- include "evenkeel.labels" . | nindent 4 }}
 spec:
   maxUnavailable: {{ .Values.podDisruptionBudget.maxUnavailable }}
-  # No pod is ready while Temporal is down, and that must not hold up a node's drain.
+  # A pod that is not ready must not hold up a node's drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:

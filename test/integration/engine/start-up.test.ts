@@ -79,7 +79,14 @@ test('a server that is away is named and waited for, and what happened meanwhile
   await expect.poll(readyz(evenkeel)).toContain(`[-] temporal: Temporal at ${sandbox.temporalAddress}`);
   expect((await evenkeel.readyz()).status).toBe(503);
   for (const address of [proxy.url, sandbox.temporalAddress]) expect(evenkeel.log()).toContain(address);
+  const podProbe = async () => (await fetch(`${evenkeel.healthUrl}/readyz?allow=temporal-outage`)).status;
+  expect(await podProbe()).toBe(503);
+
   outage.remove();
+  await expect.poll(evenkeel.metrics).toMatch(/^evenkeel_watch_up\{.*\} 1/m);
+  await expect.poll(evenkeel.metrics).toMatch(/^evenkeel_wake_queue_length [1-9]/m);
+  await expect.poll(podProbe).toBe(200);
+  expect((await evenkeel.readyz()).status).toBe(503);
   await sandbox.temporalServer.start();
   await evenkeel.ready();
 

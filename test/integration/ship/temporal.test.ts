@@ -81,7 +81,7 @@ describe('a secured Temporal', () => {
     await expect
       .poll(() => evenkeel.logs())
       .toContainEqual(expect.objectContaining({ server: 'temporal', fix: expect.stringContaining(setting) }));
-    expect((await evenkeel.readyz()).status).toBe(503);
+    expect((await fetch(`${evenkeel.healthUrl}/readyz?allow=temporal-outage`)).status).toBe(503);
     expect(front.calls.filter(({ isAdmitted }) => isAdmitted)).toEqual([]);
     expect(evenkeel.log()).not.toContain('key-canary');
     await evenkeel.kill();
