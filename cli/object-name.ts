@@ -7,7 +7,7 @@ import { metadataOf, qualifiedName } from '../rules/kubernetes/resource.js';
 import { quote, someOf } from '../rules/text.js';
 import type { Controller } from '../worker/controller.js';
 import { usageError } from './errors.js';
-import { closest } from './suggest.js';
+import { closest } from '../rules/suggest.js';
 
 /** A kind whose objects have runs, with its controller. */
 export type Kind = Controller['kinds'][number] & { controller: Controller };

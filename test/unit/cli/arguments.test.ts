@@ -8,7 +8,7 @@ import { complete } from '../../../cli/complete.js';
 import { nameOf, noSuchObject, parseKind, parseObjectName, resolveTarget } from '../../../cli/object-name.js';
 import { runPlan } from '../../../cli/plan/run.js';
 import { createProgram } from '../../../cli/program.js';
-import { closest } from '../../../cli/suggest.js';
+import { closest } from '../../../rules/suggest.js';
 import { createAuthority, LOOPBACK } from '../../../sandbox/certificates.js';
 import { renderKubeconfig } from '../../../sandbox/kubeconfig.js';
 import { Workspace } from '../../../sandbox/workspace.js';
