@@ -12,16 +12,15 @@ import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { startEvenkeel } from '../../sandbox/evenkeel.js';
 import { packagePath } from '../../sandbox/paths.js';
 import { startStack } from '../../sandbox/stack.js';
-import { waitFor } from '../../sandbox/wait.js';
 import { DEMO_CRDS, startDemos } from '../support/demos.js';
-import { listRuns } from '../support/histories.js';
+import { idle, listRuns, TEMPORAL_TEST_SETTINGS } from '../support/histories.js';
 import { HISTORIES } from './histories.js';
 import { playScenarios } from './scenarios.js';
 
 const { values: options } = parseArgs({ options: { replace: { type: 'boolean' } } });
 const stack = await startStack({
   crds: DEMO_CRDS,
-  temporalSettings: { 'frontend.namespaceRPS.visibility': 1000 },
+  temporalSettings: TEMPORAL_TEST_SETTINGS,
 });
 const client = new Client({ connection: Connection.lazy({ address: stack.temporalAddress }) });
 const demos = await startDemos(stack);
@@ -30,9 +29,9 @@ const recorded = new Map<string, string>();
 try {
   await startEvenkeel(stack, demos);
   await demos.converge();
-  await idle();
+  await idle(client);
   await playScenarios(stack, client, snapshot);
-  await idle();
+  await idle(client);
   await snapshot();
 } finally {
   await Promise.all([client.connection.close(), stack.stop(), demos.stop()]);
@@ -45,13 +44,6 @@ for (const [name, text] of recorded) {
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, text);
   console.log(`added ${name}`);
-}
-
-function idle() {
-  return waitFor('runs to close', async () => {
-    const [open] = await listRuns(client, 'ExecutionStatus = "Running"');
-    if (open) throw new Error(`${open.workflowId} is open`);
-  });
 }
 
 async function snapshot() {

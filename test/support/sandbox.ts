@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { basename, resolve } from 'node:path';
 
 import { Client, Connection } from '@temporalio/client';
-import { afterAll, beforeAll, beforeEach } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
 
 import { AuditMark } from '../../sandbox/audit.js';
 import { lastLines, output } from '../../sandbox/child.js';
@@ -11,13 +11,16 @@ import { renderKubeconfig } from '../../sandbox/kubeconfig.js';
 import { installCrds } from '../../sandbox/manifests.js';
 import type { Service } from '../../sandbox/service.js';
 import { type Stack, type StackOptions, startStack } from '../../sandbox/stack.js';
-import { waitFor } from '../../sandbox/wait.js';
 import { ApiProxy } from './api-proxy.js';
-import { assertListedAsClosed, historiesAsText, listRuns } from './histories.js';
+import { historiesAsText, idle, listRuns, openRuns, TEMPORAL_TEST_SETTINGS } from './histories.js';
 
 export type Sandbox = Stack & ReturnType<typeof helpers>;
 
-const crdRoot = process.env.EVENKEEL_TEST_CRDS ? resolve(process.env.EVENKEEL_TEST_CRDS) : undefined;
+// The other folders test the process and its commands, which do not depend on whose CRDs are installed.
+const dependsOnCrds = /integration\/(external-secrets|ingress|azure-json|plan)\//.test(
+  expect.getState().testPath ?? '',
+);
+const crdRoot = dependsOnCrds && process.env.EVENKEEL_TEST_CRDS ? resolve(process.env.EVENKEEL_TEST_CRDS) : undefined;
 
 /** A name that no other test of the file uses. */
 export function uniqueName(prefix = 'test') {
@@ -36,10 +39,10 @@ export function useSandbox(options: StackOptions = {}): Sandbox {
   beforeAll(async () => {
     const stack = await startStack({
       audit: true,
+      quickStart: true,
       crdRoot,
       ...options,
-      // Tests poll the list of runs far more often than a person would.
-      temporalSettings: { 'frontend.namespaceRPS.visibility': 1000, ...options.temporalSettings },
+      temporalSettings: { ...TEMPORAL_TEST_SETTINGS, ...options.temporalSettings },
     });
     const connection = Connection.lazy({ address: stack.temporalAddress });
     cleanups.push(stack.stop, () => connection.close());
@@ -64,7 +67,6 @@ export function useSandbox(options: StackOptions = {}): Sandbox {
 function helpers(stack: Stack, client: Client, processes: Service[], cleanups: (() => Promise<void>)[]) {
   const { cluster, workspace } = stack;
   const cli = (file: string, args: string[]) => output({ file, args, env: { ...workspace.env, ...stack.env } });
-  const openRuns = async () => (await listRuns(client, "ExecutionStatus='Running'")).map((run) => run.workflowId);
   const serviceAccountToken = async (namespace: string, name: string): Promise<string> => {
     const path = `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`;
     return (await cluster.request('POST', path, { spec: {} })).status.token;
@@ -106,20 +108,8 @@ function helpers(stack: Stack, client: Client, processes: Service[], cleanups: (
     histories: () => historiesAsText(client),
 
     /** The workflow IDs of the open runs. */
-    openRuns,
-
-    /**
-     * Waits until no run is open, or none whose ID matches. A change that has yet to start its run is not waited for.
-     * Give an ID where you can: a pattern misses a run that Temporal has yet to list.
-     */
-    async idle(workflowId: string | RegExp = /./) {
-      const noneOpen = async () => {
-        if (typeof workflowId === 'string') return assertListedAsClosed(client, workflowId);
-        const open = (await openRuns()).filter((id) => workflowId.test(id));
-        if (open.length > 0) throw new Error(`still open: ${open.join(', ')}`);
-      };
-      await waitFor('runs to close', noneOpen, { timeoutMs: 60_000 });
-    },
+    openRuns: async () => (await openRuns(client)).map((run) => run.workflowId),
+    idle: (workflowId?: string | RegExp) => idle(client, workflowId),
 
     serviceAccountToken,
 

@@ -5,7 +5,6 @@ import { describe, test } from 'vitest';
 
 import { AdminClient } from '../../../sandbox/admin-client.js';
 import { AuditMark } from '../../../sandbox/audit.js';
-import { assertListedAsClosed } from '../../support/histories.js';
 import { uniqueName, useSandbox } from '../../support/sandbox.js';
 
 const sandbox = useSandbox({ crds: ['external-secrets'], persistTemporal: true });
@@ -101,11 +100,13 @@ describe.concurrent('Temporal', () => {
   });
 
   test('a run counts as open from the moment it starts, listed or not', async ({ expect }) => {
-    const run = await startRun('fresh');
-    await expect(assertListedAsClosed(sandbox.client, 'fresh')).rejects.toThrow('still open: fresh');
+    const ids = Array.from({ length: 30 }, (_, index) => `fresh-${index}`);
+    const runs = await Promise.all(ids.map((id) => startRun(id)));
+    expect(await sandbox.openRuns()).toEqual(expect.arrayContaining(ids));
 
-    await run.terminate();
-    await Promise.all([sandbox.idle('fresh'), sandbox.idle('never-started')]);
+    await Promise.all(runs.map((run) => run.terminate()));
+    expect((await sandbox.openRuns()).filter((id) => ids.includes(id))).toEqual([]);
+    await Promise.all([sandbox.idle(/^fresh-/), sandbox.idle('never-started')]);
   });
 });
 
