@@ -1,11 +1,15 @@
+import { availableParallelism } from 'node:os';
+
 import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
   test: {
-    // Each integration file runs a cluster of its own, which takes about a core while it starts.
-    maxWorkers: 2,
+    // An integration file spends much of its time waiting, so one more file than cores keeps the cores busy.
+    maxWorkers: Math.min(availableParallelism() + 1, 8),
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], isolate: false, testTimeout: 60_000 } },
+      // These replace the workflow SDK, which no other test may inherit.
+      { test: { name: 'workflows', include: ['test/workflows/**/*.test.ts'], testTimeout: 60_000 } },
       {
         test: {
           name: 'integration',

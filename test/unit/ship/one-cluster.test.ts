@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
 
 import { ApiError } from '../../../clients/kubernetes/errors.js';
@@ -24,14 +25,33 @@ function clusterWith(sweeps: Map<string, string>, readUid: () => string) {
   return { runs, reader, known: ALL_CONTROLLERS } as unknown as ClusterCheck;
 }
 
-test('two clusters that start at once with different controllers never both go on, or lock each other out', async () => {
-  const sweeps = new Map<string, string>();
-  const [east, west] = ['east', 'west'].map((uid) => clusterWith(sweeps, () => uid));
+test('of two clusters that start at once with different controllers, exactly one gets the namespace', async () => {
+  const admissions = new Set<number>();
+  const race = fc.asyncProperty(fc.scheduler(), async (scheduler) => {
+    const sweeps = new Map<string, string>();
+    const start = (uid: string) => {
+      const cluster = clusterWith(sweeps, () => uid);
+      for (const call of ['clusterOfSweep', 'startFirstSweep']) {
+        const answer = cluster.runs[call];
+        cluster.runs[call] = (name: string) => scheduler.schedule(Promise.resolve()).then(() => answer(name));
+      }
+      return claimNamespace(cluster, [uid === 'east' ? first : second], running).then(
+        () => [uid],
+        (error) => (expect(error.message).toContain('serves another cluster'), []),
+      );
+    };
+    const atOnce = (await scheduler.waitFor(Promise.all(['east', 'west'].map(start)))).flat();
+    admissions.add(atOnce.length);
+    expect([...sweeps.values()]).toEqual(atOnce);
 
-  const claims = [claimNamespace(east, [first], running), claimNamespace(west, [second], running)];
-  const admitted = (await Promise.allSettled(claims)).filter(({ status }) => status === 'fulfilled');
-  expect(admitted.length).toBeLessThan(2);
-  expect(sweeps.size).toBe(admitted.length);
+    // A process that was refused ends, and Kubernetes starts it again. If each saw the other, the first back wins.
+    const restarted = [...(await scheduler.waitFor(start('west'))), ...(await scheduler.waitFor(start('east')))];
+    expect(restarted).toEqual([atOnce[0] ?? 'west']);
+  });
+
+  await fc.assert(race, { seed: 1, numRuns: 200 });
+  expect([...admissions]).toContain(1);
+  expect([...admissions]).not.toContain(2);
 });
 
 test('a process that may not read kube-system goes on, and records nothing', async () => {
