@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 
 import { Child, output } from '../../../sandbox/child.js';
 import { MAIN } from '../../../sandbox/evenkeel.js';
+import { reservePort } from '../../../sandbox/ports.js';
 import { fetchText } from '../../../sandbox/probe.js';
 import { runTour } from '../../../sandbox/tour.js';
 import { descendantsOf, survivors } from '../../support/processes.js';
@@ -33,6 +34,8 @@ function startSandbox(...args: string[]) {
 
 /** Makes sure that a port is taken, by us if by nobody else. */
 async function occupy(port: number) {
+  // Another sandbox may have reserved the port and be about to listen on it.
+  if ((await reservePort(port)) !== port) return;
   const server = createServer((socket) => socket.destroy());
   await new Promise((settle) => server.on('error', settle).listen(port, '127.0.0.1', settle));
   onTestFinished(() => void server.close());
