@@ -1,5 +1,3 @@
-import { LRUCache } from 'lru-cache';
-
 import { type KubeClient, retryOnConflict } from '../../clients/kubernetes/client.js';
 import { ApiError, hasStatus } from '../../clients/kubernetes/errors.js';
 import { changeOf } from '../../rules/azure-json/changes.js';
@@ -13,11 +11,11 @@ import {
   type SecretWrite,
   storedClientId,
 } from '../../rules/azure-json/secret.js';
-import { noteUndone, noteWrite, type Streak, truceLeft, writeWar } from '../../rules/azure-json/write-war.js';
 import { digestOf } from '../../rules/digest.js';
 import { type ChangeSummary, summarize } from '../../rules/engine/changes.js';
 import { type Problem, reportOf } from '../../rules/engine/fault.js';
 import { blocked, converged, notFound, type Outcome, retrying } from '../../rules/engine/outcome.js';
+import { writeWar, WriteWars } from '../../rules/engine/write-war.js';
 import { SECRETS } from '../../rules/kubernetes/core.js';
 import { keyOf, type ObjectRef } from '../../rules/kubernetes/ref.js';
 import { recordEvent } from '../engine/events.js';
@@ -31,6 +29,11 @@ const WRITE_FAILED = 'Error reconciling cloud provider secret for AzureMachinePo
 
 /** Azure's passing troubles show in the run, and are no news about the pool. */
 const NO_EVENT = new Set(['AzureThrottled', 'AzureUnavailable']);
+
+const WRITE_WAR_FIXES = {
+  shared: 'Run "evenkeel plan" to see what differs. If the writer is CAPZ, run with --azure-secret-mode takeover.',
+  takeover: "Find that writer in the Secret's metadata.managedFields, and stop it.",
+};
 
 /** What Azure said of an identity. A client ID is a public name, not a secret. */
 export interface Answer {
@@ -62,8 +65,7 @@ export interface AzureJsonActivities {
 /** The steps of a pool's pass. Each reads the cluster for itself, since what it reads may not pass through history. */
 export class AzureJsonSteps implements AzureJsonActivities {
   readonly #reader: Getter;
-  /** Losing these costs a few more writes in a war, and nothing else. */
-  readonly #streaks = new LRUCache<string, Streak>({ max: 10_000 });
+  readonly #wars = new WriteWars();
 
   constructor(
     private readonly kube: KubeClient,
@@ -138,17 +140,15 @@ export class AzureJsonSteps implements AzureJsonActivities {
     const { pool, existing } = inputs;
     // An input that is edited back and forth also repeats a write, but with new revisions.
     const key = digestOf(pool.metadata.uid, pool.metadata.generation, [...sources], write.secret.data);
-    const streak = noteUndone(this.#streaks.get(key), Date.now());
-    const truceMs = existing ? truceLeft(streak, Date.now()) : 0;
-    if (existing && truceMs > 0) {
-      this.#streaks.set(key, streak);
-      const problem = writeWar(existing, inputs.mode);
+    const waitMs = existing ? this.#wars.waitBefore(key, Date.now()) : 0;
+    if (existing && waitMs > 0) {
+      const problem = writeWar(`Secret ${keyOf(existing.metadata)}`, WRITE_WAR_FIXES[inputs.mode]);
       await this.#warn(pool, problem);
-      return { outcome: blocked(problem, truceMs) };
+      return { outcome: blocked(problem, waitMs) };
     }
 
     const written = await this.#write(inputs, write);
-    if (existing) this.#streaks.set(key, noteWrite(streak, Date.now()));
+    if (existing) this.#wars.noteWritten(key, Date.now());
     return written;
   }
 

@@ -4,7 +4,6 @@ import { setMaxListeners } from 'node:events';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 
 import { reportOf } from '../../rules/engine/fault.js';
-import { RightOfWay } from './right-of-way.js';
 
 const HEARTBEAT_MS = 2000;
 
@@ -16,7 +15,6 @@ export type Implemented<Interface> = Pick<Interface, keyof Interface>;
 
 /** Temporal gives up on an attempt without telling it. This works out when that may have happened. */
 class Lease {
-  readonly isLocal: boolean;
   readonly #controller = new AbortController();
   readonly #deadline: number;
   readonly #silenceMs: number;
@@ -25,7 +23,6 @@ class Lease {
 
   constructor(context: Context) {
     const { startToCloseTimeoutMs, heartbeatTimeoutMs, isLocal } = context.info;
-    this.isLocal = isLocal;
     this.#deadline = Date.now() + startToCloseTimeoutMs;
     // A local activity lives as long as its workflow task, which has the same 10 s to show a sign of life.
     this.#silenceMs = heartbeatTimeoutMs || 10_000;
@@ -51,16 +48,10 @@ class Lease {
 }
 
 const leases = new AsyncLocalStorage<Lease>();
-const rightOfWay = new RightOfWay();
 
 /** Fires once a newer attempt may be running. Ask for it anew before each request, and send none after it has fired. */
 export function attemptSignal(): AbortSignal | undefined {
   return leases.getStore()?.signal();
-}
-
-/** Await this before each of many writes. In a long step it lets quick ones go first. */
-export async function giveWay(): Promise<void> {
-  if (leases.getStore()?.isLocal === false) await rightOfWay.give();
 }
 
 /** Gives each activity its heartbeat and deadline, and lets no error out but as the safe text of a Fault. */
@@ -70,8 +61,7 @@ export function supervise(activities: Activities): Activities {
     async (input) => {
       const lease = new Lease(Context.current());
       try {
-        const run = (): Promise<unknown> => leases.run(lease, () => activity(input));
-        return await (lease.isLocal ? rightOfWay.take(run) : run());
+        return await leases.run(lease, () => activity(input));
       } catch (error) {
         throw failureOf(error);
       } finally {

@@ -8,7 +8,6 @@ import { dueSteps, type NamespacePlan, type Site, type Step } from '../../rules/
 import { CHILDREN } from '../../rules/external-secrets/resources.js';
 import type { NamespaceResult } from '../../rules/external-secrets/tally.js';
 import { NAMESPACES } from '../../rules/kubernetes/core.js';
-import { giveWay } from '../engine/attempt.js';
 import type { IncurableDrift } from './incurable-drift.js';
 import { readSite } from './sites.js';
 
@@ -42,7 +41,6 @@ export class NamespaceWriter {
       else plan = await this.#confirmPruning(plan);
       for (const step of dueSteps(plan)) {
         doing = step.type;
-        await giveWay();
         await this.#take(step);
         this.changes.push(changeOf(step));
       }

@@ -10,7 +10,6 @@ import { sectionedServicesOf, type StatusChange, statusChanges } from '../../rul
 import { INGRESSES, SERVICES } from '../../rules/ingress/resources.js';
 import { keyOf } from '../../rules/kubernetes/ref.js';
 import { metadataOf } from '../../rules/kubernetes/resource.js';
-import { giveWay } from '../engine/attempt.js';
 import { CONCURRENCY, listAttachments, readByKey, readClasses } from './read-cluster.js';
 import type { Context } from './site.js';
 
@@ -31,7 +30,6 @@ export async function writeStatuses(
   const write = async ({ resource, object, status }: StatusChange) => {
     const key = keyOf(object.metadata);
     try {
-      await giveWay();
       await kube.patchStatus(metadataOf(resource), object, status);
       written.push({ action: 'update', kind: `${resource.kind} status`, name: key });
     } catch (error) {

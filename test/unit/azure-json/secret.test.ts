@@ -3,7 +3,6 @@ import { describe, expect, test } from 'vitest';
 
 import { checkAdmission } from '../../../rules/azure-json/identity.js';
 import { checkClaim, decideSecret, isUsersOwn, TAKEOVER_LABEL } from '../../../rules/azure-json/secret.js';
-import { noteUndone, noteWrite, truceLeft } from '../../../rules/azure-json/write-war.js';
 import { base64, fileIn, INFRASTRUCTURE } from '../../support/azure.js';
 import { inputs, manifests, refusalOf, render } from './inputs.js';
 
@@ -133,28 +132,5 @@ describe('allowedNamespaces', () => {
   ])('%j gives %s', (allowedNamespaces, reason) => {
     const identity = manifests.identity({ allowedNamespaces });
     expect(refusalOf(() => checkAdmission(identity, 'team', byTier.matchLabels))?.reason).toBe(reason);
-  });
-});
-
-describe('a write war', () => {
-  /** When we write, in seconds, against a rival that undoes each write after `rivalSeconds`. */
-  function writeTimes(rivalSeconds: number, writes: number) {
-    const times = [];
-    let streak;
-    for (let now = 0; times.length < writes; now += rivalSeconds * 1000) {
-      streak = noteUndone(streak, now);
-      now += truceLeft(streak, now);
-      streak = noteWrite(noteUndone(streak, now), now);
-      times.push(now / 1000);
-    }
-    return times;
-  }
-
-  test('gets three writes, then pauses that double up to ten minutes', () => {
-    expect(writeTimes(1, 10)).toEqual([0, 1, 2, 22, 62, 142, 302, 622, 1222, 1822]);
-  });
-
-  test('is not what occasional edits are', () => {
-    expect(writeTimes(30, 6)).toEqual([0, 30, 60, 90, 120, 150]);
   });
 });
