@@ -42,7 +42,8 @@ function correctionOf(inputs: SecretInputs, before: Secret, after: Secret): Corr
     return capzWritesPrivateKey(inputs) && losesOnlyKey(before, after) ? PRIVATE_KEY_LEFT_OUT : undefined;
   }
   if (sameJson(before.metadata.labels, after.metadata.labels)) return OWNER_REFRESHED;
-  return inputs.mode === 'takeover' ? TAKEN_OVER : HANDED_BACK;
+  if (inputs.mode === 'takeover') return TAKEN_OVER;
+  return capzWritesPrivateKey(inputs) ? PRIVATE_KEY_LEFT_OUT : HANDED_BACK;
 }
 
 function losesOnlyKey(before: Secret, after: Secret): boolean {

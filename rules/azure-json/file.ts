@@ -13,14 +13,6 @@ export interface FileInputs {
   principal: Principal;
 }
 
-/** What differs between renderings of the same inputs. */
-interface Credentials {
-  /** What Azure answered for {@link identityToLookUp}. */
-  userAssignedClientId?: string;
-  /** @default the password, for an identity that has one */
-  aadClientSecret?: string;
-}
-
 /** A pool with no identity of its own, whose nodes sign in as the cluster's identity. */
 export function borrowsCredentials({ spec }: Pool): boolean {
   return (spec?.identity ?? 'None') === 'None';
@@ -44,8 +36,11 @@ export function identityToLookUp({ spec }: Pool): IdentityId | undefined {
   });
 }
 
-/** The content of azure.json, in the order that CAPZ writes it. */
-export function fileFields({ pool, scope, principal }: FileInputs, credentials: Credentials = {}): JsonObject {
+/**
+ * The content of azure.json, in the order that CAPZ writes it.
+ * @param userAssignedClientId What Azure answered for {@link identityToLookUp}.
+ */
+export function fileFields({ pool, scope, principal }: FileInputs, userAssignedClientId?: string): JsonObject {
   const borrows = borrowsCredentials(pool);
   const password = borrows && usesPassword(principal.identity) ? requireStoredText(principal) : '';
   return {
@@ -54,7 +49,7 @@ export function fileFields({ pool, scope, principal }: FileInputs, credentials: 
     subscriptionId: scope.subscription,
     ...omitEmpty({
       aadClientId: borrows && principal.clientId,
-      aadClientSecret: credentials.aadClientSecret ?? password,
+      aadClientSecret: password,
     }),
     resourceGroup: scope.resourceGroup,
     securityGroupName: scope.subnet.securityGroup,
@@ -75,7 +70,7 @@ export function fileFields({ pool, scope, principal }: FileInputs, credentials: 
     useManagedIdentityExtension: !borrows,
     useInstanceMetadata: true,
     enableVmssFlexNodes: true,
-    ...omitEmpty({ userAssignedIdentityID: credentials.userAssignedClientId }),
+    ...omitEmpty({ userAssignedIdentityID: userAssignedClientId }),
     ...overrideFields(scope),
   };
 }

@@ -1,5 +1,5 @@
 import type { Problem } from '../engine/fault.js';
-import { isObject, type JsonObject, ownValue, sameJson } from '../json.js';
+import { isObject, type JsonObject, sameJson } from '../json.js';
 import type { Secret } from '../kubernetes/core.js';
 import { isDnsSubdomain } from '../kubernetes/names.js';
 import { controllerOf, groupOf, type KubeObject, type OwnerReference } from '../kubernetes/object.js';
@@ -18,6 +18,8 @@ export type SecretMode = 'shared' | 'takeover';
 export const TAKEOVER_LABEL = 'evenkeel.dev/azure-json';
 /** The value of either label. */
 export const OWNED = 'owned';
+/** The value of our label on a Secret that shared mode keeps from CAPZ, which would put a private key into it. */
+const WITHOUT_KEY = 'without-key';
 export const FILE_KEY = 'azure.json';
 
 const SUFFIX = '-azure-json';
@@ -48,7 +50,7 @@ export function poolRefOf({ name, namespace }: ObjectRef): ObjectRef | undefined
 
 /** A Secret with neither CAPZ's label nor ours was made by a user, and is never touched. */
 export function isUsersOwn({ metadata: { labels } }: KubeObject, clusterName: string): boolean {
-  return ownValue(labels, clusterName) !== OWNED && ownValue(labels, TAKEOVER_LABEL) !== OWNED;
+  return !Object.entries(labels ?? {}).some((label) => isClaim(label, clusterName));
 }
 
 /** Refuses a Secret that could not be written whatever it held, before anything is asked of Azure. */
@@ -74,21 +76,16 @@ export function checkClaim(pool: Pool, existing: KubeObject | undefined): void {
 /** What to do about a Secret that is missing, or carries CAPZ's label or ours. */
 export function decideSecret(inputs: SecretInputs, userAssignedClientId?: string): SecretDecision {
   const { existing, pool } = inputs;
-  const ours = dataOf(fileFields(inputs, { userAssignedClientId }));
+  const data = dataOf(fileFields(inputs, userAssignedClientId));
   const labels = labelsFor(inputs);
   const ownerReferences = withOwner(existing?.metadata.ownerReferences ?? [], pool);
   if (!existing) {
     const metadata = { ...secretRefOf(pool.metadata), labels, ownerReferences };
-    return { action: 'create', secret: { metadata, type: 'Opaque', data: ours } };
+    return { action: 'create', secret: { metadata, type: 'Opaque', data } };
   }
 
-  const capzs = inputs.mode === 'shared' ? capzData(inputs) : undefined;
-  const data = capzs ? existing.data : ours;
   const secret = { ...existing, metadata: { ...existing.metadata, labels, ownerReferences }, data };
-  if (sameJson(secret, existing)) {
-    const isCurrent = sameJson(data, ours) || sameJson(data, capzs);
-    return isCurrent ? { action: 'none' } : { action: 'none', obstacle: leftToCapz(existing) };
-  }
+  if (sameJson(secret, existing)) return { action: 'none' };
   if (existing.immutable === true && !sameJson(data, existing.data)) {
     return { action: 'none', obstacle: immutable(existing) };
   }
@@ -121,14 +118,6 @@ export function lastWrittenAt({ metadata }: KubeObject): number {
   return Math.max(0, ...times) + 999;
 }
 
-function leftToCapz({ metadata }: Secret): Problem {
-  return {
-    reason: 'LeftToCAPZ',
-    message: `Secret ${keyOf(metadata)} is out of date, and is left to CAPZ, which would undo our write by putting the certificate's private key back`,
-    fix: 'Give the pool a managed identity, or run with --azure-secret-mode takeover.',
-  };
-}
-
 function immutable({ metadata }: Secret): Problem {
   return {
     reason: 'SecretImmutable',
@@ -137,22 +126,27 @@ function immutable({ metadata }: Secret): Problem {
   };
 }
 
-function capzData(inputs: FileInputs): Secret['data'] {
-  if (!capzWritesPrivateKey(inputs)) return undefined;
-  return dataOf(fileFields(inputs, { aadClientSecret: storedTextOf(inputs.principal) }));
-}
-
 function dataOf(fields: JsonObject): Record<string, string> {
   const file = Buffer.from(marshalIndent(fields)).toString('base64');
   return Object.fromEntries(DATA_KEYS.map((key) => [key, file]));
 }
 
-function labelsFor({ existing, clusterName, mode }: SecretInputs): Record<string, string> {
-  const [wanted, unwanted] = mode === 'shared' ? [clusterName, TAKEOVER_LABEL] : [TAKEOVER_LABEL, clusterName];
-  const kept = Object.entries(existing?.metadata.labels ?? {}).filter(
-    ([key, value]) => key !== unwanted || value !== OWNED,
+/** Whether a label gives the Secret to CAPZ or to us. */
+function isClaim([key, value]: [string, string], clusterName: string): boolean {
+  if (key === TAKEOVER_LABEL) return value === OWNED || value === WITHOUT_KEY;
+  return key === clusterName && value === OWNED;
+}
+
+function labelsFor(inputs: SecretInputs): Record<string, string> {
+  const others = Object.entries(inputs.existing?.metadata.labels ?? {}).filter(
+    (label) => !isClaim(label, inputs.clusterName),
   );
-  return { ...Object.fromEntries(kept), [wanted]: OWNED };
+  return { ...Object.fromEntries(others), ...claimFor(inputs) };
+}
+
+function claimFor(inputs: SecretInputs): Record<string, string> {
+  if (inputs.mode === 'takeover') return { [TAKEOVER_LABEL]: OWNED };
+  return capzWritesPrivateKey(inputs) ? { [TAKEOVER_LABEL]: WITHOUT_KEY } : { [inputs.clusterName]: OWNED };
 }
 
 /** An owner's UID goes stale when the pool is made anew or moved, and the garbage collector then deletes the Secret. */

@@ -213,16 +213,18 @@ describe.concurrent('a pool', () => {
     await expect.poll(reasons(fleet)).toEqual(['UnsupportedIdentityType']);
   });
 
-  test("with a certificate gets a file without the key, and leaves CAPZ's version be", async ({ expect }) => {
+  test('with a certificate gets a file without the key, also where CAPZ wrote it first', async ({ expect }) => {
     const { cert, key } = sandbox.serverCertificate;
     const changes = { identity: { type: 'ServicePrincipalCertificate' }, stored: cert + key };
     const fleet = await convergedFleet(expect, changes, { identity: 'None' });
-    expect(fileIn(await fleet.secret())).not.toContain('PRIVATE KEY');
+    const { data } = await fleet.secret();
+    expect(fileIn({ data })).not.toContain('PRIVATE KEY');
 
-    const theirs = await fleet.patch('Secret/workers-azure-json', { data: { 'azure.json': base64(key) } });
-    await expect.poll(fleet.status).toMatchObject({ state: 'Blocked', reason: 'LeftToCAPZ' });
-    expect(await fleet.secret()).toEqual(theirs);
-    expect((await reasons(fleet)()).sort()).toEqual(['LeftToCAPZ', 'NoNodeCredential']);
+    const labels = { oak: 'owned', 'evenkeel.dev/azure-json': null };
+    await fleet.patch('Secret/workers-azure-json', { metadata: { labels }, data: { 'azure.json': base64(key) } });
+    await expect.poll(async () => (await fleet.secret()).data).toEqual(data);
+    expect((await fleet.secret()).metadata.labels).toEqual({ 'evenkeel.dev/azure-json': 'without-key' });
+    expect(await reasons(fleet)()).toEqual(['NoNodeCredential']);
   });
 
   test('backs off from a writer that keeps undoing its Secret, and returns once that has stopped', async ({

@@ -22,7 +22,7 @@ export function inputs({ pool, azureCluster, controlPlane, name, identity, store
 }
 
 export function render(changes = {}, userAssignedClientId?: string) {
-  return marshalIndent(fileFields(inputs(changes), { userAssignedClientId }));
+  return marshalIndent(fileFields(inputs(changes), userAssignedClientId));
 }
 
 /** The report of what `attempt` throws, if it throws. */

@@ -128,6 +128,7 @@ describe('a plan', () => {
 
     expect(await correctionIn([remade, secret])).toBe('OwnerUIDRefreshed');
     expect(await correctionIn([pool, secret], 'takeover')).toBe('SecretTakenOver');
+    expect(await correctionIn([pool, secret, certificate])).toBe('PrivateKeyLeftOut');
     expect(await correctionIn([pool, secret, certificate], 'takeover')).toBe('PrivateKeyLeftOut');
     expect(await correctionIn([pool, secret, certificate, moved], 'takeover')).toBeUndefined();
     const edited = { ...secret, data: { ...secret.data, 'worker-node-azure.json': base64('{}') } };

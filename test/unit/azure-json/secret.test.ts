@@ -101,17 +101,30 @@ describe('where CAPZ would write a private key', () => {
   const certificate = { identity: { type: 'ServicePrincipalCertificate' }, stored: 'PRIVATE KEY' };
   const capzs = { ...converged, data: dataOf(render({ stored: 'PRIVATE KEY' })) };
 
-  test('a missing Secret is still created, without the key', () => {
-    expect(fileIn(decide(undefined, certificate).secret)).not.toContain('PRIVATE KEY');
+  const keptFromCapz = withMetadata(
+    { labels: { [TAKEOVER_LABEL]: 'without-key' } },
+    { data: dataOf(render(certificate)) },
+  );
+
+  test('a missing Secret is created without the key, and without the label that would let CAPZ add it', () => {
+    expect(decide(undefined, certificate).secret).toEqual(keptFromCapz);
+    expect(fileIn(keptFromCapz)).not.toContain('PRIVATE KEY');
   });
 
-  test("shared mode accepts CAPZ's bytes, and leaves an outdated file to CAPZ", () => {
-    expect(decide(capzs, certificate)).toEqual({ action: 'none' });
-    expect(decide(capzs, { ...certificate, azureCluster: { location: 'eastus' } }).obstacle.reason).toBe('LeftToCAPZ');
+  test.each(['shared', 'takeover'])("%s mode removes CAPZ's key and its label in one update", (mode) => {
+    const { secret } = decide(capzs, { ...certificate, mode });
+    expect([secret.data, Object.keys(secret.metadata.labels)]).toEqual([keptFromCapz.data, [TAKEOVER_LABEL]]);
   });
 
-  test('takeover mode removes the key', () => {
-    expect(fileIn(decide(capzs, { ...certificate, mode: 'takeover' }).secret)).not.toContain('PRIVATE KEY');
+  test('the file still follows its inputs', () => {
+    const moved = { ...certificate, azureCluster: { location: 'eastus' } };
+    expect(isUsersOwn(keptFromCapz, 'oak')).toBe(false);
+    expect(fileIn(decide(keptFromCapz, moved).secret)).toContain('eastus');
+  });
+
+  test('shared mode hands the Secret back once the pool has an identity', () => {
+    const { secret } = decide(keptFromCapz, { ...certificate, pool: { identity: 'SystemAssigned' } });
+    expect(secret.metadata.labels).toEqual({ oak: 'owned' });
   });
 });
 
