@@ -1,3 +1,4 @@
+import type { Lookup } from '../../clients/azure/client.js';
 import { type KubeClient, retryOnConflict } from '../../clients/kubernetes/client.js';
 import { ApiError, hasStatus } from '../../clients/kubernetes/errors.js';
 import { changeOf } from '../../rules/azure-json/changes.js';
@@ -16,7 +17,7 @@ import { type ChangeSummary, summarize } from '../../rules/engine/changes.js';
 import { type Problem, reportOf } from '../../rules/engine/fault.js';
 import { blocked, converged, notFound, type Outcome, retrying } from '../../rules/engine/outcome.js';
 import { writeWar, WriteWars } from '../../rules/engine/write-war.js';
-import { SECRETS } from '../../rules/kubernetes/core.js';
+import { type Secret, SECRETS } from '../../rules/kubernetes/core.js';
 import { keyOf, type ObjectRef } from '../../rules/kubernetes/ref.js';
 import { recordEvent } from '../engine/events.js';
 import type { ClientIds } from './client-ids.js';
@@ -55,6 +56,9 @@ interface Written extends Done {
   /** The file named another client ID before. */
   replacedClientId?: boolean;
 }
+
+/** Gives the client ID for a pool's file, or nothing if Azure has yet to be asked. */
+export type FindClientId = (lookup: Lookup, existing: Secret | undefined) => Promise<string> | string | undefined;
 
 export interface AzureJsonActivities {
   inspectAzurePool: (input: { pool: ObjectRef }) => Promise<Done | WriteNext | { lookUp: string }>;
@@ -99,23 +103,39 @@ export class AzureJsonSteps implements AzureJsonActivities {
     retryOnConflict(async () => {
       const job = await this.#read(pool);
       if ('outcome' in job) return job;
-      const { inputs, lookup, sources } = job;
-      if ((lookup && formatIdentityId(lookup.id)) !== answer?.resourceId) {
+      if ((job.lookup && formatIdentityId(job.lookup.id)) !== answer?.resourceId) {
         return { outcome: retrying({ reason: 'PoolChanged', message: "the pool's identity changed during the pass" }) };
       }
-      const decision = decideSecret(inputs, answer?.clientId);
-      if (decision.action === 'none') return this.#settle(inputs.pool, decision.obstacle);
-
-      const before = storedClientId(inputs.existing);
-      const written = await this.#writeUnlessAtWar(inputs, decision, sources);
-      const replacedClientId = written.changes && before && answer && before !== answer.clientId;
-      return replacedClientId ? { ...written, replacedClientId } : written;
+      return this.#carryOut(job, answer?.clientId);
     });
 
+  /** A pool's whole pass in one go, for a batch. */
+  converge(pool: ObjectRef, findClientId: FindClientId): Promise<Written | { unanswered: Lookup }> {
+    return retryOnConflict(async () => {
+      const job = await this.#read(pool);
+      if ('outcome' in job) return job;
+      if (!job.lookup) return this.#carryOut(job);
+      const clientId = await findClientId(job.lookup, job.inputs.existing);
+      return clientId === undefined ? { unanswered: job.lookup } : this.#carryOut(job, clientId);
+    });
+  }
+
+  async #carryOut({ inputs, sources }: Job & { sources: Sources }, clientId?: string): Promise<Written> {
+    const decision = decideSecret(inputs, clientId);
+    if (decision.action === 'none') return this.#settle(inputs.pool, decision.obstacle);
+
+    const before = storedClientId(inputs.existing);
+    const written = await this.#writeUnlessAtWar(inputs, decision, sources);
+    const replacedClientId = written.changes && before && clientId && before !== clientId;
+    return replacedClientId ? { ...written, replacedClientId } : written;
+  }
+
   async #read(ref: ObjectRef): Promise<(Job & { sources: Sources }) | Done> {
+    // The Secret is read first, so that a write's precondition is older than everything that the file is made from.
+    const existing = await this.kube.get(SECRETS, secretRefOf(ref));
     const pool = await this.kube.get(POOLS, ref);
     if (!pool) return { outcome: notFound(POOLS.kind) };
-    const finding = await examine(this.#reader, pool, this.options);
+    const finding = await examine(this.#reader, { pool, existing }, this.options);
     if (finding.pause) return { outcome: finding.pause };
     if ('idle' in finding) return { outcome: finding.idle };
     if ('job' in finding) return { ...finding.job, sources: finding.sources };

@@ -23,13 +23,7 @@ import {
   type Versions,
 } from '../../rules/azure-json/resources.js';
 import { type Scope, scopeOfAzureCluster, scopeOfControlPlane, scopeSourceOf } from '../../rules/azure-json/scope.js';
-import {
-  checkClaim,
-  isUsersOwn,
-  type SecretInputs,
-  type SecretMode,
-  secretRefOf,
-} from '../../rules/azure-json/secret.js';
+import { checkClaim, isUsersOwn, type SecretInputs, type SecretMode } from '../../rules/azure-json/secret.js';
 import { converged, type Outcome } from '../../rules/engine/outcome.js';
 import { pauseOf } from '../../rules/engine/pause.js';
 import { NAMESPACES, SECRETS } from '../../rules/kubernetes/core.js';
@@ -51,6 +45,9 @@ export interface Job {
   lookup?: Lookup;
 }
 
+/** A pool, and its Secret if it has one. */
+type Subject = Pick<SecretInputs, 'pool' | 'existing'>;
+
 type Verdict = { idle: Outcome } | { refusal: BadInput } | { job: Job };
 
 /** A pause does not end the reading, because a plan shows what it holds back. */
@@ -62,7 +59,7 @@ export type Sources = Map<string, number | string | undefined>;
 /** Follows a pool's references as far as they go. It reads Kubernetes alone, and throws only when a read fails. */
 export async function examine(
   reader: Getter,
-  pool: Pool,
+  subject: Subject,
   options: AzureJsonOptions,
 ): Promise<Finding & { sources: Sources }> {
   const sources: Sources = new Map();
@@ -74,12 +71,11 @@ export async function examine(
       return object;
     },
   };
-  const finding = await follow(recording, pool, options);
-  sources.delete(describeTarget(targetOf(SECRETS.kind, secretRefOf(pool.metadata))));
-  return { ...finding, sources };
+  return { ...(await follow(recording, subject, options)), sources };
 }
 
-async function follow(reader: Getter, pool: Pool, options: AzureJsonOptions): Promise<Finding> {
+async function follow(reader: Getter, subject: Subject, options: AzureJsonOptions): Promise<Finding> {
+  const { pool } = subject;
   if (isDeleting(pool)) return { idle: converged('the pool is being deleted', 'Deleting') };
   if (!passesFilter(pool, options.watchFilter)) {
     return { idle: converged('the pool does not match --azure-watch-filter', 'Filtered') };
@@ -90,7 +86,7 @@ async function follow(reader: Getter, pool: Pool, options: AzureJsonOptions): Pr
     const cluster = await readCluster(reader, pool);
     if (typeof cluster === 'string') return { pause, idle: converged(cluster, 'NoClusterYet') };
     pause ??= clusterApiPause('Cluster', cluster);
-    return { pause, ...(await readJob(reader, pool, cluster, options)) };
+    return { pause, ...(await readJob(reader, subject, cluster, options)) };
   } catch (error) {
     if (error instanceof BadInput) return { pause, refusal: error };
     throw error;
@@ -109,9 +105,13 @@ async function readCluster(reader: Getter, pool: Pool): Promise<Cluster | string
   return (await getAnyVersion(reader, CLUSTERS, ref)) ?? `there is no Cluster ${keyOf(ref)} yet`;
 }
 
-async function readJob(reader: Getter, pool: Pool, cluster: Cluster, options: AzureJsonOptions): Promise<Verdict> {
+async function readJob(
+  reader: Getter,
+  { pool, existing }: Subject,
+  cluster: Cluster,
+  options: AzureJsonOptions,
+): Promise<Verdict> {
   const clusterName = cluster.metadata.name;
-  const existing = await reader.get(SECRETS, secretRefOf(pool.metadata));
   if (existing && isUsersOwn(existing, clusterName)) {
     return { idle: converged(`Secret ${keyOf(existing.metadata)} is the user's own`, 'UserProvidedSecret') };
   }

@@ -4,9 +4,11 @@ import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import { changeOf } from '../../rules/azure-json/changes.js';
 import { formatIdentityId } from '../../rules/azure-json/resource-id.js';
 import { type Pool, POOLS } from '../../rules/azure-json/resources.js';
-import { decideSecret, storedClientId } from '../../rules/azure-json/secret.js';
+import { decideSecret, secretRefOf, storedClientId } from '../../rules/azure-json/secret.js';
+import { batchOf, MOST_OWN_RUNS } from '../../rules/engine/batch.js';
 import { type Problem, problemOf, reportOf } from '../../rules/engine/fault.js';
 import { needsPass, type ObjectPlan } from '../../rules/engine/plan.js';
+import { SECRETS } from '../../rules/kubernetes/core.js';
 import { describeTarget, keyOf, type ObjectRef, targetOf } from '../../rules/kubernetes/ref.js';
 import type { ClientIds } from './client-ids.js';
 import { type AzureJsonOptions, examine, type Job } from './examine.js';
@@ -44,11 +46,23 @@ export async function* planPools(request: PoolPlanRequest): AsyncIterable<Object
   for await (const { plan } of planEach(request)) yield plan;
 }
 
+/** Many pools that differ are a burst, and go to the batch. One with a problem needs its own run in any case. */
+export async function* sweepPools(request: Omit<PoolPlanRequest, 'clientIds'>): AsyncIterable<ObjectPlan> {
+  const differing: ObjectPlan[] = [];
+  for await (const plan of planWithoutAzure(request)) {
+    if (needsPass(plan) && plan.problems.length === 0) differing.push(plan);
+    else yield plan;
+  }
+  const target = batchOf(POOLS.kind);
+  const isBurst = differing.length > MOST_OWN_RUNS;
+  yield* differing.map((plan) => (isBurst ? { ...plan, wakes: [{ target, scope: [keyOf(plan.target)] }] } : plan));
+}
+
 /**
  * A sweep never calls Azure, which would escape the rate limit and hold up the pools that need no lookup. It has one
  * pool of each identity check the client ID in its own pass, or all of them if their files disagree.
  */
-export async function* sweepPools(request: Omit<PoolPlanRequest, 'clientIds'>): AsyncIterable<ObjectPlan> {
+async function* planWithoutAzure(request: Omit<PoolPlanRequest, 'clientIds'>): AsyncIterable<ObjectPlan> {
   const byIdentity = new Map<string, { plans: ObjectPlan[]; clientIds: Set<string> }>();
   for await (const { plan, trusted } of planEach(request)) {
     if (!trusted || needsPass(plan)) {
@@ -81,7 +95,8 @@ async function* planEach(request: PoolPlanRequest): AsyncIterable<Planned> {
 async function planPool(reader: Getter, pool: Pool, { options, clientIds }: PoolPlanRequest): Promise<Planned> {
   const plan: ObjectPlan = { target: targetOf(POOLS.kind, pool.metadata), changes: [], problems: [] };
   try {
-    const { pause, sources, ...finding } = await examine(reader, pool, options);
+    const existing = await reader.get(SECRETS, secretRefOf(pool.metadata));
+    const { pause, sources, ...finding } = await examine(reader, { pool, existing }, options);
     plan.dependsOn = [...sources.keys()];
     if (pause) plan.problems.push(problemOf(pause));
     if ('refusal' in finding) plan.problems.push(problemOf(finding.refusal.report));

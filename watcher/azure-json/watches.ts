@@ -19,6 +19,7 @@ import { NAMESPACES, SECRETS } from '../../rules/kubernetes/core.js';
 import { isDeleting, type KubeObject } from '../../rules/kubernetes/object.js';
 import { describeTarget, keyOf, type ObjectRef, parseKey, targetOf } from '../../rules/kubernetes/ref.js';
 import { metadataOf, type Resource } from '../../rules/kubernetes/resource.js';
+import { Batcher } from '../engine/batcher.js';
 import type { Cache, CacheChange } from '../engine/cache.js';
 import { causeOf, type WatchContext } from '../engine/context.js';
 
@@ -49,9 +50,9 @@ export async function watchPools(context: WatchContext, options: WatchOptions): 
       link.cache.lookup('refersTo', name).flatMap((key) => poolsBehind(link.kind, parseKey(key))),
     );
   };
-  const wake = (pools: ObjectRef[], kind: string, change: CacheChange<unknown>): void => {
-    for (const pool of pools) context.wake(targetOf(POOLS.kind, pool), causeOf(kind, change));
-  };
+  const batcher = new Batcher(POOLS.kind, context);
+  const wake = (pools: ObjectRef[], kind: string, change: CacheChange<unknown>): void =>
+    batcher.wake(pools, causeOf(kind, change), kind === POOLS.kind && change.before === undefined);
   const watchLink = <T extends KubeObject, L extends Link>(
     resource: Resource<T>,
     keep: (object: T) => L | undefined,

@@ -1,17 +1,11 @@
 import type { AzureJsonActivities } from '../../activities/azure-json/activities.js';
-import { CONTROLLER, LOOKUP_QUEUE } from '../../rules/azure-json/names.js';
+import { CONTROLLER, POOL_KIND } from '../../rules/azure-json/names.js';
+import { batchOf } from '../../rules/engine/batch.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
-import { SWEEP_KIND } from '../../rules/engine/run.js';
 import { defineWorkflow } from '../engine/define.js';
-import type { LongStepOptions, Pass } from '../engine/pass.js';
-
-const LOOKUP: LongStepOptions = {
-  queue: LOOKUP_QUEUE,
-  retry: { maximumAttempts: 4, initialInterval: '500ms' },
-  startToCloseTimeout: '30s',
-  // A longer Retry-After ends the step, and the loop waits it out, where an edit of the pool can still be served.
-  scheduleToCloseTimeout: '1m',
-};
+import type { Pass } from '../engine/pass.js';
+import { batchPass } from './batch-pass.js';
+import { checkOtherPools, LOOKUP } from './steps.js';
 
 async function poolPass(pass: Pass<AzureJsonActivities>): Promise<Outcome> {
   const pool = pass.object;
@@ -23,16 +17,20 @@ async function poolPass(pass: Pass<AzureJsonActivities>): Promise<Outcome> {
 
   const written = await pass.quick(`${next.write} the Secret`).writeAzureJson({ pool, answer: next.answer });
   pass.record(written.changes ?? []);
-  if (written.replacedClientId) {
-    const sweep = { target: { kind: SWEEP_KIND, name: CONTROLLER }, causes: ["a pool's client ID changed"] };
-    await pass.wake('have the other pools of this identity checked', [sweep]);
-  }
+  if (written.replacedClientId) await checkOtherPools(pass);
   return written.outcome;
 }
 
 export const reconcileAzureMachinePool = defineWorkflow({
   controller: CONTROLLER,
-  kind: 'AzureMachinePool',
+  kind: POOL_KIND,
   namespaced: true,
   pass: poolPass,
+});
+
+export const reconcileAzureMachinePoolBatch = defineWorkflow({
+  controller: CONTROLLER,
+  kind: batchOf(POOL_KIND).kind,
+  namespaced: false,
+  pass: batchPass,
 });

@@ -10,6 +10,7 @@ const sandbox = useSandbox({ crds: ['cluster-api/v1beta1'] });
 const azure = useAzure(sandbox, 'v1beta1');
 const OWN_IDENTITY = { identity: 'SystemAssigned' };
 const ACTIVITY_QUEUE = 2;
+const BATCH = 'azuremachinepoolbatch/all';
 const running = [];
 
 async function start(filter: string, args = [], env = {}) {
@@ -123,6 +124,60 @@ test('pools that share an identity share its lookup, cost a resync nothing, and 
   await start('many');
   await expect.poll(() => clientIdsIn(fleet)).toEqual(Array(count).fill('cid-2'));
   await sandbox.idle();
+});
+
+test('a burst of pools is written by one batch, which leaves a failing or paused pool to its own run', async () => {
+  await start('burst');
+  const fleet = await azure.createFleet();
+  const { namespace } = fleet;
+  const other = identityId(`other-${namespace}`);
+  azure.standIn.setIdentity(other, 'cid-2');
+  const specs = [fleet.userAssigned, userAssigned(other), OWN_IDENTITY];
+  const add = (spec, name, annotations = {}) => fleet.addPool(spec, { ...labelled('burst', name), annotations });
+  await pMap(
+    [
+      ...names(60).map((name, index) => () => add(specs[index % 3], name)),
+      () => add(userAssigned(identityId('unknown')), 'failing'),
+      () => add(OWN_IDENTITY, 'paused', { 'evenkeel.dev/paused': 'why' }),
+    ],
+    (create) => create(),
+    { concurrency: 16 },
+  );
+
+  await expect.poll(() => fleet.status('failing')).toMatchObject({ state: 'Blocked', reason: 'AzureIdentityNotFound' });
+  await expect.poll(() => fleet.status('paused')).toMatchObject({ state: 'Paused' });
+  await expect.poll(() => clientIdsIn(fleet)).toHaveLength(60);
+  const files = await Promise.all(names(60).map(fleet.file));
+  expect(files.map((file) => file.userAssignedIdentityID)).toEqual(
+    Array(20).fill(['cid-1', 'cid-2', undefined]).flat(),
+  );
+  expect([await fleet.secret('failing'), await fleet.secret('paused')]).toEqual([undefined, undefined]);
+  expect(fleet.lookups()).toHaveLength(1);
+  await sandbox.idle(BATCH);
+  const statuses = await Promise.all(names(60).map(fleet.status));
+  expect(statuses.filter(Boolean).length).toBeLessThanOrEqual(20);
+
+  await fleet.patch('AzureMachinePool/paused', { metadata: { annotations: null } });
+  await fleet.delete('AzureMachinePool/failing');
+  // One change of the Cluster is a burst too, and the runs that it left open hear of the next.
+  await fleet.patch('Cluster/oak', { spec: { paused: true } });
+  await expect.poll(() => fleet.status('pool-59')).toMatchObject({ state: 'Paused' });
+  await fleet.patch('AzureCluster/oak', { spec: { resourceGroup: 'moved' } });
+  await fleet.patch('Cluster/oak', { spec: { paused: false } });
+  await expect.poll(() => fleet.file('pool-59')).toMatchObject({ resourceGroup: 'moved' });
+  await sandbox.idle();
+});
+
+test('the sweep gives the pools that it finds without a Secret to one batch, also past the size of a scope', async () => {
+  const count = 210;
+  const fleet = await azure.createFleet();
+  await pMap(names(count), (name) => fleet.addPool(fleet.userAssigned, labelled('found', name)), { concurrency: 32 });
+  await start('found');
+  await expect.poll(() => clientIdsIn(fleet), { interval: 1000 }).toEqual(Array(count).fill('cid-1'));
+  await sandbox.idle(BATCH);
+
+  const own = (await sandbox.runs()).filter(({ workflowId }) => workflowId.includes(fleet.namespace));
+  expect([own, fleet.lookups().length]).toEqual([[], 1]);
 });
 
 test('one limit on lookups holds across workers', async () => {

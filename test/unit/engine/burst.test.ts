@@ -36,3 +36,15 @@ test('a change that concerns no object does not keep a burst going', () => {
   vi.advanceTimersByTime(600);
   expect(burst.add(['team/late'])).toBe(false);
 });
+
+test.each([
+  [10, 15],
+  [100, 40],
+])('of 40 objects in as many namespaces, %i ms apart, %i keep their own runs', (gapMs, ownRuns) => {
+  const burst = new Burst();
+  const alone = keys(40).filter((key, index) => {
+    vi.advanceTimersByTime(gapMs);
+    return !burst.add([`${index}-${key}`]);
+  });
+  expect(alone).toHaveLength(ownRuns);
+});

@@ -1,10 +1,12 @@
 import { Counter, type Registry } from 'prom-client';
 
 import { AzureJsonSteps } from '../../../activities/azure-json/activities.js';
+import { PoolBatchSteps } from '../../../activities/azure-json/batch.js';
 import { type AskAzure, ClientIds } from '../../../activities/azure-json/client-ids.js';
 import type { AzureJsonOptions } from '../../../activities/azure-json/examine.js';
 import { planPools, sweepPools } from '../../../activities/azure-json/plan.js';
 import type { AzureClient } from '../../../clients/azure/client.js';
+import type { KubeClient } from '../../../clients/kubernetes/client.js';
 import { LOOKUP_QUEUE } from '../../../rules/azure-json/names.js';
 import { reportOf } from '../../../rules/engine/fault.js';
 import { watchPools } from '../../../watcher/azure-json/watches.js';
@@ -25,16 +27,21 @@ export function createReconciler(settings: Settings, metrics: Registry): Reconci
   };
   const perSecond = settings.get(LOOKUP_RATE);
   const clientIds = new ClientIds(askAzure(metrics));
+  // Both task queues share one set of steps, so that a write war is counted once.
+  let shared: AzureJsonSteps | undefined;
+  const stepsOf = (kube: KubeClient): AzureJsonSteps => (shared ??= new AzureJsonSteps(kube, clientIds, options));
 
   return {
     watch: (context) => watchPools(context, options),
     activities(kube) {
-      const { inspectAzurePool, writeAzureJson } = new AzureJsonSteps(kube, clientIds, options);
-      return { inspectAzurePool, writeAzureJson };
+      const { inspectAzurePool, writeAzureJson } = stepsOf(kube);
+      const { listAzurePools, writeAzurePools } = new PoolBatchSteps(kube, stepsOf(kube), clientIds);
+      return { inspectAzurePool, writeAzureJson, listAzurePools, writeAzurePools };
     },
     limitedQueues(kube) {
-      const { lookUpAzureIdentity } = new AzureJsonSteps(kube, clientIds, options);
-      return [{ name: LOOKUP_QUEUE, perSecond, activities: { lookUpAzureIdentity } }];
+      const { lookUpAzureIdentity } = stepsOf(kube);
+      const { lookUpAndWriteAzurePools } = new PoolBatchSteps(kube, stepsOf(kube), clientIds);
+      return [{ name: LOOKUP_QUEUE, perSecond, activities: { lookUpAzureIdentity, lookUpAndWriteAzurePools } }];
     },
     plan: ({ reader, only, offline, sweep }) =>
       sweep
