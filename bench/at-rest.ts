@@ -1,31 +1,27 @@
 import { randomBytes } from 'node:crypto';
 
-import { Client, Connection } from '@temporalio/client';
-
 import { AuditMark } from '../sandbox/audit.js';
 import { startEvenkeel } from '../sandbox/evenkeel.js';
 import { type Stack, startStack } from '../sandbox/stack.js';
-import { waitFor } from '../sandbox/wait.js';
 import { FanOutWork, parentManifest } from './fan-out-work.js';
 import { addSample, EVENKEEL, type Figure, figure } from './figures.js';
 import { IngressWork } from './ingress-work.js';
 import { inParallel, numbered, residentMegabytes, rest } from './measure.js';
 import type { Options } from './options.js';
 import { startIngressController, startOperator } from './peers.js';
+import { countRuns, settle } from './runs.js';
 
 /** What is counted rather than timed, over 10,000 children and 2,000 Ingresses. The API server keeps an audit log. */
 export async function atRest(options: Options): Promise<Figure[]> {
   const stack = await startStack({ crds: ['external-secrets', 'apisix'], crdRoot: options.crds, audit: true });
-  const connection = Connection.lazy({ address: stack.temporalAddress });
   try {
-    return await measure(options, stack, new Client({ connection, namespace: stack.temporalNamespace }));
+    return await measure(options, stack);
   } finally {
-    await connection.close();
     await stack.stop();
   }
 }
 
-async function measure(options: Options, stack: Stack, client: Client): Promise<Figure[]> {
+async function measure(options: Options, stack: Stack): Promise<Figure[]> {
   const [namespaces, ingresses] = [Math.ceil(5000 * options.scale), Math.ceil(2000 * options.scale)];
   const figures: Figure[] = [];
   const count = (work: string, unit: string, atMost: number, value: number): Figure => {
@@ -33,17 +29,6 @@ async function measure(options: Options, stack: Stack, client: Client): Promise<
     addSample(counted, EVENKEEL, value);
     figures.push(counted);
     return counted;
-  };
-  const runs = async (query?: string): Promise<number> => (await client.workflow.count(query)).count;
-  const settle = async (): Promise<void> => {
-    await rest();
-    await waitFor(
-      'all runs to close',
-      async () => {
-        if ((await runs('ExecutionStatus = "Running"')) > 0) throw new Error('some are open');
-      },
-      { intervalMs: 500, timeoutMs: 600_000 },
-    );
   };
 
   const evenkeel = await startEvenkeel(stack);
@@ -54,31 +39,35 @@ async function measure(options: Options, stack: Stack, client: Client): Promise<
   await fanOut.create('all');
   await ingress.addServices(services);
   await ingress.create('site', ingresses, services);
-  await settle();
+  await settle(stack);
 
   const beforeNamespace = new AuditMark(stack.auditLog);
   await fanOut.addNamespace('all');
-  await settle();
+  await settle(stack);
   const wideLists = beforeNamespace.requests().filter(({ verb, namespace }) => verb === 'list' && !namespace);
   count(`One new namespace among ${namespaces}: writes`, 'writes', 3, beforeNamespace.writes().length);
   count('One new namespace: lists beyond it', 'lists', 0, wideLists.length);
 
   await stack.cluster.create(parentManifest('second', 'all'));
-  await settle();
+  await settle(stack);
   const size = `${2 * namespaces} children and ${ingresses} Ingresses`;
   count(`Memory after writing ${size}`, 'MB', 500, residentMegabytes(evenkeel));
 
   const restart = async (): Promise<{ writes: number; runs: number; mark: AuditMark }> => {
-    const [mark, before] = [new AuditMark(stack.auditLog), await runs()];
+    const [mark, before] = [new AuditMark(stack.auditLog), await countRuns(stack)];
     ingress.gateway.clearRequests();
     await evenkeel.restart();
-    await settle();
-    return { writes: mark.writes().length + ingress.gateway.writes().length, runs: (await runs()) - before, mark };
+    await settle(stack);
+    return {
+      writes: mark.writes().length + ingress.gateway.writes().length,
+      runs: (await countRuns(stack)) - before,
+      mark,
+    };
   };
   const restarted = await restart();
   count(`A restart over ${size}: writes`, 'writes', 0, restarted.writes);
   count('That restart: runs', 'runs', 10, restarted.runs);
-  const memory = count('Memory after that restart and its sweeps', 'MB', 500, residentMegabytes(evenkeel));
+  const memory = count('Memory after that restart and its sweeps', 'MB', 250, residentMegabytes(evenkeel));
   addSample(memory, "Temporal's dev server", residentMegabytes(stack.temporalServer));
 
   await evenkeel.stop();
@@ -96,7 +85,7 @@ async function measure(options: Options, stack: Stack, client: Client): Promise<
   const { mark } = await restart();
   const reads = mark.requests().filter(({ resource, name }) => resource === 'secrets' && name?.startsWith('unused'));
   count(`${secrets.length} more Secrets of 50 kB that nothing refers to: reads`, 'reads', 0, reads.length);
-  count('Memory after a restart with those Secrets', 'MB', 500, residentMegabytes(evenkeel));
+  count('Memory after a restart with those Secrets', 'MB', 250, residentMegabytes(evenkeel));
   return figures;
 }
 

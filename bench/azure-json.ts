@@ -10,7 +10,8 @@ import { inParallel, numbered, residentMegabytes, rest, takeTurns, timed } from 
 import { observe } from './observer.js';
 import type { Options } from './options.js';
 import { startCapz } from './peers.js';
-import { type Contender, FLOOR, type Side, withSides } from './sides.js';
+import { countRuns } from './runs.js';
+import { type Contender, FLOOR, NO_RESYNC, type Side, withSides } from './sides.js';
 
 const CAPZ = 'CAPZ, with no lookup';
 const PRINCIPAL = {
@@ -24,9 +25,10 @@ const FILE = Buffer.alloc(700, 'x').toString('base64');
 /** 200 pools that share one identity, created at once. Each round has an identity that no lookup has seen. */
 export async function azurePools(options: Options): Promise<Figure[]> {
   const count = Math.ceil(200 * options.scale);
-  const time = figure(`${count} new pools, until the last Secret`, 'ms');
+  const time = figure(`${count} new pools, until the last Secret`, 'ms', { side: FLOOR, atMost: 3 });
+  const runs = figure('Runs in a round', 'runs', { atMost: 20 });
   const tokens = figure('Token requests in all rounds', 'requests', { atMost: 2 });
-  const lookups = figure('Identity lookups in a round', 'requests', { atMost: 5 });
+  const lookups = figure('Identity lookups in a round', 'requests', { atMost: 1 });
   const memory = figure('Memory with those pools', 'MB');
 
   const azure = await AzureStandIn.start();
@@ -34,7 +36,7 @@ export async function azurePools(options: Options): Promise<Figure[]> {
   const ours: Contender = {
     name: EVENKEEL,
     start: async (stack) => [
-      await startEvenkeel(stack, { env: azure.env(stack.workspace.write('azure.pem', azure.ca)) }),
+      await startEvenkeel(stack, { env: azure.env(stack.workspace.write('azure.pem', azure.ca)), args: NO_RESYNC }),
     ],
   };
   const { capz: file } = options;
@@ -54,14 +56,17 @@ export async function azurePools(options: Options): Promise<Figure[]> {
       }
       await takeTurns(options.rounds, turns, async ({ side, createPools }) => {
         await rest();
-        const before = azure.received('lookup').length;
+        const isOurs = side.name === EVENKEEL;
+        const before = { lookups: azure.received('lookup').length, runs: isOurs ? await countRuns(side.stack) : 0 };
         addSample(time, side.name, await createPools(count));
-        if (side.name === EVENKEEL) addSample(lookups, EVENKEEL, azure.received('lookup').length - before);
         if (side.name !== FLOOR) addSample(memory, side.name, residentMegabytes(...side.processes));
         await rest();
+        if (!isOurs) return;
+        addSample(lookups, EVENKEEL, azure.received('lookup').length - before.lookups);
+        addSample(runs, EVENKEEL, (await countRuns(side.stack)) - before.runs);
       });
       addSample(tokens, EVENKEEL, azure.received('token').length);
-      return [time, tokens, lookups, memory];
+      return [time, runs, tokens, lookups, memory];
     });
   } finally {
     await azure.close();

@@ -28,6 +28,11 @@ export function median(values: number[]): number {
   return middle.reduce((sum, value) => sum + value, 0) / middle.length;
 }
 
+/** The least value that this share of them does not exceed. */
+export function percentile(percent: number, values: number[]): number {
+  return values.toSorted((left, right) => left - right)[Math.ceil((percent * values.length) / 100) - 1] ?? NaN;
+}
+
 export interface Verdict extends Target {
   /** A ratio when the target names a side. */
   value: number;
@@ -54,10 +59,15 @@ export function formatFigure(subject: Figure): string {
         const ratio = other === undefined ? '' : `ratio ${value.toFixed(2)}, `;
         return `${ratio}at most ${atMost}: ${isMet ? 'met' : 'MISSED'}`;
       });
-    const amount = `${round(median(values))} ${subject.unit}`;
+    const amount = amountOf(round(median(values)), subject.unit);
     return `  ${side.padEnd(34)}${amount.padStart(14)} ${spread.padEnd(20)}${judged.join('; ')}`.trimEnd();
   });
   return [subject.work, ...lines].join('\n');
+}
+
+/** A unit that ends in "s" is a plural, but for milliseconds. */
+function amountOf(value: number, unit: string): string {
+  return `${value} ${value === 1 && unit !== 'ms' ? unit.replace(/s$/, '') : unit}`;
 }
 
 function round(value: number): number {

@@ -1,17 +1,19 @@
 import { z } from 'zod';
 
-import { exchange, keepAliveAgent } from '../clients/http.js';
 import type { WatchEvent } from '../clients/kubernetes/watch.js';
 import { objectSchema } from '../rules/kubernetes/object.js';
 import type { AdminClient, Manifest } from '../sandbox/admin-client.js';
 import { type ApisixStandIn, type AppliedWrite, startApisixStandIn } from '../sandbox/apisix/stand-in.js';
 import { waitFor } from '../sandbox/wait.js';
+import { GatewayFloor } from './gateway-floor.js';
 import { inParallel, numbered, timed } from './measure.js';
+import type { Meter } from './meter.js';
 import { Events, observe } from './observer.js';
 import { FLOOR, type Side } from './sides.js';
 
 const namespace = 'shop';
 const NETWORKING = 'networking.k8s.io';
+const INGRESSES = `/apis/${NETWORKING}/v1/namespaces/${namespace}/ingresses`;
 const ADDRESS = '192.0.2.1';
 const CONTROLLER = 'apisix.apache.org/apisix-ingress-controller';
 
@@ -19,14 +21,21 @@ const addressedSchema = z.object({
   status: z.object({ loadBalancer: z.object({ ingress: z.array(z.unknown()).min(1) }) }),
 });
 
+interface GatewayOptions {
+  mode?: ApisixStandIn['mode'];
+  /** Counts what the gateway sends to the side. */
+  meter?: Meter;
+}
+
 /** What a user does to one side's Ingresses. The timed methods return how long the side took to finish. */
 export class IngressWork {
   readonly #cluster: AdminClient;
   readonly #writes: Events<AppliedWrite>;
   /** The Ingresses in front of each Service. */
   readonly #fronts = new Map<string, string[]>();
-  readonly #agent;
+  readonly #floor: GatewayFloor;
   #moves = 0;
+  #edits = 0;
 
   private constructor(
     readonly side: Side,
@@ -35,16 +44,16 @@ export class IngressWork {
   ) {
     this.#cluster = side.stack.cluster;
     this.#writes = new Events(`gateway writes by ${side.name}`);
-    this.#agent = keepAliveAgent(new URL(gateway.url));
+    this.#floor = new GatewayFloor(gateway);
     gateway.onWrite(this.#writes.emit);
     side.stack.workspace.signal.addEventListener('abort', () => void gateway.close());
   }
 
-  static async on(side: Side, mode: ApisixStandIn['mode'] = 'apisix'): Promise<IngressWork> {
+  static async on(side: Side, { mode = 'apisix', meter }: GatewayOptions = {}): Promise<IngressWork> {
     const gateway = await startApisixStandIn({ mode, logLimit: mode === 'apisix' ? 10_000 : 10 });
     const controlPlane = {
       mode,
-      endpoints: [gateway.url],
+      endpoints: [meter ? await meter.before(gateway.url) : gateway.url],
       auth: { type: 'AdminKey', adminKey: { value: gateway.adminKey } },
     };
     const parameters = {
@@ -109,24 +118,63 @@ export class IngressWork {
     return timed(() => Promise.all([...done, inParallel(numbered(prefix, count), createOne)]));
   }
 
+  /** Each Ingress gets a Service of the same name. Returns the names. */
+  async createWithServices(prefix: string, count: number): Promise<string[]> {
+    const names = numbered(prefix, count);
+    await this.addServices(names);
+    await this.create(prefix, count, names);
+    return names;
+  }
+
+  /** Waits for no route, since the Secret may be missing. */
+  async addWithTls(names: string[], service: string, secretName: string): Promise<void> {
+    await inParallel(names, (name) => {
+      const metadata = { name, namespace, labels: { tls: 'yes' } };
+      const spec = { ...specOf(name, service), tls: [{ hosts: [hostOf(name)], secretName }] };
+      return this.#cluster.create({ ...ingressManifest(name, service), metadata, spec });
+    });
+  }
+
+  async deleteWithTls(): Promise<void> {
+    await this.#cluster.request('DELETE', `${INGRESSES}?labelSelector=tls`);
+  }
+
+  /** Changes the path of an Ingress that is named after its Service, until its route has that path or a later one. */
+  edit(name: string): Promise<number> {
+    const edit = ++this.#edits;
+    const done = this.#writes.next(1, ({ kind, value }) => {
+      const [, ingress, number] =
+        (kind === 'routes' && /"\/([\w-]+)\/edit-(\d+)/.exec(JSON.stringify(value ?? {}))) || [];
+      return ingress === name && Number(number) >= edit;
+    });
+    const spec = specOf(name, name, `/${name}/edit-${edit}`);
+    return timed(() => Promise.all([done, this.#cluster.patch(ingressManifest(name, name), { spec })]));
+  }
+
   /** Until every upstream of the Service has the new address. */
   moveEndpoint(service: string): Promise<number> {
-    const host = `10.2.${++this.#moves >> 8}.${this.#moves % 256}`;
+    const host = this.#nextHost();
     const fronts = this.#fronts.get(service) ?? [];
     const done = this.#writes.next(
       fronts.length,
       ({ kind, value }) => kind === 'upstreams' && JSON.stringify(value?.nodes ?? []).includes(`"${host}"`),
     );
     const move = async (): Promise<void> => {
-      const slice = sliceManifest(service, host);
-      await this.#cluster.patch(slice, { endpoints: slice.endpoints });
-      if (this.side.name === FLOOR) await inParallel(fronts, (name) => this.#putUpstream(name, host));
+      await this.patchEndpoint(service, host);
+      if (this.side.name === FLOOR) await inParallel(fronts, (name) => this.#floor.putUpstream(name, host));
     };
     return timed(() => Promise.all([done, move()]));
   }
 
+  /** Waits for the API server alone, and returns the new address. */
+  async patchEndpoint(service: string, host = this.#nextHost()): Promise<string> {
+    const slice = sliceManifest(service, host);
+    await this.#cluster.patch(slice, { endpoints: slice.endpoints });
+    return host;
+  }
+
   async deleteAll(): Promise<void> {
-    await this.#cluster.request('DELETE', `/apis/${NETWORKING}/v1/namespaces/${namespace}/ingresses`);
+    await this.#cluster.request('DELETE', INGRESSES);
     this.#fronts.clear();
     const kinds = ['routes', 'services', 'upstreams'] as const;
     if (this.side.name === FLOOR)
@@ -146,25 +194,14 @@ export class IngressWork {
       'k8s/name': id,
       'k8s/controller-name': CONTROLLER,
     };
-    await this.#putUpstream(id, '10.1.0.1');
-    await this.#put('services', { id, name: id, labels, hosts: [`${id}.example.com`], upstream_id: id });
-    await this.#put('routes', { id, name: id, labels, uris: ['/', '/*'], service_id: id, status: 1 });
+    await this.#floor.putUpstream(id, '10.1.0.1');
+    await this.#floor.put(`services/${id}`, { id, name: id, labels, hosts: [hostOf(id)], upstream_id: id });
+    await this.#floor.put(`routes/${id}`, { id, name: id, labels, uris: ['/', '/*'], service_id: id, status: 1 });
     await this.#cluster.status(ingress, { loadBalancer: { ingress: [{ ip: ADDRESS }] } });
   }
 
-  #putUpstream(id: string, host: string): Promise<void> {
-    return this.#put('upstreams', { id, name: id, type: 'roundrobin', nodes: [{ host, port: 8080, weight: 1 }] });
-  }
-
-  async #put(kind: string, body: { id: string } & Record<string, unknown>): Promise<void> {
-    const { status } = await exchange(new URL(`${this.gateway.url}/apisix/admin/${kind}/${body.id}`), {
-      method: 'PUT',
-      agent: this.#agent,
-      headers: { 'x-api-key': this.gateway.adminKey, 'content-type': 'application/json' },
-      body: JSON.stringify(body),
-      timeoutMs: 60_000,
-    });
-    if (status >= 300) throw new Error(`the gateway answered ${status} to the floor`);
+  #nextHost(): string {
+    return `10.2.${++this.#moves >> 8}.${this.#moves % 256}`;
   }
 }
 
@@ -180,7 +217,19 @@ function sliceManifest(service: string, address: string): Manifest {
 }
 
 function ingressManifest(name: string, service: string): Manifest {
-  const paths = [{ path: '/', pathType: 'Prefix', backend: { service: { name: service, port: { name: 'web' } } } }];
-  const spec = { ingressClassName: 'apisix', rules: [{ host: `${name}.example.com`, http: { paths } }] };
-  return { apiVersion: `${NETWORKING}/v1`, kind: 'Ingress', metadata: { name, namespace }, spec };
+  return {
+    apiVersion: `${NETWORKING}/v1`,
+    kind: 'Ingress',
+    metadata: { name, namespace },
+    spec: specOf(name, service),
+  };
+}
+
+function specOf(name: string, service: string, path = '/'): object {
+  const paths = [{ path, pathType: 'Prefix', backend: { service: { name: service, port: { name: 'web' } } } }];
+  return { ingressClassName: 'apisix', rules: [{ host: hostOf(name), http: { paths } }] };
+}
+
+function hostOf(name: string): string {
+  return `${name}.example.com`;
 }

@@ -20,7 +20,7 @@ function goController({ ingressController: file, adc }: Options): Contender | un
 }
 
 async function prepare(side: Side, services: string[]): Promise<IngressWork> {
-  const work = await IngressWork.on(side, side.name === STANDALONE ? 'apisix-standalone' : 'apisix');
+  const work = await IngressWork.on(side, { mode: side.name === STANDALONE ? 'apisix-standalone' : 'apisix' });
   await work.addServices(services);
   return work;
 }

@@ -6,8 +6,11 @@ import { z } from 'zod';
 import { atRest } from './at-rest.js';
 import { azurePools } from './azure-json.js';
 import { drawChart } from './chart.js';
+import { endpointFloor } from './endpoint-floor.js';
 import { fanOut, fanOutGrowth, newNamespace } from './fan-out.js';
 import { type Figure, figureSchema, formatFigure } from './figures.js';
+import { brokenNeighbours, endpointChurn } from './ingress-load.js';
+import { blockedReads, ingressEdit } from './ingress-reads.js';
 import { endpointChange, newIngresses } from './ingress.js';
 import { type Options, readOptions } from './options.js';
 
@@ -16,6 +19,12 @@ const SUITES: Record<string, (options: Options) => Promise<Figure[]>> = {
   'new-namespace': newNamespace,
   'fan-out-growth': fanOutGrowth,
   'endpoint-change': endpointChange,
+  'endpoint-floor': (options) => endpointFloor(options, 'apisix'),
+  'endpoint-floor-standalone': (options) => endpointFloor(options, 'apisix-standalone'),
+  'endpoint-churn': endpointChurn,
+  'ingress-edit': ingressEdit,
+  'blocked-reads': blockedReads,
+  'broken-neighbours': brokenNeighbours,
   'new-ingresses': newIngresses,
   'azure-pools': azurePools,
   'at-rest': atRest,

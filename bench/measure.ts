@@ -53,7 +53,11 @@ export function inParallel<Item, Result>(
 }
 
 export function numbered(prefix: string, count: number): string[] {
-  return Array.from({ length: count }, (_, index) => `${prefix}-${String(index).padStart(5, '0')}`);
+  return Array.from({ length: count }, (_, index) => nameAt(prefix, index));
+}
+
+export function nameAt(prefix: string, index: number): string {
+  return `${prefix}-${String(index).padStart(5, '0')}`;
 }
 
 export function residentMegabytes(...services: Service[]): number {

@@ -6,6 +6,9 @@ import type { Options } from './options.js';
 
 export const FLOOR = 'the floor';
 
+/** A periodic sweep would land in whichever side's turn it happened to meet. */
+export const NO_RESYNC = ['--resync-period', '1000h'];
+
 /** Who does the work on a stack. */
 export interface Contender {
   name: string;
@@ -20,7 +23,7 @@ export interface Side {
 }
 
 export function evenkeel(name = EVENKEEL): Contender {
-  return { name, start: async (stack) => [await startEvenkeel(stack)] };
+  return { name, start: async (stack) => [await startEvenkeel(stack, { args: NO_RESYNC })] };
 }
 
 export function stackOf(sides: Side[], name: string): Stack {
@@ -34,7 +37,7 @@ export async function withSides<T>(
   options: Options,
   crds: string[],
   contenders: (Contender | undefined | '')[],
-  use: (sides: Side[]) => Promise<T>,
+  use: (sides: [Side, ...Side[]]) => Promise<T>,
 ): Promise<T> {
   const sides: Side[] = [];
   const measure = async (onCrash: (error: Error) => void): Promise<T> => {
@@ -44,7 +47,9 @@ export async function withSides<T>(
       if (!name.startsWith(EVENKEEL)) await side.stack.temporalServer.kill();
       side.processes = (await start?.(side.stack)) ?? [];
     }
-    return use(sides);
+    const [first, ...others] = sides;
+    if (!first) throw new Error('a benchmark needs a side');
+    return use([first, ...others]);
   };
   try {
     // A side whose program has ended would otherwise only look slow.
