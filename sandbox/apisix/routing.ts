@@ -1,6 +1,6 @@
 import { inAnyRange } from './addresses.js';
 import { asBody, asId, asList, idOf, isBody, oneOrMany, type Body, type Kind, type Objects } from './objects.js';
-import { compilePcre } from './pcre.js';
+import { firstMatch } from './pcre.js';
 import { normalise, type NormalTraffic, type Traffic } from './traffic.js';
 import { varsHold } from './vars.js';
 
@@ -56,20 +56,22 @@ export function findCertificate(objects: Objects, sni: string): Body | undefined
 
 function chooseRoute(objects: Objects, traffic: NormalTraffic): Body | undefined {
   const services = new Map([...objects('services')].map((service) => [idOf(service), service]));
-  const candidates = [...objects('routes')].map((route) => {
+  const candidates = [...objects('routes')].flatMap((route) => {
     const own = oneOrMany(route, 'host');
     const hosts = own.length > 0 ? own : oneOrMany(services.get(asId(route.service_id) ?? '') ?? {}, 'host');
-    return {
+    const host = hosts.length === 0 ? -1 : Math.max(...hosts.map((one) => hostRank(one.toLowerCase(), traffic.host)));
+    return oneOrMany(route, 'uri').map((uri) => ({
       route,
-      host: hosts.length === 0 ? -1 : Math.max(...hosts.map((host) => hostRank(host.toLowerCase(), traffic.host))),
-      path: Math.max(...oneOrMany(route, 'uri').map((uri) => pathRank(uri, traffic.uri))),
+      host,
+      path: pathRank(uri, traffic.uri),
       priority: Number(route.priority ?? 0),
-    };
+      length: Buffer.byteLength(uri),
+    }));
   });
   // The sort is stable, so the route loaded first wins a full tie.
   return candidates
     .filter(({ route, host, path }) => host !== NO_MATCH && path !== NO_MATCH && admits(route, traffic))
-    .sort((a, b) => b.host - a.host || b.path - a.path || b.priority - a.priority)[0]?.route;
+    .sort((a, b) => b.host - a.host || b.path - a.path || b.priority - a.priority || b.length - a.length)[0]?.route;
 }
 
 function hostRank(pattern: string, host: string): number {
@@ -81,10 +83,10 @@ function pathRank(pattern: string, uri: string): number {
   const star = pattern.indexOf('*');
   if (star === -1) return pattern === uri ? EXACT : NO_MATCH;
   if (!uri.startsWith(pattern.slice(0, star))) return NO_MATCH;
-  if (star === pattern.length - 1) return star;
-  // With a star before its end, the router reads the whole pattern as a regular expression, and escapes nothing.
-  const source = pattern.replace(/(?<=\/)[*:][^/]*/g, (segment) => (segment.startsWith('*') ? '.*' : '[^/]+'));
-  return compilePcre(`^(?:${source})$`)?.test(uri) ? star : NO_MATCH;
+  // Only a segment that begins with a star or a colon makes the router look past the first star. It then reads the
+  // whole pattern as a regular expression, escapes nothing, and asks whether the first match is the whole path.
+  const source = pattern.replace(/(?<=^|\/)[*:][^/]*/g, (segment) => (segment.startsWith('*') ? '[\\s\\S]*' : '[^/]+'));
+  return source === pattern || firstMatch(source.replaceAll('/', '\\/'), uri) === uri ? star : NO_MATCH;
 }
 
 function admits(route: Body, traffic: NormalTraffic): boolean {

@@ -1,6 +1,6 @@
 import { inAnyRange } from './addresses.js';
 import { asList } from './objects.js';
-import { compilePcre } from './pcre.js';
+import { firstMatch } from './pcre.js';
 
 /** Looks up an nginx variable, such as `uri` or `http_x_tier`. A repeated query argument is a list. */
 export type Variables = (name: string) => string | string[] | undefined;
@@ -16,7 +16,7 @@ const equals: Comparison = (actual, wanted) =>
 const matches =
   (ignoreCase: boolean): Comparison =>
   (actual, wanted) =>
-    typeof actual === 'string' && compilePcre(String(wanted), ignoreCase)?.test(actual) === true;
+    typeof actual === 'string' && firstMatch(String(wanted), actual, ignoreCase) !== undefined;
 
 const COMPARISONS = new Map<string, Comparison>([
   ['==', equals],

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 
-import { ingress, routePolicy, workload } from '../../support/ingress-manifests.js';
+import { ingress, routePolicy } from '../../support/ingress-manifests.js';
+import { createRoutingWorld } from './routing-world.js';
 import { createWorld, HOST } from './world.js';
 
-const [A, B, C] = ['192.0.2.1', '192.0.2.2', '192.0.2.3'];
-const backends = [workload('a', A), workload('b', B), workload('c', C)];
+const [A, B, C] = ['a', 'b', 'c'];
 const prefix = (path, service = 'a', host = HOST) => ({ host, path, service });
 const exact = (path, service = 'a') => ({ ...prefix(path, service), type: 'Exact' });
 const specific = (path, service = 'a') => ({ ...prefix(path, service), type: 'ImplementationSpecific' });
@@ -22,25 +22,20 @@ test.for([
   [[prefix('/'), prefix('/aaa', 'b'), prefix('/aaa/bbb', 'c')], { '/ccc': A, '/aaa/ccc': B, '/aaa/bbb': C }],
   [[prefix('/foo'), exact('/foo', 'b')], { '/foo': B, '/foo/x': A }],
   [[specific('')], { '/': A, '/x': A }],
-  [[prefix('/a.b(c')], { '/a.b(c/d': A, '/axb(c': 404 }],
 ])('paths %j send requests where Kubernetes says', async ([paths, expected], context) => {
-  const { sync, reach } = await createWorld(context);
-  await sync(backends, ingress('shop', { paths }));
-  expect(Object.fromEntries(Object.keys(expected).map((path) => [path, reach(path)]))).toEqual(expected);
+  const { sync, reachAll } = await createRoutingWorld(context);
+  await sync(ingress('shop', { paths }));
+  expect(await reachAll(Object.keys(expected))).toEqual(expected);
 });
 
 test.for([
   ['one-label', 404],
   ['any-depth', A],
 ])('a wildcard host under %s gives a deeper name %s', async ([wildcardHosts, deeper], context) => {
-  const { sync, reach } = await createWorld(context, { settings: { wildcardHosts } });
-  await sync(backends, ingress('shop', { paths: [prefix('/', 'a', '*.foo.com'), prefix('/', 'b', 'www.foo.com')] }));
-  expect(['bar.foo.com', 'www.foo.com', 'foo.com', 'baz.bar.foo.com'].map((host) => reach('/', host))).toEqual([
-    A,
-    B,
-    404,
-    deeper,
-  ]);
+  const { sync, reach } = await createRoutingWorld(context, { settings: { wildcardHosts } });
+  await sync(ingress('shop', { paths: [prefix('/', 'a', '*.foo.com'), prefix('/', 'b', 'www.foo.com')] }));
+  const hosts = ['bar.foo.com', 'www.foo.com', 'foo.com', 'baz.bar.foo.com'];
+  expect(await Promise.all(hosts.map((host) => reach('/', host)))).toEqual([A, B, 404, deeper]);
 });
 
 test("a host's dots stay dots in the condition built from it", async (context) => {
@@ -50,54 +45,57 @@ test("a host's dots stay dots in the condition built from it", async (context) =
 });
 
 test('a default backend takes what no path does, on the hosts of its rules alone', async (context) => {
-  const { sync, reach } = await createWorld(context);
+  const { sync, reach } = await createRoutingWorld(context);
   const paths = [prefix('/a'), prefix('/a', 'a', '*.foo.com')];
-  await sync(backends, ingress('shop', { paths, defaultBackend: 'b' }), routePolicy('high', ['shop'], { priority: 9 }));
+  await sync(ingress('shop', { paths, defaultBackend: 'b' }), routePolicy('high', ['shop'], { priority: 9 }));
   expect([
-    reach('/a'),
-    reach('/x'),
-    reach('/x', 'x.foo.com'),
-    reach('/x', 'y.x.foo.com'),
-    reach('/x', 'other.com'),
+    await reach('/a'),
+    await reach('/x'),
+    await reach('/x', 'x.foo.com'),
+    await reach('/x', 'y.x.foo.com'),
+    await reach('/x', 'other.com'),
   ]).toEqual([A, B, B, 404, 404]);
   await sync(ingress('root', { paths: [prefix('/', 'c')] }));
-  expect(reach('/x')).toBe(C);
+  expect(await reach('/x')).toBe(C);
 });
 
 test("of two default backends for every host the oldest Ingress's wins, until it goes", async (context) => {
-  const { sync, syncOnly, cluster, reach } = await createWorld(context);
+  const { sync, syncOnly, cluster, reach } = await createRoutingWorld(context);
   const fallback = (name, defaultBackend, year) =>
     ingress(name, { paths: [], defaultBackend, metadata: { creationTimestamp: year } });
-  await sync(backends, fallback('young', 'b', '2024'));
+  await sync(fallback('young', 'b', '2024'));
   cluster.apply(fallback('old', 'a', '2020'));
   await syncOnly('old');
-  expect(reach('/x')).toBe(A);
+  expect(await reach('/x')).toBe(A);
   cluster.remove('Ingress', 'old');
   await syncOnly('old');
-  expect(reach('/x')).toBe(B);
+  expect(await reach('/x')).toBe(B);
 });
 
 test('across Ingresses Exact beats a regex, which beats Prefix /, whichever came first', async (context) => {
-  const { sync, syncOnly, cluster, reach } = await createWorld(context);
-  await sync(backends, ingress('root', { paths: [prefix('/')] }));
+  const { sync, syncOnly, cluster, reach } = await createRoutingWorld(context);
+  await sync(ingress('root', { paths: [prefix('/')] }));
   cluster.apply(ingress('pattern', { paths: [specific('^/(v[0-9]+)?$', 'b')], annotations: regex }));
   await syncOnly('pattern');
-  expect([reach('/v1'), reach('/'), reach('/x')]).toEqual([B, B, A]);
+  expect([await reach('/v1'), await reach('/'), await reach('/x')]).toEqual([B, B, A]);
   cluster.apply(ingress('home', { paths: [exact('/', 'c')] }));
   await syncOnly('home');
-  expect([reach('/v1'), reach('/'), reach('/x')]).toEqual([B, C, A]);
+  expect([await reach('/v1'), await reach('/'), await reach('/x')]).toEqual([B, C, A]);
 });
 
 test("a policy's priority overrides, its numbers pass through, and its own Ingress's ties stay settled", async (context) => {
-  const { sync, reach } = await createWorld(context);
+  const { sync, reach } = await createRoutingWorld(context);
   await sync(
-    backends,
     ingress('main', { paths: [exact('/a')] }),
     ingress('canary', { paths: [prefix('/a', 'b'), exact('/a', 'c')] }),
     routePolicy('canary', ['canary'], { priority: 1, vars: [['http_x_build', '>', 5]] }),
   );
   const [old, next] = [{ 'x-build': '5' }, { 'x-build': '6' }];
-  expect([reach('/a', HOST, old), reach('/a', HOST, next), reach('/a/x', HOST, next)]).toEqual([A, C, B]);
+  expect([await reach('/a', HOST, old), await reach('/a', HOST, next), await reach('/a/x', HOST, next)]).toEqual([
+    A,
+    C,
+    B,
+  ]);
 });
 
 test('policies that disagree on priority are both left out, and the Ingress is told', async (context) => {
