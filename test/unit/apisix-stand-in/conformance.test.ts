@@ -14,7 +14,10 @@ test('every answer names the release in its Server header', async () => {
   expect((await admin(gateway, 'GET', 'routes')).headers.server).toBe('APISIX/3.13.0');
 });
 
-if (contractFolder) {
+describe('against the recordings in EVENKEEL_TEST_APISIX_CONTRACT', () => {
+  // The recordings name the tests, so without them one test stands for all in the report.
+  if (!contractFolder) return void test.skip('the stand-in answers and routes as the recorded gateway did');
+
   const recording = readContract('admin-api-exchanges.json');
   const pair = createAuthority();
   const placeholders = { '<CERT_A>': pair.cert, '<KEY_A>': pair.key, '<KEY_B>': createAuthority().key };
@@ -96,4 +99,4 @@ if (contractFolder) {
       await expect(gateway.close()).rejects.toThrow('routes/r plugin limit-req');
     },
   );
-}
+});
