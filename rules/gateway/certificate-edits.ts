@@ -1,3 +1,5 @@
+import { X509Certificate } from 'node:crypto';
+
 import type { Problem } from '../engine/fault.js';
 import { parseKey } from '../kubernetes/ref.js';
 import { someOf } from '../text.js';
@@ -11,22 +13,72 @@ import { bridgeId, isIdFor, shortId } from './ids.js';
 import { type Holdings, textOf, textsOf, type Write } from './objects.js';
 import { ownerLabels } from './ownership.js';
 
-/** Which certificate each server name has. Ingresses claim in order of age, and may share a certificate. */
-export class ServerNames {
-  readonly #claims = new Map<string, { owner: string; cert: string }>();
+/** One owner's certificates: those made from its manifests, and those that stay as they last were good. */
+interface Offer {
+  publish?: readonly Certificate[];
+  kept: readonly Write[];
+}
 
-  /** Returns the Ingress that has this name with another certificate, if one does. */
-  claim(sni: string, owner: string, cert: string): string | undefined {
-    const first = this.#claims.get(sni) ?? { owner, cert };
-    this.#claims.set(sni, first);
-    return first.cert === cert ? undefined : first.owner;
+interface Claim {
+  owner: string;
+  cert: string;
+}
+
+/** Which certificate each server name has: the oldest owner's that can work for it, or else the oldest owner's. */
+export class ServerNames {
+  readonly #winners = new Map<string, Claim & { hasOusted: boolean }>();
+  readonly #parsed = new Map<string, X509Certificate | undefined>();
+
+  /** @param offers Oldest owner first. */
+  constructor(
+    offers: readonly { owner: string; certificates: Offer }[],
+    private readonly now: number,
+  ) {
+    for (const { owner, certificates } of offers) {
+      const { publish = [], kept } = certificates;
+      for (const { snis, pair } of publish) if (pair) this.#claim(snis, { owner, cert: pair.cert });
+      for (const { body } of kept) this.#claim(textsOf(body?.snis), { owner, cert: textOf(body?.cert) });
+    }
   }
 
-  /** Claims the names of an object that cannot be changed. Returns whether it won any. */
-  claimAll(owner: string, { body }: Write): boolean {
-    return textsOf(body?.snis)
-      .map((sni) => this.claim(sni, owner, textOf(body?.cert)))
-      .includes(undefined);
+  /** The owner that has this name with another certificate, if one does. Owners may share a certificate. */
+  rivalFor(sni: string, cert: string): string | undefined {
+    const winner = this.#winners.get(sni);
+    return winner?.cert === cert ? undefined : winner?.owner;
+  }
+
+  /** Whether this name went to a younger owner, because an older one's certificate cannot work. */
+  isOusted(sni: string): boolean {
+    return this.#winners.get(sni)?.hasOusted ?? false;
+  }
+
+  /** Why a client would refuse this certificate for this name. */
+  flawOf(cert: string, sni: string): string | undefined {
+    if (!this.#parsed.has(cert)) this.#parsed.set(cert, parseCertificate(cert));
+    const parsed = this.#parsed.get(cert);
+    if (!parsed) return 'cannot be read';
+    // Clients go by the alternative names alone, in which a wildcard is one whole label.
+    const names = parsed.subjectAltName?.toLowerCase().split(', ') ?? [];
+    if (![sni, sni.replace(/^[^.]+/, '*')].some((name) => names.includes(`dns:${name}`))) return 'does not name it';
+    if (Date.parse(parsed.validTo) < this.now) return 'has expired';
+    return Date.parse(parsed.validFrom) > this.now ? 'is not valid yet' : undefined;
+  }
+
+  #claim(snis: readonly string[], claim: Claim): void {
+    for (const sni of snis) {
+      const first = this.#winners.get(sni);
+      const isContest = first !== undefined && first.cert !== claim.cert;
+      const hasOusted = isContest && this.flawOf(first.cert, sni) !== undefined && !this.flawOf(claim.cert, sni);
+      if (!first || hasOusted) this.#winners.set(sni, { ...claim, hasOusted });
+    }
+  }
+}
+
+function parseCertificate(pem: string): X509Certificate | undefined {
+  try {
+    return new X509Certificate(pem);
+  } catch {
+    return undefined;
   }
 }
 
@@ -53,35 +105,36 @@ interface CertificateContext {
 }
 
 /**
- * The ssl objects that an Ingress should have, once it has claimed their names. A kept object that wins no name goes,
+ * The ssl objects that an Ingress should have, given who has which name. A kept object that wins no name goes,
  * unless there is no `publish`, in which case nothing may change.
  */
 export function wantedCertificates(
-  { publish, kept }: { publish?: readonly Certificate[]; kept: readonly Write[] },
+  { publish, kept }: Offer,
   { owner, controllerName, own, names, ids }: CertificateContext,
 ): { target: Difference[]; problems: Problem[] } {
   const problems: Problem[] = [];
   const labels = ownerLabels(parseKey(owner), controllerName);
   const target = (publish ?? []).flatMap(({ name, field, snis, pair }): Difference[] => {
     if (!pair) return [];
-    const rivals = snis.map((sni) => names.claim(sni, owner, pair.cert));
-    const won = snis.filter((_, index) => rivals[index] === undefined);
-    const lost = snis.filter((sni) => !won.includes(sni));
-    const rival = rivals.find(Boolean);
-    if (rival) problems.push(lostNames(field, lost, rival));
+    const won = snis.filter((sni) => !names.rivalFor(sni, pair.cert));
+    const lost = snis.filter((sni) => names.rivalFor(sni, pair.cert));
+    if (lost.length > 0) problems.push(lostNames(field, lost, pair.cert, names));
     if (won.length === 0) return [];
 
     const id = ids.idFor(name, own);
     const corrections: Correction[] = [];
-    if (rival) corrections.push({ name: 'CertificateTie', kind: 'ssls', theirs: { snis } });
+    if (snis.some((sni) => names.isOusted(sni))) {
+      corrections.push({ name: 'WorkingCertificate', kind: 'ssls', settles: ['snis'] });
+    }
+    if (lost.length > 0) corrections.push({ name: 'CertificateTie', kind: 'ssls', theirs: { snis } });
     if (id !== shortId(name)) corrections.push({ name: 'IdCollision', kind: 'ssls' });
     return [
       { kind: 'ssls', id, body: { id, labels, snis: won, cert: pair.cert, key: pair.key, status: 1 }, corrections },
     ];
   });
 
-  for (const ssl of kept) if (names.claimAll(owner, ssl) || !publish) target.push(ssl);
-  return { target, problems };
+  const winsAny = ({ body }: Write) => textsOf(body?.snis).some((sni) => !names.rivalFor(sni, textOf(body?.cert)));
+  return { target: [...target, ...kept.filter((ssl) => !publish || winsAny(ssl))], problems };
 }
 
 /** When entries change places, a copy holds each name from the moment its old object lets go of it. */
@@ -100,10 +153,12 @@ export function certificateEdit(owner: string, target: readonly Difference[], ow
   return { ...edit, writes: [...bridges, ...edit.writes], removals };
 }
 
-function lostNames(field: string, snis: string[], rival: string): Problem {
+function lostNames(field: string, snis: string[], cert: string, names: ServerNames): Problem {
+  const [first = ''] = snis;
+  const [rival = '', flaw] = [names.rivalFor(first, cert), names.flawOf(cert, first)];
   return {
     reason: CERTIFICATE_CONFLICT,
-    message: `${field}: ${someOf(snis)} already has another certificate, from Ingress ${rival}`,
+    message: `${field}: ${someOf(snis)} already has another certificate, from Ingress ${rival}${flaw ? `, and this one ${flaw}` : ''}`,
     fix: 'Use one certificate for the host, or list the host under spec.tls only once.',
   };
 }

@@ -39,6 +39,8 @@ export interface Situation {
   /** How often this gateway has refused each edit, by {@link editKey}. Once keeps the last good; twice gives up. */
   refusals?: ReadonlyMap<string, number>;
   comparer: Comparer;
+  /** When certificates must be valid. @default the present */
+  now?: number;
 }
 
 export interface Decision {
@@ -83,7 +85,7 @@ export function decide({ controllerName, intents, globals }: Wanted, situation: 
   const keptIds = (part: 'routes' | 'certificates') => shares.flatMap((share) => share[part].kept.map(({ id }) => id));
   const slotIds = new IdAllocator(held, SLOT_KINDS, keptIds('routes'));
   const sslIds = new IdAllocator(held, ['ssls'], keptIds('certificates'));
-  const names = new ServerNames();
+  const names = new ServerNames(shares, situation.now ?? Date.now());
   const decision: Decision = { edits: [], problems: new Map(), served: new Set() };
 
   if (globals) {

@@ -1,8 +1,6 @@
 import type { Problem } from '../engine/fault.js';
 import { diffFields, type PlannedChange } from '../engine/plan.js';
-import { compact, type Fields } from '../json.js';
 import { quote } from '../text.js';
-import { type Correction, type CorrectionName, CORRECTIONS } from './corrections.js';
 import { GATEWAY_REJECTED } from './verdict.js';
 import type { Comparer } from './compare.js';
 import type { Intent } from './decide.js';
@@ -44,21 +42,6 @@ export function describeDifference({ kind, id, body, held }: Difference, compare
   if (!body) return { action: 'delete', ...object, fields: [] };
   const fields = diffFields(held && comparer.asSent(kind, held, body), body, isSecret);
   return { action: held ? 'update' : 'create', ...object, fields };
-}
-
-/** The correction that accounts for the whole of a difference, if one does. */
-export function correctionOf(
-  { kind, body, held, corrections = [] }: Difference,
-  comparer: Comparer,
-): CorrectionName | undefined {
-  if (!body) return undefined;
-  if (!held) return corrections.find(({ theirs }) => !theirs)?.name;
-  const explains = (...some: Correction[]) =>
-    comparer.same(kind, held, compact(some.reduce<Fields>((fields, { theirs }) => ({ ...fields, ...theirs }), body)));
-  const effective = corrections.filter(({ theirs }) => !comparer.same(kind, body, compact({ ...body, ...theirs })));
-  const alone = corrections.find((correction) => explains(correction));
-  if (alone || !explains(...effective)) return alone?.name;
-  return (effective.find(({ name }) => CORRECTIONS[name].reroutes) ?? effective[0])?.name;
 }
 
 export interface Rejection {

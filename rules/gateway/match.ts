@@ -1,16 +1,35 @@
-import type { JsonObject } from '../json.js';
+import { type JsonObject, sameJson } from '../json.js';
 import { textOf, textsOf } from './objects.js';
+import { decoded, exactMatch, prefixMatch, textIn, type UriMatch, wildcardMatch } from './uris.js';
 
 /**
- * Which host and path a route serves, as text that is equal for a held route and the path it was made from.
- * IDs cannot say that: they follow a path's position, which an edit may change.
+ * Which host and path a route serves, as text that is equal for a held route and the path it was made from, also when
+ * the Go controller wrote that path in another form. IDs cannot say that: they follow a path's position, which an
+ * edit may change.
  */
 export function matchOf(route: JsonObject, service: JsonObject | undefined): string {
   if (textOf(route.name).endsWith('_default')) return 'default';
-  const uris = textsOf(route.uris);
-  const [variable, operator, pattern] = textsOf(Array.isArray(route.vars) ? route.vars[0] : undefined);
-  const isRegex = uris.at(-1) === '/*' && variable === 'uri' && operator === '~~';
+  const condition = textsOf(Array.isArray(route.vars) ? route.vars[0] : undefined);
+  return JSON.stringify([textsOf(service?.hosts), ...pathOf(textsOf(route.uris), condition)]);
+}
+
+function pathOf(uris: string[], condition: string[]): [form: 'text' | 'prefix' | 'regex', path: string] {
+  const [variable, operator, operand = ''] = condition;
+  const last = uris.at(-1) ?? '';
+  if (variable === 'uri') {
+    // A policy's condition can be on the URI too, so only one that a path would give is taken for the path.
+    const isFrom = (match: UriMatch) => sameJson(match, { uris, condition });
+    const text = textIn(operand);
+    if (isFrom(exactMatch(operand))) return ['text', operand];
+    if (isFrom(prefixMatch(text))) return ['prefix', text];
+    if (isFrom(wildcardMatch(text))) return ['text', text];
+    if (operator === '~~' && last === '/*') {
+      // A pattern counts as its text, so that a slip in use-regex loses no route. A plain one may have an Exact twin.
+      const pattern = operand.replace(/^\^\(\?:(.*)\)$|^\^/s, '$1');
+      return [/^[\w/.-]*$/.test(pattern) ? 'regex' : 'text', pattern];
+    }
+  }
   // Only a Prefix has two URIs, and its second is the same with or without a trailing slash.
-  const path = isRegex ? ['regex', pattern] : [uris.length, uris.at(-1)];
-  return JSON.stringify([textsOf(service?.hosts), ...path]);
+  if (uris.length === 2 || last === '') return ['prefix', decoded(last.slice(0, -2))];
+  return ['text', decoded(last)];
 }

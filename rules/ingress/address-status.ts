@@ -27,13 +27,15 @@ export function addressChanges(
   const problems: Problem[] = [];
   const show = (ingress: Ingress, addresses: Address[]) => {
     const status = { loadBalancer: { ingress: addresses.length > 0 ? addresses : null } };
-    changes.push({ resource: INGRESSES, object: ingress, before: ingress.status, status });
+    const correction = addressBook.isExternal(ingress, addresses) ? 'ExternalAddress' : undefined;
+    changes.push({ resource: INGRESSES, object: ingress, before: ingress.status, status, correction });
   };
 
   for (const ingress of served.flatMap((key) => ingresses.get(key) ?? [])) {
     const addresses = addressBook.addressesFor(ingress);
     if (!Array.isArray(addresses)) problems.push(addresses);
     else if (!showsAddresses(ingress, addresses)) show(ingress, addresses);
+    if (Array.isArray(addresses) && addresses.length === 0) problems.push(...addressBook.whyNoneFor(ingress));
   }
   for (const ingress of leaving.flatMap((key) => ingresses.get(key) ?? [])) {
     const ours = addressBook.addressesFor(ingress);

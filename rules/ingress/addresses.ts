@@ -47,14 +47,11 @@ export class AddressBook {
     if (statusAddress?.length) {
       return sorted(statusAddress.filter(Boolean).map((text) => (isIP(text) ? { ip: text } : { hostname: text })));
     }
-    const candidates = publishedServicesOf(this.proxy, ingress.metadata.namespace);
-    if (candidates.length === 0) return [];
-    const service = candidates.map((key) => this.services.get(key)).find(Boolean);
-    if (service?.spec?.type === 'LoadBalancer') return sorted(addressesOf(service));
+    if (!publishService) return [];
+    const service = this.#publishedFor(ingress);
     if (service) {
-      const isFronted = (service.spec?.type ?? 'ClusterIP') === 'ClusterIP';
-      const fronts = isFronted ? this.#frontsOf(keyOf(service.metadata)) : [];
-      return sorted(fronts.filter((front) => keyOf(front.metadata) !== keyOf(ingress.metadata)).flatMap(addressesOf));
+      const own = this.#addressesOfService(service, ingress);
+      return sorted(own.length > 0 ? own : externalAddressesOf(service));
     }
     const isWellFormed = /^(?:[^/]+\/)?[^/]+$/.test(publishService);
     return {
@@ -62,6 +59,34 @@ export class AddressBook {
       message: `spec.publishService ${quote(publishService)} ${isWellFormed ? 'names no Service' : 'is not namespace/name'}`,
       fix: 'Set spec.publishService of the GatewayProxy to the namespace/name of the Service in front of the gateway.',
     };
+  }
+
+  /** Why {@link addressesFor} gave an Ingress no address, if the proxy asks for one. */
+  whyNoneFor(ingress: Ingress): Problem[] {
+    const service = this.#publishedFor(ingress);
+    if (!service) return [];
+    const message = `spec.publishService names Service ${keyOf(service.metadata)}, which has no external address`;
+    const fix = 'Wait for its load balancer, give it externalIPs, or set spec.statusAddress of the GatewayProxy.';
+    return [{ reason: 'PublishServiceNoAddress', message, fix }];
+  }
+
+  /** Whether these are addresses that the Go controller would not have given. */
+  isExternal(ingress: Ingress, addresses: readonly Address[]): boolean {
+    const service = this.#publishedFor(ingress);
+    return service !== undefined && addresses.length > 0 && this.#addressesOfService(service, ingress).length === 0;
+  }
+
+  #publishedFor({ metadata }: Ingress): Service | undefined {
+    return publishedServicesOf(this.proxy, metadata.namespace)
+      .map((key) => this.services.get(key))
+      .find(Boolean);
+  }
+
+  #addressesOfService(service: Service, ingress: Ingress): Address[] {
+    const type = service.spec?.type ?? 'ClusterIP';
+    if (type === 'LoadBalancer') return addressesOf(service);
+    const fronts = type === 'ClusterIP' ? this.#frontsOf(keyOf(service.metadata)) : [];
+    return fronts.filter((front) => keyOf(front.metadata) !== keyOf(ingress.metadata)).flatMap(addressesOf);
   }
 
   /** One that this proxy serves never counts: two of those would pass a retired address back and forth. */
@@ -82,6 +107,12 @@ export function addressesOf({ status }: Ingress | Service): Address[] {
     ...(ip ? [{ ip }] : []),
     ...(hostname ? [{ hostname }] : []),
   ]);
+}
+
+/** The addresses that a Service's own manifest gives it. */
+export function externalAddressesOf({ spec }: Service): Address[] {
+  if (spec?.type === 'ExternalName' && spec.externalName) return [{ hostname: spec.externalName.replace(/\.$/, '') }];
+  return (spec?.externalIPs ?? []).map((ip) => ({ ip }));
 }
 
 export function showsAddresses({ status }: Ingress, addresses: readonly Address[]): boolean {

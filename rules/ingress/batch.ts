@@ -1,5 +1,6 @@
 import { distinct, oldestFirst } from '../collections.js';
 import { pauseOf } from '../engine/pause.js';
+import { sameJson } from '../json.js';
 import { keyOf } from '../kubernetes/ref.js';
 import type { OurClasses } from './classes.js';
 import { type Holdings, textOf, textsOf } from '../gateway/objects.js';
@@ -101,7 +102,7 @@ function outOfRank(owned: Owned, precedence: Precedence): Set<string> {
   for (const { routes } of owned.flatMap((byOwner) => [...byOwner.values()])) {
     for (const { name, priority, uris } of routes.values()) {
       const standing = precedence.get(textOf(name));
-      const differs = (priority ?? 0) !== (standing?.priority ?? 0) || textsOf(uris).length !== standing?.uris.length;
+      const differs = (priority ?? 0) !== (standing?.priority ?? 0) || !sameJson(uris, standing?.uris);
       if (standing && differs) owners.add(standing.owner);
     }
   }

@@ -6,7 +6,7 @@ import type { Resource } from '../kubernetes/resource.js';
 import { compareText } from '../text.js';
 import type { OurClasses } from './classes.js';
 import type { CorrectionName } from '../gateway/corrections.js';
-import { servicesOf, serviceTargetsOf, targetedIngresses, targetedServices } from './references.js';
+import { type PolicyTarget, servicesOf, serviceTargetsOf, targetedIngresses, targetedServices } from './references.js';
 import {
   type Ancestor,
   type Condition,
@@ -20,8 +20,9 @@ import {
   TRAFFIC_POLICIES,
   type TrafficPolicy,
 } from './resources.js';
-import { invalidVars, routeConditions } from './translate/route-policy.js';
-import { winnerFor } from './translate/traffic-policy.js';
+import { oversized } from './translate/plugin-config.js';
+import { invalidPolicy, routeConditions } from './translate/route-policy.js';
+import { oversizedPolicy, targetFault, winnerFor } from './translate/traffic-policy.js';
 
 const MOST_ANCESTORS = 16;
 
@@ -82,8 +83,9 @@ export function statusChanges(inputs: PolicyInputs, time: number): StatusChange[
       return changed(ROUTE_POLICIES, policy, verdicts);
     }),
     ...trafficPolicies.flatMap((policy) => {
-      const verdicts = serviceTargetsOf(policy).flatMap(({ key, section }) => {
-        const verdict = trafficVerdict(policy, byService.get(key), key, section, inputs.services.get(key));
+      const verdicts = serviceTargetsOf(policy).flatMap((target) => {
+        const { key } = target;
+        const verdict = trafficVerdict(policy, byService.get(key), target, inputs.services.get(key));
         return (users.get(key) ?? []).flatMap((ingress) => underClass(ingress, verdict));
       });
       return changed(TRAFFIC_POLICIES, policy, verdicts);
@@ -91,7 +93,9 @@ export function statusChanges(inputs: PolicyInputs, time: number): StatusChange[
     ...pluginConfigs.flatMap((config) => {
       if (!classes.named(config.spec?.ingressClassName)) return [];
       const before = config.status?.conditions ?? [];
-      const conditions = nextConditions(config, before, ACCEPTED, now);
+      const excess = oversized(config);
+      const verdict: Verdict = excess ? { reason: 'Invalid', message: excess.message } : ACCEPTED;
+      const conditions = nextConditions(config, before, verdict, now);
       const change = { resource: PLUGIN_CONFIGS, object: config, before: config.status, status: { conditions } };
       return sameJson(before, conditions) ? [] : [change];
     }),
@@ -104,7 +108,7 @@ export function sectionedServicesOf(policy: TrafficPolicy): string[] {
 }
 
 function routeVerdict(policy: RoutePolicy, peers: readonly RoutePolicy[] | undefined): Verdict {
-  const [{ conflict }, invalid] = [routeConditions(peers), invalidVars(policy)];
+  const [{ conflict }, invalid] = [routeConditions(peers), invalidPolicy(policy)];
   if (conflict) return { reason: 'Conflicted', message: conflict.message };
   return invalid ? { reason: 'Invalid', message: invalid.message } : ACCEPTED;
 }
@@ -112,13 +116,12 @@ function routeVerdict(policy: RoutePolicy, peers: readonly RoutePolicy[] | undef
 function trafficVerdict(
   policy: TrafficPolicy,
   peers: readonly TrafficPolicy[] | undefined,
-  key: string,
-  section: string | undefined,
+  target: PolicyTarget,
   service: Service | undefined,
 ): Verdict {
-  if (section !== undefined && service && !service.spec?.ports?.some(({ name }) => name === section)) {
-    return { reason: 'Invalid', message: `Service ${key} has no port named ${section}` };
-  }
+  const { key, section } = target;
+  const fault = targetFault(target, service) ?? oversizedPolicy(policy)?.message;
+  if (fault) return { reason: 'Invalid', message: fault };
   const winner = winnerFor(peers, key, section) ?? policy;
   if (winner === policy) return ACCEPTED;
   return { reason: 'Conflicted', message: `the older policy ${keyOf(winner.metadata)} applies to Service ${key}` };

@@ -1,5 +1,6 @@
 import { distinct } from '../collections.js';
 import { keyOf } from '../kubernetes/ref.js';
+import { closest } from '../suggest.js';
 import { quote } from '../text.js';
 import {
   type EndpointSlice,
@@ -11,6 +12,7 @@ import {
   type TrafficPolicy,
 } from './resources.js';
 import { annotationsOf } from './translate/annotations.js';
+import { LIMITS } from './translate/limits.js';
 import { pathsOf } from './translate/paths.js';
 
 // Who refers to what, as `namespace/name` keys. The watcher's indexes and a batch's reads both come from here.
@@ -31,7 +33,9 @@ export function servicesOf(ingress: Ingress): string[] {
 
 export function tlsSecretsOf({ metadata: { namespace }, spec }: Ingress): string[] {
   return distinct(
-    spec?.tls?.flatMap(({ secretName }) => (secretName ? keyOf({ namespace, name: secretName }) : [])) ?? [],
+    spec?.tls
+      ?.slice(0, LIMITS.entries)
+      .flatMap(({ secretName }) => (secretName ? keyOf({ namespace, name: secretName }) : [])) ?? [],
   );
 }
 
@@ -41,7 +45,7 @@ export function pluginConfigsOf(ingress: Ingress): string[] {
 }
 
 export function pluginSecretsOf({ metadata: { namespace }, spec }: PluginConfig): string[] {
-  const enabled = spec?.plugins?.filter(({ enable }) => enable !== false) ?? [];
+  const enabled = spec?.plugins?.slice(0, LIMITS.plugins).filter(({ enable }) => enable !== false) ?? [];
   return distinct(enabled.flatMap(({ secretRef }) => (secretRef ? keyOf({ namespace, name: secretRef }) : [])));
 }
 
@@ -51,19 +55,34 @@ export function serviceOfSlice({ metadata: { namespace, labels } }: EndpointSlic
 }
 
 export function targetedIngresses(policy: RoutePolicy): string[] {
-  return targetsOf(policy, NETWORKING_GROUP, 'Ingress').map(({ key }) => key);
+  return ingressTargetsOf(policy).map(({ key }) => key);
 }
 
 export function targetedServices(policy: TrafficPolicy): string[] {
   return serviceTargetsOf(policy).map(({ key }) => key);
 }
 
-export function serviceTargetsOf(policy: TrafficPolicy): { key: string; section?: string }[] {
+export interface PolicyTarget {
+  key: string;
+  section?: string;
+  /** Its group or the spelling of its kind is wrong. It still counts, so that what it was meant to protect is told. */
+  isMisspelt: boolean;
+}
+
+export function ingressTargetsOf(policy: RoutePolicy): PolicyTarget[] {
+  return targetsOf(policy, NETWORKING_GROUP, 'Ingress');
+}
+
+export function serviceTargetsOf(policy: TrafficPolicy): PolicyTarget[] {
   return targetsOf(policy, '', 'Service');
 }
 
 function targetsOf({ metadata: { namespace }, spec }: RoutePolicy | TrafficPolicy, group: string, kind: string) {
   return (spec?.targetRefs ?? [])
-    .filter((target) => (target.group ?? '') === group && target.kind === kind)
-    .map(({ name, sectionName }) => ({ key: keyOf({ namespace, name }), section: sectionName }));
+    .filter((target) => target.kind === kind || closest(target.kind, [kind]))
+    .map((target) => ({
+      key: keyOf({ namespace, name: target.name }),
+      section: target.sectionName,
+      isMisspelt: (target.group ?? '') !== group || target.kind !== kind,
+    }));
 }

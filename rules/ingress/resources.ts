@@ -38,25 +38,30 @@ const ingressClassSchema = objectSchema.extend({
     .optional(),
 });
 
+const servicePortSchema = z.looseObject({ name: text, port: z.number(), protocol: text, appProtocol: text });
+
 const serviceSchema = objectSchema.extend({
   spec: z
     .looseObject({
       type: text,
       externalName: text,
-      ports: listOf(z.looseObject({ name: text, port: z.number(), appProtocol: text })),
+      externalIPs: listOf(z.string()),
+      ports: listOf(servicePortSchema),
     })
     .optional(),
   status: loadBalancerStatusSchema.optional(),
 });
 
+const flag = z.boolean().nullish();
+
+const endpointSchema = z.looseObject({
+  addresses: z.array(z.string()),
+  conditions: z.looseObject({ ready: flag, serving: flag, terminating: flag }).optional(),
+});
+
 const endpointSliceSchema = objectSchema.extend({
   ports: listOf(z.looseObject({ name: z.string().nullish(), port: z.number().nullish() })),
-  endpoints: listOf(
-    z.looseObject({
-      addresses: z.array(z.string()),
-      conditions: z.looseObject({ ready: z.boolean().nullish(), terminating: z.boolean().nullish() }).optional(),
-    }),
-  ),
+  endpoints: listOf(endpointSchema),
 });
 
 const adminKeySchema = z.looseObject({
@@ -174,6 +179,8 @@ export type Ingress = z.infer<typeof ingressSchema>;
 export type ServiceBackend = NonNullable<z.infer<typeof backendSchema>['service']>;
 export type IngressClass = z.infer<typeof ingressClassSchema>;
 export type Service = z.infer<typeof serviceSchema>;
+export type ServicePort = z.infer<typeof servicePortSchema>;
+export type Endpoint = z.infer<typeof endpointSchema>;
 export type EndpointSlice = z.infer<typeof endpointSliceSchema>;
 export type GatewayProxy = z.infer<typeof gatewayProxySchema>;
 export type PluginConfig = z.infer<typeof pluginConfigSchema>;

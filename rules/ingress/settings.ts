@@ -11,7 +11,7 @@ export interface IngressSettings {
   gatewayTimeoutMs: number;
   /** Whether `*.example.com` matches one label, as Kubernetes says, or any number, as APISIX does. */
   wildcardHosts: 'one-label' | 'any-depth';
-  /** The namespaces that `svc-namespace` may name besides the Ingress's own. Unset allows all. */
+  /** The namespaces whose Services any Ingress may publish without their consent, or `*` for all. Unset is none. */
   backendNamespaces?: readonly string[];
   /** Admin addresses that replace a GatewayProxy's own, by its `namespace/name`. */
   gatewayAddresses: ReadonlyMap<string, readonly string[]>;

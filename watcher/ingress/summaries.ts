@@ -1,14 +1,16 @@
 import { digestOf } from '../../rules/digest.js';
 import { GUARD_RECORD } from '../../rules/engine/guard.js';
 import { PAUSED, PAUSED_UNTIL } from '../../rules/engine/pause.js';
-import { addressesOf, frontedServicesOf } from '../../rules/ingress/addresses.js';
+import { addressesOf, externalAddressesOf, frontedServicesOf } from '../../rules/ingress/addresses.js';
 import { adminNamesOf, adminSecretsOf, adminServicesOf, modeOf } from '../../rules/ingress/admin-access.js';
 import { classNameOf } from '../../rules/ingress/classes.js';
 import { RECORD_ANNOTATION } from '../../rules/gateway/globals.js';
 import { pluginConfigsOf, serviceOfSlice, servicesOf, tlsSecretsOf } from '../../rules/ingress/references.js';
-import type { EndpointSlice, GatewayProxy, Ingress, Service } from '../../rules/ingress/resources.js';
+import type { Endpoint, EndpointSlice, GatewayProxy, Ingress, Service } from '../../rules/ingress/resources.js';
 import type { IngressSettings } from '../../rules/ingress/settings.js';
-import { ANNOTATION_PREFIX } from '../../rules/ingress/translate/annotations.js';
+import { ALLOWED_NAMESPACES, isMeantForUs } from '../../rules/ingress/translate/annotation-keys.js';
+import { isNginxProtection } from '../../rules/ingress/translate/nginx-protections.js';
+import { isDraining, isReady } from '../../rules/ingress/translate/nodes.js';
 
 // What the watcher keeps of each object: whom it refers to, and a digest of whatever else a pass reads of it.
 
@@ -26,7 +28,9 @@ export interface IngressSummary {
 export function summarizeIngress(ingress: Ingress): IngressSummary {
   const annotations = ingress.metadata.annotations ?? {};
   const className = classNameOf(ingress);
-  const ours = Object.entries(annotations).filter(([name]) => name.startsWith(ANNOTATION_PREFIX));
+  const ours = Object.entries(annotations).filter(
+    ([key]) => (isMeantForUs(key) && key !== PAUSED && key !== PAUSED_UNTIL) || isNginxProtection(key),
+  );
   return {
     inputs: digestOf(ingress.spec, ours, className),
     pause: PAUSED in annotations ? digestOf(annotations[PAUSED], annotations[PAUSED_UNTIL]) : '',
@@ -74,9 +78,10 @@ export function summarizeService(service: Service): ServiceSummary {
   const inputs = digestOf(
     type,
     externalName,
-    ports?.map(({ name, port, appProtocol }) => [name, port, appProtocol]),
+    ports?.map(({ name, port, protocol, appProtocol }) => [name, port, protocol, appProtocol]),
+    service.metadata.annotations?.[ALLOWED_NAMESPACES],
   );
-  return { inputs, addresses: digestOf(type, addressesOf(service)) };
+  return { inputs, addresses: digestOf(type, addressesOf(service), externalAddressesOf(service)) };
 }
 
 export interface SliceSummary {
@@ -89,14 +94,18 @@ export interface SliceSummary {
 
 export function summarizeSlice(slice: EndpointSlice): SliceSummary | undefined {
   const [service] = serviceOfSlice(slice);
-  const where = (isCounted: (conditions: { ready?: boolean | null; terminating?: boolean | null }) => boolean) => {
-    const addresses = slice.endpoints?.flatMap(({ conditions = {}, addresses }) =>
-      isCounted(conditions) ? addresses : [],
-    );
+  const where = (isCounted: (endpoint: Endpoint) => boolean) => {
+    const addresses = slice.endpoints?.filter(isCounted).flatMap((endpoint) => endpoint.addresses);
     return addresses?.length ? digestOf(addresses.sort(), slice.ports) : '';
   };
   if (service === undefined) return undefined;
-  return { service, ready: where(({ ready }) => ready !== false), running: where(({ terminating }) => !terminating) };
+  // Draining pods count only while none is ready, and a ready one of this slice settles that for all of its ports.
+  const [ready, draining] = [where(isReady), where(isDraining)];
+  return {
+    service,
+    ready: ready || (draining && `draining ${draining}`),
+    running: where(({ conditions }) => !conditions?.terminating),
+  };
 }
 
 export function nameIn(key: string): string {

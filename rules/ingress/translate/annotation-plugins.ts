@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import type { Problem } from '../../engine/fault.js';
 import { compact, type Fields, type JsonObject, unlessEmpty } from '../../json.js';
 import { quote } from '../../text.js';
-import { ANNOTATION_PREFIX, type Annotations, badAnnotation, integerOf } from './annotations.js';
+import { ANNOTATION_PREFIX, type AnnotationName, type Annotations, badAnnotation, integerOf } from './annotations.js';
 
 /** A plugin for a route. `source` says where it was asked for, should the gateway refuse it. */
 export interface Plugin {
@@ -48,8 +48,10 @@ function redirect({ text, flag }: Annotations) {
   if (flag('http-to-https')) return plugin('redirect', 'http-to-https', { http_to_https: true });
   const uri = text('http-redirect');
   if (uri === undefined) return undefined;
-  const code = integerOf(text('http-redirect-code')) ?? 301;
-  return plugin('redirect', 'http-redirect', { uri, ret_code: code >= 301 && code <= 308 ? code : 301 });
+  // Browsers remember a 301, so a slip must not fall back on it.
+  const code = text('http-redirect-code') ?? '301';
+  if (!/^30[1-8]$/.test(code)) return badAnnotation('http-redirect-code', `is ${quote(code)}, which is not 301 to 308`);
+  return plugin('redirect', 'http-redirect', { uri, ret_code: Number(code) });
 }
 
 function rewrite({ text }: Annotations) {
@@ -57,14 +59,14 @@ function rewrite({ text }: Annotations) {
   const pattern = text('rewrite-target-regex');
   const template = text('rewrite-target-regex-template');
   if (uri?.startsWith('/') === false) return badAnnotation('rewrite-target', 'does not begin with a slash');
+  if (uri && /(?<!\\)\$\{?\d/.test(uri)) {
+    const fix = 'Use rewrite-target-regex and rewrite-target-regex-template instead.';
+    return badAnnotation('rewrite-target', 'refers to a group such as $1, which would always be empty', fix);
+  }
   if (pattern && template) {
     return plugin('proxy-rewrite', 'rewrite-target-regex', { uri, regex_uri: [pattern, template] });
   }
-  if (uri) return plugin('proxy-rewrite', 'rewrite-target', { uri });
-  // APISIX refuses this plugin with no field at all.
-  if (pattern) return badAnnotation('rewrite-target-regex', 'needs rewrite-target-regex-template beside it');
-  if (template) return badAnnotation('rewrite-target-regex-template', 'needs rewrite-target-regex beside it');
-  return undefined;
+  return uri ? plugin('proxy-rewrite', 'rewrite-target', { uri }) : undefined;
 }
 
 function cors({ text, flag }: Annotations) {
@@ -86,9 +88,11 @@ function csrf({ text, flag }: Annotations) {
 function methods({ list }: Annotations) {
   const refuse = (annotation: string, ...condition: (string | string[])[]) =>
     plugin('fault-injection', annotation, { abort: { http_status: 405, vars: [[['request_method', ...condition]]] } });
-  const allowed = list('http-allow-methods');
+  const [allowed, blocked] = [list('http-allow-methods'), list('http-block-methods')];
+  const isBlocked = new Set(blocked);
+  const both = allowed?.find((method) => isBlocked.has(method));
+  if (both) return badAnnotation('http-block-methods', `lists ${quote(both)}, which http-allow-methods allows`);
   if (allowed) return refuse('http-allow-methods', '!', 'in', allowed);
-  const blocked = list('http-block-methods');
   return blocked && refuse('http-block-methods', 'in', blocked);
 }
 
@@ -101,13 +105,14 @@ function authType({ text }: Annotations) {
 }
 
 function sourceRanges({ text, list }: Annotations) {
-  const [allow, block] = ['allowlist-source-range', 'blocklist-source-range'];
+  const allow: AnnotationName = 'allowlist-source-range';
+  const block: AnnotationName = 'blocklist-source-range';
   if (text(allow) && list(block)) {
     return badAnnotation(allow, `cannot be combined with ${block}`, 'Remove one of the two annotations.');
   }
   const name = text(allow) ? allow : block;
   const ranges = list(name);
-  if (!ranges) return name === allow ? badAnnotation(allow, 'lists no address') : undefined;
+  if (!ranges) return undefined;
   const malformed = ranges.find((range) => !isAddressRange(range));
   if (malformed) return badAnnotation(name, `lists ${quote(malformed)}, which is no IP address or CIDR range`);
   return plugin('ip-restriction', name, name === allow ? { whitelist: ranges } : { blacklist: ranges });
@@ -133,7 +138,10 @@ function forwardAuth({ text, list }: Annotations) {
 
 function responseRewrite({ text, flag, list }: Annotations) {
   if (!flag('enable-response-rewrite')) return undefined;
-  const status = integerOf(text('response-rewrite-status-code'));
+  const code = text('response-rewrite-status-code') ?? '0';
+  const status = integerOf(code);
+  if (status === undefined)
+    return badAnnotation('response-rewrite-status-code', `is ${quote(code)}, which is no number`);
   const pairs = (list('response-rewrite-set-header') ?? []).flatMap((item): [string, string][] => {
     const colon = item.indexOf(':');
     return colon < 0 ? [] : [[item.slice(0, colon), item.slice(colon + 1)]];

@@ -8,6 +8,7 @@ import { accepted, type Parsed, refused } from '../../parsed.js';
 import { type Cluster, secretText } from '../cluster.js';
 import { showKey } from '../references.js';
 import type { Ingress } from '../resources.js';
+import { largerThan, LIMITS, overLimit } from './limits.js';
 
 interface KeyPair {
   cert: string;
@@ -32,14 +33,21 @@ const checked = new WeakMap<Secret, Parsed<KeyPair>>();
 /** The result holds private keys. */
 export function certificatesOf({ metadata, spec }: Ingress, secrets: Cluster['secrets']): Certificate[] {
   const { namespace = '' } = metadata;
-  return (spec?.tls ?? []).flatMap(({ hosts, secretName }, index): Certificate[] => {
-    if (!secretName) return [];
+  let bytes = 0;
+  return (spec?.tls ?? []).slice(0, LIMITS.entries + 1).flatMap(({ hosts, secretName = '' }, index): Certificate[] => {
     const key = keyOf({ namespace, name: secretName });
     const field = `spec.tls[${index}]`;
     const entry = { name: `Ingress_${namespace}_${metadata.name}_${index}`, field, snis: serverNames(hosts ?? []) };
     const failed = (reason: string, cause: string, fix: string) => [
       { ...entry, problem: { reason, message: `${field}: Secret ${showKey(key)} ${cause}`, fix } },
     ];
+
+    // With no names, such an entry keeps whichever certificates the gateway has for it and for those after it.
+    const past = (cause: string) => [
+      { ...entry, snis: [], problem: overLimit(`spec.tls ${cause}`, 'Split the Ingress.') },
+    ];
+    if (index === LIMITS.entries) return past(`has more than ${LIMITS.entries} entries`);
+    if (!secretName) return [];
 
     const secret = secrets.get(key);
     if (!secret) {
@@ -50,6 +58,8 @@ export function certificatesOf({ metadata, spec }: Ingress, secrets: Cluster['se
     if (!pair.ok) {
       return failed('InvalidTLSSecret', pair.error, 'Put a PEM certificate in tls.crt and its private key in tls.key.');
     }
+    bytes += pair.value.cert.length + pair.value.key.length;
+    if (bytes > LIMITS.totalBytes) return past(`with its certificates ${largerThan(LIMITS.totalBytes)}`);
     const snis = entry.snis.length > 0 ? entry.snis : serverNames(pair.value.dnsNames.filter((name) => name !== '*'));
     if (snis.length === 0) {
       return failed('InvalidTLSSecret', 'holds a certificate with no DNS name', `List the hosts in ${field}.hosts.`);
@@ -68,6 +78,7 @@ function keyPairOf(secret: Secret): Parsed<KeyPair> {
   const cert = secretText(secret, certField);
   const key = secretText(secret, keyField);
   if (!cert || !key) return refused(`has no ${cert ? keyField : certField}`);
+  if (cert.length + key.length > LIMITS.objectBytes) return refused(largerThan(LIMITS.objectBytes));
 
   const certificate = unlessThrown(() => new X509Certificate(cert));
   if (!certificate) return refused(`holds no PEM certificate in ${certField}`);

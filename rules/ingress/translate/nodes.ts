@@ -1,56 +1,95 @@
 import type { Problem } from '../../engine/fault.js';
+import type { Correction, CorrectionName } from '../../gateway/corrections.js';
 import type { JsonObject } from '../../json.js';
-import { keyOf } from '../../kubernetes/ref.js';
+import { keyOf, parseKey } from '../../kubernetes/ref.js';
 import { compareText, quote } from '../../text.js';
 import type { Cluster } from '../cluster.js';
-import type { Correction } from '../../gateway/corrections.js';
-import { backendNamespaceOf } from '../references.js';
-import type { EndpointSlice, Ingress } from '../resources.js';
-import { badAnnotation } from './annotations.js';
+import { backendNamespaceOf, showKey } from '../references.js';
+import type { Endpoint, EndpointSlice, Ingress, ServiceBackend, ServicePort } from '../resources.js';
+import { ALLOWED_NAMESPACES } from './annotation-keys.js';
+import { badAnnotation, itemsOf } from './annotations.js';
 import type { Path } from './paths.js';
 
 /** Where a path's requests go. A Service that is missing, or has nothing ready, has no nodes and is no problem. */
 export interface Backend {
   /** The Service's `namespace/name`. */
   service: string;
-  port?: { name?: string; appProtocol?: string };
+  port?: ServicePort;
   nodes: JsonObject[];
   problem?: Problem;
   correction?: Correction;
 }
 
-export function backendOf(ingress: Ingress, { backend, field }: Path, cluster: Cluster): Backend {
-  const namespace = backendNamespaceOf(ingress) ?? '';
-  const service = keyOf({ namespace, name: backend.name });
+type BackendInputs = Pick<Cluster, 'settings' | 'services' | 'slices'>;
+
+export function backendOf(ingress: Ingress, { backend, field }: Path, cluster: BackendInputs): Backend {
+  const service = keyOf({ namespace: backendNamespaceOf(ingress) ?? '', name: backend.name });
+  const { problem, ...found } = backendAt(ingress.metadata.namespace ?? '', service, backend.port, cluster);
+  return { ...found, problem: problem && { ...problem, message: `${field}: ${problem.message}` } };
+}
+
+/** A Service's port as the routes of one namespace may use it. Another namespace's has no nodes without consent. */
+export function backendAt(
+  from: string,
+  service: string,
+  port: ServiceBackend['port'],
+  cluster: BackendInputs,
+): Backend {
+  const backend = resolve(service, port, cluster);
+  if (mayPublish(from, service, cluster)) return backend;
+
+  // The words are the same whether or not the Service exists, which is not this tenant's to learn.
+  const problem = badAnnotation(
+    'svc-namespace',
+    `leads to Service ${showKey(service)}, which does not allow the Ingresses of namespace ${from}`,
+    `Have its owner list ${from} in its annotation ${ALLOWED_NAMESPACES}, or add its namespace to --ingress-backend-namespaces.`,
+  );
+  return { ...backend, nodes: [], problem, correction: otherNodes('BackendNamespace', backend.nodes) };
+}
+
+function mayPublish(from: string, service: string, { settings, services }: BackendInputs): boolean {
+  const { namespace = '' } = parseKey(service);
+  const lists = (allowed: readonly string[] | undefined, name: string) =>
+    allowed !== undefined && (allowed.includes(name) || allowed.includes('*'));
+  const consent = itemsOf(services.get(service)?.metadata.annotations?.[ALLOWED_NAMESPACES]);
+  return namespace === from || lists(settings.backendNamespaces, namespace) || lists(consent, from);
+}
+
+function resolve(service: string, { name, number }: ServiceBackend['port'] = {}, cluster: BackendInputs): Backend {
   const spec = cluster.services.get(service)?.spec;
-  const { name, number } = backend.port ?? {};
-  const port = spec?.ports?.find((candidate) => (number ? candidate.port === number : candidate.name === name));
+  if (!spec) return { service, nodes: [] };
+  const named = (spec.ports ?? []).filter((candidate) =>
+    number ? candidate.port === number : candidate.name === name,
+  );
+  const port = named.find(({ protocol = 'TCP' }) => protocol === 'TCP');
 
-  const resolve = (): Backend => {
-    if (spec?.type === 'ExternalName') {
-      const at = (externalPort: number) => [node(spec.externalName ?? '', externalPort)];
-      if (port || !number || number === 80) return { service, port, nodes: at(port?.port ?? 80) };
-      const correction: Correction = { name: 'ExternalNamePort', kind: 'upstreams', theirs: { nodes: at(80) } };
-      return { service, nodes: at(number), correction };
-    }
-    if (port) return { service, port, nodes: readyNodes(cluster.slices.get(service) ?? [], port.name ?? '') };
-    if (!spec) return { service, nodes: [] };
-    const message = `${field}: Service ${service} has no port ${number ?? quote(name ?? '')}`;
-    const fix = 'Name a port that the Service has, or add the port to it.';
-    return { service, nodes: [], problem: { reason: 'ServicePortMissing', message, fix } };
-  };
-
-  if (namespace === ingress.metadata.namespace || (cluster.settings.backendNamespaces?.includes(namespace) ?? true)) {
-    return resolve();
+  if (spec.type === 'ExternalName') {
+    const at = (externalPort: number) => [node(spec.externalName ?? '', externalPort)];
+    if (port || !number || number === 80) return { service, port, nodes: at(port?.port ?? 80) };
+    return { service, nodes: at(number), correction: otherNodes('ExternalNamePort', at(80)) };
   }
-  const fix = "Use a Service in the Ingress's own namespace, or add that namespace to --ingress-backend-namespaces.";
-  return {
-    service,
-    port,
-    nodes: [],
-    problem: badAnnotation('svc-namespace', `names ${quote(namespace)}, which is not an allowed namespace`, fix),
-    correction: { name: 'BackendNamespace', kind: 'upstreams', theirs: { nodes: resolve().nodes } },
-  };
+
+  const slices = cluster.slices.get(service) ?? [];
+  const [first] = named;
+  const correction = first === port ? undefined : otherNodes('PortProtocol', nodesAt(slices, first?.name, isReady));
+  if (!port) {
+    const message = `Service ${service} has no ${first ? 'TCP ' : ''}port ${number ?? quote(name ?? '')}`;
+    const fix = 'Name a port that the Service has, or add the port to it.';
+    return { service, nodes: [], problem: { reason: 'ServicePortMissing', message, fix }, correction };
+  }
+  const ready = nodesAt(slices, port.name, isReady);
+  if (ready.length > 0) return { service, port, nodes: ready, correction };
+  // As kube-proxy does, fall back on pods that are shutting down but still answer.
+  const nodes = nodesAt(slices, port.name, isDraining);
+  return { service, port, nodes, correction: correction ?? otherNodes('DrainingEndpoints', []) };
+}
+
+export function isReady({ conditions }: Endpoint): boolean {
+  return conditions?.ready !== false;
+}
+
+export function isDraining({ conditions }: Endpoint): boolean {
+  return conditions?.serving === true && conditions.terminating === true;
 }
 
 /** An IPv6 address needs brackets, in a node as in a URL. */
@@ -62,14 +101,22 @@ function node(host: string, port: number): JsonObject {
   return { host: bracketed(host), port, weight: 1 };
 }
 
-function readyNodes(slices: readonly EndpointSlice[], portName: string): JsonObject[] {
+function otherNodes(name: CorrectionName, nodes: JsonObject[]): Correction {
+  return { name, kind: 'upstreams', theirs: { nodes } };
+}
+
+function nodesAt(
+  slices: readonly EndpointSlice[],
+  portName: string | undefined,
+  isUsed: (endpoint: Endpoint) => boolean,
+): JsonObject[] {
   const nodes = new Map<string, JsonObject>();
   for (const { ports, endpoints } of slices) {
-    const addresses = endpoints?.flatMap(({ conditions, addresses }) => (conditions?.ready === false ? [] : addresses));
+    const addresses = endpoints?.filter(isUsed).flatMap((endpoint) => endpoint.addresses) ?? [];
     for (const { name, port } of ports ?? []) {
-      if (!port || (name ?? portName) !== portName) continue;
-      for (const address of addresses ?? []) nodes.set(`${address} ${port}`, node(address, port));
+      if (!port || (typeof name === 'string' && name !== (portName ?? ''))) continue;
+      for (const address of addresses) nodes.set(`${address} ${port}`, node(address, port));
     }
   }
-  return [...nodes].sort(([left], [right]) => compareText(left, right)).map(([, ready]) => ready);
+  return [...nodes].sort(([left], [right]) => compareText(left, right)).map(([, used]) => used);
 }

@@ -1,8 +1,10 @@
-import { oldestFirst } from '../../collections.js';
+import { distinct, indexBy, oldestFirst } from '../../collections.js';
 import { keyOf } from '../../kubernetes/ref.js';
+import { compareText } from '../../text.js';
 import type { Cluster } from '../cluster.js';
 import type { Ingress } from '../resources.js';
 import { type Path, PATH_TYPES, pathsOf } from './paths.js';
+import { depthOf, type Reach, reachOf } from './pattern.js';
 import { routeConditions } from './route-policy.js';
 
 /** Below any route that someone else is likely to have put on the gateway. */
@@ -13,14 +15,24 @@ export interface Standing {
   owner: string;
   priority?: number;
   uris: string[];
+  /** What it shares a host and a URI with, if anything. */
+  rivals?: 'regex' | 'paths';
 }
 
 /** By path name. */
 export type Precedence = ReadonlyMap<string, Standing>;
 
+interface Contender {
+  owner: string;
+  path: Path;
+  /** The priority that a policy gives it. */
+  asked: number | undefined;
+  isConditional: boolean;
+}
+
 /**
  * Orders the routes that share a host and a URI, which APISIX would otherwise leave to load order: by a policy's
- * priority, then Exact, regex, Prefix and default backend, then those with conditions, then age.
+ * priority, then Exact, regex, Prefix and default backend, then the longer, then those with conditions, then age.
  *
  * Only a loser's priority changes, and only downwards. So a route with no rival is as the Go controller wrote it,
  * and a policy's priority keeps its meaning against routes that have none.
@@ -29,41 +41,75 @@ export function precedenceOf(ingresses: readonly Ingress[], policies: Cluster['r
   const contenders = ingresses.toSorted(oldestFirst).flatMap((ingress) => {
     const owner = keyOf(ingress.metadata);
     const { priority, vars } = routeConditions(policies.get(owner));
-    return pathsOf(ingress).map((path) => {
+    return pathsOf(ingress).map((path): Contender => {
       const asked = path.type === 'default' ? DEFAULT_BACKEND_PRIORITY : priority;
       return { owner, path, asked, isConditional: vars.length > 0 };
     });
   });
-  contenders.sort(
-    (left, right) =>
-      Number(left.path.type === 'default') - Number(right.path.type === 'default') ||
-      (right.asked ?? 0) - (left.asked ?? 0) ||
-      PATH_TYPES.indexOf(left.path.type) - PATH_TYPES.indexOf(right.path.type) ||
-      Number(right.isConditional) - Number(left.isConditional),
-  );
+  contenders.sort(byRank);
 
-  const rootPrefixes = new Set(
-    contenders.flatMap(({ path }) => (path.type === 'prefix' && path.uris[0] === '/' ? claims(path, ['/']) : [])),
-  );
+  const prefixes = indexBy(contenders, ({ path }) => (path.type === 'prefix' ? hostsOf(path) : []));
+  const placed = contenders.map((contender) => {
+    const { path } = contender;
+    const uris = path.type === 'regex' ? regexUris(contender, prefixes.get(path.hosts[0] ?? '') ?? []) : path.uris;
+    return { ...contender, uris, claims: hostsOf(path).flatMap((host) => uris.map((uri) => `${host} ${uri}`)) };
+  });
+
+  const claimants = indexBy(placed, ({ claims }) => claims);
+  const withRegex = new Set(placed.flatMap(({ path, claims }) => (path.type === 'regex' ? claims : [])));
   const lowest = new Map<string, number>();
   const precedence = new Map<string, Standing>();
-  for (const { owner, path, asked } of contenders) {
-    // APISIX tries an exact URI before any `/*`, so Prefix / would take the request for / whatever its priority.
-    const contestsRoot = mayMatchRoot(path.regex) && claims(path, ['/']).some((claim) => rootPrefixes.has(claim));
-    const uris = contestsRoot ? ['/', '/*'] : path.uris;
-    const claimed = claims(path, uris);
-    const priority = Math.min(asked ?? 0, ...claimed.map((claim) => (lowest.get(claim) ?? Infinity) - 1));
-    for (const claim of claimed) lowest.set(claim, priority);
-    precedence.set(path.name, { owner, uris, priority: asked === undefined && priority === 0 ? undefined : priority });
+  for (const { owner, path, asked, uris, claims } of placed) {
+    const priority = claims.reduce((least, claim) => Math.min(least, (lowest.get(claim) ?? Infinity) - 1), asked ?? 0);
+    for (const claim of claims) lowest.set(claim, priority);
+    const shared = claims.filter((claim) => claimants.get(claim)?.length !== 1);
+    precedence.set(path.name, {
+      owner,
+      uris,
+      priority: asked === undefined && priority === 0 ? undefined : priority,
+      rivals: shared.some((claim) => withRegex.has(claim)) ? 'regex' : shared.length > 0 ? 'paths' : undefined,
+    });
   }
   return precedence;
 }
 
-function claims({ hosts }: Path, uris: string[]): string[] {
-  return (hosts.length > 0 ? hosts : ['']).flatMap((host) => uris.map((uri) => `${host} ${uri}`));
+function byRank(left: Contender, right: Contender): number {
+  return (
+    Number(left.path.type === 'default') - Number(right.path.type === 'default') ||
+    (right.asked ?? 0) - (left.asked ?? 0) ||
+    PATH_TYPES.indexOf(left.path.type) - PATH_TYPES.indexOf(right.path.type) ||
+    lengthOf(right.path) - lengthOf(left.path) ||
+    Number(right.isConditional) - Number(left.isConditional)
+  );
 }
 
-/** Errs towards yes. Only a pattern that plainly demands a letter after its first slash is ruled out. */
-function mayMatchRoot(regex: string | undefined): boolean {
-  return regex !== undefined && (regex.includes('|') || !/^\^?\/\w(?![?*{])/.test(regex));
+/** Where the URIs say all there is to a path, two under one URI are equally specific. */
+function lengthOf({ type, condition, written }: Path): number {
+  return condition ? written.path.length - Number(type === 'prefix' && written.path.endsWith('/')) : 0;
+}
+
+function hostsOf({ hosts }: Path): string[] {
+  return hosts.length > 0 ? hosts : [''];
+}
+
+/**
+ * The router tries every other URI before `/*`, whatever the priorities. So a regex path is also listed under the URIs
+ * of each Prefix that it is to beat.
+ */
+function regexUris({ path, asked = 0 }: Contender, prefixes: readonly Contender[]): string[] {
+  if (prefixes.length === 0) return path.uris;
+  const reach = reachOf(path.text);
+  const joined = prefixes.flatMap((rival) => ((rival.asked ?? 0) > asked ? [] : urisTakenFrom(rival.path, reach)));
+  return [...distinct(joined.filter((uri) => uri !== '/*')).sort(compareText), '/*'];
+}
+
+/** A pattern beats a Prefix when all of its matches lie within that Prefix, or have more segments. */
+function urisTakenFrom({ text, uris }: Path, { lead, depth }: Reach): string[] {
+  const isWithin = lead.startsWith(text);
+  if (!isWithin && !(text.startsWith(lead) && depth > depthOf(text))) return [];
+  const mayMatch = (uri: string) =>
+    uri.includes('*')
+      ? uri.startsWith(lead) || lead.startsWith(uri.slice(0, uri.indexOf('*')))
+      : uri.startsWith(lead) && depth <= depthOf(uri);
+  return uris.filter(mayMatch);
 }

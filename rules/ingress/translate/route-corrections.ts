@@ -1,8 +1,8 @@
-import { compact, type Fields, type Json, type JsonObject, unlessEmpty } from '../../json.js';
 import type { Correction, CorrectionName } from '../../gateway/corrections.js';
+import { compact, type Fields, type Json, type JsonObject, sameJson, unlessEmpty } from '../../json.js';
 import type { Annotations } from './annotations.js';
 import type { Path } from './paths.js';
-import type { RouteConditions } from './route-policy.js';
+import type { Standing } from './precedence.js';
 
 /** Syntax that PCRE has and Go lacks: look-around, atomic groups, back-references, possessive repeats. */
 const PCRE_ONLY = /\(\?(?:[=!>]|<[=!])|\\[1-9K]|[*+?]\+/;
@@ -10,35 +10,62 @@ const PCRE_ONLY = /\(\?(?:[=!>]|<[=!])|\\[1-9K]|[*+?]\+/;
 /** What one route is made of. */
 interface RouteParts {
   path: Path;
-  /** This and `priority` are as precedence left them. */
-  uris: string[];
-  priority: number | undefined;
-  onUri: Json[];
+  rivals: Standing['rivals'];
   onHost: Json[];
-  conditions: RouteConditions;
+  /** The conditions of its policies. */
+  vars: Json[];
   plugins: JsonObject;
-  annotations: Annotations;
+  /** The annotations as the Go controller reads them, and the fields that they would then give. */
+  asWritten: { annotations: Annotations; fields: Fields };
 }
 
-/** How the Go controller's route would differ from ours. Of two corrections to one field, the later covers both. */
-export function routeCorrections(parts: RouteParts): Correction[] {
-  const { path, uris, priority, onUri, onHost, conditions, plugins, annotations } = parts;
+/** How a route that the gateway holds may differ from ours, and why. */
+export function routeCorrections({ path, rivals, onHost, vars, plugins, asWritten }: RouteParts): Correction[] {
   const corrections: Correction[] = [];
   const corrected = (name: CorrectionName, theirs?: Fields) => corrections.push({ name, kind: 'routes', theirs });
+  const applied = vars.filter((condition) => !holdsNumber(condition));
 
-  if (priority !== conditions.priority || uris.length !== path.uris.length) {
-    corrected('PathPrecedence', { priority: conditions.priority, uris: path.uris });
+  const before = matchAsWritten(path, asWritten.annotations);
+  if (before) {
+    // The held route may or may not have had its other conditions corrected already.
+    for (const others of [[...onHost, ...vars], applied]) {
+      corrected(before.name, { uris: before.uris, vars: unlessEmpty([...before.onUri, ...others]) });
+    }
   }
-  if (path.theirUris) corrected('PrefixPath', { uris: path.theirUris });
-  if (onHost.length > 0) corrected('WildcardHost', { vars: unlessEmpty([...onUri, ...conditions.vars]) });
-  if (conditions.vars.some(holdsNumber)) {
-    corrected('PolicyVars', { vars: unlessEmpty([...onUri, ...conditions.vars.filter((item) => !holdsNumber(item))]) });
-  }
-  if (PCRE_ONLY.test(annotations.text('rewrite-target-regex') ?? '')) {
+  const onUri = path.condition ? [path.condition] : [];
+  if (onHost.length > 0) corrected('WildcardHost', { vars: unlessEmpty([...onUri, ...vars]) });
+  if (applied.length < vars.length) corrected('PolicyVars', { vars: unlessEmpty([...onUri, ...applied]) });
+
+  corrected('AnnotationValues', asWritten.fields);
+  if (PCRE_ONLY.test(asWritten.annotations.text('rewrite-target-regex') ?? '')) {
     corrected('RewritePattern', { plugins: unlessEmpty(compact({ ...plugins, 'proxy-rewrite': undefined })) });
+  }
+  if (rivals) {
+    const name = rivals === 'regex' ? 'RegexPrecedence' : 'PathPrecedence';
+    corrections.push({
+      name,
+      kind: 'routes',
+      theirs: {},
+      settles: ['priority', ...(path.type === 'regex' ? ['uris'] : [])],
+    });
   }
   if (path.type === 'default') corrected('DefaultBackend');
   return corrections;
+}
+
+/** The Go controller hands a path to the router unchanged. This is unset where we do so too. */
+function matchAsWritten(
+  { type, written: { path, pathType }, uris, condition }: Path,
+  annotations: Annotations,
+): { name: CorrectionName; uris: string[]; onUri: Json[] } | undefined {
+  if (type === 'regex') {
+    return annotations.flag('use-regex')
+      ? { name: 'RegexAnchor', uris, onUri: [['uri', '~~', path]] }
+      : { name: 'AnnotationValues', uris: [path], onUri: [] };
+  }
+  const theirs = pathType === 'Prefix' ? [path, `${path.replace(/\/$/, '')}/*`] : [path];
+  if (!condition && sameJson(theirs, uris)) return undefined;
+  return { name: condition || path.includes('%') ? 'LiteralPath' : 'PrefixPath', uris: theirs, onUri: [] };
 }
 
 function holdsNumber(condition: Json): boolean {

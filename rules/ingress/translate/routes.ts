@@ -5,11 +5,15 @@ import type { Cluster } from '../cluster.js';
 import type { Correction } from '../../gateway/corrections.js';
 import { ownerLabels } from '../../gateway/ownership.js';
 import type { Ingress } from '../resources.js';
-import { annotationPlugins } from './annotation-plugins.js';
-import { annotationsOf } from './annotations.js';
+import { unknownKeys } from './annotation-keys.js';
+import { annotationPlugins, type Plugin } from './annotation-plugins.js';
+import { idleCorsSettings, unreadableValues } from './annotation-values.js';
+import { type Annotations, annotationsAsWritten, annotationsOf } from './annotations.js';
+import { bytesOf, largerThan, LIMITS, overLimit } from './limits.js';
+import { unmetNginxProtections } from './nginx-protections.js';
 import { backendOf } from './nodes.js';
-import { type Path, pathsOf } from './paths.js';
-import { configuredPlugins } from './plugin-config.js';
+import { type Path, pathsOf, patternsAsText, unservablePaths } from './paths.js';
+import { configuredPlugins, displacedProtections } from './plugin-config.js';
 import type { Precedence } from './precedence.js';
 import { routeCorrections } from './route-corrections.js';
 import { routeConditions } from './route-policy.js';
@@ -43,23 +47,50 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
   const owner = keyOf(ingress.metadata);
   const annotations = annotationsOf(ingress);
   const labels = ownerLabels(ingress.metadata, cluster.settings.controllerName);
+  const paths = pathsOf(ingress);
   const configured = configuredPlugins(ingress, cluster);
   const annotated = annotationPlugins(annotations);
   const asked = [...configured.plugins, ...annotated.plugins];
-  const plugins = Object.fromEntries(asked.map(({ name, config }) => [name, config]));
   const conditions = routeConditions(cluster.routePolicies.get(owner));
   const overrides = upstreamOverrides(annotations);
+  const upstreams = paths.map((path) => ({
+    path,
+    ...upstreamOf(backendOf(ingress, path, cluster), overrides, cluster),
+  }));
 
-  const weakening = annotated.problems.concat(configured.problems, conditions.invalid ?? []);
-  const problems = weakening.concat(overrides.problems, conditions.conflict ?? []);
+  // With any of these, the routes would lack something that was asked for.
+  const unmet = [
+    unknownKeys(ingress),
+    unreadableValues(annotations),
+    annotated.problems,
+    configured.problems,
+    displacedProtections(asked),
+    unmetNginxProtections(ingress, annotations, new Set(asked.map(({ name }) => name))),
+    conditions.unmet ?? [],
+    overrides.unmet ?? [],
+    upstreams.flatMap((upstream) => upstream.unmet ?? []),
+    unservablePaths(ingress, paths),
+  ].flat();
+  const others = [
+    overrides.problems,
+    conditions.conflict ?? [],
+    upstreams.flatMap((upstream) => upstream.problems),
+    patternsAsText(paths),
+    idleCorsSettings(annotations),
+  ].flat();
 
-  const slots = pathsOf(ingress).map((path): Slot => {
-    const { name } = path;
-    const upstream = upstreamOf(backendOf(ingress, path, cluster), overrides, cluster);
-    problems.push(...upstream.problems);
-    const { uris, priority } = precedence.get(name) ?? { uris: path.uris, priority: conditions.priority };
-    const onUri = path.regex === undefined ? [] : [['uri', '~~', path.regex]];
+  const plugins = byName(asked);
+  const written = annotationsAsWritten(ingress);
+  const writtenPlugins = unlessEmpty(byName([...configured.plugins, ...annotationPlugins(written).plugins]));
+  const slots = upstreams.map(({ path, ...upstream }): Slot => {
+    const { name, condition } = path;
+    const { uris, priority, rivals } = precedence.get(name) ?? { uris: path.uris, priority: conditions.priority };
     const onHost = cluster.settings.wildcardHosts === 'one-label' ? oneLabelCondition(path) : [];
+    const websocket = ({ flag }: Annotations) => flag('enable-websocket') || upstream.websocket || undefined;
+    const asWritten = {
+      annotations: written,
+      fields: { plugins: writtenPlugins, enable_websocket: websocket(written) },
+    };
 
     return {
       name,
@@ -71,25 +102,42 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
         labels,
         uris,
         priority,
-        vars: unlessEmpty([...onUri, ...onHost, ...conditions.vars]),
+        vars: unlessEmpty([...(condition ? [condition] : []), ...onHost, ...conditions.vars]),
         plugins: unlessEmpty(plugins),
-        enable_websocket: annotations.flag('enable-websocket') || upstream.websocket || undefined,
+        enable_websocket: websocket(annotations),
         status: 1,
       }),
       corrections: [
         ...upstream.corrections,
-        ...routeCorrections({ path, uris, priority, onUri, onHost, conditions, plugins, annotations }),
+        ...routeCorrections({ path, rivals, onHost, vars: conditions.vars, plugins, asWritten }),
       ],
     };
   });
+  if (unmet.length === 0) unmet.push(...tooLarge(slots));
 
   return {
     owner,
     slots,
-    isPublishable: weakening.length === 0,
-    problems: [...new Map(problems.map((problem) => [problem.message, problem])).values()],
+    isPublishable: unmet.length === 0,
+    problems: [...new Map([...unmet, ...others].map((problem) => [problem.message, problem])).values()],
     pluginSources: new Map(asked.map(({ name, source }) => [name, source])),
   };
+}
+
+function byName(plugins: readonly Plugin[]): JsonObject {
+  return Object.fromEntries(plugins.map(({ name, config }) => [name, config]));
+}
+
+/** Nodes do not count, so that scaling a Service up never blocks its Ingress. */
+function tooLarge(slots: readonly Slot[]): Problem[] {
+  let bytes = 0;
+  for (const { route, service, upstream } of slots) {
+    bytes += bytesOf([route, service, { ...upstream, nodes: [] }]);
+    if (bytes <= LIMITS.totalBytes) continue;
+    const message = `the sum of its routes, each with its plugins and conditions, ${largerThan(LIMITS.totalBytes)}`;
+    return [overLimit(message, 'Give it fewer paths, or smaller plugins and policies.')];
+  }
+  return [];
 }
 
 /** APISIX lets `*.example.com` match at any depth. */

@@ -1,10 +1,14 @@
 import { oldestFirst } from '../../collections.js';
 import { parseDuration } from '../../duration.js';
 import type { Problem } from '../../engine/fault.js';
-import { compact, type JsonObject, unlessEmpty } from '../../json.js';
+import { compact, type Json, type JsonObject, unlessEmpty } from '../../json.js';
 import { keyOf } from '../../kubernetes/ref.js';
-import { serviceTargetsOf } from '../references.js';
-import type { Thresholds, TrafficPolicy } from '../resources.js';
+import { quote } from '../../text.js';
+import type { Cluster } from '../cluster.js';
+import { serviceTargetsOf, type PolicyTarget } from '../references.js';
+import type { Service, Thresholds, TrafficPolicy } from '../resources.js';
+import { excessOf, overLimit } from './limits.js';
+import type { Backend } from './nodes.js';
 
 /** The policy that applies to exactly this section of a Service: a port's name, or none for the whole Service. */
 export function winnerFor(
@@ -14,9 +18,50 @@ export function winnerFor(
 ): TrafficPolicy | undefined {
   return policies
     ?.filter((policy) =>
-      serviceTargetsOf(policy).some((target) => target.key === service && target.section === section),
+      serviceTargetsOf(policy).some(
+        (target) => target.key === service && target.section === section && !target.isMisspelt,
+      ),
     )
     .sort(oldestFirst)[0];
+}
+
+/** Why a policy cannot attach to one of its targets. */
+export function targetFault(
+  { key, section, isMisspelt }: PolicyTarget,
+  service: Service | undefined,
+): string | undefined {
+  if (isMisspelt) return `spec.targetRefs names Service ${key} with a group or kind other than "" and Service`;
+  const isMissing = section !== undefined && service && !service.spec?.ports?.some(({ name }) => name === section);
+  return isMissing ? `Service ${key} has no port named ${quote(section)}` : undefined;
+}
+
+export function isTls(scheme: Json | undefined): boolean {
+  return scheme === 'https' || scheme === 'grpcs';
+}
+
+/** A policy that asks for TLS to a backend, and is not applied because of a slip in its target or an older rival. */
+export function unappliedTls(
+  policies: readonly TrafficPolicy[] | undefined,
+  { service, port }: Backend,
+  { services }: Pick<Cluster, 'services'>,
+): Problem | undefined {
+  for (const policy of policies?.filter(({ spec }) => isTls(spec?.scheme)) ?? []) {
+    for (const target of serviceTargetsOf(policy).filter(({ key }) => key === service)) {
+      const isForPort = target.section === undefined || target.section === port?.name;
+      const winner = isForPort ? winnerFor(policies, service, target.section) : undefined;
+      const lost = winner && winner !== policy ? `the older policy ${keyOf(winner.metadata)} wins` : undefined;
+      const cause = targetFault(target, services.get(service)) ?? lost;
+      if (!cause) continue;
+      const message = `BackendTrafficPolicy ${keyOf(policy.metadata)} asks for TLS, and is not applied: ${cause}`;
+      return { reason: 'InvalidPolicy', message, fix: 'Give the Service one policy, with a correct target.' };
+    }
+  }
+  return undefined;
+}
+
+export function oversizedPolicy(policy: TrafficPolicy): Problem | undefined {
+  const excess = excessOf(policyFields(policy));
+  return excess ? overLimit(`BackendTrafficPolicy ${keyOf(policy.metadata)} ${excess}`) : undefined;
 }
 
 /** The upstream's fields that a policy sets. Defaults are the CRD's, for a manifest that no server has seen. */

@@ -4,9 +4,17 @@ import { quote } from '../../text.js';
 import type { Cluster } from '../cluster.js';
 import type { Correction, CorrectionName } from '../../gateway/corrections.js';
 import { UPSTREAM_LABELS } from '../../gateway/ownership.js';
-import { type Annotations, badAnnotation, integerOf } from './annotations.js';
+import { type AnnotationName, type Annotations, badAnnotation, integerOf } from './annotations.js';
 import type { Backend } from './nodes.js';
-import { malformedDuration, policyFields, timeouts, winnerFor } from './traffic-policy.js';
+import {
+  isTls,
+  malformedDuration,
+  oversizedPolicy,
+  unappliedTls,
+  policyFields,
+  timeouts,
+  winnerFor,
+} from './traffic-policy.js';
 
 const SCHEMES = ['http', 'https', 'grpc', 'grpcs'];
 
@@ -15,17 +23,23 @@ const APP_PROTOCOLS = new Map([
   ['https', { scheme: 'https', websocket: false }],
   ['kubernetes.io/ws', { scheme: 'http', websocket: true }],
   ['kubernetes.io/wss', { scheme: 'https', websocket: true }],
+  // APISIX speaks HTTP/2 to a backend only as gRPC.
+  ['kubernetes.io/h2c', { scheme: 'grpc', websocket: false }],
+  ['grpc', { scheme: 'grpc', websocket: false }],
+  ['grpcs', { scheme: 'grpcs', websocket: false }],
 ]);
 
 /** What the `upstream-*` annotations set. Each is judged alone, so a bad one costs only itself. */
 export interface UpstreamOverrides {
   fields: JsonObject;
   problems: Problem[];
+  /** The scheme cannot be read, and any guess might send in the clear what was meant for TLS. */
+  unmet?: Problem;
 }
 
 export function upstreamOverrides({ text }: Annotations): UpstreamOverrides {
   const problems: Problem[] = [];
-  const read = <T>(name: string, expected: string, parse: (value: string) => T | undefined) => {
+  const read = <T>(name: AnnotationName, expected: string, parse: (value: string) => T | undefined) => {
     const value = text(name);
     if (value === undefined) return undefined;
     const parsed = parse(value);
@@ -37,18 +51,25 @@ export function upstreamOverrides({ text }: Annotations): UpstreamOverrides {
   const scheme = read('upstream-scheme', 'http, https, grpc or grpcs', (value) =>
     SCHEMES.find((known) => known === value.toLowerCase()),
   );
+  const [unmet] = problems;
   const retries = read('upstream-retries', 'a whole number', count);
-  const limits = ['connect', 'read', 'send'].map((phase) =>
-    read(`upstream-${phase}-timeout`, 'whole seconds, such as 5s', (value) => count(value.replace(/s$/, ''))),
-  );
+  const seconds = (name: AnnotationName) =>
+    read(name, 'whole seconds, such as 5s', (value) => count(value.replace(/s$/, '')));
+  const limits = [
+    seconds('upstream-connect-timeout'),
+    seconds('upstream-read-timeout'),
+    seconds('upstream-send-timeout'),
+  ];
   const timeout = limits.some(Boolean) ? timeouts(...limits) : undefined;
-  return { fields: compact({ scheme, retries, timeout }), problems };
+  return { fields: compact({ scheme, retries, timeout }), problems, unmet };
 }
 
 export interface Upstream {
   body: JsonObject;
   websocket: boolean;
   problems: Problem[];
+  /** Why it must not be published. */
+  unmet?: Problem;
   corrections: Correction[];
 }
 
@@ -57,8 +78,10 @@ export function upstreamOf(backend: Backend, overrides: UpstreamOverrides, clust
   const { service, port, nodes } = backend;
   const policies = cluster.trafficPolicies.get(service);
   const forService = winnerFor(policies, service, undefined);
-  const policy = (port?.name ? winnerFor(policies, service, port.name) : undefined) ?? forService;
-  const protocol = APP_PROTOCOLS.get(port?.appProtocol ?? '');
+  const chosen = (port?.name ? winnerFor(policies, service, port.name) : undefined) ?? forService;
+  const excess = chosen && oversizedPolicy(chosen);
+  const policy = excess ? undefined : chosen;
+  const protocol = APP_PROTOCOLS.get(port?.appProtocol?.toLowerCase() ?? '');
   const options = (fromPolicy: JsonObject, fromAnnotations: Fields) =>
     compact({ type: 'roundrobin', scheme: protocol?.scheme, ...fromPolicy, ...compact(fromAnnotations) });
 
@@ -69,16 +92,21 @@ export function upstreamOf(backend: Backend, overrides: UpstreamOverrides, clust
     const unset = Object.fromEntries(Object.keys(ours).map((field) => [field, undefined]));
     corrections.push({ name, kind: 'upstreams', theirs: { ...unset, ...theirs } });
   };
+  if (protocol && (protocol.scheme.startsWith('grpc') || !APP_PROTOCOLS.has(port?.appProtocol ?? ''))) {
+    corrections.push({ name: 'AppProtocol', kind: 'upstreams', theirs: { scheme: undefined } });
+  }
   if (policy) corrected('TrafficPolicy', options(withoutLostFields(policyFields(forService)), overrides.fields));
   if (overrides.problems.length > 0) corrected('UpstreamAnnotations', options(applied, {}));
   else if (overrides.fields.retries === 0) {
     corrected('UpstreamAnnotations', options(applied, { ...overrides.fields, retries: undefined }));
   }
 
+  const isPlain = !isTls(ours.scheme);
   return {
     body: { labels: UPSTREAM_LABELS, ...ours, nodes },
     websocket: protocol?.websocket ?? false,
     problems: [backend.problem, policy && malformedDuration(policy)].filter((problem) => problem !== undefined),
+    unmet: excess ?? (isPlain && !overrides.fields.scheme ? unappliedTls(policies, backend, cluster) : undefined),
     corrections,
   };
 }

@@ -12,10 +12,19 @@ const read = (annotations) => annotationsOf(ingress('shop', { annotations }));
 const PLUGINS = [
   [{ 'http-to-https': 'true', 'http-redirect': '/x' }, { redirect: { http_to_https: true } }],
   [{ 'http-redirect': '/new', 'http-redirect-code': '308' }, { redirect: { uri: '/new', ret_code: 308 } }],
-  [{ 'http-redirect': '/new', 'http-redirect-code': '200' }, { redirect: { uri: '/new', ret_code: 301 } }],
+  [{ 'http-redirect': '/new\n' }, { redirect: { uri: '/new', ret_code: 301 } }],
+  [{ 'enable-csrf': 'FALSE', 'csrf-key': 'k', 'auth-uri': '', 'auth-ssl-verify': 'false' }, {}],
   [
-    { 'http-redirect-code': '302', 'enable-cors': 'True', 'auth-uri': '', 'response-rewrite-body': 'x', unknown: 'x' },
-    {},
+    { 'enable-csrf': 'True', 'csrf-key': 'k', 'http-to-https': ' TRUE' },
+    { csrf: { key: 'k' }, redirect: { http_to_https: true } },
+  ],
+  [
+    {
+      'enable-cors': 'true',
+      'cors-allow-origin': 'https://a.example.com, https://b.example.com,',
+      'cors-allow-methods': 'get',
+    },
+    { cors: { allow_origins: 'https://a.example.com,https://b.example.com', allow_methods: 'GET' } },
   ],
   [{ 'rewrite-target': '/v2' }, { 'proxy-rewrite': { uri: '/v2' } }],
   [
@@ -33,7 +42,7 @@ const PLUGINS = [
   ],
   [{ 'enable-csrf': 'true', 'csrf-key': 'k' }, { csrf: { key: 'k' } }],
   [
-    { 'http-block-methods': 'PUT,, POST' },
+    { 'http-block-methods': 'put,, Post' },
     { 'fault-injection': { abort: { http_status: 405, vars: [[['request_method', 'in', ['PUT', 'POST']]]] } } },
   ],
   [{ 'auth-type': 'basicAuth' }, { 'basic-auth': {} }],
@@ -66,7 +75,7 @@ const PLUGINS = [
       'response-rewrite-body': 'aGk=',
       'response-rewrite-body-base64': 'true',
       'response-rewrite-add-header': 'A: one',
-      'response-rewrite-set-header': 'B: x:y,dropped',
+      'response-rewrite-set-header': 'B: x:y, https://z, w,D:e,',
       'response-rewrite-remove-header': 'C',
     },
     {
@@ -74,11 +83,10 @@ const PLUGINS = [
         status_code: 404,
         body: 'aGk=',
         body_base64: true,
-        headers: { add: ['A: one'], set: { B: ' x:y' }, remove: ['C'] },
+        headers: { add: ['A: one'], set: { B: ' x:y, https://z, w', D: 'e' }, remove: ['C'] },
       },
     },
   ],
-  [{ 'enable-response-rewrite': 'true', 'response-rewrite-status-code': 'soon' }, { 'response-rewrite': {} }],
 ];
 
 test.for(PLUGINS)('%j makes plugins that the gateway takes', async ([annotations, plugins], context) => {

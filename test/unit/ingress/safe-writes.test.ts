@@ -141,7 +141,8 @@ describe.for(MODES)('in mode %s', (mode) => {
   });
 
   test('of two names with one ID the newcomer gets a longer one, and keeps it', async (context) => {
-    const { sync, cluster, gateway, reach } = await createWorld(context, { mode });
+    const settings = { backendNamespaces: ['shop'] };
+    const { sync, cluster, gateway, reach } = await createWorld(context, { mode, settings });
     const at = (namespace, name, service) =>
       ingress(name, {
         paths: [{ path: `/${service}`, service }],

@@ -298,20 +298,4 @@ describe('upstreams', () => {
       },
     });
   });
-
-  test.for([
-    [undefined, '192.0.2.7'],
-    [['billing'], '192.0.2.7'],
-    [[], 503],
-  ])(
-    'with svc-namespace limited to %j, a backend elsewhere gives %s',
-    async ([backendNamespaces, expected], context) => {
-      const world = await createWorld(context, { settings: { backendNamespaces } });
-      const { faults } = await world.sync(
-        within('billing', workload('web', '192.0.2.7')),
-        ingress('shop', { annotations: { 'svc-namespace': 'billing' } }),
-      );
-      expect([world.reach('/'), faults.length]).toEqual([expected, expected === 503 ? 1 : 0]);
-    },
-  );
 });

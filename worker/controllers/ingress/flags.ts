@@ -35,16 +35,15 @@ const WILDCARD_HOSTS: Flag<IngressSettings['wildcardHosts']> = {
   parse: oneOf('one-label', 'any-depth'),
 };
 
-const BACKEND_NAMESPACES: Flag<string[] | undefined> = {
+const BACKEND_NAMESPACES: Flag<string[]> = {
   name: 'ingress-backend-namespaces',
-  placeholder: 'a,b|-',
-  description: 'namespaces that the svc-namespace annotation may name: * for all, - for none',
-  default: '*',
+  placeholder: 'a,b|*|-',
+  description: "namespaces that svc-namespace may name without a Service's consent: * for all, - for none",
+  default: '-',
   repeatable: true,
   parse: (text) => {
-    if (text === '*') return accepted(undefined);
     const namespaces = text === '-' ? [] : splitList(text);
-    const malformed = namespaces.find((namespace) => !isDnsLabel(namespace));
+    const malformed = namespaces.find((namespace) => namespace !== '*' && !isDnsLabel(namespace));
     return malformed === undefined ? accepted(namespaces) : refused(`${quote(malformed)} is not a namespace name`);
   },
 };
