@@ -9,6 +9,8 @@ export interface IngressSettings {
   defaultMode: GatewayMode;
   /** Limit on one request to a gateway, in milliseconds. */
   gatewayTimeoutMs: number;
+  /** The size of a standalone gateway's `standalone-config` shared memory, which must hold its whole document. */
+  standaloneStoreMiB: number;
   /** Whether `*.example.com` matches one label, as Kubernetes says, or any number, as APISIX does. */
   wildcardHosts: 'one-label' | 'any-depth';
   /** The namespaces whose Services any Ingress may publish without their consent, or `*` for all. Unset is none. */
@@ -21,6 +23,7 @@ export const DEFAULT_SETTINGS: IngressSettings = {
   controllerName: 'apisix.apache.org/apisix-ingress-controller',
   defaultMode: 'apisix',
   gatewayTimeoutMs: 15_000,
+  standaloneStoreMiB: 10,
   wildcardHosts: 'one-label',
   gatewayAddresses: new Map(),
 };

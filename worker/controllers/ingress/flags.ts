@@ -69,6 +69,17 @@ export const GATEWAY_TIMEOUT: Flag<number> = {
   },
 };
 
+const STANDALONE_STORE_SIZE: Flag<number> = {
+  name: 'standalone-store-size',
+  placeholder: 'MiB',
+  description: "size of a standalone gateway's standalone-config shared memory",
+  default: String(DEFAULT_SETTINGS.standaloneStoreMiB),
+  parse: (text) =>
+    /^[1-9]\d{0,3}$/.test(text)
+      ? accepted(Number(text))
+      : refused(`${quote(text)} is not a number of MiB from 1 to 9999`),
+};
+
 const GATEWAY_ADDRESS: Flag<Map<string, string[]>> = {
   name: 'gateway-address',
   placeholder: 'namespace/proxy=URL',
@@ -85,6 +96,7 @@ export const INGRESS_FLAGS: Flag[] = [
   BACKEND_NAMESPACES,
   GATEWAY_MODE,
   GATEWAY_TIMEOUT,
+  STANDALONE_STORE_SIZE,
   GATEWAY_ADDRESS,
 ];
 
@@ -93,6 +105,7 @@ export function ingressSettingsOf(settings: Settings): IngressSettings {
     controllerName: settings.get(CONTROLLER_NAME),
     defaultMode: settings.get(GATEWAY_MODE),
     gatewayTimeoutMs: settings.get(GATEWAY_TIMEOUT),
+    standaloneStoreMiB: settings.get(STANDALONE_STORE_SIZE),
     wildcardHosts: settings.get(WILDCARD_HOSTS),
     backendNamespaces: settings.get(BACKEND_NAMESPACES),
     gatewayAddresses: settings.get(GATEWAY_ADDRESS),
