@@ -69,10 +69,13 @@ function isReadAsWritten(uri: string): boolean {
   return uri[star - 1] === '/' && !MISREAD.test(uri.slice(0, star)) && PLAIN_TAIL.test(uri.slice(star));
 }
 
-/** The narrowest URI that takes in every request which begins as this path does. */
+/** The narrowest URI that takes in every request which begins as this path does. A longer path never gets a wider one. */
 function uriAround(path: string): string {
   const [head = ''] = path.split('*');
+  const [beforeColon = ''] = head.split('/:');
   const plain = head.slice(0, MISREAD.exec(head)?.index);
-  const narrow = [`${head}*`, `${head.slice(0, -1)}*`].find(isReadAsWritten);
-  return narrow ?? `${plain.slice(0, plain.lastIndexOf('/'))}/*`;
+  const wholeSegments = `${plain.slice(0, plain.lastIndexOf('/'))}/*`;
+  return [`${head}*`, `${head.slice(0, -1)}*`, `${beforeColon}*`]
+    .filter(isReadAsWritten)
+    .reduce((longest, uri) => (uri.length > longest.length ? uri : longest), wholeSegments);
 }
