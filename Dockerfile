@@ -19,6 +19,8 @@ COPY --from=build /source/examples examples
 COPY --from=build /source/sandbox/crds sandbox/crds
 COPY --from=build /source/package.json /source/LICENSE ./
 RUN ln -s /opt/evenkeel/dist/cli/main.js /usr/local/bin/evenkeel
+# glibc would otherwise keep a heap for each of many threads, and hold on to large buffers that have been freed.
+ENV MALLOC_ARENA_MAX=2 MALLOC_MMAP_THRESHOLD_=131072
 ENV NODE_ENV=production EVENKEEL_HEALTH_PROBE_BIND_ADDRESS=:8081 EVENKEEL_METRICS_BIND_ADDRESS=:8080
 # A number, so that Kubernetes can tell that it is not root. It owns no file here, and Evenkeel writes none.
 USER 1000:1000

@@ -3,7 +3,7 @@ import { availableParallelism, cpus } from 'node:os';
 
 import { z } from 'zod';
 
-import { atRest } from './at-rest.js';
+import { atRest, idleMemory } from './at-rest.js';
 import { azurePools } from './azure-json.js';
 import { drawChart } from './chart.js';
 import { endpointFloor } from './endpoint-floor.js';
@@ -27,6 +27,7 @@ const SUITES: Record<string, (options: Options) => Promise<Figure[]>> = {
   'broken-neighbours': brokenNeighbours,
   'new-ingresses': newIngresses,
   'azure-pools': azurePools,
+  'idle-memory': idleMemory,
   'at-rest': atRest,
 };
 
