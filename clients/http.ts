@@ -1,6 +1,11 @@
 import http from 'node:http';
 import https from 'node:https';
 
+const LONGEST_RETRY_AFTER_MS = 3_600_000;
+
+/** Idle connections close after 30 s, before a NAT or load balancer forgets them. */
+export const KEEP_ALIVE = { keepAlive: true, timeout: 30_000, maxFreeSockets: 64 };
+
 /** No complete answer came, so a write may or may not have happened. `code` is a socket or TLS error's, or `ETIMEDOUT`. */
 export class NoAnswer extends Error {
   override name = 'NoAnswer';
@@ -14,6 +19,8 @@ export interface HttpRequest extends https.RequestOptions {
   body?: string;
   /** Limit on the whole exchange, in milliseconds, reading the body included. */
   timeoutMs: number;
+  /** Told of the size so far, as the body of a successful answer arrives. */
+  onData?: (bytesSoFar: number) => void;
 }
 
 export interface HttpResponse {
@@ -23,13 +30,21 @@ export interface HttpResponse {
 }
 
 /** Sends a request and returns as soon as the headers have come. Reading the body fails once the time is up. */
-export function openStream(url: URL, { body, timeoutMs, ...options }: HttpRequest): Promise<http.IncomingMessage> {
+export function openStream(
+  url: URL,
+  { body, timeoutMs, onData, ...options }: HttpRequest,
+): Promise<http.IncomingMessage> {
   return new Promise((resolve, reject) => {
     // Node would still open a connection for a signal that has already fired.
     if (options.signal?.aborted) throw new NoAnswer('ABORT_ERR');
     const request = (url.protocol === 'https:' ? https : http).request(url, options);
     let response: http.IncomingMessage | undefined;
-    const deadline = setTimeout(() => (response ?? request).destroy(new NoAnswer('ETIMEDOUT')), timeoutMs);
+    const deadline = setTimeout(() => {
+      const late = new NoAnswer('ETIMEDOUT');
+      (response ?? request).destroy(late);
+      // A request that still waits for a proxy's tunnel has no socket, and so reports no error.
+      reject(late);
+    }, timeoutMs);
     request.on('response', (incoming) => resolve((response = incoming)));
     request.on('error', (error) => reject(asNoAnswer(error)));
     request.on('close', () => clearTimeout(deadline));
@@ -38,10 +53,18 @@ export function openStream(url: URL, { body, timeoutMs, ...options }: HttpReques
   });
 }
 
-export async function readResponse(response: http.IncomingMessage): Promise<HttpResponse> {
+export async function readResponse(
+  response: http.IncomingMessage,
+  onData?: HttpRequest['onData'],
+): Promise<HttpResponse> {
   const text = await new Promise<string>((resolve, reject) => {
     const chunks: Buffer[] = [];
-    response.on('data', (chunk: Buffer) => chunks.push(chunk));
+    let bytes = 0;
+    response.on('data', (chunk: Buffer) => {
+      chunks.push(chunk);
+      bytes += chunk.length;
+      if (response.statusCode === 200) onData?.(bytes);
+    });
     response.on('end', () => resolve(Buffer.concat(chunks).toString()));
     response.on('error', (error) => reject(asNoAnswer(error)));
   });
@@ -51,7 +74,7 @@ export async function readResponse(response: http.IncomingMessage): Promise<Http
 /** One exchange under one deadline. Any status is an answer; only {@link NoAnswer} is thrown. */
 export async function exchange(url: URL, request: HttpRequest): Promise<HttpResponse> {
   try {
-    return await readResponse(await openStream(url, request));
+    return await readResponse(await openStream(url, request), request.onData);
   } catch (error) {
     const failure = asNoAnswer(error);
     // What silenced this connection has probably silenced its idle neighbours, and each would cost a timeout.
@@ -66,9 +89,15 @@ export function asNoAnswer(error: unknown): NoAnswer {
   return new NoAnswer(hasCode && typeof error.code === 'string' ? error.code : 'connection failed');
 }
 
-/** A pool of kept-alive connections. Idle ones close after 30 s, before a NAT or load balancer forgets them. */
+/** The wait that a `Retry-After` header asks for, in milliseconds. It holds either seconds or a date. */
+export function parseRetryAfter(header = ''): number | undefined {
+  const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  return wait > 0 ? Math.min(wait, LONGEST_RETRY_AFTER_MS) : undefined;
+}
+
+/** A pool of kept-alive connections. */
 export function keepAliveAgent(url: URL): http.Agent {
-  return new (url.protocol === 'https:' ? https : http).Agent({ keepAlive: true, timeout: 30_000, maxFreeSockets: 64 });
+  return new (url.protocol === 'https:' ? https : http).Agent(KEEP_ALIVE);
 }
 
 function dropIdleSockets(agent: http.Agent): void {

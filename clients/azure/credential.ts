@@ -1,5 +1,6 @@
 import { readFile, stat } from 'node:fs/promises';
 
+import { createDefaultHttpClient, type HttpClient } from '@azure/core-rest-pipeline';
 import {
   ClientCertificateCredential,
   ClientSecretCredential,
@@ -28,7 +29,7 @@ export async function buildCredential(
   const tenantId = signIn.tenantId || (isWorkload ? env.AZURE_TENANT_ID : undefined);
   if (!clientId) throw unusableCredential('spec.clientID is empty');
   if (signIn.method === 'managed-identity') {
-    return withoutTokenExchange(new ManagedIdentityCredential({ ...options, clientId }));
+    return withoutTokenExchange(new ManagedIdentityCredential({ ...options, clientId, httpClient: withoutProxy() }));
   }
   if (!tenantId || !/^[0-9a-z][-0-9a-z.]*$/i.test(tenantId)) {
     throw unusableCredential(`spec.tenantID ${quote(tenantId ?? '')} is not a tenant ID`);
@@ -63,6 +64,12 @@ async function readMounted(path: string, what: string): Promise<Buffer> {
     // Reported below.
   }
   throw unreadableFile(what, path);
+}
+
+/** The token endpoint is on the node itself. The SDK would send its requests to any proxy, which would see the token. */
+function withoutProxy(): HttpClient {
+  const direct = createDefaultHttpClient();
+  return { sendRequest: (request) => direct.sendRequest(Object.assign(request, { agent: undefined })) };
 }
 
 /**

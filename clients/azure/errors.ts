@@ -4,6 +4,7 @@ import type { SignIn } from '../../rules/azure-json/identity.js';
 import { formatIdentityId, type IdentityId } from '../../rules/azure-json/resource-id.js';
 import { Fault, type FaultReport } from '../../rules/engine/fault.js';
 import { quote } from '../../rules/text.js';
+import { parseRetryAfter } from '../http.js';
 
 // The SDK's errors carry the request, and so the bearer token or the password. Only a status and a code are kept.
 
@@ -17,8 +18,6 @@ export interface Reply {
 
 /** A role, an identity or a mounted file can appear at any time, and no watch sees that. */
 const SLOWLY = { lasting: true, retryAfterMs: 20_000 };
-
-const LONGEST_RETRY_AFTER_MS = 3_600_000;
 
 const codeSchema = z
   .string()
@@ -40,7 +39,7 @@ interface Response {
 }
 
 export function replyOf({ status, headers, bodyAsText }: Response): Reply {
-  return { status, code: codeIn(bodyAsText ?? ''), retryAfterMs: parseRetryAfter(headers.get('retry-after') ?? '') };
+  return { status, code: codeIn(bodyAsText ?? ''), retryAfterMs: parseRetryAfter(headers.get('retry-after')) };
 }
 
 export function noReply(error: unknown): Reply {
@@ -143,9 +142,4 @@ function codeIn(body: string): string | undefined {
   } catch {
     return undefined;
   }
-}
-
-function parseRetryAfter(header: string): number | undefined {
-  const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
-  return wait > 0 ? Math.min(wait, LONGEST_RETRY_AFTER_MS) : undefined;
 }

@@ -42,6 +42,25 @@ export class KubeClient extends LiveReader {
     return this.#mergePatch(resource, object, { status }, 'status');
   }
 
+  /**
+   * Adds or removes one finalizer. Its only precondition is the UID, so that writers of the others never conflict.
+   * Only built-in kinds take this patch.
+   */
+  setFinalizer<T extends KubeObject>(
+    resource: Resource<T>,
+    object: KubeObject,
+    finalizer: string,
+    isWanted: boolean,
+  ): Promise<T> {
+    const field = isWanted ? 'finalizers' : '$deleteFromPrimitiveList/finalizers';
+    const body = { metadata: { uid: object.metadata.uid, [field]: [finalizer] } };
+    return this.#write(resource, object, {
+      verb: 'patch',
+      body,
+      contentType: 'application/strategic-merge-patch+json',
+    });
+  }
+
   /** An object that is already gone counts as deleted. One made anew under its name is a conflict. */
   async delete(resource: Resource, { metadata }: KubeObject): Promise<void> {
     try {

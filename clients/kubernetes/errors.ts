@@ -4,7 +4,7 @@ import { Fault, type FaultReport } from '../../rules/engine/fault.js';
 import { keyOf, type ObjectRef } from '../../rules/kubernetes/ref.js';
 import { qualifiedName, type Resource } from '../../rules/kubernetes/resource.js';
 import { someOf } from '../../rules/text.js';
-import type { HttpResponse, NoAnswer } from '../http.js';
+import { type HttpResponse, type NoAnswer, parseRetryAfter } from '../http.js';
 
 /** A request, in the words that RBAC uses for it. */
 export interface Action extends Partial<ObjectRef> {
@@ -66,6 +66,14 @@ export function unreachable(server: string, cause: NoAnswer): Fault {
   });
 }
 
+export function noCredentials(
+  server: string,
+  cause: string,
+  fix = 'Check that kubectl works with the same kubeconfig.',
+): Fault {
+  return new Fault({ reason: 'InvalidKubeconfig', message: `cannot get credentials for ${server}: ${cause}`, fix });
+}
+
 export function malformed(resource: Resource, error: z.ZodError): Fault {
   const fields = someOf(error.issues.map(({ path }) => path.join('.')));
   return new Fault({
@@ -92,6 +100,10 @@ function explain(action: Action, { status, headers }: HttpResponse, body: Status
     const fix = "Renew the credentials in the kubeconfig, or check the pod's service account.";
     return { reason: 'Unauthorized', message: `${attempt}: the API server refused our credentials`, fix };
   }
+  if (status === 403 && body.message.includes(' cannot impersonate resource ')) {
+    const fix = 'Grant "impersonate" to the kubeconfig\'s user, or remove its "as" fields.';
+    return { reason: 'Forbidden', message: `${attempt}: the API server refused the kubeconfig's impersonation`, fix };
+  }
   if (status === 403 && / cannot \w+ (resource|path) /.test(body.message)) {
     const fix = `Grant "${action.verb}" on ${resource} in the ClusterRole that Evenkeel runs under.`;
     return {
@@ -116,7 +128,7 @@ function explain(action: Action, { status, headers }: HttpResponse, body: Status
     };
   }
   const fields = someOf([...new Set(body.details?.causes?.flatMap(({ field }) => field ?? []))]);
-  const retryAfterMs = Number(headers['retry-after']) * 1000;
+  const retryAfterMs = parseRetryAfter(headers['retry-after']);
   return {
     reason: status === 422 ? 'Invalid' : 'KubernetesError',
     message: `${attempt}: HTTP ${status}${body.reason ? ` ${body.reason}` : ''}${fields && ` at ${fields}`}`,
@@ -124,6 +136,6 @@ function explain(action: Action, { status, headers }: HttpResponse, body: Status
       status === 422
         ? 'Correct the field that the API server refused.'
         : "If this lasts, check the API server's health.",
-    ...(retryAfterMs > 0 && { retryAfterMs }),
+    ...(retryAfterMs !== undefined && { retryAfterMs }),
   };
 }

@@ -65,6 +65,8 @@ azureWorkloadIdentity:
   # For an AzureClusterIdentity that names none.
   clientId: ''
   tenantId: ''
+  # As in the federated credential: api://AzureADTokenExchangeUSGov or api://AzureADTokenExchangeChina in those clouds.
+  audience: api://AzureADTokenExchange
 
 podDisruptionBudget:
   enabled: true

@@ -60,8 +60,7 @@ async function startPod(name: string) {
   const { serviceAccountName, containers } = (await podOf(name)).spec;
   const issued = await issueToken(serviceAccountName);
   const kubeconfig = parse(renderKubeconfig(sandbox.credentials));
-  // What the client library makes of a pod's own token file.
-  kubeconfig.users[0].user = { 'auth-provider': { name: 'tokenFile', config: { tokenFile: issued.tokenFile } } };
+  kubeconfig.users[0].user = { tokenFile: issued.tokenFile };
   const evenkeel = await sandbox.startEvenkeel({
     args: containers[0].args.slice(1).filter((arg) => !arg.includes('-bind-address=')),
     env: {
@@ -123,7 +122,7 @@ describe('installed', () => {
     await install({
       controllers: { ...ALL_ON, ingress: { enabled: true, config: { log_level: 'info' } } },
       temporal: { address: 'temporal:7233', tls, apiKeySecret: 'key' },
-      azureWorkloadIdentity: { enabled: true, clientId: 'client', tenantId: 'tenant' },
+      azureWorkloadIdentity: { enabled: true, clientId: 'client', tenantId: 'tenant', audience: 'api://Sovereign' },
       monitoring: { dashboard: { enabled: true } },
       otlpEndpoint: 'http://collector:4318',
       tolerations: [{ operator: 'Exists' }],
@@ -139,6 +138,7 @@ describe('installed', () => {
     const { args, env, volumeMounts } = spec.containers[0];
     const folders = JSON.stringify([args, env]).match(/\/etc\/evenkeel\/[\w-]+/g);
     expect(new Set(folders)).toEqual(new Set(volumeMounts.map(({ mountPath }) => mountPath)));
+    expect(JSON.stringify(spec.volumes)).toContain('"audience":"api://Sovereign"');
     const dashboard = await sandbox.cluster.get(`ConfigMap/${NAMESPACE}/evenkeel-dashboard`);
     expect(JSON.parse(dashboard?.data['evenkeel.json']).uid).toBe('evenkeel');
   });

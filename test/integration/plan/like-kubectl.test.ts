@@ -1,4 +1,5 @@
 import { describe, test } from 'vitest';
+import { parse, stringify } from 'yaml';
 
 import { ApiConnection } from '../../../clients/kubernetes/connection.js';
 import { loadKubeConfig } from '../../../clients/kubernetes/kubeconfig.js';
@@ -9,6 +10,9 @@ import { PARENTS } from '../../../rules/external-secrets/resources.js';
 import { NAMESPACES, SECRETS } from '../../../rules/kubernetes/core.js';
 import { objectSchema } from '../../../rules/kubernetes/object.js';
 import { parseManifests } from '../../../rules/manifests/parse.js';
+import { renderKubeconfig } from '../../../sandbox/kubeconfig.js';
+import { reservePort } from '../../../sandbox/ports.js';
+import { fetchText } from '../../../sandbox/probe.js';
 import { useSandbox } from '../../support/sandbox.js';
 import { writeManifests } from './support.js';
 
@@ -193,4 +197,49 @@ metadata: {name: ${name}, namespace: ignored}\nspec: {${spec}}`;
       }
     },
   );
+});
+
+describe('plan reaches the cluster wherever kubectl does', () => {
+  async function planWith(kubeconfig: string) {
+    const { code, stderr } = await sandbox.evenkeel(['plan', '--all', '--controllers=external-secrets'], {
+      env: { KUBECONFIG: kubeconfig },
+    });
+    return { code, stderr };
+  }
+
+  function kubeconfigWith(user: object, cluster: object = {}) {
+    const kubeconfig = parse(renderKubeconfig(sandbox.credentials));
+    Object.assign(kubeconfig.users[0].user, user);
+    Object.assign(kubeconfig.clusters[0].cluster, cluster);
+    return sandbox.workspace.write(sandbox.uniqueName('kubeconfig'), stringify(kubeconfig));
+  }
+
+  test('as a user whose rights come from an impersonated group', async ({ expect }) => {
+    await sandbox.kubectl('create', 'clusterrolebinding', 'on-call', '--clusterrole=cluster-admin', '--group=on-call');
+
+    expect(await planWith(kubeconfigWith({ as: 'robin' }))).toMatchObject({ code: 2 });
+    expect(await planWith(kubeconfigWith({ as: 'robin', 'as-groups': ['on-call'] }))).toEqual({ code: 0, stderr: '' });
+  });
+
+  test('through kubectl proxy', async ({ expect, onTestFinished }) => {
+    const server = `http://127.0.0.1:${await reservePort()}`;
+    const proxy = sandbox.workspace.service({
+      name: 'kubectl-proxy',
+      file: sandbox.programs.kubectl,
+      args: ['proxy', `--port=${new URL(server).port}`],
+      env: sandbox.env,
+      probe: () => fetchText(`${server}/readyz`),
+    });
+    await proxy.start();
+    onTestFinished(async () => void (await proxy.stop()));
+
+    expect(await planWith(kubeconfigWith({}, { server }))).toEqual({ code: 0, stderr: '' });
+  });
+
+  test('when the API server first answers 429', async ({ expect }) => {
+    const proxy = await sandbox.startApiProxy();
+    proxy.fail(/^GET .*clusterexternalsecrets/, { status: 429, headers: { 'retry-after': '1' }, times: 2 });
+
+    expect(await planWith(proxy.kubeconfig)).toEqual({ code: 0, stderr: '' });
+  });
 });

@@ -15,6 +15,7 @@ import { AzureStandIn } from '../../../sandbox/azure/stand-in.js';
 import { createAuthority } from '../../../sandbox/certificates.js';
 import { identityId } from '../../support/azure.js';
 import { inputs, refusalOf } from './inputs.js';
+import { startForwardProxy } from '../../support/forward-proxy.js';
 
 const PASSWORD = 'marker-password';
 const authority = createAuthority();
@@ -92,21 +93,24 @@ describe('signing in', () => {
     expect(await newClient({ env }).clientIdOf(lookupOf({ identity }))).toBe('cid-9');
   });
 
-  test('managed identity stays managed identity in a pod that is set up for workload identity', async () => {
+  test('managed identity stays managed identity, and passes no proxy, in a pod that is set up for both', async () => {
     azure.directory.register({ ...principal, managed: true });
     // The SDK fixes its managed identity endpoint for the life of a process.
     const script = `
       import { AzureClient } from './clients/azure/client.ts';
       console.log(await new AzureClient({ timeoutMs: 30000 }).clientIdOf(JSON.parse(process.argv[1])));`;
     const lookup = JSON.stringify(lookupOf({ identity: { type: 'UserAssignedMSI' } }));
+    const proxy = await startForwardProxy();
     const env = {
       ...azure.env(write('ca.pem', azure.ca)),
+      HTTPS_PROXY: proxy.url,
       AZURE_TENANT_ID: 'ten-1',
       AZURE_FEDERATED_TOKEN_FILE: write('token', 'federated'),
     };
     const args = ['--import', 'tsx', '--input-type=module', '--eval', script, lookup];
     expect((await promisify(execFile)(process.execPath, args, { env })).stdout).toBe('cid-9\n');
     expect(azure.requests.map(({ kind }) => kind)).toEqual(['token', 'lookup']);
+    expect(proxy.requests, 'only the lookup is tunnelled').toHaveLength(1);
   });
 
   test.each([
