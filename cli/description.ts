@@ -3,6 +3,7 @@ import { fixOf } from '../rules/engine/details.js';
 import type { ObjectPlan } from '../rules/engine/plan.js';
 import type { RunStatus } from '../rules/engine/run.js';
 import type { Target } from '../rules/kubernetes/ref.js';
+import { counted } from '../rules/text.js';
 import { nameOf } from './object-name.js';
 import type { Description, Verdict } from './views/describe.js';
 
@@ -15,13 +16,13 @@ function verdictOfRun(status: RunStatus): Verdict {
 }
 
 /**
- * An open run knows best. Without one a fresh comparison decides, since a run may have been terminated, or never
- * started. Only where that could not be finished is the last run's word taken that the object converged.
+ * An open run knows best. Without one, or without Temporal, a fresh comparison decides, since a run may have been
+ * terminated or never started. Only where that could not be finished is the last run's word taken that the object converged.
  */
 export function verdictOf(object: Target, tracking: Tracking, plan: ObjectPlan | undefined): Verdict {
   if (tracking.type === 'open') return verdictOfRun(tracking.status);
 
-  const state = tracking.type === 'unreachable' ? 'Unknown' : 'OutOfSync';
+  const state = 'OutOfSync';
   const problem = plan?.problems[0];
   if (problem) {
     const { reason, message } = problem;
@@ -32,7 +33,12 @@ export function verdictOf(object: Target, tracking: Tracking, plan: ObjectPlan |
       fix: fixOf({ object, state: 'Blocked', fix: problem.fix }),
     };
   }
-  if (tracking.type === 'unreachable') return { state, reason: state, message: 'Temporal could not be asked' };
+  if (tracking.type === 'unreachable') {
+    if (plan && plan.changes.length > 0)
+      return { state, reason: state, message: `a pass would ${describePending(plan)}` };
+    if (!plan || plan.unknown)
+      return { state: 'Unknown', reason: 'Unknown', message: 'Temporal could not be asked, and it was not compared' };
+  }
   if (plan && plan.changes.length > 0) {
     const fix = `If this lasts, run "evenkeel reconcile ${nameOf(object)}", and "evenkeel doctor" to see why nothing woke it.`;
     return { state, reason: state, message: 'it has changes pending, and no run of its own is open', fix };
@@ -44,6 +50,13 @@ export function verdictOf(object: Target, tracking: Tracking, plan: ObjectPlan |
   if (plan?.unknown)
     return { state: 'Unknown', reason: 'Unknown', message: 'no run is open, and it could not be compared' };
   return { state: 'Converged', reason: 'Converged', message: 'there is nothing for Evenkeel to change' };
+}
+
+function describePending(plan: ObjectPlan): string {
+  const parts = pendingIn([plan]).map(
+    ({ action, count, kind, heldBy }) => `${action} ${counted(count, kind)}${heldBy ? ` (held by the ${heldBy})` : ''}`,
+  );
+  return parts.join(', ');
 }
 
 export function pendingIn(plans: ObjectPlan[]): Description['pending'] {

@@ -16,7 +16,7 @@ import { TEMPORAL_UI_URL } from './options.js';
 
 /** Sends nothing yet. */
 export function openRuns(settings: Settings): Runs {
-  return new Runs(new TemporalConnection(loadTemporalConfig()), {
+  return new Runs(new TemporalConnection(loadTemporalConfig), {
     taskQueue: settings.get(TASK_QUEUE),
     controllerOf: (target) => controllerNameOf(ALL_CONTROLLERS, target),
   });
@@ -59,4 +59,10 @@ export function noWorker({ options }: Runs): Problem {
     message: `no worker is polling the task queue ${quote(options.taskQueue)}, so nothing is being reconciled`,
     fix: 'Start "evenkeel run", or check that its TEMPORAL_NAMESPACE and --task-queue are the same as here.',
   };
+}
+
+/** The warning of a command that has answered without Temporal's runs. */
+export function notAsked(error: unknown): Problem {
+  const { reason, message, fix } = reportOf(error);
+  return { reason, message: `runs are left out, and this was compared from your machine instead: ${message}`, fix };
 }

@@ -62,6 +62,10 @@ export class Readiness {
     return new Promise((resolve) => void probeUntilStopped(resolve).then(resolve));
   }
 
+  isReady(name: string): boolean {
+    return this.#parts.get(name)?.problems().length === 0;
+  }
+
   /** The text always names every problem. With `allowOutage`, those that an outage of Temporal explains do not count. */
   report({ allowOutage = false } = {}): { isReady: boolean; text: string } {
     const parts = [...this.#parts].map(([name, { problems, needsTemporal }]) => ({

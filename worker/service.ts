@@ -1,6 +1,6 @@
 import { once, setMaxListeners } from 'node:events';
 
-import { collectDefaultMetrics, Registry } from 'prom-client';
+import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 
 import { LiveReader } from '../clients/kubernetes/live-reader.js';
 import { log } from '../clients/log.js';
@@ -25,6 +25,7 @@ import { exportUnconverged } from './unconverged.js';
 import { runWatcherRole } from './watcher-role.js';
 
 const SEARCH_CHECK_MS = 5000;
+const WAITING = 'all but those of endpoints wait for Temporal, and none is lost';
 
 export interface ServiceOptions {
   settings: Settings;
@@ -47,7 +48,7 @@ export async function runService(options: ServiceOptions): Promise<void> {
   const readiness = new Readiness();
   const selected = selectControllers(known, settings);
   const kubernetes = connectToKubernetes(settings);
-  const temporal = new TemporalConnection(loadTemporalConfig());
+  const temporal = new TemporalConnection(loadTemporalConfig);
   const runs = new Runs(temporal, {
     taskQueue: settings.get(TASK_QUEUE),
     controllerOf: (target) => controllerNameOf(known, target),
@@ -101,11 +102,21 @@ async function work(process: Process, options: ServiceOptions, ending: AbortCont
 
 /** Resolves to true once this cluster has claimed the Temporal namespace, or to false if the process stops first. */
 async function joinTemporal(process: Process, cluster: ClusterCheck, reachable: Promise<void>): Promise<boolean> {
-  const { controllers, runs, readiness, signal } = process;
+  const { controllers, runs, readiness, metrics, signal } = process;
   const selected = controllers.map(({ controller }) => controller);
   readiness.add('start-up', () => ['wakes and passes wait for both servers'], { needsTemporal: true });
 
   const connected = readiness.monitorTemporal(() => runs.temporal.check(), signal);
+  readiness.add('changes', () => (readiness.isReady('temporal') ? [] : [WAITING]), { needsTemporal: true });
+  new Gauge({
+    name: 'evenkeel_temporal_up',
+    help: 'Whether Temporal answers. While it does not, every change waits but those of endpoints.',
+    registers: [metrics],
+    collect() {
+      this.set(Number(readiness.isReady('temporal')));
+    },
+  });
+
   const claimed = Promise.all([reachable, connected.then(() => keepSearchable(runs, signal))]).then(async () => {
     if (!signal.aborted) await claimNamespace(cluster, selected, signal);
   });

@@ -1,4 +1,12 @@
-import { type InjectedSinks, NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+import { unescape } from 'node:querystring';
+
+import {
+  type InjectedSinks,
+  NativeConnection,
+  type NativeConnectionOptions,
+  Worker,
+  type WorkerOptions,
+} from '@temporalio/worker';
 
 import { engineActivities } from '../activities/engine/activities.js';
 import { type Activities, attemptSignal, supervise } from '../activities/engine/attempt.js';
@@ -6,6 +14,7 @@ import { type Sweepable, sweepActivities } from '../activities/engine/sweep.js';
 import { KubeClient } from '../clients/kubernetes/client.js';
 import { LiveReader } from '../clients/kubernetes/live-reader.js';
 import { log } from '../clients/log.js';
+import type { TemporalConfig } from '../clients/temporal/config.js';
 import { TemporalError } from '../clients/temporal/connection.js';
 import { wait } from '../clients/wait.js';
 import type { EngineSinks } from '../workflows/engine/messages.js';
@@ -15,6 +24,7 @@ import type { Process } from './process.js';
 import { installTemporalRuntime } from './temporal-runtime.js';
 
 const RESTART_MS = 2000;
+const CREDENTIALS_CHECK_MS = 2000;
 
 const EVERY_WORKER = {
   // A batch that is cut short is done again by another worker. Both fit in Kubernetes' default 30 s.
@@ -22,22 +32,19 @@ const EVERY_WORKER = {
   shutdownForceTime: '20s',
 } satisfies Partial<WorkerOptions>;
 
-export const WORKFLOW_WORKER = {
+const WORKFLOW_WORKER = {
   // The default is sized from the heap limit, and would hold thousands of runs.
   maxCachedWorkflows: 500,
   // How long a run waits for the worker that last had it, which may be dead.
   stickyQueueScheduleToStartTimeout: '3s',
   // Kubernetes is the only source of truth, so a run that cannot be replayed should free its ID for a new one.
   workflowFailureErrorTypes: { '*': ['NondeterminismError'] },
-  // The SDK interrupts workflow code after 5 s by the wall clock, which a frozen or starved process also reaches, and
-  // Node ends a process that is interrupted inside a promise hook. The option works, but is not in the SDK's types.
-  isolateExecutionTimeout: '24h',
-} satisfies Partial<WorkerOptions> & { isolateExecutionTimeout: string };
+} satisfies Partial<WorkerOptions>;
 
 /** Runs the workflows and activities until the process is told to stop, starting over if Temporal drops the workers. */
 export async function runWorkerRole(process: Process, workflowBundle: string): Promise<void> {
   const { runs, readiness, signal } = process;
-  installTemporalRuntime(process.metrics);
+  installTemporalRuntime(process.metrics, runs.options.taskQueue);
   const queues = queuesOf(process, workflowBundle);
   let problem: string | undefined = 'not polling yet';
   readiness.add('worker', () => (problem === undefined ? [] : [problem]), { needsTemporal: true });
@@ -54,8 +61,8 @@ export async function runWorkerRole(process: Process, workflowBundle: string): P
 }
 
 async function poll({ runs, traces, signal }: Process, queues: WorkerOptions[], onPolling: () => void): Promise<void> {
-  const { address, namespace, connectionOptions } = runs.temporal.config;
-  const connection = await NativeConnection.connect({ ...connectionOptions, address });
+  let { config } = runs.temporal;
+  let connection = await connect(config);
   const workers: Worker[] = [];
   const running: Promise<void>[] = [];
   const stop = (): void => {
@@ -69,19 +76,45 @@ async function poll({ runs, traces, signal }: Process, queues: WorkerOptions[], 
         ...queue,
         ...traces?.workerOptions,
         connection,
-        namespace,
+        namespace: config.namespace,
       });
       workers.push(worker);
       running.push(worker.run());
     }
     onPolling();
-    if (!signal.aborted) await Promise.race(running);
+    const ended = new AbortController();
+    const firstToEnd = Promise.race(running).finally(() => ended.abort());
+    firstToEnd.catch(() => undefined);
+    while (!signal.aborted && (await wait(CREDENTIALS_CHECK_MS, ended.signal))) {
+      const latest = runs.temporal.config;
+      // The connection in use may still work, so new credentials that the server refuses are only tried again.
+      const renewed = latest === config ? undefined : await connect(latest).catch(() => undefined);
+      if (!renewed) continue;
+      const replaced = connection;
+      [config, connection] = [latest, renewed];
+      for (const worker of workers) worker.connection = renewed;
+      await replaced.close();
+      log.info('the worker now uses the rotated credentials for Temporal');
+    }
+    if (!signal.aborted) await firstToEnd;
   } finally {
     signal.removeEventListener('abort', stop);
     stop();
     await Promise.allSettled(running);
     await connection.close();
   }
+}
+
+function connect({ address, connectionOptions, proxy }: TemporalConfig): Promise<NativeConnection> {
+  return NativeConnection.connect({ ...connectionOptions, address, proxy: proxy && tunnelThrough(proxy) });
+}
+
+function tunnelThrough({ hostname, port, username, password }: URL): NativeConnectionOptions['proxy'] {
+  return {
+    type: 'http-connect',
+    targetHost: `${hostname}:${port || 80}`,
+    basicAuth: username ? { username: unescape(username), password: unescape(password) } : undefined,
+  };
 }
 
 function queuesOf(process: Process, workflowBundle: string): WorkerOptions[] {

@@ -13,7 +13,7 @@ import { findSubject, loadReconciler, plansFor, type Subject } from '../cluster.
 import { pendingIn, type Tracking, verdictOf } from '../description.js';
 import { nameOf, noSuchObject } from '../object-name.js';
 import { show } from '../output.js';
-import { linkTo, noWorker, openRuns, requireSameCluster, workersOf } from '../temporal.js';
+import { linkTo, notAsked, noWorker, openRuns, requireSameCluster, workersOf } from '../temporal.js';
 import { type Description, describeView } from '../views/describe.js';
 
 /** The run already says what is wrong, so a silent gateway or cloud must not keep it from the user for long. */
@@ -33,7 +33,7 @@ export async function describe(settings: Settings, words: string[]): Promise<voi
 
   const [plans, writers, warnings] = await Promise.all([
     planSoon(reconciler, subject),
-    describeWriters(reconciler, subject, runs),
+    describeWriters(reconciler, subject, failure ? undefined : runs),
     failure ? [failure] : workerWarnings(runs),
   ]);
   const plan = plans.find((each) => nameOf(each.target) === nameOf(target));
@@ -69,7 +69,7 @@ async function track(runs: Runs, target: Target): Promise<{ tracking: Tracking; 
       startingStatus(runs.options.controllerOf(target), target, [], Date.parse(run.startedAt));
     return { run, tracking: { type: 'open', status } };
   } catch (error) {
-    return { tracking: { type: 'unreachable' }, failure: problemOf(reportOf(error)) };
+    return { tracking: { type: 'unreachable' }, failure: notAsked(error) };
   }
 }
 
@@ -90,12 +90,15 @@ async function planSoon(reconciler: Reconciler, subject: Subject): Promise<Objec
 async function describeWriters(
   reconciler: Reconciler,
   { kube, target }: Subject,
-  runs: Runs,
+  runs: Runs | undefined,
 ): Promise<Description['writers']> {
   // The plan reads the same objects, and reports what cannot be read.
   const writers = (await reconciler.writersOf?.(target, kube).catch(() => undefined)) ?? [];
   return Promise.all(
-    writers.map(async (object) => ({ object, ...verdictOf(object, (await track(runs, object)).tracking, undefined) })),
+    writers.map(async (object) => {
+      const tracking: Tracking = runs ? (await track(runs, object)).tracking : { type: 'unreachable' };
+      return { object, ...verdictOf(object, tracking, undefined) };
+    }),
   );
 }
 

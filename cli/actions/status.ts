@@ -9,15 +9,23 @@ import { type RunStatus, SWEEP_KIND } from '../../rules/engine/run.js';
 import { compareText } from '../../rules/text.js';
 import type { Settings } from '../../worker/settings.js';
 import { installedAmong, objectsOf, openCluster, selectKinds } from '../cluster.js';
+import { compare } from '../comparison.js';
 import { renderError } from '../errors.js';
 import { type Kind, nameOf } from '../object-name.js';
 import { namespaceFilterOf } from '../options.js';
 import { show, wantsJson } from '../output.js';
 import { stopSignal } from '../stop-signal.js';
-import { linkTo, noWorker, openRuns, requireSameCluster, workersOf } from '../temporal.js';
+import { linkTo, notAsked, noWorker, openRuns, requireSameCluster, workersOf } from '../temporal.js';
 import { type Line, print, printAside, renderJson, styled } from '../terminal.js';
 import { timestamp } from '../views/common.js';
-import { OPEN_STATES, type StatusEntry, type StatusReport, statusView } from '../views/status.js';
+import {
+  SHOWN_STATES,
+  OPEN_STATES,
+  type Findings,
+  type StatusEntry,
+  type StatusReport,
+  statusView,
+} from '../views/status.js';
 
 const WATCH_INTERVAL_MS = 2000;
 const MOST_ALIKE_ON_SCREEN = 10;
@@ -30,12 +38,19 @@ interface Sources {
   kinds: Kind[];
 }
 
+interface Gathered {
+  report: StatusReport;
+  /** Whether it comes from Temporal's list of runs, and not from a comparison in its place. */
+  isListed: boolean;
+}
+
 export async function status(settings: Settings, kindWord: string | undefined, watch: boolean): Promise<void> {
   const kinds = selectKinds(settings, kindWord);
   const sources = { settings, kinds, kube: openCluster(settings), runs: openRuns(settings) };
-  const [report] = await Promise.all([gather(sources), requireSameCluster(sources.kube, sources.runs)]);
+  const [{ report, isListed }] = await Promise.all([gather(sources), requireSameCluster(sources.kube, sources.runs)]);
   if (watch) await keepShowing(sources, report);
   else show(settings, report, view);
+  if (!watch && !isListed) process.exitCode = 1;
 }
 
 function view(report: StatusReport): Line[] {
@@ -62,35 +77,34 @@ async function keepShowing(sources: Sources, first: StatusReport): Promise<void>
   drawReport(first);
   for (let restMs = WATCH_INTERVAL_MS; await wait(restMs, signal);) {
     const began = Date.now();
-    await gather(sources).then(drawReport, (error: unknown) =>
-      draw(reportOf(error).message, () => printAside(renderError(error))),
+    await gather(sources).then(
+      ({ report }) => drawReport(report),
+      (error: unknown) => draw(reportOf(error).message, () => printAside(renderError(error))),
     );
     // On a large cluster, a forgotten terminal must not keep the servers busy.
     restMs = Math.max(WATCH_INTERVAL_MS, 2 * (Date.now() - began));
   }
 }
 
-async function gather(sources: Sources): Promise<StatusReport> {
-  const { settings, runs, kinds } = sources;
+async function gather(sources: Sources): Promise<Gathered> {
+  const { settings, runs, kube } = sources;
   const namespace = namespaceFilterOf(settings);
-  const [open, cluster, workers] = await Promise.all([
-    listOpenRuns(runs.temporal, [SWEEP_KIND, ...kinds.map(({ resource }) => resource.kind)]),
+  const [listed, cluster, workers] = await Promise.all([
+    readRuns(sources, namespace).catch((error: unknown) => ({ failure: notAsked(error) })),
     readCluster(sources, namespace),
-    workersOf(runs),
+    workersOf(runs).catch(() => undefined),
   ]);
+  const isListed = !('failure' in listed);
+  const found = isListed ? listed : await compare(settings, kube, cluster.installed, namespace);
 
-  const entries = new Map<string, StatusEntry>();
-  const warnings = [...(workers.length === 0 ? [noWorker(runs)] : []), ...cluster.warnings];
-  for (const { status, ...run } of open) {
-    if (!status || status.state === 'Converged') continue;
-    const { controller, object, state, reason, message, since } = status;
-    if (object.kind === SWEEP_KIND) {
-      if (kinds.some((kind) => kind.controller.name === controller)) warnings.push(...sweepWarnings(status));
-    } else if (!namespace || (object.namespace ?? namespace) === namespace) {
-      const url = linkTo(run, runs, settings);
-      entries.set(nameOf(object), { controller, object, state, reason, message, fix: fixOf(status), since, url });
-    }
-  }
+  const entries = new Map(found.entries.map((entry) => [nameOf(entry.object), entry]));
+  const warnings = [
+    ...(isListed ? [] : [listed.failure]),
+    ...(workers?.length === 0 ? [noWorker(runs)] : []),
+    ...(isListed && !workers ? [WORKERS_UNKNOWN] : []),
+    ...cluster.warnings,
+    ...found.warnings,
+  ];
   // A pause is on the object, so it holds even while no worker has seen it.
   for (const pause of cluster.pauses) {
     const known = entries.get(nameOf(pause.object));
@@ -100,11 +114,29 @@ async function gather(sources: Sources): Promise<StatusReport> {
 
   const objects = [...entries.values()].sort(byUrgency);
   const controllers = new Set([...cluster.controllers, ...objects.map(({ controller }) => controller)]);
-  const totals = Object.fromEntries([...controllers].map((name) => [name, countStates(objects, name)]));
-  return { objects, totals, workers: workers.length, warnings };
+  const states = isListed ? OPEN_STATES : SHOWN_STATES;
+  const totals = Object.fromEntries([...controllers].map((name) => [name, countStates(objects, name, states)]));
+  return { report: { objects, totals, workers: workers?.length ?? 0, warnings }, isListed };
+}
+
+async function readRuns({ settings, runs, kinds }: Sources, namespace: string | undefined): Promise<Findings> {
+  const open = await listOpenRuns(runs.temporal, [SWEEP_KIND, ...kinds.map(({ resource }) => resource.kind)]);
+  const found: Findings = { entries: [], warnings: [] };
+  for (const { status, ...run } of open) {
+    if (!status || status.state === 'Converged') continue;
+    const { controller, object, state, reason, message, since } = status;
+    if (object.kind === SWEEP_KIND) {
+      if (kinds.some((kind) => kind.controller.name === controller)) found.warnings.push(...sweepWarnings(status));
+    } else if (!namespace || (object.namespace ?? namespace) === namespace) {
+      const url = linkTo(run, runs, settings);
+      found.entries.push({ controller, object, state, reason, message, fix: fixOf(status), since, url });
+    }
+  }
+  return found;
 }
 
 interface ClusterFacts {
+  installed: Kind[];
   controllers: string[];
   pauses: StatusEntry[];
   warnings: Problem[];
@@ -122,9 +154,10 @@ async function readCluster({ kube, kinds }: Sources, namespace: string | undefin
       pauses.push({ ...entry, fix: fixOf(entry) });
     }
     const warnings = installed.length > 0 ? [] : [NOTHING_INSTALLED];
-    return { controllers: installed.map(({ controller }) => controller.name), pauses, warnings };
+    return { installed, controllers: installed.map(({ controller }) => controller.name), pauses, warnings };
   } catch (error) {
     return {
+      installed: [],
       controllers: kinds.map(({ controller }) => controller.name),
       pauses: [],
       warnings: [problemOf(reportOf(error))],
@@ -138,16 +171,22 @@ const NOTHING_INSTALLED: Problem = {
   fix: 'Check the kubeconfig context, or run "evenkeel doctor".',
 };
 
+const WORKERS_UNKNOWN: Problem = {
+  reason: 'TemporalError',
+  message: 'Temporal did not say whether a worker is polling',
+  fix: 'Run "evenkeel doctor".',
+};
+
 function sweepWarnings({ controller, state, reason, message, fix }: RunStatus): Problem[] {
   return state === 'Reconciling' ? [] : [{ reason, message: `the sweep of ${controller} fails: ${message}`, fix }];
 }
 
 function byUrgency(left: StatusEntry, right: StatusEntry): number {
-  const rank = ({ state }: StatusEntry): number => OPEN_STATES.indexOf(state);
+  const rank = ({ state }: StatusEntry): number => SHOWN_STATES.indexOf(state);
   return rank(left) - rank(right) || compareText(nameOf(left.object), nameOf(right.object));
 }
 
-function countStates(objects: StatusEntry[], controller: string): Record<string, number> {
+function countStates(objects: StatusEntry[], controller: string, states: readonly string[]): Record<string, number> {
   const own = objects.filter((entry) => entry.controller === controller);
-  return Object.fromEntries(OPEN_STATES.map((state) => [state, own.filter((entry) => entry.state === state).length]));
+  return Object.fromEntries(states.map((state) => [state, own.filter((entry) => entry.state === state).length]));
 }

@@ -2,7 +2,7 @@ import { isDnsLabel, isDnsSubdomain } from '../../rules/kubernetes/names.js';
 import { type ObjectRef, parseKey } from '../../rules/kubernetes/ref.js';
 import { accepted, refused } from '../../rules/parsed.js';
 import { quote } from '../../rules/text.js';
-import { CONTROLLERS, RESYNC_PERIOD, TASK_QUEUE } from '../../worker/flags.js';
+import { RESYNC_PERIOD, TASK_QUEUE } from '../../worker/flags.js';
 import { type Flag, optional } from '../../worker/settings.js';
 import { defineCommand } from '../command.js';
 import { CONTROLLER_FLAGS } from '../flags.js';
@@ -39,7 +39,7 @@ export const status = defineCommand({
   takes: 'kind',
   summary: 'list what has not converged, since when and why',
   description: 'Lists what has not converged, since when and why, in every namespace unless -n names one.',
-  flags: [WATCH, ...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS, ...TEMPORAL_FLAGS, CONTROLLERS],
+  flags: [WATCH, ...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS, ...TEMPORAL_FLAGS, ...CONTROLLER_FLAGS],
   examples: ['evenkeel status', 'evenkeel status ingress -n shop --watch', "evenkeel status -o json | jq '.totals'"],
   action: async ([kind], settings) =>
     (await import('../actions/status.js')).status(settings, kind, settings.get(WATCH)),

@@ -1,7 +1,7 @@
 import { isOpen, latestRunOf } from '../../clients/temporal/records.js';
 import type { Runs } from '../../clients/temporal/runs.js';
-import { hasSearchAttributes } from '../../clients/temporal/search-attributes.js';
-import { SEARCH_ATTRIBUTES, SWEEP_KIND } from '../../rules/engine/run.js';
+import { hasSearchAttributes, registrationCommand } from '../../clients/temporal/search-attributes.js';
+import { SWEEP_KIND } from '../../rules/engine/run.js';
 import { counted, someOf } from '../../rules/text.js';
 import type { Check } from '../../worker/controller.js';
 import { RESYNC_PERIOD } from '../../worker/flags.js';
@@ -29,11 +29,10 @@ export async function checkTemporal(settings: Settings): Promise<{ checks: Check
 
 async function checkSearch({ temporal }: Runs): Promise<Finding> {
   if (await hasSearchAttributes(temporal)) return { result: 'ok', message: 'registered' };
-  const pairs = Object.values(SEARCH_ATTRIBUTES).map((name) => `--name ${name} --type Keyword`);
   return {
     result: 'warning',
     message: 'not registered, so the UI cannot filter runs by controller, object or state',
-    fix: `Evenkeel registers them if it may. Otherwise: temporal operator search-attribute create ${pairs.join(' ')}`,
+    fix: `Evenkeel registers them if it may. Otherwise: ${registrationCommand(temporal.config)}`,
   };
 }
 

@@ -8,15 +8,21 @@ import { stateSpan, timeBetween, warningLines } from './common.js';
 /** In the order in which they need a person. */
 export const OPEN_STATES = ['Blocked', 'Retrying', 'Paused', 'Waiting', 'Reconciling'] as const;
 
-export type OpenState = (typeof OPEN_STATES)[number];
+/** Without Temporal's list of runs, an object that differs is `OutOfSync`, whatever its run is doing. */
+export const SHOWN_STATES = ['OutOfSync', ...OPEN_STATES] as const;
 
 export interface StatusEntry extends Problem {
   controller: string;
   object: Target;
-  state: OpenState;
-  /** Unset for a pause that no run has seen yet. */
+  state: (typeof SHOWN_STATES)[number];
+  /** Unset unless a run says. */
   since?: string;
   url?: string;
+}
+
+export interface Findings {
+  entries: StatusEntry[];
+  warnings: Problem[];
 }
 
 export interface StatusReport {
@@ -28,11 +34,13 @@ export interface StatusReport {
 
 /** @param mostAlike How many objects to list for one state and reason. One outage must not bury the rest. */
 export function statusView({ objects, totals, warnings }: StatusReport, now: number, mostAlike = Infinity): Line[] {
+  const isCompared = Object.values(totals).some((counts) => 'OutOfSync' in counts);
+  const columns = isCompared ? ['OutOfSync', 'Paused'] : OPEN_STATES;
   const totalRows = Object.entries(totals).map(([controller, counts]) => [
     controller,
-    ...OPEN_STATES.map((state) => styled(counts[state] ? undefined : 'dim', String(counts[state] ?? 0))),
+    ...columns.map((state) => styled(counts[state] ? undefined : 'dim', String(counts[state] ?? 0))),
   ]);
-  const summary = table([headings('CONTROLLER', ...OPEN_STATES.map((state) => state.toUpperCase())), ...totalRows]);
+  const summary = table([headings('CONTROLLER', ...columns.map((state) => state.toUpperCase())), ...totalRows]);
   const first = objects[0];
   const sections: Line[][] = [
     first ? table([headings('OBJECT', 'STATE', 'FOR', 'WHY'), ...objectRows(objects, now, mostAlike)]) : [],

@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+
 import {
   Client,
   Connection,
@@ -6,9 +8,11 @@ import {
   makeGrpcRetryInterceptor,
 } from '@temporalio/client';
 
-import { Fault } from '../../rules/engine/fault.js';
+import { Fault, reportOf } from '../../rules/engine/fault.js';
 import { truncate } from '../../rules/text.js';
+import { log } from '../log.js';
 import type { TemporalConfig } from './config.js';
+import { isTemporalCloud } from './links.js';
 
 /** The gRPC status codes with which a server that is up refuses a call. */
 export const GRPC = { invalidArgument: 3, notFound: 5, permissionDenied: 7, unauthenticated: 16 };
@@ -18,28 +22,44 @@ const DEADLINE_MS = 10_000;
 /** gRPC gives a failed handshake the same code as a server that is away. */
 const TLS_FAILURE = /certificate|SSL|TLS/;
 
+/** Files are read again after this long, which is how a rotated certificate or API key is picked up. */
+const RELOAD_MS = 2000;
+
+/** A replaced connection stays open for this long, so that the calls under way can finish. */
+const LINGER_MS = 60_000;
+
+const ON_CLOUD =
+  'On Temporal Cloud the namespace is <name>.<account>: "tcld namespace list" names yours, ' +
+  'and "tcld namespace get --namespace <name>.<account>" shows its address and how it lets clients in.';
+
+interface Session {
+  config: TemporalConfig;
+  connection: Connection;
+  client: Client;
+}
+
 /** A connection that is made on first use, and whose calls have a deadline and fail only with Faults. */
 export class TemporalConnection {
-  readonly #client: Client;
-  readonly #connection: Connection;
+  #session: Session;
+  #loadedAt = performance.now();
+  #reloadProblem: string | undefined;
 
-  constructor(readonly config: TemporalConfig) {
-    // The SDK's own retries wait a second when a run is closing, and go on for minutes when the server is away.
-    const retries = defaultGrpcRetryOptions({ maxAttempts: 4, initialIntervalMs: () => 25, factor: 3 });
-    this.#connection = Connection.lazy({
-      ...config.connectionOptions,
-      address: config.address,
-      interceptors: [makeGrpcRetryInterceptor(retries)],
-      channelArgs: { 'grpc.max_reconnect_backoff_ms': 3000 },
-    });
-    this.#client = new Client({ connection: this.#connection, namespace: config.namespace });
+  /** @param load Throws on a bad setting. It is asked again now and then, for its credentials. */
+  constructor(private readonly load: () => TemporalConfig) {
+    this.#session = openSession(load());
+  }
+
+  /** The same object until the credentials change. */
+  get config(): TemporalConfig {
+    return this.#currentSession().config;
   }
 
   async call<T>(request: (client: Client, connection: Connection) => Promise<T>, deadlineMs = DEADLINE_MS): Promise<T> {
+    const { client, connection, config } = this.#currentSession();
     try {
-      return await this.#client.withDeadline(Date.now() + deadlineMs, () => request(this.#client, this.#connection));
+      return await client.withDeadline(Date.now() + deadlineMs, () => request(client, connection));
     } catch (error) {
-      throw error instanceof Fault ? error : new TemporalError(this.config, error);
+      throw error instanceof Fault ? error : new TemporalError(config, error);
     }
   }
 
@@ -50,7 +70,62 @@ export class TemporalConnection {
   }
 
   close(): Promise<void> {
-    return this.#connection.close();
+    return this.#session.connection.close();
+  }
+
+  #currentSession(): Session {
+    if (performance.now() - this.#loadedAt < RELOAD_MS) return this.#session;
+    this.#loadedAt = performance.now();
+    try {
+      this.#adopt(this.load());
+      this.#reloadProblem = undefined;
+    } catch (error) {
+      // A certificate and its key may be replaced one after the other.
+      const cause = reportOf(error).message;
+      if (cause !== this.#reloadProblem) log.warn({ cause }, 'keeping the last good credentials for Temporal');
+      this.#reloadProblem = cause;
+    }
+    return this.#session;
+  }
+
+  /** Credentials that were written for another server or namespace must not go to this one. */
+  #adopt(loaded: TemporalConfig): void {
+    const { config, connection } = this.#session;
+    if (loaded.address !== config.address || loaded.namespace !== config.namespace) return;
+    if (isDeepStrictEqual(loaded.connectionOptions, config.connectionOptions)) return;
+    this.#session = openSession(loaded);
+    setTimeout(() => void connection.close(), LINGER_MS).unref();
+  }
+}
+
+function openSession(config: TemporalConfig): Session {
+  // The SDK's own retries wait a second when a run is closing, and go on for minutes when the server is away.
+  const retries = defaultGrpcRetryOptions({ maxAttempts: 4, initialIntervalMs: () => 25, factor: 3 });
+  // These variables are gRPC's only way to be given a proxy. It reads them when a channel is made, and prefers them
+  // to the standard ones, which it would read differently from the worker. No host ends in a slash.
+  const variables = config.proxy ? { grpc_proxy: config.proxy.href, no_grpc_proxy: '/' } : {};
+  const connection = withVariables(variables, () =>
+    Connection.lazy({
+      ...config.connectionOptions,
+      address: config.address,
+      interceptors: [makeGrpcRetryInterceptor(retries)],
+      channelArgs: { 'grpc.max_reconnect_backoff_ms': 3000, 'grpc.enable_http_proxy': config.proxy ? 1 : 0 },
+    }),
+  );
+  return { config, connection, client: new Client({ connection, namespace: config.namespace }) };
+}
+
+/** A program that we start later, such as a kubeconfig's plugin, must not inherit them. */
+function withVariables<T>(variables: NodeJS.ProcessEnv, make: () => T): T {
+  const before = Object.keys(variables).map((name) => ({ name, value: process.env[name] }));
+  Object.assign(process.env, variables);
+  try {
+    return make();
+  } finally {
+    for (const { name, value } of before) {
+      if (value === undefined) Reflect.deleteProperty(process.env, name);
+      else process.env[name] = value;
+    }
   }
 }
 
@@ -66,7 +141,7 @@ export class TemporalError extends Fault {
     super({
       reason: 'TemporalError',
       message: `Temporal at ${address} (namespace ${namespace}): ${truncate(details.replace(/\s+/g, ' '), 300)}`,
-      fix: fixFor(code, details),
+      fix: fixFor(code, details) + (isTemporalCloud(address) ? ` ${ON_CLOUD}` : ''),
     });
     this.code = code;
     this.isOutage = !Object.values(GRPC).some((refusal) => refusal === code) && !TLS_FAILURE.test(details);

@@ -1,10 +1,14 @@
 import type { TemporalConfig } from './config.js';
 import type { RunRecord } from './records.js';
 
+export function isTemporalCloud(address: string): boolean {
+  return /\.(tmprl\.cloud|api\.temporal\.io)(:\d+)?$/i.test(address);
+}
+
 /** Where the web UI is when nobody has said: Temporal Cloud's, or that of a development server on this machine. */
 export function guessUiUrl({ address }: Pick<TemporalConfig, 'address'>): string | undefined {
   const [, host = '', port] = /^(.*):(\d+)$/.exec(address) ?? [];
-  if (/\.(tmprl\.cloud|api\.temporal\.io)$/.test(host)) return 'https://cloud.temporal.io';
+  if (isTemporalCloud(address)) return 'https://cloud.temporal.io';
   return ['localhost', '127.0.0.1', '[::1]'].includes(host) ? `http://${host}:${Number(port) + 1000}` : undefined;
 }
 

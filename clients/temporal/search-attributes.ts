@@ -1,7 +1,9 @@
 import { reportOf } from '../../rules/engine/fault.js';
 import { SEARCH_ATTRIBUTES } from '../../rules/engine/run.js';
 import { log } from '../log.js';
+import type { TemporalConfig } from './config.js';
 import { GRPC, hasCode, type TemporalConnection } from './connection.js';
+import { isTemporalCloud } from './links.js';
 
 const NAMES = Object.values(SEARCH_ATTRIBUTES);
 
@@ -19,6 +21,14 @@ export async function hasSearchAttributes(temporal: TemporalConnection): Promise
   }
 }
 
+/** The command with which a person registers the attributes. Temporal Cloud has no operator service. */
+export function registrationCommand({ address, namespace }: Pick<TemporalConfig, 'address' | 'namespace'>): string {
+  const words = isTemporalCloud(address)
+    ? ['tcld namespace search-attributes add', ...NAMES.map((name) => `--search-attribute ${name}=Keyword`)]
+    : ['temporal operator search-attribute create', ...NAMES.map((name) => `--name ${name} --type Keyword`)];
+  return [...words, '--namespace', namespace].join(' ');
+}
+
 let hasWarned = false;
 
 /** Registers the attributes if they are missing and we may. Returns whether they can be used. */
@@ -33,7 +43,7 @@ export async function ensureSearchAttributes(temporal: TemporalConnection): Prom
       if (missing.length > 0) await operatorService.addSearchAttributes({ namespace, searchAttributes });
     });
   } catch (error) {
-    const fields = { attributes: NAMES, cause: reportOf(error).message };
+    const fields = { attributes: NAMES, cause: reportOf(error).message, fix: registrationCommand(temporal.config) };
     if (!hasWarned) log.warn(fields, 'cannot register the search attributes, so runs cannot be filtered by them');
     hasWarned = true;
     return false;

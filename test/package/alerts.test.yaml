@@ -5,31 +5,54 @@ tests:
   - name: one replica that is up is enough
     interval: 1m
     input_series:
-      - { series: 'up{job="evenkeel-metrics", instance="a"}', values: 0x30 }
-      - { series: 'up{job="evenkeel-metrics", instance="b"}', values: 1x10 0x20 }
+      - { series: 'evenkeel_temporal_up{instance="a"}', values: 0x30 }
+      - { series: 'evenkeel_temporal_up{instance="b"}', values: 1x10 0x20 }
       - { series: 'evenkeel_unconverged_up{instance="a"}', values: 0x30 }
       - { series: 'evenkeel_unconverged_up{instance="b"}', values: 1x10 0x20 }
       - { series: 'evenkeel_watch_up{instance="a", resource="secrets"}', values: 0x30 }
       - { series: 'evenkeel_watch_up{instance="b", resource="secrets"}', values: 1x10 0x20 }
     alert_rule_test:
-      - { alertname: EvenkeelDown, eval_time: 10m }
+      - { alertname: EvenkeelDown, eval_time: 20m }
+      - { alertname: EvenkeelCannotListRuns, eval_time: 25m }
       - { alertname: EvenkeelCannotReachTemporal, eval_time: 10m }
       - { alertname: EvenkeelWatchDown, eval_time: 10m }
-      - alertname: EvenkeelDown
-        eval_time: 20m
-        exp_alerts:
-          - exp_labels: { severity: critical }
-            exp_annotations: { summary: 'No Evenkeel process is up, so no change is being applied.' }
       - alertname: EvenkeelCannotReachTemporal
         eval_time: 20m
         exp_alerts:
           - exp_labels: { severity: critical }
-            exp_annotations: { summary: No replica gets an answer from Temporal. Run "evenkeel doctor". }
+            exp_annotations:
+              summary: No replica gets an answer from Temporal, so all changes but those of endpoints wait. Run "evenkeel doctor".
       - alertname: EvenkeelWatchDown
         eval_time: 20m
         exp_alerts:
           - exp_labels: { severity: critical, resource: secrets }
             exp_annotations: { summary: 'No replica is watching secrets, so changes to them are missed.' }
+
+  - name: a release in shadow mode does not stand in for one that has gone
+    interval: 1m
+    input_series:
+      - { series: 'up{job="evenkeel-shadow-metrics"}', values: 1x30 }
+      - { series: 'evenkeel_temporal_up{job="evenkeel-metrics"}', values: 1x10 stale }
+    alert_rule_test:
+      - alertname: EvenkeelDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: 'No Evenkeel process is up, so no change is being applied.' }
+
+  - name: a visibility store that is down is not an outage of Temporal
+    interval: 1m
+    input_series:
+      - { series: evenkeel_temporal_up, values: 1x30 }
+      - { series: evenkeel_unconverged_up, values: 0x30 }
+    alert_rule_test:
+      - { alertname: EvenkeelCannotReachTemporal, eval_time: 20m }
+      - alertname: EvenkeelCannotListRuns
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Temporal cannot list runs. Changes are applied, but the alerts about objects see an old list.
 
   - name: a queue that empties now and then is healthy
     interval: 1m

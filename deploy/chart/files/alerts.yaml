@@ -3,19 +3,29 @@
 groups:
   - name: evenkeel
     rules:
+      # Shadow mode applies nothing, and does not export this metric.
       - alert: EvenkeelDown
-        expr: absent(up{job=~".*evenkeel.*"} == 1)
+        expr: absent(evenkeel_temporal_up)
         for: 5m
         labels: { severity: critical }
         annotations:
           summary: No Evenkeel process is up, so no change is being applied.
 
       - alert: EvenkeelCannotReachTemporal
-        expr: max without (instance, pod) (evenkeel_unconverged_up) == 0
+        expr: max without (instance, pod) (evenkeel_temporal_up) == 0
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: No replica gets an answer from Temporal. Run "evenkeel doctor".
+          summary: No replica gets an answer from Temporal, so all changes but those of endpoints wait. Run "evenkeel doctor".
+
+      - alert: EvenkeelCannotListRuns
+        expr: |
+          max without (instance, pod) (evenkeel_unconverged_up) == 0
+          and max without (instance, pod) (evenkeel_temporal_up) == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Temporal cannot list runs. Changes are applied, but the alerts about objects see an old list.
 
       - alert: EvenkeelWakesNotAccepted
         expr: min_over_time(evenkeel_wake_queue_length[5m]) > 0

@@ -68,10 +68,9 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 - name: TEMPORAL_TLS_CLIENT_KEY_PATH
   value: /etc/evenkeel/temporal-client/tls.key
 {{- end }}
-{{- with .apiKeySecret }}
-- name: TEMPORAL_API_KEY
-  valueFrom:
-    secretKeyRef: { name: {{ quote . }}, key: api-key }
+{{- if .apiKeySecret }}
+- name: TEMPORAL_API_KEY_PATH
+  value: /etc/evenkeel/temporal-api-key/api-key
 {{- end }}
 {{- end -}}
 
@@ -82,6 +81,10 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- with $values.temporal.tls.caSecret }}
 temporal-ca:
   secret: { secretName: {{ quote . }}, items: [{ key: ca.crt, path: ca.crt }] }
+{{- end }}
+{{- with $values.temporal.apiKeySecret }}
+temporal-api-key:
+  secret: { secretName: {{ quote . }}, items: [{ key: api-key, path: api-key }] }
 {{- end }}
 {{- with $values.temporal.tls.clientSecret }}
 temporal-client:
@@ -96,6 +99,6 @@ ingress:
 azure:
   projected:
     sources:
-      - serviceAccountToken: { path: token, audience: "api://AzureADTokenExchange", expirationSeconds: 3600 }
+      - serviceAccountToken: { path: token, audience: {{ $values.azureWorkloadIdentity.audience | default "api://AzureADTokenExchange" | quote }}, expirationSeconds: 3600 }
 {{- end }}
 {{- end -}}

@@ -213,7 +213,7 @@ describe.concurrent('with a worker', () => {
   });
 
   test.for([
-    ['status', 'TEMPORAL_ADDRESS'],
+    ['history ces/any', 'TEMPORAL_ADDRESS'],
     ['describe ces/any', 'KUBECONFIG'],
   ])('%s gives up on a silent server in %s, with one line', async ([command, variable], { expect, onTestFinished }) => {
     const silent = createServer((socket) => socket.on('error', () => undefined).resume());
@@ -276,7 +276,15 @@ test('once the worker has died the commands say so, and release needs no Tempora
   await sandbox.temporalServer.kill();
   expect(await evenkeel('describe', parent.id)).toMatchObject({
     code: 1,
-    stdout: expect.stringMatching(/^State: +Unknown$[^]*create 1 ExternalSecret/m),
+    stdout: expect.stringMatching(/^State: +OutOfSync$[^]*create 1 ExternalSecret[^]*runs are left out/m),
+  });
+  const withoutTemporal = await evenkeel('status', '-o', 'json');
+  expect(withoutTemporal.code).toBe(1);
+  expect(JSON.parse(withoutTemporal.stdout)).toMatchObject({
+    objects: expect.arrayContaining([
+      expect.objectContaining({ object: expect.objectContaining({ name: parent.name }), state: 'OutOfSync' }),
+    ]),
+    warnings: expect.arrayContaining([expect.objectContaining({ reason: 'TemporalError' })]),
   });
   const children = await sandbox.cluster.list('ExternalSecret');
   expect(await evenkeel('release')).toMatchObject({ code: 1, stdout: expect.stringContaining(parent.finalizer) });

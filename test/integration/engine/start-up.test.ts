@@ -86,6 +86,7 @@ test('a server that is away is named and waited for, and what happened meanwhile
   await expect.poll(evenkeel.metrics).toMatch(/^evenkeel_watch_up\{.*\} 1/m);
   await expect.poll(evenkeel.metrics).toMatch(/^evenkeel_wake_queue_length [1-9]/m);
   await expect.poll(podProbe).toBe(200);
+  expect(await evenkeel.metrics()).toMatch(/^evenkeel_temporal_up 0$/m);
   expect((await evenkeel.readyz()).status).toBe(503);
   await sandbox.temporalServer.start();
   await evenkeel.ready();

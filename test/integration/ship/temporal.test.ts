@@ -1,6 +1,9 @@
+import { writeFileSync } from 'node:fs';
+
 import { describe, expect, onTestFinished, test } from 'vitest';
 
 import { createAuthority } from '../../../sandbox/certificates.js';
+import { startForwardProxy } from '../../support/forward-proxy.js';
 import { useSandbox } from '../../support/sandbox.js';
 import { startTemporalFront } from '../../support/temporal-front.js';
 import { startFanOut } from '../../support/one-parent.js';
@@ -12,7 +15,7 @@ describe('a secured Temporal', () => {
   const certificate = authority.issue({ commonName: 'temporal', dnsNames: ['temporal.example'] });
   const file = (text: string) => sandbox.workspace.write(sandbox.uniqueName('pem'), text);
 
-  async function frontWith(options: { clientCa?: string; apiKey?: string }) {
+  async function frontWith(options: Partial<Parameters<typeof startTemporalFront>[0]>) {
     const front = await startTemporalFront({ upstream: sandbox.temporalAddress, certificate, ...options });
     onTestFinished(front.close);
     const env = {
@@ -30,34 +33,77 @@ describe('a secured Temporal', () => {
     'RespondWorkflowTaskCompleted',
   ]);
 
-  async function convergeWith(env: NodeJS.ProcessEnv) {
+  async function start(env: NodeJS.ProcessEnv) {
     const evenkeel = await sandbox.startEvenkeel({ env });
-    await expect.poll((await startFanOut(sandbox)).child).toBeDefined();
-    await sandbox.idle();
-    await evenkeel.kill();
+    onTestFinished(async () => void (await evenkeel.kill()));
     return evenkeel;
   }
 
-  test('is reached with mutual TLS', async () => {
-    const front = await frontWith({ clientCa: authority.cert });
-    const { cert, key } = authority.issue({ commonName: 'evenkeel' });
-    await convergeWith({
-      ...front.env,
-      TEMPORAL_TLS_CLIENT_CERT_PATH: file(cert),
-      TEMPORAL_TLS_CLIENT_KEY_PATH: file(key),
-    });
+  async function converge() {
+    await expect.poll((await startFanOut(sandbox)).child).toBeDefined();
+    await sandbox.idle();
+  }
 
-    expect(front.calls.map(({ method }) => method)).toEqual(BOTH_CONNECTIONS);
-    expect(new Set(front.calls.map(({ client }) => client))).toEqual(new Set(['evenkeel']));
+  test('is reached with mutual TLS through a proxy, and with a rotated certificate', async () => {
+    const front = await frontWith({ clientCa: authority.cert });
+    const proxy = await startForwardProxy();
+    const [first, second] = ['first', 'second'].map((commonName) => authority.issue({ commonName }));
+    const [certPath, keyPath] = [file(first.cert), file(first.key)];
+    const address = front.address.replace('127.0.0.1', 'temporal.localhost');
+    await start({
+      ...front.env,
+      TEMPORAL_ADDRESS: address,
+      HTTPS_PROXY: proxy.url.replace('//', '//dana:p%40ss@'),
+      TEMPORAL_TLS_CLIENT_CERT_PATH: certPath,
+      TEMPORAL_TLS_CLIENT_KEY_PATH: keyPath,
+    });
+    const callsBy = (name: string) => front.calls.filter(({ client }) => client === name).map(({ method }) => method);
+    await converge();
+    expect(callsBy('first')).toEqual(BOTH_CONNECTIONS);
+    const tunnel = { target: address, login: 'dana:p@ss' };
+    expect(proxy.requests).toEqual([tunnel, tunnel]);
+
+    writeFileSync(certPath, second.cert);
+    writeFileSync(keyPath, second.key);
+    await expect.poll(() => callsBy('second')).toContain('GetSystemInfo');
+    await expect.poll(() => proxy.requests).toHaveLength(4);
+    await converge();
+    expect(callsBy('second')).toEqual(BOTH_CONNECTIONS);
   });
 
-  test('is reached with TLS and an API key, which is never logged', async () => {
+  test('is reached with an API key, which is never logged, and with its successor once it is revoked', async () => {
     const front = await frontWith({ apiKey: 'key-canary' });
-    const evenkeel = await convergeWith({ ...front.env, TEMPORAL_API_KEY: 'key-canary\n' });
-
+    const path = file('key-canary\n');
+    const evenkeel = await start({ ...front.env, TEMPORAL_API_KEY_PATH: path });
+    await converge();
     expect(front.calls.map(({ method }) => method)).toEqual(BOTH_CONNECTIONS);
     expect(front.calls.filter(({ isAdmitted }) => !isAdmitted)).toEqual([]);
+
+    front.options.apiKey = 'next-key-canary';
+    const parent = await startFanOut(sandbox);
+    await expect.poll(async () => (await evenkeel.readyz()).status).toBe(503);
+    writeFileSync(path, 'next-key-canary');
+
+    await expect.poll(parent.child).toBeDefined();
+    await evenkeel.ready();
     expect(evenkeel.log()).not.toContain('key-canary');
+  });
+
+  test('serves changes without its visibility store, and status compares instead of listing', async () => {
+    const front = await frontWith({ isUnavailable: (method) => /^(List|Count)Workflow/.test(method) });
+    const evenkeel = await start(front.env);
+    await converge();
+    expect(await evenkeel.metrics()).toMatch(/^evenkeel_unconverged_up 0$[^]*^evenkeel_temporal_up 1$/m);
+
+    const { code, stdout } = await sandbox.evenkeel(['status', '-o', 'json'], { env: front.env });
+    expect(code).toBe(1);
+    expect(JSON.parse(stdout)).toMatchObject({
+      objects: [],
+      warnings: [{ message: expect.stringMatching(/runs are left out.*the store is down/) }],
+    });
+
+    front.options.isUnavailable = undefined;
+    await expect.poll(evenkeel.metrics).toMatch(/^evenkeel_unconverged_up 1$/m);
   });
 
   test.for([

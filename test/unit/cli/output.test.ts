@@ -72,7 +72,8 @@ test('an object with no open run counts as converged only if a comparison agrees
   expect(stateOf(closed('Converged'), { changes: [{}] })).toBe('OutOfSync');
   expect(stateOf({ type: 'none' }, { problems: [{ reason: 'Invalid' }] })).toBe('OutOfSync');
   expect(stateOf(closed('Blocked'), { unknown: {} })).toBe('Unknown');
-  expect(stateOf({ type: 'unreachable' })).toBe('Unknown');
+  expect(stateOf({ type: 'unreachable' })).toBe('Converged');
+  expect(stateOf({ type: 'unreachable' }, { unknown: {} })).toBe('Unknown');
 });
 
 test("a fix names its object, unless it is another's fix", () => {
