@@ -1,6 +1,7 @@
 import type { Registry } from 'prom-client';
 
 import type { KubeReader } from '../clients/kubernetes/reader.js';
+import { withBatches } from '../rules/engine/batch.js';
 import { Fault } from '../rules/engine/fault.js';
 import { SWEEP_KIND } from '../rules/engine/run.js';
 import type { Target } from '../rules/kubernetes/ref.js';
@@ -46,5 +47,5 @@ export function kindsOf({ kinds }: Controller): string[] {
 
 export function controllerNameOf(known: Controller[], { kind, name }: Target): string {
   if (kind === SWEEP_KIND) return name;
-  return known.find((controller) => kindsOf(controller).includes(kind))?.name ?? 'unknown';
+  return known.find((controller) => withBatches(kindsOf(controller)).includes(kind))?.name ?? 'unknown';
 }

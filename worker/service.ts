@@ -8,6 +8,7 @@ import { loadTemporalConfig } from '../clients/temporal/config.js';
 import { TemporalConnection } from '../clients/temporal/connection.js';
 import { Runs } from '../clients/temporal/runs.js';
 import { wait } from '../clients/wait.js';
+import { withBatches } from '../rules/engine/batch.js';
 import { Fault, reportOf } from '../rules/engine/fault.js';
 import { SWEEP_KIND } from '../rules/engine/run.js';
 import { NAMESPACES } from '../rules/kubernetes/core.js';
@@ -15,6 +16,7 @@ import { connectToKubernetes } from './connections.js';
 import type { Controller } from './controller.js';
 import { serveEndpoints } from './endpoints.js';
 import { LOG_LEVEL, ROLE, TASK_QUEUE } from './flags.js';
+import { shrinkHeapWhenIdle } from './idle-memory.js';
 import { controllerNameOf, kindsOf, loadControllers, selectControllers } from './installation.js';
 import { claimNamespace, type ClusterCheck, watchForOtherCluster } from './one-cluster.js';
 import type { Process } from './process.js';
@@ -58,7 +60,8 @@ export async function runService(options: ServiceOptions): Promise<void> {
   const stopEndpoints = await serveEndpoints(settings, readiness, metrics);
 
   collectDefaultMetrics({ register: metrics });
-  exportUnconverged(metrics, () => runs.listOpen([SWEEP_KIND, ...selected.flatMap(kindsOf)]));
+  void shrinkHeapWhenIdle(signal);
+  exportUnconverged(metrics, () => runs.listOpen([SWEEP_KIND, ...withBatches(selected.flatMap(kindsOf))]));
   log.level = settings.get(LOG_LEVEL);
   const servers = { kubernetes: kubernetes.server, temporal: temporal.config.address };
   log.info({ role: settings.get(ROLE), controllers: selected.map(({ name }) => name), ...servers }, 'starting');

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
+import { orLaterBatch } from '../../clients/temporal/batches.js';
 import { isOpen, latestRunOf, liveStatusOf, type RunRecord } from '../../clients/temporal/records.js';
 import type { Runs } from '../../clients/temporal/runs.js';
 import { Fault, type Problem, problemOf, reportOf } from '../../rules/engine/fault.js';
@@ -60,7 +61,7 @@ export async function describe(settings: Settings, words: string[]): Promise<voi
 
 async function track(runs: Runs, target: Target): Promise<{ tracking: Tracking; run?: RunRecord; failure?: Problem }> {
   try {
-    const run = await latestRunOf(runs.temporal, target);
+    const run = await orLaterBatch(runs.temporal, target, await latestRunOf(runs.temporal, target));
     if (run?.execution !== 'Running')
       return { run, tracking: run?.status ? { type: 'closed', status: run.status } : { type: 'none' } };
     const status =

@@ -1,4 +1,5 @@
-import { listRunsOf, type RunRecord } from '../../clients/temporal/records.js';
+import { listRunsAndBatchesOf } from '../../clients/temporal/batches.js';
+import type { RunRecord } from '../../clients/temporal/records.js';
 import { reportOf } from '../../rules/engine/fault.js';
 import type { Settings } from '../../worker/settings.js';
 import { findSubject, loadReconciler } from '../cluster.js';
@@ -11,7 +12,10 @@ import { historyView, type PastRun } from '../views/history.js';
 export async function history(settings: Settings, words: string[], limit: number): Promise<void> {
   const { kube, kind, target } = await findSubject(settings, words);
   const runs = openRuns(settings);
-  const [records] = await Promise.all([listRunsOf(runs.temporal, target, limit + 1), requireSameCluster(kube, runs)]);
+  const [records] = await Promise.all([
+    listRunsAndBatchesOf(runs.temporal, target, limit + 1),
+    requireSameCluster(kube, runs),
+  ]);
   // A deleted object still has its history, but one with neither is probably a slip.
   if (records.length === 0) await requireObject(kind, target, kube);
 

@@ -2,6 +2,7 @@ import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import { listOpenRuns } from '../../clients/temporal/records.js';
 import type { Runs } from '../../clients/temporal/runs.js';
 import { wait } from '../../clients/wait.js';
+import { withBatches } from '../../rules/engine/batch.js';
 import { fixOf } from '../../rules/engine/details.js';
 import { type Problem, problemOf, reportOf } from '../../rules/engine/fault.js';
 import { pauseOf } from '../../rules/engine/pause.js';
@@ -120,7 +121,10 @@ async function gather(sources: Sources): Promise<Gathered> {
 }
 
 async function readRuns({ settings, runs, kinds }: Sources, namespace: string | undefined): Promise<Findings> {
-  const open = await listOpenRuns(runs.temporal, [SWEEP_KIND, ...kinds.map(({ resource }) => resource.kind)]);
+  const open = await listOpenRuns(runs.temporal, [
+    SWEEP_KIND,
+    ...withBatches(kinds.map(({ resource }) => resource.kind)),
+  ]);
   const found: Findings = { entries: [], warnings: [] };
   for (const { status, ...run } of open) {
     if (!status || status.state === 'Converged') continue;

@@ -9,6 +9,7 @@ import { connectToKubernetes } from '../connections.js';
 import type { Controller } from '../controller.js';
 import { serveEndpoints } from '../endpoints.js';
 import { LOG_LEVEL } from '../flags.js';
+import { shrinkHeapWhenIdle } from '../idle-memory.js';
 import { loadControllers, selectControllers } from '../installation.js';
 import { Readiness } from '../readiness.js';
 import type { Settings } from '../settings.js';
@@ -30,6 +31,7 @@ export async function runShadowService(settings: Settings, known: Controller[], 
   const stopEndpoints = await serveEndpoints(settings, readiness, registry);
 
   collectDefaultMetrics({ register: registry });
+  void shrinkHeapWhenIdle(signal);
   log.level = settings.get(LOG_LEVEL);
   const names = controllers.map(({ controller }) => controller.name);
   log.info({ controllers: names, kubernetes: kubernetes.server }, 'starting in shadow mode: nothing will be written');

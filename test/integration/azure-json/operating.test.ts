@@ -157,6 +157,13 @@ test('a burst of pools is written by one batch, which leaves a failing or paused
   const statuses = await Promise.all(names(60).map(fleet.status));
   expect(statuses.filter(Boolean).length).toBeLessThanOrEqual(20);
 
+  const batched = `amp/${namespace}/pool-${statuses.indexOf(undefined)}`;
+  const show = async (command) =>
+    JSON.parse((await sandbox.evenkeel([command, batched, '-o', 'json'], { env: azure.env })).stdout);
+  const changes = [{ action: 'create', count: 1, names: [`${batched.slice(4)}-azure-json`] }];
+  expect((await show('history')).runs).toMatchObject([{ state: 'Converged', changes }]);
+  expect(await show('describe')).toMatchObject({ state: 'Converged', run: { workflowId: BATCH, changes } });
+
   await fleet.patch('AzureMachinePool/paused', { metadata: { annotations: null } });
   await fleet.delete('AzureMachinePool/failing');
   // One change of the Cluster is a burst too, and the runs that it left open hear of the next.
