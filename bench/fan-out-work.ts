@@ -15,10 +15,11 @@ export function namespaceManifest(name: string, group: string): Manifest {
   return { apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels: { group } } };
 }
 
-export function parentManifest(name: string, group: string, key = 'first'): Manifest {
+export function parentManifest(name: string, group: string, key = 'first', templateBytes = 0): Manifest {
   const externalSecretSpec = {
     secretStoreRef: { kind: 'ClusterSecretStore', name: 'vault' },
     data: [{ secretKey: 'token', remoteRef: { key } }],
+    ...(templateBytes > 0 && { target: { template: { data: { bundle: 'x'.repeat(templateBytes) } } } }),
   };
   const spec = { namespaceSelectors: [{ matchLabels: { group } }], externalSecretSpec };
   return { apiVersion: 'external-secrets.io/v1', kind: PARENTS.kind, metadata: { name }, spec };
@@ -51,13 +52,13 @@ export class FanOutWork {
   }
 
   /** Until the status lists every namespace. The parent is named after its group. */
-  create(group: string): Promise<number> {
+  create(group: string, templateBytes = 0): Promise<number> {
     const size = this.#sizeOf(group);
     const isDone = ({ object }: WatchEvent): boolean =>
       object.metadata?.name === group &&
       provisionedSchema.safeParse(object).data?.status.provisionedNamespaces.length === size;
     return this.#time(this.parents.next(1, isDone), async () => {
-      const parent = await this.#cluster.create(parentManifest(group, group));
+      const parent = await this.#cluster.create(parentManifest(group, group, 'first', templateBytes));
       await this.#floor?.create(parent, group);
     });
   }

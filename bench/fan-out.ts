@@ -27,7 +27,7 @@ export function fanOut(options: Options): Promise<Figure[]> {
   const size = Math.ceil(1000 * options.scale);
   const contenders = [evenkeel(), { name: FLOOR }, operator(options, UNTHROTTLED), operator(options, OPERATOR)];
   const targets = [
-    { side: FLOOR, atMost: 1.25 },
+    { side: FLOOR, atMost: 1.15 },
     { side: UNTHROTTLED, atMost: 1 },
     { side: OPERATOR, atMost: 0.5 },
   ];

@@ -2,8 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import pMap, { pMapSkip } from 'p-map';
 
-const CONCURRENCY = 32;
-
 /** No item is begun after this, so that a batch ends, and reports, even while every request is timing out. */
 const STARTING_MS = 5000;
 
@@ -11,6 +9,8 @@ const STARTING_MS = 5000;
 const PATIENCE_MS = 3000;
 
 export interface WorkOptions<Item, Result> {
+  /** @default 32 */
+  concurrency?: number;
   /** Must not throw. */
   work: (item: Item) => Result | Promise<Result>;
   /** The result for an item that is left to finish by itself. Without it, every item is waited for. */
@@ -20,7 +20,7 @@ export interface WorkOptions<Item, Result> {
 /** Works on items in order, a few at a time. Returns the results of those that were begun, which are the first ones. */
 export async function workThrough<Item, Result extends object>(
   items: Item[],
-  { work, whenSlow }: WorkOptions<Item, Result>,
+  { concurrency = 32, work, whenSlow }: WorkOptions<Item, Result>,
 ): Promise<Result[]> {
   const deadline = Date.now() + STARTING_MS;
   const results: (Result | undefined)[] = [];
@@ -36,7 +36,7 @@ export async function workThrough<Item, Result extends object>(
       results.push(undefined);
       return (results[index] = await work(item));
     },
-    { concurrency: CONCURRENCY },
+    { concurrency },
   );
   if (!whenSlow) return finished;
 

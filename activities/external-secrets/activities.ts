@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 
 import type { Scope } from '../../rules/engine/work.js';
+import { WriteWars } from '../../rules/engine/write-war.js';
 import type { WaveClock } from '../../rules/external-secrets/rollout.js';
 import type { Implemented } from '../engine/attempt.js';
 import { applyBatch } from './apply.js';
@@ -16,9 +17,10 @@ export interface FanOutActivities {
   finishClusterExternalSecret(fanOut: FanOut): ReturnType<typeof closeFanOut>;
 }
 
-export function fanOutActivities(shared: Omit<FanOutContext, 'readings'>): Implemented<FanOutActivities> {
+export function fanOutActivities(shared: Omit<FanOutContext, 'readings' | 'wars'>): Implemented<FanOutActivities> {
   const context: FanOutContext = {
     ...shared,
+    wars: new WriteWars(),
     // Counted in namespaces. A reading whose pass has moved to another worker is never asked for again.
     readings: new LRUCache({
       maxSize: 100_000,

@@ -13,8 +13,9 @@ import {
 import { PARENTS } from '../../rules/external-secrets/resources.js';
 import { mergeStatus, statusPatch, type StatusUpdate, statusUpdateOf } from '../../rules/external-secrets/status.js';
 import { addToTally, type NamespaceResult, type Tally } from '../../rules/external-secrets/tally.js';
+import { recordEvent } from '../engine/events.js';
 import { workThrough } from '../engine/work-through.js';
-import { type Batch, previewOf, stretchOf, takeBatch, writesStatus } from './batches.js';
+import { type Batch, budgetOf, previewOf, stretchOf, takeBatch, writesStatus } from './batches.js';
 import { type FanOutContext, readSituation, SUPERSEDED } from './context.js';
 import { NamespaceWriter } from './namespace-writer.js';
 import { readSites } from './sites.js';
@@ -35,20 +36,25 @@ export async function applyBatch(context: FanOutContext, batch: Batch): Promise<
   const situation = await readSituation(context, fanOut);
   if (situation === SUPERSEDED) return situation;
   const goal = goalOf(fanOut.name, situation.parent);
-  const sites = reading ?? (await readSites(kube, goal, fanOut.view));
+  const budget = budgetOf(situation);
+  const sites = reading ?? (await readSites(kube, goal, fanOut.view, budget.concurrency));
   const restraints = restraintsOf(situation, goal, sites, batch.openWaves);
   const decide = (site: Site): NamespacePlan => restrain(planNamespace(goal, site, incurable.has), restraints);
   function* plansAfter(name: string | undefined): Iterable<NamespacePlan> {
     for (const site of sites) if (name === undefined || site.name > name) yield decide(site);
   }
 
-  const plans = takeBatch(plansAfter(after));
-  const writer = new NamespaceWriter(kube, goal, decide, incurable);
-  const results = await workThrough(plans, {
+  const plans = takeBatch(plansAfter(after), budget);
+  const writer = new NamespaceWriter(context, goal, fanOut.revision, decide);
+  const results = await workThrough<NamespacePlan, NamespaceResult>(plans, {
+    concurrency: budget.concurrency,
     work: (plan) => (dueSteps(plan).length > 0 ? writer.converge(plan) : { plan }),
     // The next batch should not wait for one slow namespace.
     whenSlow: plans.at(-1)?.site === sites.at(-1) ? undefined : unanswered,
   });
+
+  const war = results.find(({ failure }) => failure?.waitMs !== undefined)?.failure;
+  if (war && situation.parent) await recordEvent(kube, PARENTS, situation.parent, war.problem);
 
   const last = results.at(-1)?.plan.site.name;
   const through = last === sites.at(-1)?.name ? undefined : last;
@@ -64,7 +70,7 @@ export async function applyBatch(context: FanOutContext, batch: Batch): Promise<
   return {
     changes,
     tally,
-    next: { ...batch, after: through, tally, preview: previewOf(takeBatch(plansAfter(through))) },
+    next: { ...batch, after: through, tally, preview: previewOf(takeBatch(plansAfter(through), budget)) },
   };
 }
 

@@ -7,14 +7,32 @@ import { addToTally, emptyTally, type Tally } from '../../rules/external-secrets
 import { isDeleting } from '../../rules/kubernetes/object.js';
 import type { FanOut } from './context.js';
 
-/** Namespaces that need writes. Those in between that need none ride along. */
-const BATCH_SIZE = 500;
+export interface Budget {
+  /** Namespaces in a batch that need writes. Those in between that need none ride along. */
+  batchSize: number;
+  /** Requests in flight. */
+  concurrency: number;
+}
+
+const BYTES_IN_BATCH = 64e6;
+const BYTES_IN_FLIGHT = 4e6;
+
+/** Each request for a child carries about as many bytes as the parent's spec, and so does its answer. */
+export function budgetOf({ parent }: Situation): Budget {
+  const bytes = Buffer.byteLength(JSON.stringify(parent?.spec ?? {}));
+  return {
+    batchSize: Math.min(500, Math.ceil(BYTES_IN_BATCH / bytes)),
+    concurrency: Math.min(32, Math.ceil(BYTES_IN_FLIGHT / bytes)),
+  };
+}
 
 /** One stretch of the sorted namespaces. It holds no list of changes: the batch decides again for itself. */
 export interface Batch {
   fanOut: FanOut;
   readingId: string;
   openWaves?: number;
+  /** What the deletion guard holds, for the status. */
+  held?: string;
   /** The last namespace of the batch before. */
   after?: string;
   /** What it will probably do, for the step's summary. Empty when only the status is left. */
@@ -24,11 +42,11 @@ export interface Batch {
 }
 
 /** Takes plans from the front until the batch is full. */
-export function takeBatch(plans: Iterable<NamespacePlan>): NamespacePlan[] {
+export function takeBatch(plans: Iterable<NamespacePlan>, { batchSize }: Budget): NamespacePlan[] {
   const taken: NamespacePlan[] = [];
   let busy = 0;
   for (const plan of plans) {
-    if (dueSteps(plan).length > 0 && ++busy > BATCH_SIZE) break;
+    if (dueSteps(plan).length > 0 && ++busy > batchSize) break;
     taken.push(plan);
   }
   return taken;
@@ -46,10 +64,10 @@ export function previewOf(plans: NamespacePlan[]): ChangeSummary {
 /** No batch when neither a namespace nor the status needs a write. */
 export function firstBatch(
   situation: Situation,
-  { goal, plans, pause }: Assessment,
+  { goal, plans, pause, held }: Assessment,
   start: Pick<Batch, 'fanOut' | 'readingId' | 'openWaves'>,
 ): { batch?: Batch; tally: Tally } {
-  const batch = { ...start, preview: previewOf(takeBatch(plans)), tally: emptyTally() };
+  const batch = { ...start, held, preview: previewOf(takeBatch(plans, budgetOf(situation))), tally: emptyTally() };
   if (batch.preview.length > 0) return { batch, tally: batch.tally };
 
   const results = plans.map((plan) => ({ plan }));
@@ -68,9 +86,9 @@ export function writesStatus({ parent }: Situation, isPaused: boolean): boolean 
  * Between them, the batches of a full pass speak for every possible name, which is how it rebuilds the status.
  * @param through The batch's last namespace, unless it is the last batch.
  */
-export function stretchOf({ fanOut, after }: Batch, through: string | undefined): Stretch {
+export function stretchOf({ fanOut, after, held }: Batch, through: string | undefined): Stretch {
   const { namespaces } = fanOut.view;
   const covers = (name: string): boolean =>
     (after === undefined || name > after) && (through === undefined || name <= through);
-  return { isFinal: through === undefined, covers: namespaces ? () => false : covers };
+  return { isFinal: through === undefined, held, covers: namespaces ? () => false : covers };
 }

@@ -5,14 +5,14 @@ import { type ChangeSummary, summarize } from '../../rules/engine/changes.js';
 import { GUARD_RECORD } from '../../rules/engine/guard.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
 import { parentChange } from '../../rules/external-secrets/changes.js';
-import { assess, type Assessment, type Situation } from '../../rules/external-secrets/fan-out.js';
+import { assess, type Assessment, isGuardBusy, type Situation } from '../../rules/external-secrets/fan-out.js';
 import { goalOf } from '../../rules/external-secrets/goal.js';
 import { isRolledOut } from '../../rules/external-secrets/namespace-plan.js';
 import { PARENTS } from '../../rules/external-secrets/resources.js';
 import type { WaveClock } from '../../rules/external-secrets/rollout.js';
 import type { Tally } from '../../rules/external-secrets/tally.js';
 import { recordEvent } from '../engine/events.js';
-import { type Batch, firstBatch } from './batches.js';
+import { type Batch, budgetOf, firstBatch } from './batches.js';
 import { type FanOut, type FanOutContext, readSituation, SUPERSEDED } from './context.js';
 import { readSites, type View } from './sites.js';
 
@@ -23,12 +23,12 @@ export interface Comparison {
   tally: Tally;
   hold?: Outcome;
   clock?: WaveClock;
-  /** The guard has let deletions through, and its record is to be tidied afterwards. */
+  /** The guard has just opened, and its record is to be tidied afterwards. */
   isGuardOpen: boolean;
   changes: ChangeSummary;
 }
 
-/** The guard and waves decide over all namespaces, and this view has too few. */
+/** Waves, and a guard that holds anything, decide over all children, and this view has too few. */
 export const TOO_NARROW = 'too narrow';
 
 /** Reads the namespaces in view, takes the decisions that span them, and says what the first batch will do. */
@@ -39,43 +39,38 @@ export async function compare(
 ): Promise<Comparison | typeof SUPERSEDED | typeof TOO_NARROW> {
   const first = await readSituation(context, fanOut);
   if (first === SUPERSEDED) return first;
-  const sites = await readSites(context.kube, goalOf(fanOut.name, first.parent), fanOut.view);
+  const { view } = fanOut;
+  const sites = await readSites(context.kube, goalOf(fanOut.name, first.parent), view, budgetOf(first).concurrency);
 
   return retryOnConflict(async (isRetry) => {
     const situation = isRetry ? await readSituation(context, fanOut) : first;
     if (situation === SUPERSEDED) return situation;
-    const assessment = assess(situation, sites, clock);
-    if (needsWiderView(assessment, fanOut.view)) return TOO_NARROW;
+    const assessment = assess(situation, sites, { clock, isPartial: view.namespaces !== undefined });
+    const wasGuardBusy = situation.parent !== undefined && isGuardBusy(situation.parent);
+    if (needsWiderView(assessment, view, wasGuardBusy)) return TOO_NARROW;
 
     const { guard, rollout, hold } = assessment;
-    const changes = await recordGuard(context, situation, assessment, fanOut.view);
+    const changes = await recordGuard(context, situation, assessment);
     const readingId = randomUUID();
     const { batch, tally } = firstBatch(situation, assessment, { fanOut, readingId, openWaves: rollout?.openWaves });
     if (batch) context.readings.set(readingId, sites);
-    const isGuardOpen = guard !== undefined && !guard.held && hasDeletions(assessment);
+    const isGuardOpen = wasGuardBusy && guard?.isShut === false;
     return { batch, tally, hold, clock: rollout?.clock, isGuardOpen, changes };
   });
 }
 
-function needsWiderView(assessment: Assessment, { namespaces, anyName }: View): boolean {
-  const { goal, plans, pause } = assessment;
-  if (goal.kind !== 'serve' || pause || anyName) return false;
-  if (hasDeletions(assessment)) return true;
-  return namespaces !== undefined && goal.waves !== undefined && plans.some(isRolledOut);
-}
-
-function hasDeletions({ plans }: Assessment): boolean {
-  return plans.some(({ steps }) => steps.some(({ type }) => type === 'delete'));
+function needsWiderView({ goal, plans, pause, guard }: Assessment, view: View, wasGuardBusy: boolean): boolean {
+  if (goal.kind !== 'serve' || pause || view.anyName) return false;
+  if (wasGuardBusy || guard?.held) return true;
+  return view.namespaces !== undefined && goal.waves !== undefined && plans.some(isRolledOut);
 }
 
 async function recordGuard(
   { kube }: FanOutContext,
   { parent }: Situation,
   { guard }: Assessment,
-  view: View,
 ): Promise<ChangeSummary> {
-  // From a few namespaces, "nothing left to delete" would be a guess.
-  if (!parent || !guard || view.namespaces) return [];
+  if (!parent || !guard) return [];
   if (guard.annotations) await kube.patchMetadata(PARENTS, parent, { annotations: guard.annotations });
   if (guard.held) await recordEvent(kube, PARENTS, parent, guard.held);
   return guard.annotations

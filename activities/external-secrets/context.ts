@@ -2,6 +2,7 @@ import type { LRUCache } from 'lru-cache';
 
 import type { KubeClient } from '../../clients/kubernetes/client.js';
 import type { Portion } from '../../rules/engine/portion.js';
+import type { WriteWars } from '../../rules/engine/write-war.js';
 import type { Situation } from '../../rules/external-secrets/fan-out.js';
 import type { Site } from '../../rules/external-secrets/namespace-plan.js';
 import { PARENTS } from '../../rules/external-secrets/resources.js';
@@ -14,6 +15,7 @@ export interface FanOutContext {
   kube: KubeClient;
   defaultLimit: Portion | undefined;
   incurable: IncurableDrift;
+  wars: WriteWars;
   /**
    * What each pass under way has read, for its next batch. Without it every batch would list the whole cluster. A
    * batch that finds nothing here, on another worker or after a failure, reads again.

@@ -1,15 +1,17 @@
-import { type KubeClient, retryOnConflict } from '../../clients/kubernetes/client.js';
+import { retryOnConflict } from '../../clients/kubernetes/client.js';
 import { ApiError, hasStatus } from '../../clients/kubernetes/errors.js';
+import { digestOf } from '../../rules/digest.js';
 import type { Change } from '../../rules/engine/changes.js';
 import { problemOf, reportOf } from '../../rules/engine/fault.js';
+import { writeWar } from '../../rules/engine/write-war.js';
 import { changeOf } from '../../rules/external-secrets/changes.js';
 import type { Goal } from '../../rules/external-secrets/goal.js';
 import { dueSteps, type NamespacePlan, type Site, type Step } from '../../rules/external-secrets/namespace-plan.js';
 import { CHILDREN } from '../../rules/external-secrets/resources.js';
 import type { NamespaceResult } from '../../rules/external-secrets/tally.js';
 import { NAMESPACES } from '../../rules/kubernetes/core.js';
-import type { IncurableDrift } from './incurable-drift.js';
-import { readSite } from './sites.js';
+import type { FanOutContext } from './context.js';
+import { rereadSite } from './sites.js';
 
 /** As External Secrets Operator words them, since people alert on these. */
 const FAILURE_PREFIXES: Record<Step['type'] | 'read', string> = {
@@ -26,18 +28,47 @@ export class NamespaceWriter {
   readonly changes: Change[] = [];
 
   constructor(
-    private readonly kube: KubeClient,
+    private readonly context: FanOutContext,
     private readonly goal: Goal,
+    private readonly revision: string,
     private readonly decide: (site: Site) => NamespacePlan,
-    private readonly incurable: IncurableDrift,
   ) {}
 
-  async converge(first: NamespacePlan): Promise<NamespaceResult> {
+  async converge(plan: NamespacePlan): Promise<NamespaceResult> {
+    const { wars } = this.context;
+    const key = this.#repairKeyOf(plan);
+    if (key === undefined) return this.#carryOut(plan);
+
+    const waitMs = wars.waitBefore(key, Date.now());
+    if (waitMs > 0) {
+      const problem = writeWar(
+        `namespace ${plan.site.name}`,
+        'Find that writer in the audit log, and stop it. A GitOps tool may take the child for its own by a label.',
+      );
+      return { plan, failure: { problem, statusReason: problem.message, waitMs } };
+    }
+    const result = await this.#carryOut(plan);
+    if (!result.failure) wars.noteWritten(key, Date.now());
+    return result;
+  }
+
+  /** Names writes that a rival could make us repeat. A namespace that is selected and dropped in turn has no rival. */
+  #repairKeyOf(plan: NamespacePlan): string | undefined {
+    const steps = dueSteps(plan);
+    const isFirstServing = steps[0]?.type === 'protect' && steps[1]?.type === 'create';
+    if (plan.standing !== 'provisioned' || isFirstServing) return undefined;
+    const writes = steps
+      .map(changeOf)
+      .map(({ action, name, fields }) => [action, name, fields?.map(({ path }) => path)]);
+    return digestOf(this.revision, plan.site.namespace?.metadata.uid, writes);
+  }
+
+  async #carryOut(first: NamespacePlan): Promise<NamespaceResult> {
     let plan = first;
     let doing: Step['type'] | 'read' = 'read';
     const attempt = async (isRetry: boolean): Promise<void> => {
       doing = 'read';
-      if (isRetry) plan = this.decide(await readSite(this.kube, this.goal, plan.site.name));
+      if (isRetry) plan = this.decide(await rereadSite(this.context.kube, this.goal, plan.site));
       else plan = await this.#confirmPruning(plan);
       for (const step of dueSteps(plan)) {
         doing = step.type;
@@ -66,11 +97,12 @@ export class NamespaceWriter {
   async #confirmPruning(plan: NamespacePlan): Promise<NamespacePlan> {
     const isPruning = plan.standing === 'unselected' && dueSteps(plan).some(({ type }) => type === 'delete');
     if (this.goal.kind !== 'serve' || !isPruning) return plan;
-    return this.decide({ ...plan.site, namespace: await this.kube.get(NAMESPACES, { name: plan.site.name }) });
+    return this.decide({ ...plan.site, namespace: await this.context.kube.get(NAMESPACES, { name: plan.site.name }) });
   }
 
   async #take(step: Step): Promise<void> {
-    const { kube, goal } = this;
+    const { goal } = this;
+    const { kube, incurable } = this.context;
     switch (step.type) {
       case 'protect':
       case 'release': {
@@ -84,7 +116,7 @@ export class NamespaceWriter {
         const stored = await (step.type === 'create'
           ? kube.create(CHILDREN, step.child)
           : kube.replace(CHILDREN, step.child));
-        if (goal.kind === 'serve') this.incurable.noteWritten(goal.template, stored);
+        if (goal.kind === 'serve') incurable.noteWritten(goal.template, stored);
         return;
       }
       case 'delete':

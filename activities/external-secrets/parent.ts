@@ -1,11 +1,11 @@
 import { retryOnConflict } from '../../clients/kubernetes/client.js';
 import { listAll } from '../../clients/kubernetes/reader.js';
 import { type ChangeSummary, summarize } from '../../rules/engine/changes.js';
-import { APPROVAL, decideGuard, GUARD_RECORD, heldDeletions } from '../../rules/engine/guard.js';
+import { decideGuard, GUARD_RECORD } from '../../rules/engine/guard.js';
 import { pauseOf } from '../../rules/engine/pause.js';
 import { MAX_SCOPE_KEYS, type Scope } from '../../rules/engine/work.js';
 import { parentChange } from '../../rules/external-secrets/changes.js';
-import { guardedOf } from '../../rules/external-secrets/fan-out.js';
+import { guardedOf, isGuardBusy } from '../../rules/external-secrets/fan-out.js';
 import { mayBeShortened, namespaceFinalizerOf, PARENT_FINALIZER } from '../../rules/external-secrets/finalizers.js';
 import { CHILDREN, childNameOf, type Parent, PARENTS, readinessOf } from '../../rules/external-secrets/resources.js';
 import { revisionOf } from '../../rules/external-secrets/revision.js';
@@ -75,8 +75,7 @@ function viewOf(parent: Parent | undefined, { everything, keys }: Scope): View {
   // A parent that has never had a pass has no children, under any name.
   const isRenamed =
     listedName === undefined ? hasFinalizer(parent, PARENT_FINALIZER) : listedName !== childNameOf(parent);
-  const isGuardBusy = heldDeletions(parent) !== undefined || parent.metadata.annotations?.[APPROVAL] !== undefined;
-  if (isAskedForAnyName || isRenamed || isGuardBusy) return { anyName: true };
+  if (isAskedForAnyName || isRenamed || isGuardBusy(parent)) return { anyName: true };
 
   const failed = failedNamespacesIn(parent.status).map(({ namespace }) => namespace);
   const namespaces = [...new Set([...keys, ...failed])];

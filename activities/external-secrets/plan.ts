@@ -8,7 +8,7 @@ import { ownChildren } from '../../rules/external-secrets/namespace-plan.js';
 import { CHILDREN, childNameOf, type Parent, PARENTS } from '../../rules/external-secrets/resources.js';
 import { keyOf } from '../../rules/kubernetes/ref.js';
 import { counted, someOf } from '../../rules/text.js';
-import { readNamespaces, readOwned, sitesOf } from './sites.js';
+import { readNamed, readNamespaces, readOwned, sitesOf } from './sites.js';
 
 /** Plans every parent, or `only` one, and then the finalizers that no parent accounts for. */
 export async function* planFanOuts(
@@ -30,7 +30,7 @@ export async function* planFanOuts(
   for (const [parentName, parent] of subjects) {
     if (only !== undefined && parentName !== only) continue;
     const wantedName = parent && childNameOf(parent);
-    const named = wantedName === undefined ? [] : await listAll(reader, CHILDREN, { name: wantedName });
+    const named = wantedName === undefined ? [] : await readNamed(reader, wantedName);
     const others = owned.filter((child) => parentNameOf(child) === parentName && child.metadata.name !== wantedName);
     const assessment = assess(
       { ...settings, parentName, parent, now: Date.now() },

@@ -1,7 +1,9 @@
 import pMap from 'p-map';
 
-import { type KubeReader, listAll } from '../../clients/kubernetes/reader.js';
+import type { KubeReader } from '../../clients/kubernetes/reader.js';
+import { distinct } from '../../rules/collections.js';
 import { parentNameOf } from '../../rules/external-secrets/child.js';
+import { compactor } from '../../rules/external-secrets/compaction.js';
 import type { Goal } from '../../rules/external-secrets/goal.js';
 import type { Site } from '../../rules/external-secrets/namespace-plan.js';
 import { type Child, CHILDREN } from '../../rules/external-secrets/resources.js';
@@ -12,40 +14,59 @@ import { compareText } from '../../rules/text.js';
 
 /** How much of the cluster a pass reads. */
 export interface View {
-  /** Unset means all. These are read one by one, with their ExternalSecrets of every name. */
+  /** Unset means all. These are read one by one, each with the ExternalSecret of the wanted name. */
   namespaces?: string[];
   /** Also look for children of other names, which takes a list of all ExternalSecrets' metadata. */
   anyName?: boolean;
 }
 
 /** The namespaces in view, sorted by name. */
-export async function readSites(reader: KubeReader, goal: Goal, { namespaces, anyName }: View): Promise<Site[]> {
-  if (namespaces) {
-    return pMap(namespaces.toSorted(compareText), (name) => readSite(reader, goal, name), { concurrency: 16 });
-  }
+export async function readSites(reader: KubeReader, goal: Goal, view: View, concurrency: number): Promise<Site[]> {
   const wantedName = goal.kind === 'serve' ? goal.template.name : undefined;
-  const needsOthers = goal.kind === 'clear' || (goal.kind === 'serve' && anyName);
+  if (view.namespaces) {
+    const compact = compactor();
+    const read = async (name: string): Promise<Site> => {
+      const site = await readSite(reader, name, wantedName === undefined ? [] : [wantedName]);
+      return { ...site, externalSecrets: site.externalSecrets.map(compact) };
+    };
+    return pMap(view.namespaces.toSorted(compareText), read, { concurrency });
+  }
+  const needsOthers = goal.kind === 'clear' || (goal.kind === 'serve' && view.anyName);
   const [all, named, owned] = await Promise.all([
     readNamespaces(reader),
-    wantedName === undefined ? [] : listAll(reader, CHILDREN, { name: wantedName }),
+    wantedName === undefined ? [] : readNamed(reader, wantedName),
     needsOthers ? readOwned(reader, goal) : [],
   ]);
   return sitesOf(all, [...named, ...owned.filter(({ metadata }) => metadata.name !== wantedName)]);
 }
 
-export async function readSite(reader: KubeReader, goal: Goal, name: string): Promise<Site> {
-  const needsChildren = goal.kind === 'serve' || goal.kind === 'clear';
-  const [namespace, externalSecrets] = await Promise.all([
+/** Reads a namespace afresh, with the wanted ExternalSecret and those that were seen there before. */
+export function rereadSite(reader: KubeReader, goal: Goal, { name, externalSecrets }: Site): Promise<Site> {
+  const seen = externalSecrets.map(({ metadata }) => metadata.name);
+  return readSite(reader, name, distinct(goal.kind === 'serve' ? [goal.template.name, ...seen] : seen));
+}
+
+/** A list of the namespace's ExternalSecrets would make every parent read every other's child. */
+async function readSite(reader: KubeReader, name: string, childNames: string[]): Promise<Site> {
+  const [namespace, children] = await Promise.all([
     reader.get(NAMESPACES, { name }),
-    needsChildren ? listAll(reader, CHILDREN, { namespace: name }) : [],
+    Promise.all(childNames.map((childName) => reader.get(CHILDREN, { namespace: name, name: childName }))),
   ]);
-  return { name, namespace, externalSecrets };
+  return { name, namespace, externalSecrets: children.filter((child) => child !== undefined) };
 }
 
 export async function readNamespaces(reader: KubeReader): Promise<KubeObject[]> {
   const namespaces: KubeObject[] = [];
-  for await (const page of reader.pages(NAMESPACES)) namespaces.push(...page.map(withoutManagedFields));
+  for await (const page of reader.pages(NAMESPACES)) namespaces.push(...page.map(slimmed));
   return namespaces;
+}
+
+/** Every ExternalSecret of one name, whoever owns it. */
+export async function readNamed(reader: KubeReader, name: string): Promise<Child[]> {
+  const compact = compactor();
+  const named: Child[] = [];
+  for await (const page of reader.pages(CHILDREN, { name })) named.push(...page.map(compact));
+  return named;
 }
 
 /** The metadata of every ExternalSecret that has a parent, or that has the goal's. */
@@ -54,7 +75,7 @@ export async function readOwned(reader: KubeReader, goal?: Goal): Promise<Child[
   for await (const page of reader.pages(metadataOf(CHILDREN))) {
     const isWanted = (parent: string | undefined): boolean =>
       parent !== undefined && parent === (goal?.parentName ?? parent);
-    owned.push(...page.filter((child) => isWanted(parentNameOf(child))).map(withoutManagedFields));
+    owned.push(...page.filter((child) => isWanted(parentNameOf(child))).map(slimmed));
   }
   return owned;
 }
@@ -71,7 +92,7 @@ export function sitesOf(namespaces: KubeObject[], externalSecrets: Child[]): Sit
   return [...sites.values()].sort((left, right) => compareText(left.name, right.name));
 }
 
-/** They are most of an object's metadata, and thousands of these are held at once. */
-function withoutManagedFields({ metadata: { managedFields, ...metadata } }: KubeObject): KubeObject {
+/** Leaves out the bulk of an object's metadata, since thousands of these are held at once. */
+function slimmed({ metadata: { managedFields, annotations, ...metadata } }: KubeObject): KubeObject {
   return { metadata };
 }

@@ -61,12 +61,6 @@ export interface GuardDecision {
 
 type Holds = NonNullable<GuardRecord['holds']>;
 
-const HELD_CAUSES: Record<Holds, Deletion['cause'][]> = {
-  missing: ['missing'],
-  implied: ['missing', 'implied'],
-  all: ['missing', 'implied', 'ordered'],
-};
-
 /** A limit that cannot be read blocks its object: it must never count as no limit. */
 export function invalidLimit(object: KubeObject): Problem | undefined {
   const limit = limitOf(object, undefined);
@@ -103,7 +97,7 @@ export function decideGuard(guarded: Guarded, deletions: Deletion[], total: numb
   const limit = limitOf(object, defaultLimit);
   if (!limit.ok) return { admits: () => false, held: invalidLimit(object), isShut: holdsOf(guarded) !== 'missing' };
 
-  const { record, admissions, named, scope, watched } = recall(guarded, limit.value, deletions);
+  const { record, admissions, named, watched } = recall(guarded, limit.value, deletions);
   const fresh = deletions.filter((deletion) => watched(deletion) && !named.has(deletion.key));
   const countable = keysOf(fresh.filter(({ cause }) => cause !== 'missing'));
 
@@ -120,8 +114,9 @@ export function decideGuard(guarded: Guarded, deletions: Deletion[], total: numb
 
   const admit = (keys: string[], more?: { approved: true }): Admission[] =>
     keys.length === 0 ? [] : [{ at: now, generation: generationOf(object), ...digestsOf(keys), ...more }];
+  const holdsOrders = limit.value !== undefined || fresh.some(({ cause }) => cause === 'ordered');
   const next: GuardRecord = {
-    ...(held.size > 0 && { held: held.size, holds: trips ? scope : 'missing' }),
+    ...(held.size > 0 && { held: held.size, holds: trips ? (holdsOrders ? 'all' : 'implied') : 'missing' }),
     counts: withCount(Object.fromEntries(counts), now, passing.length),
     admitted: [...admissions, ...admit(passing), ...admit(approved, { approved: true })],
   };
@@ -153,13 +148,12 @@ function recall(guarded: Guarded, limit: Portion | undefined, deletions: Deletio
     .map((admission) => ({ admission, keys: namedBy(admission, keys) }))
     .filter((match) => match.keys.length > 0);
   // Removing the limit that shut the guard must not let through what it holds.
-  const scope: Holds = limit || holdsOf(guarded) === 'all' ? 'all' : 'implied';
+  const watchesOrders = limit !== undefined || holdsOf(guarded) === 'all';
   return {
     record,
     admissions: found.map(({ admission }) => admission),
     named: new Set(found.flatMap((match) => match.keys)),
-    scope,
-    watched: ({ cause }: Deletion): boolean => HELD_CAUSES[scope].includes(cause),
+    watched: ({ cause }: Deletion): boolean => cause !== 'ordered' || watchesOrders,
   };
 }
 

@@ -4,7 +4,7 @@ import { type Correction, diffFields, type FieldChange, type ObjectPlan, type Pl
 import { GUARD_RECORD } from '../engine/guard.js';
 import { hasFinalizer, isDeleting } from '../kubernetes/object.js';
 import { keyOf } from '../kubernetes/ref.js';
-import { driftOf } from './child.js';
+import { fieldsOfNewChild } from './child.js';
 import type { Assessment } from './fan-out.js';
 import { LONGEST_PLAIN_NAME, PARENT_FINALIZER } from './finalizers.js';
 import type { Goal } from './goal.js';
@@ -35,7 +35,8 @@ export function changeOf(step: Step): Change {
       fields: [{ path: 'metadata.finalizers' }],
     };
   }
-  const fields = step.type === 'update' ? step.drift : [];
+  // A summary keeps a few examples, and a large template can differ in thousands of fields.
+  const fields = step.type === 'update' ? step.drift.slice(0, 20) : [];
   return { action: step.type, kind: CHILDREN.kind, name: keyOf(step.child.metadata), fields };
 }
 
@@ -45,14 +46,14 @@ export function parentChange(name: string, ...paths: string[]): Change {
 
 /** Spells out what a full pass would do with an assessment. */
 export function objectPlanOf(parent: Parent | undefined, assessment: Assessment): ObjectPlan {
-  const { goal, plans, hold } = assessment;
+  const { goal, plans, held, hold } = assessment;
   const results = plans.map((plan) => ({ plan }));
   const tally = addToTally(emptyTally(), goal, results);
   const outcome = outcomeOf(tally, hold, '');
-  const update = statusUpdateOf(goal, results, tally, { covers: () => true, isFinal: true });
+  const update = statusUpdateOf(goal, results, tally, { covers: () => true, isFinal: true, held });
 
   const target = { kind: PARENTS.kind, name: goal.parentName };
-  const newFields = goal.kind === 'serve' ? driftOf(goal.template, undefined) : [];
+  const newFields = goal.kind === 'serve' ? fieldsOfNewChild(goal.template) : [];
   const changes = plans.flatMap((plan) =>
     plan.steps.map((step): PlannedChange => ({
       ...changeOf(step),

@@ -58,17 +58,18 @@ export function newChild({ name, labels, annotations, owner, spec }: Template, n
   return { metadata: { name, namespace, labels, annotations, ownerReferences: [owner] }, spec };
 }
 
-/** The child with its drift undone, and all that belongs to others left alone. */
+/** The child with its drift undone and the parent as its controller, and all that belongs to others left alone. */
 export function repairedChild(template: Template, child: Child): Child {
   const { labels = {}, annotations = {}, ownerReferences = [] } = child.metadata;
-  const ours = managedPart(template, child);
+  const ours = managedMetadata(template, child);
+  const otherOwners = ownerReferences.filter(({ controller, uid }) => !controller && uid !== template.owner.uid);
   return {
     ...child,
     metadata: {
       ...child.metadata,
       labels: { ...without(labels, ours.labels), ...template.labels },
       annotations: { ...without(annotations, ours.annotations), ...template.annotations },
-      ownerReferences: ownerReferences.map((owner) => (owner.controller ? template.owner : owner)),
+      ownerReferences: [template.owner, ...otherOwners],
     },
     spec: template.spec,
   };
@@ -82,7 +83,13 @@ export interface ManagedPart {
   spec: JsonObject;
 }
 
+type ManagedMetadata = Omit<ManagedPart, 'spec'>;
+
 export function managedPart(template: Pick<Template, 'labels' | 'annotations'>, child: Child): ManagedPart {
+  return { ...managedMetadata(template, child), spec: canonicalSpec(child.spec ?? {}) };
+}
+
+function managedMetadata(template: Pick<Template, 'labels' | 'annotations'>, child: Child): ManagedMetadata {
   const pick = (field: 'labels' | 'annotations', ...always: string[]): StringMap => {
     const keys = new Set([...Object.keys(template[field]), ...keysWeSet(child, field), ...always]);
     return Object.fromEntries(Object.entries(child.metadata[field] ?? {}).filter(([key]) => keys.has(key)));
@@ -91,21 +98,40 @@ export function managedPart(template: Pick<Template, 'labels' | 'annotations'>, 
     labels: pick('labels'),
     annotations: pick('annotations', FORCE_SYNC),
     owner: ownerFields(controllerOf(child)),
-    spec: canonicalSpec(child.spec ?? {}),
   };
 }
 
-/** Where a child differs from the template, or every field for a child that has yet to be made. */
-export function driftOf(template: Template, child: Child | undefined): FieldChange[] {
-  const wanted = { ...template, owner: ownerFields(template.owner), spec: template.canonicalSpec };
-  const before = child && asObject(managedPart(template, child));
-  return diffFields(before, asObject(child ? wanted : { ...wanted, owner: {} }), (path) =>
-    SECRET_PATH.test(path),
-  ).filter(({ before, after, secret }) => child !== undefined || secret === true || !isEmptyObject(before ?? after));
+/** Every field of a child that has yet to be made. */
+export function fieldsOfNewChild(template: Template): FieldChange[] {
+  const wanted = { metadata: asJson({ ...template, owner: {} }), spec: template.canonicalSpec };
+  return diffFields(undefined, wanted, isSecret).filter(({ after, secret }) => secret || !isEmptyObject(after));
 }
 
-function asObject({ labels, annotations, owner, spec }: ManagedPart): JsonObject {
-  return { metadata: { labels, annotations, ownerReferences: owner }, spec };
+/** Where a child differs from the template. */
+export function driftOf(template: Template, child: Child): FieldChange[] {
+  const wanted = asJson({ ...template, owner: ownerFields(template.owner) });
+  const inMetadata = diffFields(asJson(managedMetadata(template, child)), wanted, isSecret, 'metadata');
+  const inSpec = specDriftOf(template, child.spec ?? {});
+  return inMetadata.length === 0 ? inSpec : [...inMetadata, ...inSpec];
+}
+
+/** Children that were read together share one spec, so they can share its comparison too. */
+const specDrifts = new WeakMap<JsonObject, { template: Template; drift: FieldChange[] }>();
+
+function specDriftOf(template: Template, spec: JsonObject): FieldChange[] {
+  const known = specDrifts.get(spec);
+  if (known?.template === template) return known.drift;
+  const drift = diffFields(canonicalSpec(spec), template.canonicalSpec, isSecret, 'spec');
+  specDrifts.set(spec, { template, drift });
+  return drift;
+}
+
+function isSecret(path: string): boolean {
+  return SECRET_PATH.test(path);
+}
+
+function asJson({ labels, annotations, owner }: ManagedMetadata): JsonObject {
+  return { labels, annotations, ownerReferences: owner };
 }
 
 function ownerFields(owner: OwnerReference | undefined): JsonObject {
@@ -114,13 +140,22 @@ function ownerFields(owner: OwnerReference | undefined): JsonObject {
     : {};
 }
 
+/** The entries of `managedFields` that are ours, less their account of the spec, which can be as large as the spec. */
+export function managedMetadataFields({
+  metadata,
+}: Child): { manager: string; fieldsV1: { 'f:metadata': JsonObject } }[] {
+  return (metadata.managedFields ?? []).flatMap(({ manager, fieldsV1 }) => {
+    const fields = isObject(fieldsV1) ? fieldsV1['f:metadata'] : undefined;
+    const ours = OUR_MANAGERS.find((name) => name === manager);
+    return ours && isObject(fields) ? { manager: ours, fieldsV1: { 'f:metadata': fields } } : [];
+  });
+}
+
 /** A child may carry no bookkeeping of ours, so the API server's record of who set what stands in for it. */
 function keysWeSet(child: Child, field: 'labels' | 'annotations'): string[] {
-  return (child.metadata.managedFields ?? []).flatMap(({ manager, fieldsV1 }) => {
-    const metadata = isObject(fieldsV1) ? fieldsV1['f:metadata'] : undefined;
-    const keys = isObject(metadata) ? metadata[`f:${field}`] : undefined;
-    if (!isObject(keys) || !OUR_MANAGERS.some((ours) => ours === manager)) return [];
-    return Object.keys(keys).flatMap((key) => (key.startsWith('f:') ? key.slice(2) : []));
+  return managedMetadataFields(child).flatMap(({ fieldsV1 }) => {
+    const keys = fieldsV1['f:metadata'][`f:${field}`];
+    return Object.keys(isObject(keys) ? keys : {}).flatMap((key) => (key.startsWith('f:') ? key.slice(2) : []));
   });
 }
 

@@ -1,7 +1,8 @@
-import { admittedBy, decideGuard, type GuardDecision, type Guarded } from '../engine/guard.js';
+import { admittedBy, APPROVAL, decideGuard, type GuardDecision, type Guarded, heldDeletions } from '../engine/guard.js';
 import { blocked, type Outcome } from '../engine/outcome.js';
 import { pauseOf } from '../engine/pause.js';
 import type { Portion } from '../engine/portion.js';
+import { isDeleting } from '../kubernetes/object.js';
 import { type Goal, goalOf } from './goal.js';
 import {
   deletionsIn,
@@ -15,6 +16,7 @@ import {
 } from './namespace-plan.js';
 import { CHILDREN, type Parent } from './resources.js';
 import { type Rollout, rolloutOf, type WaveClock, wavesIn } from './rollout.js';
+import { heldIn } from './status.js';
 
 /** All that is known before any namespace has been read. */
 export interface Situation {
@@ -32,12 +34,20 @@ export interface Assessment {
   plans: NamespacePlan[];
   pause?: Outcome;
   guard?: GuardDecision;
+  /** What the status is to say that the guard holds. */
+  held?: string;
   rollout?: Rollout;
   /** How the pass must end even if every namespace goes well. */
   hold?: Outcome;
 }
 
-export function assess(situation: Situation, sites: Site[], clock?: WaveClock): Assessment {
+export interface AssessOptions {
+  clock?: WaveClock;
+  /** The sites are only some of the namespaces, so the status must say how many children there are. */
+  isPartial?: boolean;
+}
+
+export function assess(situation: Situation, sites: Site[], { clock, isPartial }: AssessOptions = {}): Assessment {
   const { parentName, parent, isIncurable, now } = situation;
   const goal = goalOf(parentName, parent);
   const wanted = sites.map((site) => planNamespace(goal, site, isIncurable));
@@ -45,16 +55,18 @@ export function assess(situation: Situation, sites: Site[], clock?: WaveClock): 
   const pause = parent && pauseOf(parent, now);
   const rollout = goal.kind === 'serve' ? rolloutOf(goal, wanted, now, clock) : undefined;
   const guarded = guardedOf(situation);
-  const total = sites.flatMap((site) => ownChildren(goal, site)).length;
+  const listed = isPartial ? (parent?.status?.provisionedNamespaces?.length ?? 0) : 0;
+  const total = Math.max(listed, sites.flatMap((site) => ownChildren(goal, site)).length);
   const deletions = deletionsIn(goal, sites);
   const isDeciding = guarded && !pause && (goal.kind === 'serve' || goal.kind === 'clear');
   const guard = isDeciding ? decideGuard(guarded, deletions, total, CHILDREN.kind) : undefined;
 
   const restraints = restraintsOf(situation, goal, sites, rollout?.openWaves);
   const plans = wanted.map((plan) => restrain(plan, { ...restraints, ...(guard && { admits: guard.admits }) }));
-  const held = guard?.held && blocked(guard.held, rollout?.outcome?.retryAfterMs);
-  const hold = pause ?? held ?? rollout?.outcome ?? (goal.problem && blocked(goal.problem));
-  return { goal, plans, pause, guard, rollout, hold };
+  const shut = guard?.held && blocked(guard.held, rollout?.outcome?.retryAfterMs);
+  const hold = pause ?? shut ?? rollout?.outcome ?? (goal.problem && blocked(goal.problem));
+  const held = guard ? guard.held?.message : heldIn(parent?.status);
+  return { goal, plans, pause, guard, held, rollout, hold };
 }
 
 /**
@@ -84,6 +96,13 @@ export function restraintsOf(
   };
 }
 
+/** `kubectl replace` wipes the guard's record but not the status, which is no longer written once deletion has begun. */
 export function guardedOf({ parent, defaultLimit, now }: Situation): Guarded | undefined {
-  return parent && { object: parent, defaultLimit, now };
+  if (!parent) return undefined;
+  return { object: parent, defaultLimit, now, wasShut: !isDeleting(parent) && heldIn(parent.status) !== undefined };
+}
+
+/** Whether the guard holds something or has an approval to judge. Either takes every child in view. */
+export function isGuardBusy(parent: Parent): boolean {
+  return (heldDeletions(parent) ?? heldIn(parent.status) ?? parent.metadata.annotations?.[APPROVAL]) !== undefined;
 }

@@ -2,12 +2,17 @@ import { parseDuration } from '../duration.js';
 import type { Problem } from '../engine/fault.js';
 import { invalidLimit } from '../engine/guard.js';
 import { hasFinalizer, isDeleting } from '../kubernetes/object.js';
+import { accepted, type Parsed, refused } from '../parsed.js';
+import { quote } from '../text.js';
 import { invalidDurationIn } from './child-spec.js';
 import { type Template, templateOf } from './child.js';
 import { namespaceFinalizerOf } from './finalizers.js';
 import type { Parent } from './resources.js';
 import { type Selection, selectionOf } from './selection.js';
 import { type Waves, wavesOf } from './waves.js';
+
+/** `true` lets the parent take over an ExternalSecret of the wanted name that has no controller. */
+export const ADOPT = 'evenkeel.dev/adopt';
 
 const DEFAULT_REFRESH_MS = 3_600_000;
 
@@ -25,6 +30,7 @@ export interface ServeGoal extends GoalOfAny {
   template: Template;
   selects: Selection;
   waves: Waves | undefined;
+  adopts: boolean;
 }
 
 /** What a parent asks of every namespace. In all four cases, a namespace that is being deleted is released. */
@@ -51,12 +57,29 @@ export function goalOf(parentName: string, parent: Parent | undefined): Goal {
     return freeze({ reason: 'InvalidSelector', message: selection.error, fix: 'Correct the selector.' });
   const waves = wavesOf(parent);
   if (!waves.ok) return freeze({ reason: 'InvalidAnnotation', message: waves.error, fix: 'Correct the annotation.' });
+  const adopts = adoptsOf(parent);
+  if (!adopts.ok) return freeze({ reason: 'InvalidAnnotation', message: adopts.error, fix: 'Correct the annotation.' });
   const template = templateOf(parent);
   const badDuration = invalidDurationIn(template.spec);
   if (badDuration) return freeze({ reason: 'InvalidDuration', message: badDuration, fix: 'Correct the duration.' });
 
   const { problem } = refreshOf(parent.spec?.refreshTime);
-  return { ...goal, kind: 'serve', template, selects: selection.value, waves: waves.value, problem };
+  return {
+    ...goal,
+    kind: 'serve',
+    template,
+    selects: selection.value,
+    waves: waves.value,
+    adopts: adopts.value,
+    problem,
+  };
+}
+
+function adoptsOf({ metadata }: Parent): Parsed<boolean> {
+  const text = metadata.annotations?.[ADOPT] ?? 'false';
+  const word = text.trim().toLowerCase();
+  if (word === 'true' || word === 'false') return accepted(word === 'true');
+  return refused(`${ADOPT}: ${quote(text)} is neither true nor false`);
 }
 
 /** The time between periodic passes. Zero or less means none. */

@@ -1,6 +1,6 @@
 import type { Deletion } from '../engine/guard.js';
 import type { FieldChange, PlannedChange } from '../engine/plan.js';
-import { hasFinalizer, isDeleting, type KubeObject } from '../kubernetes/object.js';
+import { controllerOf, hasFinalizer, isDeleting, type KubeObject } from '../kubernetes/object.js';
 import { keyOf } from '../kubernetes/ref.js';
 import { driftOf, newChild, parentNameOf, repairedChild, type Template } from './child.js';
 import type { Goal, ServeGoal } from './goal.js';
@@ -30,6 +30,8 @@ export interface NamespacePlan {
    * `lingering`: our child is being deleted, and can be made again only once it is gone.
    */
   standing: 'provisioned' | 'foreign' | 'lingering' | 'unselected';
+  /** A child of an earlier name stays, because the wanted one is foreign or lingering. */
+  keepsStrays?: boolean;
 }
 
 /** Whether a child's drift is one that writing does not cure, because an admission webhook puts it back. */
@@ -46,24 +48,33 @@ export function planNamespace(goal: Goal, site: Site, isIncurable: IsIncurable =
   if (isDeleting(namespace) || goal.kind === 'release') return unselected(release);
   if (goal.kind === 'freeze') return unselected([]);
 
-  const strays = unwantedChildren(goal, site).map((child): Step => ({ type: 'delete', child }));
-  if (goal.kind === 'clear' || !isTarget(goal, site)) return unselected([...strays, ...release]);
+  const deletions = unwantedChildren(goal, site).map((child): Step => ({ type: 'delete', child }));
+  if (goal.kind === 'clear' || !isTarget(goal, site)) return unselected([...deletions, ...release]);
 
-  // Children of an earlier name go first, because old and new may both claim one Secret.
   const { template } = goal;
-  const protect: Step[] = release.length === 0 ? [{ type: 'protect', namespace }] : [];
-  const child = site.externalSecrets.find(({ metadata }) => metadata.name === template.name);
-  if (!child) {
-    const create: Step = { type: 'create', child: newChild(template, site.name) };
-    return { site, steps: [...strays, ...protect, create], standing: 'provisioned' };
-  }
-  if (parentNameOf(child) !== goal.parentName) return { site, steps: [...strays, ...release], standing: 'foreign' };
-  if (isDeleting(child)) return { site, steps: strays, standing: 'lingering' };
+  const child = wantedChild(goal, site);
+  const keepsStrays = ownChildren(goal, site).length > 0;
+  if (child && !mayServe(goal, child))
+    return { site, steps: keepsStrays ? [] : release, standing: 'foreign', keepsStrays };
+  if (child && isDeleting(child)) return { site, steps: [], standing: 'lingering', keepsStrays };
 
-  const drift = driftOf(template, child);
-  const needsUpdate = drift.length > 0 && !isIncurable(template, child);
-  const update: Step[] = needsUpdate ? [{ type: 'update', child: repairedChild(template, child), drift }] : [];
-  return { site, steps: [...protect, ...update, ...strays], standing: 'provisioned' };
+  const steps: Step[] = release.length === 0 ? [{ type: 'protect', namespace }] : [];
+  const drift = child ? driftOf(template, child) : [];
+  if (!child) steps.push({ type: 'create', child: newChild(template, site.name) });
+  else if (drift.length > 0 && !isIncurable(template, child)) {
+    steps.push({ type: 'update', child: repairedChild(template, child), drift });
+  }
+  // Children of an earlier name go last, so that they stay if the new one is refused. Where both claim one Secret, the
+  // Operator syncs the new child as soon as the old one's Secret is gone.
+  return { site, steps: [...steps, ...deletions], standing: 'provisioned' };
+}
+
+function wantedChild({ template }: ServeGoal, site: Site): Child | undefined {
+  return site.externalSecrets.find(({ metadata }) => metadata.name === template.name);
+}
+
+function mayServe({ parentName, adopts }: ServeGoal, child: Child): boolean {
+  return parentNameOf(child) === parentName || (adopts && controllerOf(child) === undefined);
 }
 
 export function isTarget(goal: ServeGoal, { name, namespace }: Site): boolean {
@@ -88,8 +99,11 @@ export function deletionsIn(goal: Goal, sites: Site[]): Deletion[] {
 
 function unwantedChildren(goal: Goal, site: Site): Child[] {
   if (!site.namespace || isDeleting(site.namespace) || goal.kind === 'release' || goal.kind === 'freeze') return [];
-  const keptName = goal.kind === 'serve' && isTarget(goal, site) ? goal.template.name : undefined;
-  return ownChildren(goal, site).filter(({ metadata }) => metadata.name !== keptName);
+  const own = ownChildren(goal, site);
+  if (goal.kind === 'clear' || !isTarget(goal, site)) return own;
+  // A child of an earlier name stays for as long as nothing can take its place.
+  const wanted = wantedChild(goal, site);
+  return wanted && (isDeleting(wanted) || !mayServe(goal, wanted)) ? [] : own.filter((child) => child !== wanted);
 }
 
 export interface Restraints {
@@ -98,16 +112,22 @@ export interface Restraints {
   isInOpenWave: (namespace: string) => boolean;
 }
 
-/** Marks the first step that is held back, and all that follow it. */
+/** Marks the steps that are held back. `evenkeel approve` shows exactly the deletions that are marked `guard`. */
 export function restrain(plan: NamespacePlan, { isPaused, admits, isInOpenWave }: Restraints): NamespacePlan {
   const { namespace, name } = plan.site;
   if (!namespace || isDeleting(namespace)) return plan;
 
-  let heldBy: Step['heldBy'] = isPaused ? 'pause' : undefined;
+  const isGuarded = (step: Step): boolean => step.type === 'delete' && !admits(keyOf(step.child.metadata));
+  const deletions = plan.steps.filter(({ type }) => type === 'delete');
+  const holderOf = (step: Step): Step['heldBy'] => {
+    if (isPaused) return 'pause';
+    if (isGuarded(step) || (step.type === 'release' && deletions.some(isGuarded))) return 'guard';
+    // A replacement waits with what it replaces, so that undoing a held rename has nothing to delete.
+    if (step.type === 'create' && deletions.length > 0 && deletions.every(isGuarded)) return 'guard';
+    return 'child' in step && isRolledOut(plan) && !isInOpenWave(name) ? 'wave' : undefined;
+  };
   const steps = plan.steps.map((step) => {
-    if (step.type === 'delete' && !admits(keyOf(step.child.metadata))) heldBy ??= 'guard';
-    const altersChild = step.type === 'update' || step.type === 'delete';
-    if (altersChild && isRolledOut(plan) && !isInOpenWave(name)) heldBy ??= 'wave';
+    const heldBy = holderOf(step);
     return heldBy ? { ...step, heldBy } : step;
   });
   return { ...plan, steps };

@@ -2,8 +2,8 @@ import type { Problem } from '../engine/fault.js';
 import { blocked, converged, type Outcome, retrying, waiting } from '../engine/outcome.js';
 import { MAX_SCOPE_KEYS } from '../engine/work.js';
 import { counted, someOf } from '../text.js';
-import type { Goal } from './goal.js';
-import type { NamespacePlan } from './namespace-plan.js';
+import type { Goal, ServeGoal } from './goal.js';
+import type { NamespacePlan, Step } from './namespace-plan.js';
 
 /** A scope key that no namespace can have. It asks for a full pass that also finds children of other names. */
 export const ANY_NAME = '*/*';
@@ -24,6 +24,8 @@ export interface NamespaceResult {
     problem: Problem;
     /** With the server's own words. It belongs in the parent's status, beside the spec that it may quote. */
     statusReason: string;
+    /** Set when the namespace was not tried, because another writer keeps undoing its writes. */
+    waitMs?: number;
   };
 }
 
@@ -32,6 +34,8 @@ export interface Tally {
   failed: Namespaces;
   /** Why the first of those failed. */
   failure?: Problem;
+  /** Set when all of those are waiting out a write war: how long until the first may be written again. */
+  waitMs?: number;
   foreign: Namespaces;
   lingering: Namespaces;
   /** A child of an earlier name may be left. */
@@ -49,19 +53,26 @@ export function addToTally(before: Tally, goal: Goal, results: NamespaceResult[]
   const tally = structuredClone(before);
   for (const { plan, failure } of results) {
     const { standing, site, steps } = plan;
-    if (failure) note(tally.failed, site.name);
+    if (failure) noteFailure(tally, site.name, failure);
     else if (standing === 'foreign' || standing === 'lingering') note(tally[standing], site.name);
-    tally.failure ??= failure?.problem;
     tally.hasHeld ||= steps.some(({ heldBy }) => heldBy !== undefined);
-    tally.hasStrays ||= steps.some(
-      (step) =>
-        step.type === 'delete' &&
-        (failure !== undefined || step.heldBy !== undefined) &&
-        goal.kind === 'serve' &&
-        step.child.metadata.name !== goal.template.name,
-    );
+    tally.hasStrays ||= goal.kind === 'serve' && leavesStrays(goal, { plan, failure });
   }
   return tally;
+}
+
+function leavesStrays({ template }: ServeGoal, { plan, failure }: NamespaceResult): boolean {
+  const isLeft = (step: Step): boolean =>
+    step.type === 'delete' && step.child.metadata.name !== template.name && (failure ?? step.heldBy) !== undefined;
+  return plan.keepsStrays === true || plan.steps.some(isLeft);
+}
+
+/** A real failure outranks a write war, whose long wait would delay its retry. */
+function noteFailure(tally: Tally, name: string, { problem, waitMs }: NonNullable<NamespaceResult['failure']>): void {
+  note(tally.failed, name);
+  if (tally.failure && tally.waitMs === undefined) return;
+  if (!tally.failure || waitMs === undefined) tally.failure = problem;
+  tally.waitMs = waitMs && Math.min(waitMs, tally.waitMs ?? waitMs);
 }
 
 function note(namespaces: Namespaces, name: string): void {
@@ -74,9 +85,10 @@ export function unfinishedKeys({ failed, foreign, lingering, hasStrays }: Tally)
 
 /** @param hold What keeps the parent from converging whatever its namespaces do: a pause, the guard, a rollout. */
 export function outcomeOf(tally: Tally, hold: Outcome | undefined, success: string): Outcome {
-  const { failed, failure, foreign, lingering } = tally;
+  const { failed, failure, waitMs, foreign, lingering } = tally;
   if (failure) {
     const problem = { ...failure, message: `${named(failed)} failed: ${failure.message}` };
+    if (waitMs !== undefined) return blocked(problem, Math.min(waitMs, hold?.retryAfterMs ?? waitMs));
     return failure.reason === 'Invalid'
       ? blocked(problem, hold?.retryAfterMs ?? INVALID_RECHECK_MS)
       : retrying(problem);
@@ -86,7 +98,9 @@ export function outcomeOf(tally: Tally, hold: Outcome | undefined, success: stri
     return blocked({
       reason: 'ForeignExternalSecret',
       message: `an ExternalSecret that is not ours has the wanted name in ${named(foreign)}`,
-      fix: 'Delete that ExternalSecret, set another spec.externalSecretName, or stop selecting the namespace.',
+      fix:
+        'Delete that ExternalSecret, set another spec.externalSecretName, or stop selecting the namespace. ' +
+        'To take over one that has no controller, as after a restore, annotate the parent with evenkeel.dev/adopt=true.',
     });
   }
   if (lingering.count > 0) {

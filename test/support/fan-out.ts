@@ -68,6 +68,8 @@ export function fanOutFixture(sandbox: Sandbox, name = uniqueName('parent')) {
         spec,
       }),
 
+    events: () => cluster.list('Event', { fieldSelector: `involvedObject.name=${name}` }),
+
     /** The status of its latest run. */
     run: () => sandbox.client.workflow.getHandle(workflowId).query<RunStatus>('status'),
     /** The outcome of a full pass that begins after this call. */

@@ -9,7 +9,7 @@ import {
 import { type Child, type Parent, readinessOf } from '../../rules/external-secrets/resources.js';
 import { revisionOf } from '../../rules/external-secrets/revision.js';
 import type { Selectors } from '../../rules/external-secrets/selection.js';
-import { hasFinalizer, isDeleting, type KubeObject } from '../../rules/kubernetes/object.js';
+import { controllerOf, hasFinalizer, isDeleting, type KubeObject } from '../../rules/kubernetes/object.js';
 import { compareText } from '../../rules/text.js';
 
 // What the watcher keeps of each kind. No spec is among it, only digests.
@@ -39,6 +39,8 @@ export interface KeptNamespace {
 export interface KeptChild {
   /** Unset for an ExternalSecret that is nobody's child. */
   parent?: string;
+  /** An ExternalSecret that loses its controller may be adopted. */
+  hasController?: boolean;
   digest?: string;
   isTerminating?: boolean;
 }
@@ -81,7 +83,7 @@ export function keepNamespace(namespace: KubeObject): KeptNamespace {
 /** Only keys that we are on record as having set go into the digest, so one that someone overwrites drops out of it. */
 export function keepChild(child: Child): KeptChild {
   const parent = parentNameOf(child);
-  if (parent === undefined) return {};
+  if (parent === undefined) return { hasController: controllerOf(child) !== undefined };
   return { parent, digest: childDigest({ labels: {}, annotations: {} }, child), isTerminating: isDeleting(child) };
 }
 

@@ -89,7 +89,9 @@ export class FanOutTriggers {
       const isInService = after?.parent === name && !after.isTerminating;
       const isAmiss = isWanted ? !isInService || after.digest !== parent.childDigest : isInService;
       const wasHeld = parent.isGuardShut && before?.parent === name && !isInService;
-      if (isAmiss || wasHeld) this.#wake(name, causeOf(CHILDREN.kind, change), [namespace]);
+      // A pass over one namespace reads only the child of the wanted name.
+      const scope = parent.childName === ref.name ? namespace : ANY_NAME;
+      if (isAmiss || wasHeld) this.#wake(name, causeOf(CHILDREN.kind, change), [scope]);
     }
   }
 

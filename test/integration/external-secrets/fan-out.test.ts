@@ -87,7 +87,7 @@ describe.concurrent('children', () => {
       .toMatchObject({ metadata: { uid, labels: { tier: 'db' } }, spec: { secretStoreRef: { name: 'other' } } });
   });
 
-  test('a rename deletes the old child before it creates the new one', async ({ expect }) => {
+  test('a rename creates the new child before it deletes the old one', async ({ expect }) => {
     const { parent, namespace } = await served(expect, 1);
     const mark = sandbox.mark();
 
@@ -98,7 +98,7 @@ describe.concurrent('children', () => {
       .toMatchObject({ externalSecretName: 'renamed', provisionedNamespaces: [namespace] });
     expect((await parent.allChildren()).map(({ metadata }) => metadata.name)).toEqual(['renamed']);
     const writes = mark.writes().filter((write) => write.namespace === namespace);
-    expect(writes.map(({ verb }) => verb)).toEqual(['delete', 'create']);
+    expect(writes.map(({ verb }) => verb)).toEqual(['create', 'delete']);
   });
 
   test('a rename whose deletion fails keeps the old name in the status, and finishes later', async ({ expect }) => {
@@ -107,11 +107,42 @@ describe.concurrent('children', () => {
 
     await parent.edit({ externalSecretName: 'renamed' });
     await expect.poll(parent.status).toMatchObject({ externalSecretName: parent.name, conditions: NOT_READY });
-    expect(await parent.child(namespace, 'renamed')).toBeUndefined();
 
     fault.remove();
     await expect.poll(parent.status).toMatchObject({ externalSecretName: 'renamed', conditions: READY });
     expect(await parent.child(namespace)).toBeUndefined();
+  });
+
+  test('a rename removes an old child only where the new one exists', async (context) => {
+    const { expect } = context;
+    const { parent, namespaces } = await served(expect, 3);
+    const [refused, taken, free] = namespaces;
+    const name = sandbox.uniqueName('renamed');
+    const names = async () =>
+      (await parent.allChildren()).map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
+    let isRefusing = true;
+    await startWebhook(context, sandbox, parent.labels, ({ operation, namespace }) =>
+      isRefusing && operation === 'CREATE' && namespace === refused ? { deny: 'no' } : undefined,
+    );
+    const foreign = await parent.createForeign(taken, { name });
+
+    await parent.edit({ externalSecretName: name });
+
+    await expect.poll(parent.status).toMatchObject({
+      externalSecretName: parent.name,
+      provisionedNamespaces: [free],
+      failedNamespaces: [{ namespace: refused }, { namespace: taken }],
+    });
+    expect(await names()).toEqual([`${refused}/${parent.name}`, `${taken}/${parent.name}`, `${free}/${name}`]);
+    expect(await parent.finalizersOn(taken)).toEqual([parent.finalizer]);
+
+    isRefusing = false;
+    await expect
+      .poll(parent.status)
+      .toMatchObject({ externalSecretName: parent.name, provisionedNamespaces: [refused, free] });
+    await sandbox.cluster.delete(foreign);
+    await expect.poll(parent.status).toMatchObject({ externalSecretName: name, conditions: READY });
+    expect(await names()).toEqual(namespaces.map((namespace) => `${namespace}/${name}`));
   });
 
   test('force-sync reaches the child, even when empty, and leaves it again', async ({ expect }) => {
@@ -192,6 +223,54 @@ describe.concurrent('children', () => {
     await expect
       .poll(parent.status)
       .toEqual({ externalSecretName: parent.name, provisionedNamespaces: [blocked, free], conditions: READY });
+  });
+
+  test('evenkeel.dev/adopt takes over an ExternalSecret that has no controller, and no other', async ({ expect }) => {
+    const parent = fanOutFixture(sandbox);
+    const [restored, owned] = await parent.namespaces(2);
+    const { uid } = (await sandbox.cluster.get(`Namespace/${owned}`)).metadata;
+    const ownerReferences = [{ apiVersion: 'v1', kind: 'Namespace', name: owned, uid, controller: true }];
+    const ownerless = await parent.createForeign(restored, { labels: { restore: 'nightly' } });
+    const anothers = await parent.createForeign(owned, { ownerReferences });
+    await parent.create();
+    await expect.poll(parent.run).toMatchObject({ fix: expect.stringContaining('evenkeel.dev/adopt=true') });
+
+    await parent.annotate({ 'evenkeel.dev/adopt': 'True' });
+
+    await expect.poll(parent.status).toMatchObject({ provisionedNamespaces: [restored] });
+    expect(await parent.allChildren()).toMatchObject([
+      { metadata: { uid: ownerless.metadata.uid, labels: { restore: 'nightly' } }, spec: childSpec() },
+    ]);
+    expect(await parent.child(owned)).toEqual(anothers);
+
+    await sandbox.cluster.patch(anothers, { metadata: { ownerReferences: null } });
+    await expect.poll(parent.status).toMatchObject({ provisionedNamespaces: [restored, owned], conditions: READY });
+  });
+
+  test('a child that another controller keeps deleting is given up for a while, until the parent is edited', async ({
+    expect,
+  }) => {
+    const { parent, namespaces } = await served(expect, 2);
+    const [pruned, other] = namespaces;
+    const mark = sandbox.mark();
+
+    await expect
+      .poll(async () => {
+        const child = await parent.child(pruned);
+        if (child) await sandbox.cluster.delete(child);
+        return parent.status();
+      })
+      .toMatchObject({
+        provisionedNamespaces: [other],
+        failedNamespaces: [{ namespace: pruned, reason: expect.stringContaining('keeps undoing') }],
+        conditions: NOT_READY,
+      });
+    expect(mark.writes().filter(({ namespace }) => namespace === pruned)).toHaveLength(3);
+    await expect.poll(parent.run).toMatchObject({ state: 'Blocked', reason: 'WriteWar' });
+    expect(await parent.events()).toMatchObject([{ type: 'Warning', reason: 'WriteWar' }]);
+
+    await parent.edit({ externalSecretSpec: childSpec('second') });
+    await expect.poll(parent.status).toMatchObject({ provisionedNamespaces: namespaces, conditions: READY });
   });
 
   test('a mutating webhook causes no write loop', async (context) => {
@@ -306,6 +385,100 @@ describe.concurrent('selection', () => {
     await expect.poll(parent.served).toEqual([namespace]);
     expect(await parent.child(namespace)).toBeDefined();
   });
+});
+
+describe.concurrent('the deletion guard, with no limit set', () => {
+  const holding = (expect, count: number) => {
+    const message = expect.stringContaining(`the deletion of ${count} ExternalSecret`);
+    return {
+      failedNamespaces: [{ namespace: 'unknown', reason: message }],
+      conditions: [{ type: 'Ready', status: 'False', message }],
+    };
+  };
+
+  test('holds a selector typo and says so, and an approval lets it through', async ({ expect }) => {
+    const { parent, namespaces } = await served(expect, 11);
+
+    await parent.edit({ namespaceSelectors: [{ matchLabels: { [parent.label]: 'yse' } }] });
+
+    await expect.poll(parent.status).toMatchObject(holding(expect, 11));
+    await expect.poll(parent.run).toMatchObject({ state: 'Blocked', reason: 'DeletionsHeld' });
+    expect(await parent.events()).toMatchObject([{ type: 'Warning', reason: 'DeletionsHeld' }]);
+    expect(await parent.served()).toEqual(namespaces);
+
+    expect(await sandbox.evenkeel(['approve', parent.workflowId, '--yes'])).toMatchObject({ code: 0 });
+    await expect.poll(parent.status).toEqual({ externalSecretName: parent.name, conditions: READY });
+    await expect.poll(parent.served).toEqual([]);
+  });
+
+  test('holds a rename, whose undoing leaves the same children', async ({ expect }) => {
+    const { parent, namespaces } = await served(expect, 11);
+    const children = await parent.allChildren();
+
+    await parent.edit({ externalSecretName: sandbox.uniqueName('renamed') });
+    await expect.poll(parent.status).toMatchObject(holding(expect, 11));
+    await parent.edit({ externalSecretName: null });
+
+    await expect.poll(parent.status).toMatchObject({ provisionedNamespaces: namespaces, conditions: READY });
+    expect(await parent.allChildren()).toEqual(children);
+  });
+
+  test('trips on labels that go one by one, stays shut through a replace, and obeys a deletion', async ({ expect }) => {
+    const { parent, namespaces } = await served(expect, 12);
+    await Promise.all(namespaces.slice(0, 9).map(parent.deselect));
+    await expect.poll(parent.status).toMatchObject({ provisionedNamespaces: namespaces.slice(9) });
+    await parent.deselect(namespaces[9]);
+    await expect.poll(parent.served).toEqual(namespaces.slice(10));
+    await parent.deselect(namespaces[10]);
+    await expect.poll(parent.status).toMatchObject(holding(expect, 1));
+
+    await expect
+      .poll(async () => {
+        const { metadata, status, ...rest } = await parent.get();
+        const replaced = { ...rest, metadata: { name: parent.name, resourceVersion: metadata.resourceVersion } };
+        return sandbox.cluster.request(
+          'PUT',
+          `/apis/external-secrets.io/v1/clusterexternalsecrets/${parent.name}`,
+          replaced,
+        );
+      })
+      .toBeDefined();
+    expect(await parent.reconcile()).toMatchObject({ reason: 'DeletionsHeld' });
+    expect(await parent.served()).toEqual(namespaces.slice(10));
+
+    await sandbox.cluster.delete(parent.ref);
+    await expect.poll(parent.get).toBeUndefined();
+    expect(await parent.served()).toEqual([]);
+  });
+});
+
+test('a namespace that comes or goes costs no list, however many parents select it', async ({ expect }) => {
+  const { parent, namespace } = await served(expect, 1);
+  const others = Array.from({ length: 7 }, () => fanOutFixture(sandbox));
+  await Promise.all(others.map(({ create }) => create({ namespaceSelectors: [{ matchLabels: parent.labels }] })));
+  const allServe = (namespaces: string[]) =>
+    Promise.all(
+      [parent, ...others].map(({ status }) => expect.poll(status).toMatchObject({ provisionedNamespaces: namespaces })),
+    );
+  await allServe([namespace]);
+  const mark = sandbox.mark();
+
+  const [added] = await parent.namespaces(1);
+  await allServe([namespace, added].sort());
+  expect(await parent.finalizersOn(added)).toHaveLength(8);
+  await parent.deselect(added);
+  await allServe([namespace]);
+  expect(await parent.finalizersOn(added)).toEqual([]);
+
+  // Earlier tests' parents may still be retrying, so only the requests for these children are looked at.
+  const ours = new RegExp(
+    [parent, ...others]
+      .map(({ name }) => name)
+      .concat(added)
+      .join('|'),
+  );
+  const requests = mark.requests().filter(({ uri }) => ours.test(uri));
+  expect(requests.filter(({ verb }) => verb === 'list')).toEqual([]);
 });
 
 describe.concurrent('finalizers', () => {

@@ -56,8 +56,7 @@ describe.concurrent('the deletion guard', () => {
     await parent.edit({ namespaceSelectors: [], namespaces: [namespaces[0], newcomer] });
     await parent.held('3 ExternalSecrets');
     expect(await parent.served()).toEqual([...namespaces, newcomer]);
-    const events = await sandbox.cluster.list('Event', { fieldSelector: `involvedObject.name=${parent.name}` });
-    expect(events).toMatchObject([{ type: 'Warning', reason: 'DeletionsHeld' }]);
+    expect(await parent.events()).toMatchObject([{ type: 'Warning', reason: 'DeletionsHeld' }]);
 
     await parent.approve(namespaces.slice(1));
     await expect.poll(parent.served).toEqual([namespaces[0], newcomer]);
@@ -216,7 +215,7 @@ describe.concurrent('pauses and malformed annotations', () => {
     await expect.poll(parent.get).toBeUndefined();
   });
 
-  test.for([LIMIT, WAVES])(
+  test.for([LIMIT, WAVES, 'evenkeel.dev/adopt'])(
     'a malformed %s blocks the parent, and protects it meanwhile',
     async (annotation, { expect }) => {
       const { parent, namespaces } = await served(expect, 2, {});

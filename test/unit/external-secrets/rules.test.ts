@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 
 import { healthOf } from '../../../rules/external-secrets/child-health.js';
 import { canonicalSpec, invalidDurationIn } from '../../../rules/external-secrets/child-spec.js';
-import { driftOf, parentNameOf, templateOf } from '../../../rules/external-secrets/child.js';
+import { fieldsOfNewChild, parentNameOf, templateOf } from '../../../rules/external-secrets/child.js';
 import { namespaceFinalizerOf } from '../../../rules/external-secrets/finalizers.js';
 import { selectionOf } from '../../../rules/external-secrets/selection.js';
 import { mergeStatus, statusPatch } from '../../../rules/external-secrets/status.js';
@@ -69,9 +69,8 @@ describe('comparing specs', () => {
 
   test("a template's values never show in a diff", () => {
     const template = { data: { password: 'hunter2' }, templateFrom: [{ literal: 'hunter2' }] };
-    const drift = driftOf(
+    const drift = fieldsOfNewChild(
       templateOf({ metadata: { name: 'a' }, spec: { externalSecretSpec: { target: { template } } } }),
-      undefined,
     );
     expect(drift).toEqual([
       { path: 'spec.target.template.data.password', secret: true },
