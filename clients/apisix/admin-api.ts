@@ -61,10 +61,14 @@ export class AdminApi implements GatewayEndpoint {
   }
 
   async schema(name: string): Promise<Schema | undefined> {
-    if (!/^[\w-]+(?:\?schema_type=metadata)?$/.test(name)) return undefined;
-    const path = name.includes('?') ? `plugins/${name}` : `schema/plugins/${name}`;
+    const [, plugin, isMetadata] = /^([\w-]+)(\/metadata)?$/.exec(name) ?? [];
+    if (!plugin) return undefined;
+    // The schema of a plugin's metadata is given only among those of all plugins.
+    const path = isMetadata ? 'plugins?all=true' : `schema/plugins/${plugin}`;
     const { status, json } = await this.connection.send({ method: 'GET', path, share: ONE_OBJECT });
-    return status === 200 ? json : undefined;
+    const entry = json?.[plugin];
+    const schema = isMetadata ? isObject(entry) && entry.metadata_schema : json;
+    return status === 200 && isObject(schema) ? schema : undefined;
   }
 
   /** Global rules go first, since they may protect the routes that follow. Deletions go last. */
@@ -136,6 +140,12 @@ export class AdminApi implements GatewayEndpoint {
         const id = textOf(item.value.id) || textOf(item.key).replace(/.*\//, '');
         if (only?.has(id) ?? true) held[kind].set(id, { id, ...withoutBookkeeping(item.value) });
       }
+    });
+    // A list shows the secret fields of plugin metadata encrypted, and a read by ID shows them as they were sent.
+    await pMap([...held.plugin_metadata.keys()], async (id) => {
+      const object = await this.#get('plugin_metadata', id, ONE_OBJECT);
+      if (object) held.plugin_metadata.set(id, { id, ...object });
+      else held.plugin_metadata.delete(id);
     });
     return { held };
   }

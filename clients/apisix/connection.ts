@@ -30,8 +30,8 @@ export interface AdminRequest {
   share?: number;
 }
 
-/** `json` and `error` are the gateway's own words, which can echo what it was sent. Neither may be passed on. */
-export interface AdminAnswer extends Omit<HttpResponse, 'text'> {
+/** `text`, `json` and `error` are the gateway's own words, which can echo what it was sent. None may be passed on. */
+export interface AdminAnswer extends HttpResponse {
   json: JsonObject | undefined;
   error: string;
 }
@@ -77,7 +77,7 @@ export class AdminConnection {
       });
     }
     const json = parseObject(text);
-    return { status, headers, json, error: typeof json?.error_msg === 'string' ? json.error_msg : '' };
+    return { status, headers, text, json, error: typeof json?.error_msg === 'string' ? json.error_msg : '' };
   }
 
   unexpected({ method, path }: AdminRequest, { status }: Pick<AdminAnswer, 'status'>): GatewayFault {

@@ -33,11 +33,11 @@ export async function readAdminAccess(
 /** @param signal Asked before each request. Once what it returns has fired, nothing more is sent. */
 export function endpointsOf(
   { mode, addresses, adminKey, tlsVerify }: AdminAccess,
-  { gatewayTimeoutMs: timeoutMs }: IngressSettings,
+  { gatewayTimeoutMs: timeoutMs, standaloneStoreMiB }: IngressSettings,
   signal: () => AbortSignal | undefined,
 ): GatewayEndpoint[] {
   return addresses.map((address) => {
     const connection = new AdminConnection({ address, adminKey, tlsVerify, timeoutMs, signal });
-    return mode === 'apisix' ? new AdminApi(connection) : new Standalone(connection);
+    return mode === 'apisix' ? new AdminApi(connection) : new Standalone(connection, standaloneStoreMiB);
   });
 }

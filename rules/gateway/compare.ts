@@ -23,8 +23,8 @@ export class Comparer {
   asSent(kind: GatewayKind, held: JsonObject, wanted: JsonObject): JsonObject {
     if (kind === 'plugin_metadata') return this.#pluginAsSent(metadataSchemaName(textOf(wanted.id)), held, wanted);
     const object = objectAsSent(held, wanted, OBJECT_SCHEMAS[kind]);
-    // The Admin API never returns a key. We send only keys that match, so the certificate stands for both.
-    if (kind === 'ssls') return compact({ key: wanted.key, ...object });
+    // We send only keys that match, so where the gateway hides the key the certificate stands for both.
+    if (kind === 'ssls') return isHidden(held.key) ? compact({ ...object, key: wanted.key }) : object;
     if (kind === 'upstreams') {
       return sameNodes(held.nodes, wanted.nodes) ? compact({ ...object, nodes: wanted.nodes }) : object;
     }
@@ -43,6 +43,11 @@ export class Comparer {
     if (!this.schemas.has(name) && hasMoreThan(config, wanted)) this.missedSchemas.add(name);
     return config;
   }
+}
+
+/** The Admin API leaves a private key out, or before 3.17 lists it encrypted, as base64. */
+function isHidden(key: Json | undefined): boolean {
+  return /^[A-Za-z\d+/=]*$/.test(textOf(key));
 }
 
 /** Nodes are a set. */
@@ -70,6 +75,8 @@ function objectAsSent(held: JsonObject, wanted: JsonObject, schema: Schema | und
 function valueAsSent(held: Json, wanted: Json, schema: Schema | undefined): Json {
   // Lua has one empty table for both `[]` and `{}`.
   if (isEmpty(held) && isEmpty(wanted)) return wanted;
+  // The gateway keeps 14 digits of a number.
+  if (typeof wanted === 'number' && held === Number(wanted.toPrecision(14))) return wanted;
   if (isObject(held) && isObject(wanted)) return objectAsSent(held, wanted, schema);
   if (!Array.isArray(held) || !Array.isArray(wanted)) return held;
   return held.map((item, index) => valueAsSent(item, wanted[index] ?? null, child(schema, 'items')));

@@ -10,7 +10,7 @@ export type Schema = JsonObject;
 export type PluginSchemas = ReadonlyMap<string, Schema>;
 
 export function metadataSchemaName(plugin: string): string {
-  return `${plugin}?schema_type=metadata`;
+  return `${plugin}/metadata`;
 }
 
 function schemaOf(defaults: Json): Schema {

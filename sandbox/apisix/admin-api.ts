@@ -6,7 +6,7 @@ import { asBody, asId, asKind, idOf, isBody, isCredential, type Body, type Kind,
 import { answerValidation } from './validation/document.js';
 import { checkObject } from './validation/object.js';
 import { PLUGIN_NAMES } from './validation/plugin-names.js';
-import { pluginSchema } from './validation/plugins.js';
+import { allPluginSchemas, pluginSchema } from './validation/plugins.js';
 import { Refusal } from './validation/refusal.js';
 import type { Behaviour } from './version.js';
 
@@ -32,6 +32,7 @@ export class AdminApi implements Backend {
       return answerValidation(request, this.stored);
     }
     if (path === 'plugins/list') return { status: 200, body: PLUGIN_NAMES };
+    if (path === 'plugins' && request.query.get('all') === 'true') return { status: 200, body: allPluginSchemas() };
     const plugin = /^(?:schema\/)?plugins\/([^/]+)$/.exec(path)?.[1];
     if (method === 'GET' && plugin) {
       const schema = pluginSchema(plugin);
@@ -86,6 +87,7 @@ export class AdminApi implements Backend {
         kind,
         listed.map(([, entry]) => entry),
         query,
+        this.behaviour,
       );
     }
     const entry = entries.get(id);

@@ -1,8 +1,9 @@
 import { createCipheriv } from 'node:crypto';
 import type { Entry } from './etcd.js';
 import type { Reply } from './messages.js';
-import { asBody, oneOrMany, type Body, type Kind } from './objects.js';
-import { compilePcre } from './pcre.js';
+import { asBody, idOf, isBody, oneOrMany, type Body, type Kind } from './objects.js';
+import { firstMatch } from './pcre.js';
+import type { Behaviour } from './version.js';
 
 /** The keyring of APISIX's default configuration, which is public. It serves as both key and initial vector. */
 const DEFAULT_KEYRING = 'qeddd145sfvddff3';
@@ -13,17 +14,13 @@ const SECRET_PLUGIN_FIELDS = [
   ['basic-auth', 'password'],
 ] as const;
 
+const SECRET_METADATA_FIELDS = new Map([['azure-functions', ['master_apikey']]]);
+
 /** An object as the reply to a write shows it: secrets are encrypted. */
 export function asWritten(kind: Kind, value: Body): Body {
   if (kind === 'ssls') return { ...value, key: encrypt(String(value.key)) };
-  let shown = value;
-  for (const [name, field] of SECRET_PLUGIN_FIELDS) {
-    const config = asBody(asBody(shown.plugins)[name]);
-    const secret = config[field];
-    if (typeof secret !== 'string') continue;
-    shown = { ...shown, plugins: { ...asBody(shown.plugins), [name]: { ...config, [field]: encrypt(secret) } } };
-  }
-  return shown;
+  if (kind === 'plugin_metadata') return encryptAt(value, SECRET_METADATA_FIELDS.get(idOf(value)) ?? []);
+  return SECRET_PLUGIN_FIELDS.reduce((shown, path) => encryptAt(shown, ['plugins', ...path]), value);
 }
 
 /** An entry as a read shows it: plugins' secrets are in the clear, and private keys are left out. */
@@ -33,12 +30,18 @@ export function asRead(kind: Kind, entry: Entry): Entry {
   return { ...entry, value };
 }
 
+/** A list decrypts only what is under `plugins`. */
+function asListed(kind: Kind, entry: Entry, { listsKeys }: Behaviour): Entry {
+  const isEncrypted = kind === 'plugin_metadata' || (kind === 'ssls' && listsKeys);
+  return isEncrypted ? { ...entry, value: asWritten(kind, entry.value) } : asRead(kind, entry);
+}
+
 /** Takes entries in the order of creation, which only a paged list keeps. */
-export function listReply(kind: Kind, entries: Entry[], query: URLSearchParams): Reply {
+export function listReply(kind: Kind, entries: Entry[], query: URLSearchParams, behaviour: Behaviour): Reply {
   const matching = entries.filter(({ value }) => passesFilters(value, query));
   const reply = (list: Entry[]) => ({
     status: 200,
-    body: { list: list.map((entry) => asRead(kind, entry)), total: matching.length },
+    body: { list: list.map((entry) => asListed(kind, entry, behaviour)), total: matching.length },
   });
   if (!query.has('page') || !query.has('page_size')) return reply(matching.sort((a, b) => (a.key < b.key ? -1 : 1)));
   const size = Number(query.get('page_size'));
@@ -51,7 +54,9 @@ function passesFilters(value: Body, query: URLSearchParams): boolean {
   const label = query.get('label');
   const matches = (field: string) => {
     const pattern = query.get(field);
-    return pattern === null || oneOrMany(value, field).some((held) => compilePcre(pattern)?.test(held));
+    // Lua hands a missing name to the pattern as the text `nil`.
+    const texts = oneOrMany({ name: 'nil', ...value }, field);
+    return pattern === null || texts.some((held) => firstMatch(pattern, held) !== undefined);
   };
   const references = new URLSearchParams(query.get('filter') ?? '');
   return (
@@ -59,6 +64,12 @@ function passesFilters(value: Body, query: URLSearchParams): boolean {
     ['name', 'uri'].every(matches) &&
     ['service_id', 'upstream_id'].every((field) => !references.has(field) || references.get(field) === value[field])
   );
+}
+
+function encryptAt(body: Body, [field = '', ...rest]: string[]): Body {
+  const value = body[field];
+  if (rest.length > 0) return isBody(value) ? { ...body, [field]: encryptAt(value, rest) } : body;
+  return typeof value === 'string' ? { ...body, [field]: encrypt(value) } : body;
 }
 
 function encrypt(secret: string): string {

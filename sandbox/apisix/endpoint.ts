@@ -5,12 +5,14 @@ import { text as readText } from 'node:stream/consumers';
 import type { Backend } from './backend.js';
 import { Contents } from './contents.js';
 import { Fault, type FaultOptions } from './faults.js';
-import { errorPage, failure, parseJson, type AdminRequest, type Reply } from './messages.js';
+import { encodeJson, errorPage, failure, parseJson, type AdminRequest, type Reply } from './messages.js';
 import { answerQuestion, QUESTIONS_PATH } from './questions.js';
 import { preciseTime, type LoggedRequest } from './request-log.js';
 import { percentDecode } from './traffic.js';
 
 const HOST = '127.0.0.1';
+/** nginx reads a request line into a buffer of this size. */
+const MAX_REQUEST_LINE = 8192;
 const ADMIN_PATH = '/apisix/admin';
 
 export interface EndpointOptions {
@@ -90,6 +92,11 @@ export class Endpoint extends Contents {
       return;
     }
 
+    if (`${method} ${path} HTTP/1.1\r\n`.length > MAX_REQUEST_LINE) {
+      this.send(response, errorPage(414, 'Request-URI Too Large'));
+      return;
+    }
+
     const text = await readText(incoming);
     const segments = percentDecode(url.pathname).split('/').filter(Boolean).slice(2);
     const request: AdminRequest = {
@@ -150,7 +157,7 @@ export class Endpoint extends Contents {
       ...(status !== 204 && { 'content-type': 'application/json' }),
       ...headers,
     });
-    response.end(typeof body === 'string' ? body : `${JSON.stringify(body)}\n`);
+    response.end(typeof body === 'string' ? body : `${encodeJson(body)}\n`);
   }
 }
 

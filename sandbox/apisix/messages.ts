@@ -46,6 +46,14 @@ export function parseJson(text: string): unknown {
   }
 }
 
+/** As APISIX writes JSON: with 14 digits of a number, and DEL escaped. */
+export function encodeJson(value: unknown): string {
+  const text = JSON.stringify(value);
+  const round = (_: string, item: unknown) => (typeof item === 'number' ? Number(item.toPrecision(14)) : item);
+  // A replacer is slow, and most documents have no number that long.
+  return (/[:,[]-?[\d.]{15}/.test(text) ? JSON.stringify(value, round) : text).replaceAll('\x7f', '\\u007f');
+}
+
 /** Every syntax error is worded as a body that ends too early. */
 export function syntaxError(text: string): string {
   return `invalid request body: Expected value but found T_END at character ${text.length + 1}`;

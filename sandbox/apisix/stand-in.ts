@@ -23,6 +23,8 @@ export interface StandInOptions {
   adminKey?: string;
   /** Serves HTTPS with this pair, in PEM. */
   tls?: { cert: string; key: string };
+  /** The largest document that a standalone instance takes, in bytes. Default: what fits APISIX's 10 MiB. */
+  documentCapacity?: number;
   /** How many of the latest requests to keep. Default 100,000; 0 keeps none. */
   logLimit?: number;
 }
@@ -73,7 +75,7 @@ export class ApisixStandIn extends Contents {
     const backendOf = (index: number): Backend =>
       mode === 'apisix'
         ? new AdminApi(etcd, behaviour)
-        : new Standalone(behaviour, (change) => announce(change, index));
+        : new Standalone(behaviour, (change) => announce(change, index), options.documentCapacity);
     super(backendOf(0));
 
     this.mode = mode;

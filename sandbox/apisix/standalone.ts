@@ -1,13 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Backend } from './backend.js';
-import { errorPage, failure, unixTime, type AdminRequest, type Reply } from './messages.js';
+import { encodeJson, errorPage, failure, unixTime, type AdminRequest, type Reply } from './messages.js';
 import { asBody, asList, idOf, isBody, KINDS, type Body, type Change, type Kind, type Objects } from './objects.js';
 import { answerValidation, documentErrors, unreadableDocument } from './validation/document.js';
 import type { Behaviour } from './version.js';
 
-/** The default size of the shared memory that holds the document. */
-const MAX_DOCUMENT_BYTES = 10 * 1024 * 1024;
+/** The largest document that fits the default 10 MiB of shared memory, beside the allocator's own tables. */
+const DEFAULT_CAPACITY = 10_411_900;
+
+/** About what the names and versions of the sections add to a document. */
+const BOOKKEEPING = 500;
 
 const SECTIONS = [...KINDS, 'plugins'] as const;
 type Section = (typeof SECTIONS)[number];
@@ -26,6 +29,7 @@ export class Standalone implements Backend {
   constructor(
     private readonly behaviour: Behaviour,
     private readonly onChange: (change: Change) => void,
+    private readonly capacity = DEFAULT_CAPACITY,
   ) {}
 
   answer(request: AdminRequest): Reply {
@@ -72,14 +76,14 @@ export class Standalone implements Backend {
     const document: Body = {};
     for (const section of SECTIONS) {
       document[`${section}_conf_version`] = this.versionOf(section);
-      if (this.document.get(section)?.length) document[section] = this.document.get(section);
+      if (this.document.get(section)?.length) document[section] = asReturned(this.document.get(section));
     }
     if (!this.behaviour.hasDigest || !this.lastPut) return document;
     return { ...document, 'X-Digest': this.lastPut.digest, 'X-Last-Modified': this.lastPut.time };
   }
 
   private put(request: AdminRequest): Reply {
-    const { body, text } = request;
+    const { body } = request;
     const digest = String(request.headers['x-digest'] ?? '');
     if (this.behaviour.hasDigest && digest === '') return failure(400, 'missing digest header');
     if (!isBody(body)) return unreadableDocument(request);
@@ -100,7 +104,8 @@ export class Standalone implements Backend {
     if (behind)
       return failure(400, `${behind}_conf_version must be greater than or equal to (${this.versionOf(behind)})`);
 
-    if (Buffer.byteLength(text) > MAX_DOCUMENT_BYTES) {
+    const kept = sent.map((each) => (changed.includes(each) ? each.items : this.document.get(each.section)));
+    if (Buffer.byteLength(encodeJson(kept)) + BOOKKEEPING > this.capacity) {
       // The old document is evicted to make room, in vain. What was loaded from it keeps serving.
       this.forgetDocument();
       return { status: 500, body: 'failed to save config to shared dict: no memory' };
@@ -152,4 +157,12 @@ export class Standalone implements Backend {
     if (!this.behaviour.hasDigest || !this.lastPut) return {};
     return { 'x-digest': this.lastPut.digest, 'x-last-modified': String(this.lastPut.time) };
   }
+}
+
+/** A read copies the document for encoding, which turns `null` into text and forgets that an empty table was an array. */
+function asReturned(value: unknown): unknown {
+  if (value === null) return 'userdata: NULL';
+  if (Array.isArray(value)) return value.length > 0 ? value.map(asReturned) : {};
+  if (!isBody(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, asReturned(item)]));
 }

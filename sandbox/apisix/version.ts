@@ -3,6 +3,8 @@ export const DEFAULT_VERSION = '3.18.0';
 
 export interface Behaviour {
   storesDefaults: boolean;
+  /** Whether a list of certificates shows their private keys, encrypted. */
+  listsKeys: boolean;
   hasDigest: boolean;
   validatesInStandalone: boolean;
   validatesWithEtcd: boolean;
@@ -16,6 +18,7 @@ export function behaviourOf(version: string): Behaviour {
     throw new Error(`The stand-in plays APISIX 3.x, such as ${DEFAULT_VERSION}, not "${version}".`);
   return {
     storesDefaults: minor < 14,
+    listsKeys: minor < 17,
     hasDigest: minor >= 14,
     validatesInStandalone: minor >= 15,
     validatesWithEtcd: minor >= 17,

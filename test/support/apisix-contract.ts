@@ -22,7 +22,7 @@ export function readContract(file: string) {
   return JSON.parse(readFileSync(join(contractFolder, file), 'utf8'));
 }
 
-const ajv = new Ajv({ strict: false, unicodeRegExp: false, validateSchema: false });
+const ajv = new Ajv({ strict: false, unicodeRegExp: false, validateSchema: false, allErrors: true, verbose: true });
 addFormats.default(ajv);
 let schemas;
 
@@ -56,7 +56,11 @@ function violations(schema: Body | undefined, value: unknown, where: string): st
   // Ajv keeps what it has compiled, by the schema's identity.
   const validate: ValidateFunction = ajv.compile(schema);
   if (validate(withDefaults(schema, value))) return [];
-  return [`${where}: ${ajv.errorsText(validate.errors, { dataVar: '' })}`];
+  // APISIX takes an empty object for an empty array.
+  const errors = validate.errors?.filter(
+    ({ params, data }) => params.type !== 'array' || JSON.stringify(data) !== '{}',
+  );
+  return errors?.length === 0 ? [] : [`${where}: ${ajv.errorsText(errors, { dataVar: '' })}`];
 }
 
 /** APISIX fills in defaults before it evaluates `if`, and Ajv does not. Lua writes an empty array as `{}`. */

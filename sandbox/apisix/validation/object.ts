@@ -15,8 +15,8 @@ const HASH_VARIABLES =
 export function checkObject(kind: Kind, body: Body, stored: Objects): Body {
   const id = idOf(body);
   const filled = conform(isCredential(kind, id) ? CREDENTIAL : RESOURCES[kind], body, 'invalid configuration: ');
-  if (kind === 'plugin_metadata') checkPluginMetadata(id, body);
-  if (['plugin_metadata', 'stream_routes', 'protos', 'secrets'].includes(kind)) return filled;
+  if (kind === 'plugin_metadata') return checkPluginMetadata(id, body);
+  if (['stream_routes', 'protos', 'secrets'].includes(kind)) return filled;
 
   if (kind === 'ssls') checkPem(filled);
   if (kind === 'upstreams') checkUpstream(filled, 'invalid configuration: ');

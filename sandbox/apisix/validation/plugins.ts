@@ -151,7 +151,10 @@ const CONFIGS: Record<string, z.ZodType<Body>> = {
     ),
 };
 
-const CORS_METADATA = z.looseObject({ allow_origins: z.record(z.string(), origins).optional() });
+const METADATA: Record<string, z.ZodType<Body>> = {
+  'azure-functions': z.looseObject({ master_apikey: z.string().default(''), master_clientid: z.string().default('') }),
+  cors: z.looseObject({ allow_origins: z.record(z.string(), origins).optional() }),
+};
 
 const KNOWN = new Set(PLUGIN_NAMES);
 
@@ -168,11 +171,24 @@ export function checkPlugins(plugins: unknown, { ofConsumer }: { ofConsumer: boo
 
 /** A JSON Schema of what is checked here. Its defaults are exactly those that get filled in. */
 export function pluginSchema(name: string): object | undefined {
-  if (!KNOWN.has(name)) return undefined;
-  return z.toJSONSchema(CONFIGS[name] ?? z.looseObject({}), { io: 'input', target: 'draft-7', unrepresentable: 'any' });
+  return KNOWN.has(name) ? jsonSchemaOf(CONFIGS[name]) : undefined;
 }
 
-export function checkPluginMetadata(name: string, metadata: Body): void {
+/** The answer to `GET plugins?all=true`, by plugin. */
+export function allPluginSchemas(): Body {
+  const entryOf = (name: string) => ({
+    schema: pluginSchema(name),
+    metadata_schema: METADATA[name] && jsonSchemaOf(METADATA[name]),
+  });
+  return Object.fromEntries(PLUGIN_NAMES.map((name) => [name, entryOf(name)]));
+}
+
+/** Gives the metadata with its defaults filled in. */
+export function checkPluginMetadata(name: string, metadata: Body): Body {
   if (!KNOWN.has(name)) throw new Refusal('invalid plugin name');
-  if (name === 'cors') conform(CORS_METADATA, metadata, 'invalid configuration: ');
+  return conform(METADATA[name] ?? anyObject, metadata, 'invalid configuration: ');
+}
+
+function jsonSchemaOf(schema: z.ZodType = z.looseObject({})): object {
+  return z.toJSONSchema(schema, { io: 'input', target: 'draft-7', unrepresentable: 'any' });
 }

@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
+import { asBody, asList } from '../objects.js';
 import { NONE_OF_ANY } from './fields.js';
 
 /** A body that APISIX answers with 400. The message is its `error_msg`. */
@@ -8,7 +10,18 @@ export class Refusal extends Error {}
 export function conform<T>(schema: z.ZodType<T>, value: unknown, prefix: string): T {
   const result = schema.safeParse(value, { reportInput: true });
   if (result.success) return result.data;
+  // Lua has one kind of table, so an empty object passes for an empty array.
+  const table = result.error.issues.find(
+    (issue) => issue.code === 'invalid_type' && issue.expected === 'array' && isDeepStrictEqual(issue.input, {}),
+  );
+  if (table) return conform(schema, withEmptyArrayAt(value, table.path), prefix);
   throw new Refusal(prefix + result.error.issues.slice(0, 1).map(describe).join());
+}
+
+function withEmptyArrayAt(value: unknown, [step, ...rest]: PropertyKey[]): unknown {
+  if (step === undefined) return [];
+  if (typeof step === 'number') return asList(value).with(step, withEmptyArrayAt(asList(value)[step], rest));
+  return { ...asBody(value), [step]: withEmptyArrayAt(asBody(value)[String(step)], rest) };
 }
 
 function describe(issue: z.core.$ZodIssue): string {

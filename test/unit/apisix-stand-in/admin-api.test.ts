@@ -96,3 +96,15 @@ test('it serves HTTPS when given a certificate', async () => {
   await expect(admin(gateway, 'GET', 'routes')).rejects.toThrow('UNABLE_TO_VERIFY');
   expect((await admin(gateway, 'GET', 'routes', undefined, { ca: authority.cert })).status).toBe(200);
 });
+
+test('a list is filtered by an unanchored pattern on the name, which is "nil" where there is none', async () => {
+  const gateway = await startGateway();
+  gateway.put('upstreams', { id: 'named', name: 'shop_a.b_0-0', nodes: [] });
+  gateway.put('upstreams', { id: 'nameless', nodes: [] });
+  const found = async (pattern) => {
+    const { status, body } = await admin(gateway, 'GET', `upstreams?name=${encodeURIComponent(pattern)}`);
+    return body.list?.map(({ value }) => value.id) ?? status;
+  };
+  const answers = await Promise.all(['a\\.b', 'A', 'nil', '(', 'x'.repeat(9000)].map(found));
+  expect(answers).toEqual([['named'], [], ['nameless'], [], 414]);
+});

@@ -169,7 +169,7 @@ describe.for(MODES)('in mode %s', (mode) => {
       'k8s/controller-name': 'other',
     };
     const theirs = {
-      upstreams: { id, name: 'shop_shop_0-0', labels: { 'managed-by': 'apisix-ingress-controller' }, nodes: [] },
+      upstreams: { id, name: 'shop_shop_0-0', labels: { 'managed-by': 'apisix-ingress-controller' }, nodes: {} },
       services: { id, name: 'shop_shop_0-0', labels, upstream_id: id },
       plugin_configs: { id: 'shared', plugins: { cors: {} } },
     };
@@ -183,7 +183,7 @@ describe.for(MODES)('in mode %s', (mode) => {
     const { sync, cluster, gateway } = await createWorld(context, { mode });
     await sync(ingress('shop'));
     cluster.remove('Ingress', 'shop');
-    const fault = gateway.endpoints[0].inject({ type: 'error', method: 'GET', status: 404 });
+    const fault = gateway.endpoints[0].inject({ type: 'error', status: 404 });
     expect((await sync()).outages).toHaveLength(1);
     fault.clear();
     const pages = cluster.pages.bind(cluster);
