@@ -1,3 +1,10 @@
+# Replaces `evenkeel` in names and in the label app.kubernetes.io/name, which an upgrade cannot change.
+nameOverride: ''
+# Replaces the whole name of each object.
+fullnameOverride: ''
+# Added to every object, pods included.
+commonLabels: {}
+
 # Build the image from the Dockerfile, and push it where the cluster can pull it.
 image:
   repository: evenkeel
@@ -57,7 +64,22 @@ watcher:
     limits: { memory: 1Gi }
 
 serviceAccount:
+  create: true
+  # The release's full name, if empty. A separate watcher's account is this name with `-watcher`.
+  name: ''
   annotations: {}
+
+rbac:
+  # If false, grant the rights in files/rights.yaml yourself, and `get` on the namespace kube-system.
+  create: true
+
+networkPolicy:
+  # Closes every port but that of the metrics.
+  enabled: false
+  # The peers that may scrape, as in a NetworkPolicy's `from`. Anyone may, if empty.
+  metricsFrom: []
+  # Egress rules. If there are any, they must cover DNS, the API server, Temporal, each gateway and Azure.
+  egress: []
 
 azureWorkloadIdentity:
   # Mounts a token that Microsoft Entra ID accepts. It needs no webhook.
@@ -106,6 +128,9 @@ priorityClassName: ''
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# One without a labelSelector counts the pods of its own Deployment.
+topologySpreadConstraints:
+  - { maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway }
 extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []

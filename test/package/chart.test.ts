@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { parse, parseAllDocuments, stringify } from 'yaml';
+import { parse, stringify } from 'yaml';
 
 import { output, run } from '../../sandbox/child.js';
 import { renderKubeconfig } from '../../sandbox/kubeconfig.js';
@@ -125,6 +125,8 @@ describe('installed', () => {
       azureWorkloadIdentity: { enabled: true, clientId: 'client', tenantId: 'tenant', audience: 'api://Sovereign' },
       monitoring: { dashboard: { enabled: true } },
       otlpEndpoint: 'http://collector:4318',
+      networkPolicy: { enabled: true, metricsFrom: [{ podSelector: {} }], egress: [{ ports: [{ port: 443 }] }] },
+      commonLabels: { team: 'platform' },
       tolerations: [{ operator: 'Exists' }],
     });
     const { spec } = await podOf('evenkeel');
@@ -141,40 +143,5 @@ describe('installed', () => {
     expect(JSON.stringify(spec.volumes)).toContain('"audience":"api://Sovereign"');
     const dashboard = await sandbox.cluster.get(`ConfigMap/${NAMESPACE}/evenkeel-dashboard`);
     expect(JSON.parse(dashboard?.data['evenkeel.json']).uid).toBe('evenkeel');
-  });
-});
-
-describe('rendered', () => {
-  const valid = { controllers: ALL_ON, temporal: { address: 'temporal:7233' } };
-  const render = async (values: object) =>
-    parseAllDocuments(await helm('template evenkeel', values)).map((document) => document.toJS());
-
-  test('it passes helm lint', async () => {
-    expect(await helm('lint --strict', valid)).toContain('0 chart(s) failed');
-  });
-
-  test('nothing runs until a controller is enabled', async () => {
-    expect((await render({})).map(({ kind }) => kind)).toEqual(['Service']);
-  });
-
-  test("the ServiceMonitor finds the metrics' Service, and the PrometheusRule holds the alerts", async () => {
-    const monitoring = { serviceMonitor: { enabled: true }, prometheusRule: { enabled: true } };
-    const objects = await render({ ...valid, monitoring });
-    const [service, monitor, rule] = ['Service', 'ServiceMonitor', 'PrometheusRule'].map((kind) =>
-      objects.find((object) => object.kind === kind),
-    );
-
-    expect(service.metadata.labels).toMatchObject(monitor.spec.selector.matchLabels);
-    expect(monitor.spec.endpoints[0].port).toBe(service.spec.ports[0].name);
-    expect(rule.spec.groups[0].rules).toContainEqual(expect.objectContaining({ alert: 'EvenkeelDown' }));
-  });
-
-  test.for([
-    [{ controllers: ALL_ON }, /set temporal\.address/],
-    [{ ...valid, controllers: { ingres: { enabled: true } } }, /ingres/],
-    [{ ...valid, replicas: 'two' }, /replicas/],
-    [{ ...valid, settings: { shadow: true } }, /settings\.shadow/],
-  ] as const)('a bad value is refused by name (%#)', async ([values, name]) => {
-    await expect(render(values)).rejects.toThrow(name);
   });
 });

@@ -1,10 +1,16 @@
+{{- define "evenkeel.app" -}}
+{{- .Values.nameOverride | default "evenkeel" | trunc 63 | trimSuffix "-" -}}
+{{- end -}}
+
 {{/* Leaves room for the suffixes that the templates add. */}}
 {{- define "evenkeel.name" -}}
-{{- ternary .Release.Name (printf "%s-evenkeel" .Release.Name) (contains "evenkeel" .Release.Name) | trunc 53 | trimSuffix "-" -}}
+{{- $app := include "evenkeel.app" . -}}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name $app) (contains $app .Release.Name) -}}
+{{- .Values.fullnameOverride | default $name | trunc 53 | trimSuffix "-" -}}
 {{- end -}}
 
 {{- define "evenkeel.selector" -}}
-app.kubernetes.io/name: evenkeel
+app.kubernetes.io/name: {{ include "evenkeel.app" . | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
@@ -13,6 +19,10 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- /* The selectors depend on the chart's own labels, so those cannot be replaced. */}}
+{{- with omit .Values.commonLabels "app.kubernetes.io/name" "app.kubernetes.io/instance" "app.kubernetes.io/component" "app.kubernetes.io/version" "app.kubernetes.io/managed-by" "helm.sh/chart" }}
+{{ toYaml . }}
+{{- end }}
 {{- end -}}
 
 {{/* The names of the enabled controllers, joined by commas. */}}
@@ -24,11 +34,16 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- join "," $names -}}
 {{- end -}}
 
-{{/* The Deployments to run, as a YAML list. Each has a ServiceAccount of its name. */}}
+{{/* The Deployments to run, as a YAML list. Each has a ServiceAccount of its own. */}}
 {{- define "evenkeel.workloads" -}}
 {{- $isSplit := and .Values.watcher.separate (not .Values.shadow) -}}
+{{- if not (or .Values.serviceAccount.create .Values.serviceAccount.name) -}}
+{{- fail "serviceAccount.name: name the account, since serviceAccount.create is false" -}}
+{{- end -}}
+{{- $account := .Values.serviceAccount.name | default (include "evenkeel.name" .) -}}
 {{- if include "evenkeel.controllers" . }}
 - name: {{ include "evenkeel.name" . }}
+  account: {{ $account | quote }}
   component: controller
   role: {{ ternary "worker" "all" $isSplit }}
   writes: {{ not .Values.shadow }}
@@ -36,6 +51,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
   resources: {{ toJson .Values.resources }}
 {{- if $isSplit }}
 - name: {{ include "evenkeel.name" . }}-watcher
+  account: {{ $account }}-watcher
   component: watcher
   role: watcher
   writes: false

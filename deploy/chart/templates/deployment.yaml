@@ -25,31 +25,25 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "evenkeel.labels" . | nindent 8 }}
-        app.kubernetes.io/component: {{ $workload.component }}
-        {{- with .Values.podLabels }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- $labels := merge (dict "app.kubernetes.io/component" $workload.component) (include "evenkeel.selector" . | fromYaml) }}
+        {{- merge $labels .Values.podLabels (include "evenkeel.labels" . | fromYaml) | toYaml | nindent 8 }}
       annotations:
         checksum/ingress-config: {{ toJson .Values.controllers.ingress.config | sha256sum | quote }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      serviceAccountName: {{ $workload.name }}
+      serviceAccountName: {{ $workload.account | quote }}
       # Services named evenkeel-* or temporal-* would otherwise add variables with our prefixes.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 30
       securityContext:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
       topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "evenkeel.selector" . | nindent 14 }}
-              app.kubernetes.io/component: {{ $workload.component }}
+        {{- $own := include "evenkeel.selector" . | fromYaml | merge (dict "app.kubernetes.io/component" $workload.component) }}
+        {{- range .Values.topologySpreadConstraints }}
+        - {{ toJson (hasKey . "labelSelector" | ternary . (set (deepCopy .) "labelSelector" (dict "matchLabels" $own))) }}
+        {{- end }}
       {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{ toJson . }}

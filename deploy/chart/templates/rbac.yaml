@@ -1,10 +1,11 @@
 {{- $rights := .Files.Get "files/rights.yaml" | fromYaml }}
 {{- range $workload := include "evenkeel.workloads" . | fromYamlArray }}
+{{- if $.Values.serviceAccount.create }}
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ $workload.name }}
+  name: {{ $workload.account | quote }}
   namespace: {{ $.Release.Namespace | quote }}
   labels:
     {{- include "evenkeel.labels" $ | nindent 4 }}
@@ -12,6 +13,7 @@ metadata:
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
+{{- end }}
 
 {{- /* The UID of kube-system tells this cluster from another that uses the same Temporal namespace. */}}
 {{- $roles := dict "cluster-id" (list (dict "apiGroups" (list "") "resources" (list "namespaces") "resourceNames" (list "kube-system") "verbs" (list "get"))) }}
@@ -29,12 +31,14 @@ metadata:
   {{- $_ := set $roles $controller $rules }}
 {{- end }}
 
-{{- range $role, $rules := $roles }}
+{{- range $role, $rules := ternary $roles dict $.Values.rbac.create }}
+{{- /* These names are cluster-wide, and a release's name is unique only in its namespace. */}}
+{{- $name := printf "%s:%s:%s" $workload.name $.Release.Namespace $role }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ $workload.name }}-{{ $role }}
+  name: {{ $name | quote }}
   labels:
     {{- include "evenkeel.labels" $ | nindent 4 }}
 rules:
@@ -43,16 +47,16 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ $workload.name }}-{{ $role }}
+  name: {{ $name | quote }}
   labels:
     {{- include "evenkeel.labels" $ | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: {{ $workload.name }}-{{ $role }}
+  name: {{ $name | quote }}
 subjects:
   - kind: ServiceAccount
-    name: {{ $workload.name }}
+    name: {{ $workload.account | quote }}
     namespace: {{ $.Release.Namespace | quote }}
 {{- end }}
 {{- end }}

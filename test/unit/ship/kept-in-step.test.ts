@@ -27,7 +27,7 @@ test("the chart carries the package's version", () => {
   expect(parse(read('deploy/chart/Chart.yaml'))).toMatchObject({ version, appVersion: version });
 });
 
-test('the configuration reference lists each flag of evenkeel run, with its default', () => {
+test('the configuration reference lists each flag of evenkeel run with its default, and the chart accepts no other', () => {
   const program = new Command();
   register(program);
   const flags = program.commands[0].options.map(({ long, description }) => [
@@ -37,6 +37,8 @@ test('the configuration reference lists each flag of evenkeel run, with its defa
   const rows = [...read('docs/configuration.md').matchAll(/^\| `(--[\w-]+)` +\| (?:`(\S+)`)?/gm)];
 
   expect(Object.fromEntries(rows.map(([, flag, value = '']) => [flag, value]))).toEqual(Object.fromEntries(flags));
+  const { settings } = JSON.parse(read('deploy/chart/values.schema.json')).properties;
+  expect(settings.propertyNames.enum).toEqual(flags.map(([long]) => long.slice(2)).sort());
 });
 
 test('each alert has a test, and a row that says what to do', () => {
