@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 import { lastLines } from './child.js';
-import type { Demo, RunningDemo } from './demos/demo.js';
+import type { Demo, Hint, RunningDemo, Tools } from './demos/demo.js';
 import { DEMOS } from './demos/index.js';
 import { type Evenkeel, startEvenkeel } from './evenkeel.js';
 import { type Stack, startStack } from './stack.js';
@@ -11,6 +11,8 @@ import { messageOf, waitFor } from './wait.js';
 export interface TourOptions {
   /** Return as soon as the examples have converged, and throw if they do not. */
   check: boolean;
+  /** Apply the examples, and leave it to the user to start Evenkeel. */
+  withoutService?: boolean;
   /** Ends the sandbox at any stage. */
   signal: AbortSignal;
   print: (line: string) => void;
@@ -26,7 +28,8 @@ type NamedDemo = RunningDemo & { name: string };
  * `evenkeel sandbox`: starts the stack and Evenkeel, and converges the examples. Without `check` it then runs until
  * the signal fires or a program crashes, and throws that reason. However it ends, nothing is left behind.
  */
-export async function runTour({ check, print, demos = DEMOS, timeoutMs, signal }: TourOptions): Promise<void> {
+export async function runTour(options: TourOptions): Promise<void> {
+  const { check, withoutService, print, demos = DEMOS, timeoutMs, signal } = options;
   const crashed = new AbortController();
   const ending = AbortSignal.any([signal, crashed.signal]);
   const running: NamedDemo[] = [];
@@ -41,15 +44,16 @@ export async function runTour({ check, print, demos = DEMOS, timeoutMs, signal }
     });
     for (const demo of demos) running.push({ ...(await demo.start(stack)), name: demo.name });
 
-    print('Starting Evenkeel');
-    const args = running.flatMap((demo) => demo.args ?? []);
-    const evenkeel = await startEvenkeel(stack, { args, env: environmentOf(running) });
+    if (!withoutService) print('Starting Evenkeel');
+    const evenkeel = withoutService
+      ? undefined
+      : await startEvenkeel(stack, { args: argumentsOf(running), env: environmentOf(running) });
 
     print('Applying the examples');
     for (const demo of running) await applyExamples(stack, demo);
-    const failures = await converge(running, { print, timeoutMs, signal: ending });
+    const failures = evenkeel ? await converge(running, { print, timeoutMs, signal: ending }) : [];
     if (check && failures.length > 0) {
-      throw new Error(`${failures.join('\n')}\nEvenkeel's log ends:\n${lastLines(evenkeel.log(), 10)}`);
+      throw new Error(`${failures.join('\n')}\nEvenkeel's log ends:\n${lastLines(evenkeel?.log() ?? '', 10)}`);
     }
     if (check) return;
 
@@ -64,6 +68,10 @@ export async function runTour({ check, print, demos = DEMOS, timeoutMs, signal }
     await stack?.stop();
     await Promise.all(running.map(async (demo) => demo.stop?.()));
   }
+}
+
+function argumentsOf(demos: readonly RunningDemo[]): string[] {
+  return demos.flatMap((demo) => demo.args ?? []);
 }
 
 function environmentOf(demos: readonly RunningDemo[]): Record<string, string> {
@@ -95,23 +103,35 @@ async function converge(
   return failures;
 }
 
-function welcome(stack: Stack, evenkeel: Evenkeel, demos: readonly RunningDemo[]): string[] {
+function welcome(stack: Stack, evenkeel: Evenkeel | undefined, demos: readonly RunningDemo[]): string[] {
   const tools = writeTools(stack, environmentOf(demos));
+  const hints = evenkeel ? demos.flatMap((demo) => demo.hints(tools)) : takeoverHints(tools, argumentsOf(demos));
   return [
     `Temporal UI   ${stack.uiUrl ?? ''}`,
     `Temporal      ${stack.temporalAddress}`,
     `Kubeconfig    ${stack.kubeconfig}`,
-    `Log           ${evenkeel.logFile}`,
-    `Metrics       ${evenkeel.metricsUrl}/metrics`,
+    ...(evenkeel ? [`Log           ${evenkeel.logFile}`, `Metrics       ${evenkeel.metricsUrl}/metrics`] : []),
     '',
     'Things to try, in another terminal:',
-    ...demos
-      .flatMap((demo) => demo.hints(tools))
-      .flatMap(({ title, commands }) => ['', `${title}:`, ...commands.map((command) => `  ${command}`)]),
+    ...hints.flatMap(({ title, commands }) => ['', `${title}:`, ...commands.map((command) => `  ${command}`)]),
     '',
     'To point plain kubectl, temporal and evenkeel at the sandbox:',
     `  export PATH=${shellWord(stack.workspace.path('bin'))}:"$PATH"`,
     '',
     'Press Ctrl-C to stop it and remove its data.',
+  ];
+}
+
+function takeoverHints({ evenkeel }: Tools, args: string[]): Hint[] {
+  const command = (...words: string[]): string[] => [[evenkeel, ...[...words, ...args].map(shellWord)].join(' ')];
+  // The default ports may be taken.
+  const run = ['run', '--health-probe-bind-address=0', '--metrics-bind-address=0'];
+  return [
+    { title: 'See what Evenkeel would change', commands: command('plan', '--all') },
+    {
+      title: 'Follow the differences, and write nothing',
+      commands: command(...run, '--shadow', '--shadow-grace-period=0s'),
+    },
+    { title: 'Take over', commands: command(...run) },
   ];
 }

@@ -1,30 +1,36 @@
 import type { Command } from 'commander';
 
-import { setFailurePolicy } from '../errors.js';
+import { setFailurePolicy, usageError } from '../errors.js';
 import { addExamples, addOptions, switchFlag } from '../options.js';
 import { INTERRUPTED } from '../stop-signal.js';
 
 const CHECK = switchFlag('check', 'exit once the examples have converged, or fail with the reason');
+const WITHOUT_SERVICE = switchFlag(
+  'without-service',
+  'apply the examples but start no Evenkeel, to rehearse a takeover',
+);
 
 export function register(program: Command): void {
   const command = program
     .command('sandbox')
     .summary('try it on a throwaway local cluster')
     .description('Runs Evenkeel and its examples on a throwaway local cluster, with the Temporal UI.');
-  const readSettings = addOptions(command, [CHECK]);
-  addExamples(command, 'evenkeel sandbox', 'evenkeel sandbox --check');
+  const readSettings = addOptions(command, [CHECK, WITHOUT_SERVICE]);
+  addExamples(command, 'evenkeel sandbox', 'evenkeel sandbox --check', 'evenkeel sandbox --without-service');
   // The sandbox holds no real secret, and its errors say what to install or end with a program's log.
   setFailurePolicy(command, { showsAnyError: true });
 
   command.action(async () => {
-    const check = readSettings().get(CHECK);
+    const settings = readSettings();
+    const [check, withoutService] = [settings.get(CHECK), settings.get(WITHOUT_SERVICE)];
+    if (check && withoutService) throw usageError('--check waits for Evenkeel, so it cannot go with --without-service');
     const interrupted = new AbortController();
     // Not `stopSignal`: npm repeats the terminal's signal, and that second one must not cut the clean-up short.
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => interrupted.abort());
 
     const { runTour } = await import('../../sandbox/tour.js');
     try {
-      await runTour({ check, signal: interrupted.signal, print: console.log });
+      await runTour({ check, withoutService, signal: interrupted.signal, print: console.log });
     } catch (error) {
       if (!interrupted.signal.aborted) throw error;
       console.log('\nStopped the sandbox.');

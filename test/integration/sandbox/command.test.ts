@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 
 import { expect, onTestFinished, test } from 'vitest';
 
-import { Child, output } from '../../../sandbox/child.js';
+import { Child, output, run } from '../../../sandbox/child.js';
 import { MAIN } from '../../../sandbox/evenkeel.js';
 import { reservePort } from '../../../sandbox/ports.js';
 import { fetchText } from '../../../sandbox/probe.js';
@@ -95,4 +95,29 @@ test('the check fails with the reason of an example that does not converge', asy
   const tour = runTour({ check: true, demos, timeoutMs: 0, signal, print: () => undefined });
 
   await expect(tour).rejects.toThrow(/the stuck example: its store is missing\nEvenkeel's log ends/);
+});
+
+test('without the service nothing is written until the user takes over with the printed command', async () => {
+  const sandbox = startSandbox('--without-service');
+  await sandbox.prints('Press Ctrl-C');
+  const [plan, shadow, takeOver] = sandbox.printed().match(/^ {2}\S+evenkeel .+$/gm) ?? [];
+  const paste = (command = '') => ({
+    file: '/bin/sh',
+    args: ['-c', `exec ${command}`],
+    env: { PATH: '/usr/bin:/bin' },
+  });
+  expect(await run(paste(plan))).toMatchObject({ code: 1, stdout: expect.stringContaining('create ExternalSecret') });
+
+  const shadowing = new Child(paste(shadow));
+  let log = '';
+  shadowing.process.stdout?.on('data', (chunk: Buffer) => (log += chunk.toString()));
+  onTestFinished(async () => void (await shadowing.stop('SIGKILL')));
+  await expect.poll(() => log).toContain('unexplained difference');
+
+  const service = new Child(paste(takeOver));
+  onTestFinished(async () => void (await service.stop('SIGKILL')));
+  await expect.poll(async () => (await run(paste(plan))).code, { interval: 1000 }).toBe(0);
+
+  sandbox.pressCtrlC();
+  expect(await sandbox.exited).toMatchObject({ code: 0 });
 });
