@@ -19,8 +19,8 @@ export interface HttpRequest extends https.RequestOptions {
   body?: string;
   /** Limit on the whole exchange, in milliseconds, reading the body included. */
   timeoutMs: number;
-  /** Told of the size so far, as the body of a successful answer arrives. */
-  onData?: (bytesSoFar: number) => void;
+  /** Told of the size so far, as the body of a successful answer arrives. Returning false ends the exchange. */
+  onData?: (bytesSoFar: number) => boolean;
 }
 
 export interface HttpResponse {
@@ -63,7 +63,7 @@ export async function readResponse(
     response.on('data', (chunk: Buffer) => {
       chunks.push(chunk);
       bytes += chunk.length;
-      if (response.statusCode === 200) onData?.(bytes);
+      if (response.statusCode === 200 && onData?.(bytes) === false) response.destroy(new NoAnswer('ABORT_ERR'));
     });
     response.on('end', () => resolve(Buffer.concat(chunks).toString()));
     response.on('error', (error) => reject(asNoAnswer(error)));

@@ -54,7 +54,8 @@ export async function* watchEvents(
   let unfinished = '';
   try {
     for await (const chunk of stream.setEncoding('utf8')) {
-      const lines = (unfinished + String(chunk)).split('\n');
+      const lines = String(chunk).split('\n');
+      lines[0] = unfinished + (lines[0] ?? '');
       unfinished = lines.pop() ?? '';
       for (const line of lines) if (line) yield eventSchema.parse(JSON.parse(line));
     }
