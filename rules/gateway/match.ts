@@ -13,7 +13,7 @@ export function matchOf(route: JsonObject, service: JsonObject | undefined): str
   return JSON.stringify([textsOf(service?.hosts), ...pathOf(textsOf(route.uris), condition)]);
 }
 
-function pathOf(uris: string[], condition: string[]): [form: 'text' | 'prefix' | 'regex', path: string] {
+function pathOf(uris: string[], condition: string[]): [form: 'text' | 'prefix', path: string] {
   const [variable, operator, operand = ''] = condition;
   const last = uris.at(-1) ?? '';
   if (variable === 'uri') {
@@ -23,11 +23,8 @@ function pathOf(uris: string[], condition: string[]): [form: 'text' | 'prefix' |
     if (isFrom(exactMatch(operand))) return ['text', operand];
     if (isFrom(prefixMatch(text))) return ['prefix', text];
     if (isFrom(wildcardMatch(text))) return ['text', text];
-    if (operator === '~~' && last === '/*') {
-      // A pattern counts as its text, so that a slip in use-regex loses no route. A plain one may have an Exact twin.
-      const pattern = operand.replace(/^\^\(\?:(.*)\)$|^\^/s, '$1');
-      return [/^[\w/.-]*$/.test(pattern) ? 'regex' : 'text', pattern];
-    }
+    // A pattern counts as its text, so that a slip in use-regex loses no route.
+    if (operator === '~~' && last === '/*') return ['text', decoded(operand.replace(/^\^\(\?:(.*)\)$|^\^/s, '$1'))];
   }
   // Only a Prefix has two URIs, and its second is the same with or without a trailing slash.
   if (uris.length === 2 || last === '') return ['prefix', decoded(last.slice(0, -2))];

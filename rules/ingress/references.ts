@@ -23,7 +23,8 @@ export function showKey(key: string): string {
 }
 
 export function backendNamespaceOf(ingress: Ingress): string | undefined {
-  return annotationsOf(ingress).text('svc-namespace') ?? ingress.metadata.namespace;
+  // No namespace has 64 characters, so longer text still names none, and is not repeated in every key.
+  return annotationsOf(ingress).text('svc-namespace')?.slice(0, 64) ?? ingress.metadata.namespace;
 }
 
 export function servicesOf(ingress: Ingress): string[] {

@@ -12,6 +12,7 @@ export const ALLOWED_NAMESPACES = `${OUR_PREFIX}allow-ingress-namespaces`;
 
 /** These mean nothing on an Ingress, but tools that annotate a whole release put them there. */
 const FOR_OTHER_KINDS = [
+  'adopt',
   'approved-deletions',
   'azure-json',
   'deletion-guard',

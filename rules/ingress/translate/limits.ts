@@ -41,6 +41,15 @@ export function bytesOf(value: object | Json): number {
   return Buffer.byteLength(JSON.stringify(value));
 }
 
+/** Has an object judged once, however many paths or Ingresses use it. */
+export function judgedOnce<T extends object>(judge: (object: T) => Problem | undefined): typeof judge {
+  const verdicts = new WeakMap<T, Problem | undefined>();
+  return (object) => {
+    if (!verdicts.has(object)) verdicts.set(object, judge(object));
+    return verdicts.get(object);
+  };
+}
+
 export function overLimit(message: string, fix = 'Make it smaller.'): Problem {
   return { reason: 'LimitExceeded', message, fix };
 }

@@ -49,10 +49,11 @@ export function backendAt(
 
 function mayPublish(from: string, service: string, { settings, services }: BackendInputs): boolean {
   const { namespace = '' } = parseKey(service);
+  if (namespace === from) return true;
   const lists = (allowed: readonly string[] | undefined, name: string) =>
     allowed !== undefined && (allowed.includes(name) || allowed.includes('*'));
   const consent = itemsOf(services.get(service)?.metadata.annotations?.[ALLOWED_NAMESPACES]);
-  return namespace === from || lists(settings.backendNamespaces, namespace) || lists(consent, from);
+  return lists(settings.backendNamespaces, namespace) || lists(consent, from);
 }
 
 function resolve(service: string, { name, number }: ServiceBackend['port'] = {}, cluster: BackendInputs): Backend {

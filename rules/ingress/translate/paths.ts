@@ -1,11 +1,8 @@
 import { distinct } from '../../collections.js';
-import type { Problem } from '../../engine/fault.js';
 import { decoded, exactMatch, prefixMatch, regexMatch, type UriMatch, wildcardMatch } from '../../gateway/uris.js';
-import { quote } from '../../text.js';
 import type { Ingress, ServiceBackend } from '../resources.js';
-import { ANNOTATION_PREFIX, annotationsOf } from './annotations.js';
-import { LIMITS, overLimit } from './limits.js';
-import { isMalformed } from './pattern.js';
+import { annotationsOf } from './annotations.js';
+import { LIMITS } from './limits.js';
 
 /** In the order in which they win a request, where the router finds them under one URI. */
 export const PATH_TYPES = ['exact', 'regex', 'prefix', 'default'] as const;
@@ -29,7 +26,7 @@ interface Match extends UriMatch {
   text: string;
 }
 
-/** Paths past the limits are left out, so that they cost nothing. {@link unservablePaths} reports them. */
+/** Paths past the limits are left out, so that they cost nothing. They block their Ingress. */
 export function pathsOf(ingress: Ingress): Path[] {
   const { metadata, spec } = ingress;
   const prefix = `${metadata.namespace ?? ''}_${metadata.name}`;
@@ -54,30 +51,19 @@ export function pathsOf(ingress: Ingress): Path[] {
   return [...paths, { ...place, written: { path: '/*' }, backend, type: 'default', text: '', uris: ['/*'] }];
 }
 
-/** Paths that no request could reach. Their requests would fall to another path, and past their protections. */
-export function unservablePaths(ingress: Ingress, paths: readonly Path[]): Problem[] {
-  const entries = entriesOf(ingress);
-  if (Math.max(entries.length, ingress.spec?.rules?.length ?? 0) > LIMITS.entries) {
-    return [overLimit(`spec.rules has more than ${LIMITS.entries} rules or paths`, 'Split the Ingress.')];
-  }
-  const long = entries.find(({ path }) => path.length > LIMITS.pathLength);
-  if (long) return [overLimit(`${long.field}.path is longer than ${LIMITS.pathLength} characters`)];
-  const broken = paths.find(({ type, text }) => type === 'regex' && isMalformed(text));
-  return broken ? [invalidPath(broken, 'is not a regular expression', 'Correct the pattern.')] : [];
+interface Entry {
+  host: string | undefined;
+  /** The indexes of its rule, and of itself within that. */
+  i: number;
+  j: number;
+  field: string;
+  path: string;
+  pathType: string | undefined;
+  service: ServiceBackend | undefined;
 }
 
-/** A path with a group such as `(.*)` is served as text, as was asked, but its author hardly meant that. */
-export function patternsAsText(paths: readonly Path[]): Problem[] {
-  const path = paths.find(({ type, written }) => type !== 'regex' && /\(\.[*+]\)/.test(written.path));
-  const fix = `Give it pathType ImplementationSpecific, and set ${ANNOTATION_PREFIX}use-regex to "true".`;
-  return path ? [invalidPath(path, 'looks like a regular expression, but is matched as text', fix)] : [];
-}
-
-function invalidPath({ field, written }: Path, cause: string, fix: string): Problem {
-  return { reason: 'InvalidPath', message: `${field}.path ${quote(written.path)} ${cause}`, fix };
-}
-
-function entriesOf({ spec }: Ingress) {
+/** Every path of every rule, whether or not it can be served. */
+export function entriesOf({ spec }: Ingress): Entry[] {
   return (spec?.rules ?? []).flatMap(({ host, http }, i) =>
     (http?.paths ?? []).map(({ path = '', pathType, backend: { service } }, j) => {
       return { host, i, j, field: `spec.rules[${i}].http.paths[${j}]`, path, pathType, service };

@@ -27,10 +27,12 @@ export function routeCorrections({ path, rivals, onHost, vars, plugins, asWritte
 
   const before = matchAsWritten(path, asWritten.annotations);
   if (before) {
-    // The held route may or may not have had its other conditions corrected already.
-    for (const others of [[...onHost, ...vars], applied]) {
-      corrected(before.name, { uris: before.uris, vars: unlessEmpty([...before.onUri, ...others]) });
-    }
+    // The held route may have had its trailing slash and its other conditions corrected already.
+    const trimmed = before.uris.map((uri, index) =>
+      index < before.uris.length - 1 ? uri.replace(/(.)\/$/, '$1') : uri,
+    );
+    corrected(before.name, { uris: trimmed, vars: unlessEmpty([...before.onUri, ...onHost, ...vars]) });
+    corrected(before.name, { uris: before.uris, vars: unlessEmpty([...before.onUri, ...applied]) });
   }
   const onUri = path.condition ? [path.condition] : [];
   if (onHost.length > 0) corrected('WildcardHost', { vars: unlessEmpty([...onUri, ...vars]) });

@@ -4,7 +4,7 @@ import { keyOf } from '../../kubernetes/ref.js';
 import { compareText, quote, someOf } from '../../text.js';
 import { ingressTargetsOf } from '../references.js';
 import { NETWORKING_GROUP, type RoutePolicy } from '../resources.js';
-import { excessOf, LIMITS, overLimit } from './limits.js';
+import { excessOf, judgedOnce, LIMITS, overLimit } from './limits.js';
 import { isMalformed } from './pattern.js';
 
 /** What the HTTPRoutePolicies on one Ingress add to each of its routes. */
@@ -36,13 +36,7 @@ export function routeConditions(policies: readonly RoutePolicy[] = []): RouteCon
   return { vars, conflict, unmet: vars.length > 0 ? conflict : undefined };
 }
 
-/** One policy is judged for each Ingress that it targets, and again for its own status. */
-const judged = new WeakMap<RoutePolicy, Problem | undefined>();
-
-export function invalidPolicy(policy: RoutePolicy): Problem | undefined {
-  if (!judged.has(policy)) judged.set(policy, judge(policy));
-  return judged.get(policy);
-}
+export const invalidPolicy = judgedOnce(judge);
 
 function judge(policy: RoutePolicy): Problem | undefined {
   const source = `HTTPRoutePolicy ${keyOf(policy.metadata)}`;

@@ -12,7 +12,8 @@ import { type Annotations, annotationsAsWritten, annotationsOf } from './annotat
 import { bytesOf, largerThan, LIMITS, overLimit } from './limits.js';
 import { unmetNginxProtections } from './nginx-protections.js';
 import { backendOf } from './nodes.js';
-import { type Path, pathsOf, patternsAsText, unservablePaths } from './paths.js';
+import { patternsAsText, unservablePaths } from './path-faults.js';
+import { type Path, pathsOf } from './paths.js';
 import { configuredPlugins, displacedProtections } from './plugin-config.js';
 import type { Precedence } from './precedence.js';
 import { routeCorrections } from './route-corrections.js';
@@ -21,6 +22,11 @@ import { upstreamOf, upstreamOverrides } from './upstream.js';
 
 /** The Go controller's text, so that taking over from it rewrites no route. */
 const DESCRIPTION = 'Created by apisix-ingress-controller, DO NOT modify it manually';
+
+const TOO_LARGE = overLimit(
+  `the sum of its routes, each with its plugins and conditions, ${largerThan(LIMITS.totalBytes)}`,
+  'Give it fewer paths, or smaller plugins and policies.',
+);
 
 /** One path's three objects, without the ID that joins them: that depends on what a gateway already holds. */
 export interface Slot {
@@ -51,7 +57,11 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
   const configured = configuredPlugins(ingress, cluster);
   const annotated = annotationPlugins(annotations);
   const asked = [...configured.plugins, ...annotated.plugins];
+  const plugins = byName(asked);
   const conditions = routeConditions(cluster.routePolicies.get(owner));
+  // Every route repeats these, so their sum is judged before they are copied.
+  const isRepeatable = bytesOf([plugins, conditions.vars]) * paths.length <= LIMITS.totalBytes;
+  const vars = isRepeatable ? conditions.vars : [];
   const overrides = upstreamOverrides(annotations);
   const upstreams = paths.map((path) => ({
     path,
@@ -79,7 +89,6 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
     idleCorsSettings(annotations),
   ].flat();
 
-  const plugins = byName(asked);
   const written = annotationsAsWritten(ingress);
   const writtenPlugins = unlessEmpty(byName([...configured.plugins, ...annotationPlugins(written).plugins]));
   const slots = upstreams.map(({ path, ...upstream }): Slot => {
@@ -102,18 +111,15 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
         labels,
         uris,
         priority,
-        vars: unlessEmpty([...(condition ? [condition] : []), ...onHost, ...conditions.vars]),
+        vars: unlessEmpty([...(condition ? [condition] : []), ...onHost, ...vars]),
         plugins: unlessEmpty(plugins),
         enable_websocket: websocket(annotations),
         status: 1,
       }),
-      corrections: [
-        ...upstream.corrections,
-        ...routeCorrections({ path, rivals, onHost, vars: conditions.vars, plugins, asWritten }),
-      ],
+      corrections: [...upstream.corrections, ...routeCorrections({ path, rivals, onHost, vars, plugins, asWritten })],
     };
   });
-  if (unmet.length === 0) unmet.push(...tooLarge(slots));
+  if (!isRepeatable || (unmet.length === 0 && !fits(slots))) unmet.push(TOO_LARGE);
 
   return {
     owner,
@@ -129,15 +135,12 @@ function byName(plugins: readonly Plugin[]): JsonObject {
 }
 
 /** Nodes do not count, so that scaling a Service up never blocks its Ingress. */
-function tooLarge(slots: readonly Slot[]): Problem[] {
+function fits(slots: readonly Slot[]): boolean {
   let bytes = 0;
-  for (const { route, service, upstream } of slots) {
+  return slots.every(({ route, service, upstream }) => {
     bytes += bytesOf([route, service, { ...upstream, nodes: [] }]);
-    if (bytes <= LIMITS.totalBytes) continue;
-    const message = `the sum of its routes, each with its plugins and conditions, ${largerThan(LIMITS.totalBytes)}`;
-    return [overLimit(message, 'Give it fewer paths, or smaller plugins and policies.')];
-  }
-  return [];
+    return bytes <= LIMITS.totalBytes;
+  });
 }
 
 /** APISIX lets `*.example.com` match at any depth. */

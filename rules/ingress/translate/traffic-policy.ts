@@ -7,7 +7,7 @@ import { quote } from '../../text.js';
 import type { Cluster } from '../cluster.js';
 import { serviceTargetsOf, type PolicyTarget } from '../references.js';
 import type { Service, Thresholds, TrafficPolicy } from '../resources.js';
-import { excessOf, overLimit } from './limits.js';
+import { excessOf, judgedOnce, overLimit } from './limits.js';
 import type { Backend } from './nodes.js';
 
 /** The policy that applies to exactly this section of a Service: a port's name, or none for the whole Service. */
@@ -59,10 +59,10 @@ export function unappliedTls(
   return undefined;
 }
 
-export function oversizedPolicy(policy: TrafficPolicy): Problem | undefined {
+export const oversizedPolicy = judgedOnce((policy: TrafficPolicy) => {
   const excess = excessOf(policyFields(policy));
   return excess ? overLimit(`BackendTrafficPolicy ${keyOf(policy.metadata)} ${excess}`) : undefined;
-}
+});
 
 /** The upstream's fields that a policy sets. Defaults are the CRD's, for a manifest that no server has seen. */
 export function policyFields(policy: TrafficPolicy | undefined): JsonObject {
