@@ -2,6 +2,7 @@ import type { Registry } from 'prom-client';
 
 import type { Activities } from '../activities/engine/attempt.js';
 import type { KubeClient } from '../clients/kubernetes/client.js';
+import type { ApiConnection } from '../clients/kubernetes/connection.js';
 import type { KubeReader } from '../clients/kubernetes/reader.js';
 import type { Problem } from '../rules/engine/fault.js';
 import type { ObjectPlan } from '../rules/engine/plan.js';
@@ -38,7 +39,9 @@ export interface Controller {
 
 export interface Reconciler {
   /** What it watches, and which objects an event wakes. */
-  watch: (context: WatchContext) => void | Promise<void>;
+  watch: (context: WatchContext, connection: ApiConnection) => void | Promise<void>;
+  /** Has `watch` called in a process that is only a worker too, for work that must not wait for Temporal. */
+  watchesInWorker?: true;
   /** The steps of its passes. Their names must be unique among all controllers. */
   activities: (kube: KubeClient) => Activities;
   /** Steps that share one rate across all workers, on a task queue of their own. */

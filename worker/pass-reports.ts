@@ -4,11 +4,12 @@ import { log } from '../clients/log.js';
 import { describeChanges } from '../rules/engine/changes.js';
 import type { PassReport } from '../rules/engine/run.js';
 import { keyOf } from '../rules/kubernetes/ref.js';
+import type { EngineSinks } from '../workflows/engine/messages.js';
 
 export const SECONDS_BUCKETS = [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800];
 
-/** Returns the function that puts each finished pass into the log and the metrics. */
-export function passReporter(metrics: Registry): (report: PassReport) => void {
+/** Puts each finished pass into the log and the metrics. */
+export function passReporter(metrics: Registry): EngineSinks['passes'] {
   const registers = [metrics];
   const passes = new Counter({
     name: 'evenkeel_passes_total',
@@ -18,7 +19,7 @@ export function passReporter(metrics: Registry): (report: PassReport) => void {
   });
   const writes = new Counter({
     name: 'evenkeel_writes_total',
-    help: 'Objects that passes created, updated or deleted.',
+    help: 'Objects that were created, updated or deleted.',
     labelNames: ['controller', 'kind', 'action'],
     registers,
   });
@@ -37,12 +38,15 @@ export function passReporter(metrics: Registry): (report: PassReport) => void {
     registers,
   });
 
-  return ({ status, durationMs }) => {
+  const recorded: EngineSinks['passes']['recorded'] = ({ controller, changes }) => {
+    for (const { kind, action, count } of changes) writes.inc({ controller, kind, action }, count);
+  };
+  const finished = ({ status, durationMs }: PassReport): void => {
     const { controller, object, state, reason, message, changes, since } = status;
     const labels = { controller, kind: object.kind };
     passes.inc({ ...labels, state, reason });
     duration.observe(labels, durationMs / 1000);
-    for (const { kind, action, count } of changes) writes.inc({ controller, kind, action }, count);
+    recorded(status);
     if (state === 'Converged') convergence.observe(labels, Math.max(0, Date.now() - Date.parse(since)) / 1000);
 
     const fields = { ...labels, object: keyOf(object), state, reason, detail: message, durationMs };
@@ -50,4 +54,5 @@ export function passReporter(metrics: Registry): (report: PassReport) => void {
     const level = isTrouble ? 'warn' : changes.length > 0 ? 'info' : 'debug';
     log[level]({ ...fields, changes: describeChanges(changes) || undefined }, 'pass finished');
   };
+  return { finished, recorded };
 }

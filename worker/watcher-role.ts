@@ -13,20 +13,25 @@ import type { Process } from './process.js';
 
 const INSTALL_POLL_MS = 3000;
 
-/** Watches the cluster and wakes runs, until the process is told to stop. */
+/** Watches the cluster until the process is told to stop. A pure worker watches only for a controller that asks. */
 export async function runWatcherRole(process: Process, reader: LiveReader): Promise<void> {
   const { controllers, runs, metrics, signal } = process;
-  if (process.settings.get(ROLE) === 'worker') return;
+  const watching = controllers.filter(
+    ({ reconciler }) => reconciler.watchesInWorker ?? process.settings.get(ROLE) !== 'worker',
+  );
   const queue = new WakeQueue((target, wake) => runs.wake(target, wake));
   const watches = new Map<string, WatchHealth[]>();
   exportMetrics(metrics, queue, watches);
 
-  await Promise.all(
-    controllers.map(async (loaded) => {
-      watches.set(loaded.controller.name, await startWhenInstalled(loaded, process, reader, queue));
+  const watchers = await Promise.all(
+    watching.map(async (loaded) => {
+      const watcher = await startWhenInstalled(loaded, process, reader, queue);
+      watches.set(loaded.controller.name, watcher?.watches ?? []);
+      return watcher;
     }),
   );
   while (await wait(Infinity, signal));
+  await Promise.all(watchers.map(async (watcher) => watcher?.stopped()));
   await queue.close();
 }
 
@@ -36,19 +41,27 @@ async function startWhenInstalled(
   { settings, readiness, signal }: Process,
   reader: LiveReader,
   queue: WakeQueue,
-): Promise<WatchHealth[]> {
+): Promise<ControllerWatcher | undefined> {
   const resyncPeriodMs = settings.get(RESYNC_PERIOD);
+  const roles = { watcher: settings.get(ROLE) !== 'worker', worker: settings.get(ROLE) !== 'watcher' };
   let hasSaidMissing = false;
   readiness.add(controller.name, () => ['not started yet']);
   do {
     try {
       if (await isInstalled(controller, reader)) {
-        const watcher = new ControllerWatcher({ controller: controller.name, reader, queue, resyncPeriodMs, signal });
-        await watcher.start(reconciler.watch);
+        const watcher = new ControllerWatcher({
+          controller: controller.name,
+          reader,
+          queue,
+          roles,
+          resyncPeriodMs,
+          signal,
+        });
+        await watcher.start((context) => reconciler.watch(context, reader.connection));
         readiness.add(controller.name, () =>
           watcher.watches.flatMap(({ resource, problem }) => (problem ? [`watch of ${resource}: ${problem}`] : [])),
         );
-        return watcher.watches;
+        return watcher;
       }
       if (!hasSaidMissing) log.info({ controller: controller.name }, 'waiting for the CRDs to be installed');
       hasSaidMissing = true;
@@ -57,7 +70,7 @@ async function startWhenInstalled(
       readiness.add(controller.name, () => [reportOf(error).message]);
     }
   } while (await wait(INSTALL_POLL_MS, signal));
-  return [];
+  return undefined;
 }
 
 function exportMetrics(metrics: Registry, queue: WakeQueue, watches: Map<string, WatchHealth[]>): void {

@@ -157,13 +157,14 @@ function joinActivities(groups: Activities[]): Activities {
 }
 
 function sinksOf({ controllers, metrics, traces }: Process): InjectedSinks<EngineSinks> {
-  const reportPass = passReporter(metrics);
+  const reporter = passReporter(metrics);
   return {
     passes: {
+      recorded: { fn: (_workflow, report) => reporter.recorded(report) },
       finished: {
         fn: (workflow, report) => {
           traces?.pass(workflow, report);
-          reportPass(report);
+          reporter.finished(report);
           controllers
             .find(({ controller }) => controller.name === report.status.controller)
             ?.reconciler.onPass?.(report);

@@ -1,12 +1,20 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
 import pMap from 'p-map';
 
 import type { Runs } from '../../clients/temporal/runs.js';
+import { MOST_OWN_RUNS } from '../../rules/engine/batch.js';
 import { needsPass, type ObjectPlan } from '../../rules/engine/plan.js';
-import { workflowIdOf } from '../../rules/engine/run.js';
+import { type RunStatus, workflowIdOf } from '../../rules/engine/run.js';
 import { mergeWork, type WakeRequest, wakeOf, type Work, workOf } from '../../rules/engine/work.js';
 import type { Target } from '../../rules/kubernetes/ref.js';
 import { controllerOff } from './activities.js';
-import type { Implemented } from './attempt.js';
+import { attemptSignal, type Implemented } from './attempt.js';
+
+/** Runs that only have a problem to report are woken this far apart, so that hundreds of them delay no real change. */
+const REPORT_GAP_MS = 400;
+/** The next sweep wakes the rest. */
+const MOST_REPORTS = 1000;
 
 export interface Sweepable {
   kinds: string[];
@@ -23,35 +31,57 @@ export function sweepActivities(runs: Runs, controllers: ReadonlyMap<string, Swe
       const sweepable = controllers.get(controller);
       if (!sweepable) throw controllerOff();
 
-      const wakes = new Map<string, { target: Target; work: Work }>();
-      const add = ({ target, ...wake }: WakeRequest, cause: string): void => {
+      const open = await openRuns(runs, sweepable.kinds);
+      const wakes = new Map<string, { target: Target; work: Work; isUrgent: boolean }>();
+      const add = ({ target, ...wake }: WakeRequest, cause: string, isUrgent: boolean): void => {
         const id = workflowIdOf(target);
-        wakes.set(id, { target, work: mergeWork(wakes.get(id)?.work, workOf({ causes: [cause], ...wake })) });
+        const earlier = wakes.get(id);
+        const work = mergeWork(earlier?.work, workOf({ causes: [cause], ...wake }));
+        wakes.set(id, { target, work, isUrgent: isUrgent || earlier?.isUrgent === true });
       };
 
       let compared = 0;
+      const troubled = new Set<string>();
       for await (const plan of sweepable.plan()) {
         compared++;
         if (!needsPass(plan)) continue;
-        for (const wake of plan.wakes ?? [{ target: plan.target }]) add(wake, 'the sweep found a difference');
+        troubled.add(workflowIdOf(plan.target));
+        const requests = plan.wakes ?? [{ target: plan.target }];
+        const hasWrites = plan.unknown !== undefined || plan.changes.some(({ heldBy }) => heldBy === undefined);
+        for (const wake of requests) {
+          // When another run makes an object's writes, its own has only its problems to report.
+          const isReport =
+            workflowIdOf(wake.target) === workflowIdOf(plan.target) && (!hasWrites || requests.length > 1);
+          if (!isReport || !shows(open.get(workflowIdOf(wake.target)), plan))
+            add(wake, 'the sweep found a difference', !isReport);
+        }
       }
-      for (const target of await stuckRuns(runs, sweepable.kinds)) {
-        if (!wakes.has(workflowIdOf(target))) add({ target }, 'the sweep found nothing wrong any more');
+      for (const [id, { object, state }] of open) {
+        // A run whose cause went away while no watcher was up would otherwise stay open until its own slow recheck.
+        const isStuck = (state === 'Blocked' || state === 'Paused') && !troubled.has(id) && !wakes.has(id);
+        if (isStuck) add({ target: object }, 'the sweep found nothing wrong any more', false);
       }
 
-      await pMap(wakes.values(), ({ target, work }) => runs.wake(target, wakeOf(work)), { concurrency: 8 });
-      return { compared, woken: wakes.size };
+      const send = ({ target, work }: { target: Target; work: Work }) => runs.wake(target, wakeOf(work));
+      const urgent = [...wakes.values()].filter(({ isUrgent }) => isUrgent);
+      const reports = [...wakes.values()].filter(({ isUrgent }) => !isUrgent).slice(0, MOST_REPORTS);
+      await pMap(urgent, send, { concurrency: 8 });
+      for (const [index, report] of reports.entries()) {
+        if (index >= MOST_OWN_RUNS) await sleep(REPORT_GAP_MS, undefined, { signal: attemptSignal() });
+        await send(report);
+      }
+      return { compared, woken: urgent.length + reports.length };
     },
   };
 }
 
-/** A run whose cause went away while no watcher was up would otherwise stay open until its own slow recheck. */
-async function stuckRuns(runs: Runs, kinds: string[]): Promise<Target[]> {
-  try {
-    const open = await runs.listOpen(kinds);
-    return open.filter(({ state }) => state === 'Blocked' || state === 'Paused').map(({ object }) => object);
-  } catch {
-    // Listing is rate-limited and may be forbidden, so convergence never depends on it.
-    return [];
-  }
+/** Whether a run is already blocked on one of the plan's problems. It looks again by itself. */
+function shows(run: RunStatus | undefined, { problems }: ObjectPlan): boolean {
+  return run?.state === 'Blocked' && problems.some(({ message }) => run.message.includes(message));
+}
+
+async function openRuns(runs: Runs, kinds: string[]): Promise<Map<string, RunStatus>> {
+  // Listing is rate-limited and may be forbidden, so convergence never depends on it.
+  const open = await runs.listOpen(kinds).catch(() => []);
+  return new Map(open.map((status) => [workflowIdOf(status.object), status]));
 }

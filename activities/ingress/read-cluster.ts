@@ -1,8 +1,11 @@
-import pMap from 'p-map';
-
-import { type KubeReader, listAll, type ListOptions } from '../../clients/kubernetes/reader.js';
+import { getEach, listNear, MOST_SINGLE_READS, namespacesOf, readByKey } from '../../clients/kubernetes/read-by-key.js';
+import { type KubeReader, listAll } from '../../clients/kubernetes/reader.js';
 import { byKey, distinct, indexBy } from '../../rules/collections.js';
-import { OurClasses } from '../../rules/ingress/classes.js';
+import { labelledBackend } from '../../rules/gateway/backend.js';
+import type { Holdings } from '../../rules/gateway/objects.js';
+import type { Owner } from '../../rules/gateway/owner.js';
+import { hostsIn } from '../../rules/ingress/backends.js';
+import type { OurClasses } from '../../rules/ingress/classes.js';
 import type { Cluster } from '../../rules/ingress/cluster.js';
 import {
   pluginConfigsOf,
@@ -17,7 +20,6 @@ import {
   ENDPOINT_SLICES,
   type EndpointSlice,
   type Ingress,
-  INGRESS_CLASSES,
   PLUGIN_CONFIGS,
   type PluginConfig,
   ROUTE_POLICIES,
@@ -27,15 +29,13 @@ import {
   TRAFFIC_POLICIES,
   type TrafficPolicy,
 } from '../../rules/ingress/resources.js';
-import { MOST_SINGLE_READS } from '../../rules/ingress/scope.js';
 import type { IngressSettings } from '../../rules/ingress/settings.js';
+import { bracketed } from '../../rules/ingress/translate/nodes.js';
 import { SECRETS } from '../../rules/kubernetes/core.js';
 import { isLabelValue } from '../../rules/kubernetes/names.js';
 import type { KubeObject } from '../../rules/kubernetes/object.js';
 import { keyOf, parseKey } from '../../rules/kubernetes/ref.js';
 import type { Resource } from '../../rules/kubernetes/resource.js';
-
-export const CONCURRENCY = 32;
 
 export interface Attachments {
   routePolicies: RoutePolicy[];
@@ -49,16 +49,14 @@ export interface ClusterRequest {
   ingresses: readonly Ingress[];
   /** Whose TLS Secrets to read. */
   certified?: readonly Ingress[];
+  /** More Services to read, with their endpoints. */
+  backends?: readonly string[];
   /** More Services to read, without their endpoints. */
   services?: readonly string[];
-  /** EndpointSlices to read by name: a Service's key, and then their names. */
-  slices?: readonly string[][];
+  /** Names a Service's EndpointSlices, since a list by label costs as much as the namespace is large. */
+  slicesOf?: (service: string) => string[];
   /** When they have been listed already. */
   attachments?: Attachments;
-}
-
-export async function readClasses(reader: KubeReader, { controllerName }: IngressSettings): Promise<OurClasses> {
-  return new OurClasses(await listAll(reader, INGRESS_CLASSES), controllerName);
 }
 
 export async function listAttachments(reader: KubeReader): Promise<Attachments> {
@@ -73,12 +71,13 @@ export async function listAttachments(reader: KubeReader): Promise<Attachments> 
 /** Reads what some Ingresses refer to. A Secret is only ever read by name, so no other's value is fetched. */
 export async function readCluster(reader: KubeReader, request: ClusterRequest): Promise<Cluster> {
   const { settings, classes, ingresses, certified = [] } = request;
-  const backends = distinct(ingresses.flatMap(servicesOf));
+  const used = distinct(ingresses.flatMap(servicesOf));
+  const backends = distinct([...used, ...(request.backends ?? [])]);
   const configKeys = distinct(ingresses.flatMap(pluginConfigsOf));
   const [services, slices, attachments] = await Promise.all([
     readByKey(reader, SERVICES, distinct([...backends, ...(request.services ?? [])])),
-    readSlices(reader, backends, request.slices ?? []),
-    request.attachments ?? readAttachments(reader, ingresses, backends, configKeys),
+    readSlices(reader, backends, request.slicesOf),
+    request.attachments ?? readAttachments(reader, ingresses, used, configKeys),
   ]);
   const pluginConfigs = byKey(attachments.pluginConfigs);
   const pluginSecrets = configKeys.flatMap((key) => pluginConfigs.get(key) ?? []).flatMap(pluginSecretsOf);
@@ -94,15 +93,50 @@ export async function readCluster(reader: KubeReader, request: ClusterRequest): 
   };
 }
 
-/** The objects that exist among these `namespace/name` keys. */
-export function readByKey<T extends KubeObject>(
+/**
+ * Adds the Services that unlabelled upstreams came from, so that their routes can be kept. That takes a list of a
+ * namespace's EndpointSlices, which is made only for nodes that no Service read so far accounts for.
+ */
+export async function withBackendsOf(
   reader: KubeReader,
-  resource: Resource<T>,
-  keys: readonly string[],
-): Promise<T[]> {
-  if (keys.length <= MOST_SINGLE_READS) return getEach(reader, resource, keys);
-  const wanted = new Set(keys);
-  return listWhere(reader, resource, narrowest(keys), ({ metadata }) => wanted.has(keyOf(metadata)));
+  cluster: Cluster,
+  held: readonly { owner: Owner; holdings: Holdings }[],
+): Promise<Cluster> {
+  const unlabelled = held.flatMap(({ owner, holdings }) =>
+    [...holdings.upstreams.values()].flatMap((upstream) => (labelledBackend(upstream) ? [] : { owner, upstream })),
+  );
+  if (unlabelled.length === 0) return cluster;
+  const endpoints = [...cluster.slices.values()].flat().flatMap((slice) => slice.endpoints ?? []);
+  const known = new Set([
+    ...endpoints.flatMap(({ addresses }) => addresses.map(bracketed)),
+    ...[...cluster.services.values()].map(({ spec }) => spec?.externalName),
+  ]);
+  const strays = unlabelled.filter(({ upstream }) => {
+    const hosts = hostsIn(upstream.nodes);
+    return hosts.length > 0 && !hosts.some((host) => known.has(host));
+  });
+
+  const wanted = new Set(strays.flatMap(({ upstream }) => hostsIn(upstream.nodes)));
+  const beside = await listBeside(
+    reader,
+    ENDPOINT_SLICES,
+    strays.map(({ owner }) => keyOf(owner)),
+  );
+  const found = [...indexBy(beside, serviceOfSlice)].filter(([, slices]) =>
+    slices.some((slice) =>
+      slice.endpoints?.some(({ addresses }) => addresses.some((one) => wanted.has(bracketed(one)))),
+    ),
+  );
+  const services = await readByKey(
+    reader,
+    SERVICES,
+    found.map(([service]) => service),
+  );
+  return {
+    ...cluster,
+    services: new Map([...cluster.services, ...byKey(services)]),
+    slices: new Map([...cluster.slices, ...found]),
+  };
 }
 
 async function readAttachments(
@@ -126,19 +160,18 @@ async function readAttachments(
 async function readSlices(
   reader: KubeReader,
   services: string[],
-  named: readonly string[][],
+  slicesOf: ClusterRequest['slicesOf'],
 ): Promise<EndpointSlice[]> {
   if (services.length > MOST_SINGLE_READS) {
     const wanted = new Set(services);
-    return listWhere(reader, ENDPOINT_SLICES, narrowest(services), (slice) =>
-      serviceOfSlice(slice).some((key) => wanted.has(key)),
-    );
+    return listNear(reader, ENDPOINT_SLICES, services, (slice) => serviceOfSlice(slice).some((key) => wanted.has(key)));
   }
-  const namesOf = (service: string) => distinct(named.flatMap(([key, ...names]) => (key === service ? names : [])));
-  return (await Promise.all(services.map((service) => readSlicesOf(reader, service, namesOf(service))))).flat();
+  return (
+    await Promise.all(services.map((service) => readSlicesOf(reader, service, slicesOf?.(service) ?? [])))
+  ).flat();
 }
 
-/** A slice that is too new to be named will wake its own pass. But one that has gone may have been replaced by it. */
+/** A slice that is too new to be named has an event of its own. But one that has gone may have been replaced by it. */
 async function readSlicesOf(reader: KubeReader, service: string, names: string[]): Promise<EndpointSlice[]> {
   const { namespace, name } = parseKey(service);
   const found = await getEach(
@@ -152,15 +185,6 @@ async function readSlicesOf(reader: KubeReader, service: string, names: string[]
   return isLabelValue(name) ? listAll(reader, ENDPOINT_SLICES, { namespace, labelSelector }) : [];
 }
 
-async function getEach<T extends KubeObject>(
-  reader: KubeReader,
-  resource: Resource<T>,
-  keys: readonly string[],
-): Promise<T[]> {
-  const objects = await pMap(keys, (key) => reader.get(resource, parseKey(key)), { concurrency: CONCURRENCY });
-  return objects.filter((object) => object !== undefined);
-}
-
 /** Everything of a kind in the namespaces of these keys. */
 async function listBeside<T extends KubeObject>(
   reader: KubeReader,
@@ -170,24 +194,4 @@ async function listBeside<T extends KubeObject>(
   const namespaces = namespacesOf(keys);
   if (namespaces.length > 5) return listAll(reader, resource);
   return (await Promise.all(namespaces.map((namespace) => listAll(reader, resource, { namespace })))).flat();
-}
-
-export async function listWhere<T extends KubeObject>(
-  reader: KubeReader,
-  resource: Resource<T>,
-  options: ListOptions,
-  isWanted: (object: T) => boolean,
-): Promise<T[]> {
-  const objects: T[] = [];
-  for await (const page of reader.pages(resource, options)) objects.push(...page.filter(isWanted));
-  return objects;
-}
-
-function narrowest(keys: readonly string[]): ListOptions {
-  const [namespace, ...others] = namespacesOf(keys);
-  return others.length === 0 ? { namespace } : {};
-}
-
-function namespacesOf(keys: readonly string[]): string[] {
-  return distinct(keys.map((key) => parseKey(key).namespace ?? ''));
 }

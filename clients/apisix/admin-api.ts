@@ -2,6 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 
 import pMap from 'p-map';
 
+import { distinct, groupBy } from '../../rules/collections.js';
 import { backoff } from '../../rules/engine/backoff.js';
 import type { Schema } from '../../rules/gateway/defaults.js';
 import { withoutBookkeeping } from '../../rules/gateway/document.js';
@@ -14,15 +15,19 @@ import {
   textOf,
   type Write,
 } from '../../rules/gateway/objects.js';
+import { RECORD_KIND } from '../../rules/gateway/record.js';
 import { readRefusal } from '../../rules/gateway/refusal.js';
 import { isObject, type JsonObject } from '../../rules/json.js';
 import { type AdminAnswer, type AdminConnection, type AdminRequest, PROBE, ONE_OBJECT } from './connection.js';
-import type { Commit, GatewayEndpoint, Reading } from './endpoint.js';
+import type { Commit, GatewayEndpoint, Reading, Selection } from './endpoint.js';
 
 const CONCURRENCY = 32;
 
-/** Each path takes three requests, so past this many it is cheaper to list even a large gateway. */
-const MOST_PATHS_BY_ID = 200;
+/** Past this many requests it is cheaper to list even a large gateway. */
+const MOST_IDS = 600;
+
+/** This many of the longest names still fit the 8 kB that a request line may have. */
+const MOST_NAMES = 20;
 
 /** The check for references lags behind a deletion, so "still in use" is believed only after this many tries. */
 const IN_USE_TRIES = 6;
@@ -44,19 +49,20 @@ export class AdminApi implements GatewayEndpoint {
     return { isBlank: false };
   }
 
-  read({ withGlobals }: { withGlobals: boolean }): Promise<Reading> {
-    return this.#list(withGlobals ? GATEWAY_KINDS : ['ssls', ...SLOT_KINDS]);
-  }
-
-  async readPaths(ids: readonly string[]): Promise<Reading> {
-    if (ids.length > MOST_PATHS_BY_ID) return this.#list(SLOT_KINDS, new Set(ids));
-    const held = noHoldings();
-    const objects = ids.flatMap((id) => SLOT_KINDS.map((kind) => ({ kind, id })));
+  async read(selection?: Selection): Promise<Reading> {
+    if (!selection) return this.#list(GATEWAY_KINDS);
+    const { names, ids } = selection;
+    if (names.length > MOST_NAMES || ids.length > MOST_IDS) {
+      return this.#list(distinct([...SLOT_KINDS, ...ids.map(({ kind }) => kind)]));
+    }
+    // The filter is a regular expression, and a name may hold dots.
+    const pattern = `^(?:${names.map((name) => name.replace(/[^\w-]/g, '\\$&')).join('|')})`;
+    const { held } = await this.#list(names.length > 0 ? SLOT_KINDS : [], `?name=${encodeURIComponent(pattern)}`);
     const read = async ({ kind, id }: Write) => {
-      const object = await this.#get(kind, id, ONE_OBJECT);
+      const object = held[kind].get(id) ?? (await this.#get(kind, id, ONE_OBJECT));
       if (object) held[kind].set(id, object);
     };
-    await pMap(objects, read, { concurrency: CONCURRENCY });
+    await pMap(ids, read, { concurrency: CONCURRENCY });
     return { held };
   }
 
@@ -71,17 +77,16 @@ export class AdminApi implements GatewayEndpoint {
     return status === 200 && isObject(schema) ? schema : undefined;
   }
 
-  /** Global rules go first, since they may protect the routes that follow. Deletions go last. */
+  /** The record names a global rule before that exists, which in turn may protect the routes. Deletions go last. */
   async commit(edits: readonly Edit[]): Promise<Commit> {
     const commit: Commit = { done: [], rejected: [], failed: [] };
-    const written = [
-      ...(await this.#sendAll(edits.filter(isGlobal), 'writes', commit)),
-      ...(await this.#sendAll(
-        edits.filter((edit) => !isGlobal(edit)),
-        'writes',
-        commit,
-      )),
-    ];
+    const stages = groupBy(edits, (edit) =>
+      edit.part === RECORD_KIND ? 'record' : isGlobal(edit) ? 'globals' : 'owners',
+    );
+    const written: Edit[] = [];
+    for (const stage of ['record', 'globals', 'owners']) {
+      written.push(...(await this.#sendAll(stages.get(stage) ?? [], 'writes', commit)));
+    }
     return { ...commit, done: await this.#sendAll(written, 'removals', commit) };
   }
 
@@ -128,17 +133,17 @@ export class AdminApi implements GatewayEndpoint {
   }
 
   /** Lists are not paged: pages go by position, so a deletion between two would hide an object. */
-  async #list(kinds: readonly GatewayKind[], only?: ReadonlySet<string>): Promise<Reading> {
+  async #list(kinds: readonly GatewayKind[], query = ''): Promise<Reading> {
     const held = noHoldings();
     await pMap(kinds, async (kind) => {
       const request: AdminRequest = { method: 'GET', path: kind };
-      const answer = await this.connection.send(request);
+      const answer = await this.connection.send({ ...request, path: kind + query });
       const list = answer.json?.list;
       if (answer.status !== 200 || typeof list !== 'object' || !list) throw this.connection.unexpected(request, answer);
       for (const item of Object.values(list)) {
         if (!isObject(item) || !isObject(item.value)) continue;
         const id = textOf(item.value.id) || textOf(item.key).replace(/.*\//, '');
-        if (only?.has(id) ?? true) held[kind].set(id, { id, ...withoutBookkeeping(item.value) });
+        held[kind].set(id, { id, ...withoutBookkeeping(item.value) });
       }
     });
     // A list shows the secret fields of plugin metadata encrypted, and a read by ID shows them as they were sent.

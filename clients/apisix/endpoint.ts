@@ -1,7 +1,7 @@
 import type { Schema } from '../../rules/gateway/defaults.js';
 import type { Rejection } from '../../rules/gateway/describe.js';
 import type { Edit } from '../../rules/gateway/edit.js';
-import type { Holdings } from '../../rules/gateway/objects.js';
+import type { GatewayKind, Holdings } from '../../rules/gateway/objects.js';
 import type { JsonObject } from '../../rules/json.js';
 
 /** What an endpoint held at one moment. It holds secret values. */
@@ -13,14 +13,19 @@ export interface Reading {
   isBlank?: boolean;
 }
 
+export interface Selection {
+  /** The routes, services and upstreams whose names begin with one of these. */
+  names: string[];
+  ids: { kind: GatewayKind; id: string }[];
+}
+
 /** One admin endpoint, with no way to write to it. A failure throws a `GatewayFault`. */
 export interface GatewayReader {
   readonly address: string;
   /** A cheap request with a short limit. */
   probe(): Promise<{ isBlank: boolean }>;
-  read(options: { withGlobals: boolean }): Promise<Reading>;
-  /** At least the routes, services and upstreams with these IDs. */
-  readPaths(ids: readonly string[]): Promise<Reading>;
+  /** Everything, or at least what is selected. */
+  read(selection?: Selection): Promise<Reading>;
   /** A plugin's schema, if the gateway gives it. */
   schema(name: string): Promise<Schema | undefined>;
 }

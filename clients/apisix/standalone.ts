@@ -62,10 +62,6 @@ export class Standalone implements GatewayEndpoint {
     return { document, held: holdingsOfDocument(document), isBlank: isBlank(document) };
   }
 
-  readPaths(): Promise<Reading> {
-    return this.read();
-  }
-
   /** The document is stored as it was sent, with no defaults to see through. */
   schema(): Promise<undefined> {
     return Promise.resolve(undefined);

@@ -1,6 +1,8 @@
+import { isObject } from '../json.js';
 import { counted, truncate } from '../text.js';
 
 const MAX_EXAMPLES = 5;
+const MAX_KINDS = 30;
 
 export type Action = 'create' | 'update' | 'delete';
 
@@ -52,6 +54,20 @@ export function mergeSummaries(...summaries: ChangeSummary[]): ChangeSummary {
     });
   }
   return [...merged.values()];
+}
+
+/** Reads a summary from a signal, which anyone may send. What does not fit is left out. */
+export function readSummary(value: unknown): ChangeSummary {
+  const texts = (list: unknown): string[] =>
+    Array.isArray(list) ? list.flatMap((item) => (typeof item === 'string' ? truncate(item, 400) : [])) : [];
+  const counts = (Array.isArray(value) ? value : []).slice(0, MAX_KINDS).flatMap((item: unknown): ChangeCount[] => {
+    const { action, kind, count, names, fields } = isObject(item) ? item : {};
+    const isCount = typeof count === 'number' && Number.isSafeInteger(count) && count > 0;
+    if (action !== 'create' && action !== 'update' && action !== 'delete') return [];
+    if (!isCount || typeof kind !== 'string' || !/^[A-Za-z ]{1,40}$/.test(kind)) return [];
+    return [{ action, kind, count, names: texts(names), fields: texts(fields) }];
+  });
+  return mergeSummaries(counts);
 }
 
 /** "create 40 ExternalSecrets, update 40 Namespaces", or nothing for no change. */

@@ -1,6 +1,7 @@
 import { isObject } from '../json.js';
 import type { Target } from '../kubernetes/ref.js';
 import { truncate } from '../text.js';
+import { type ChangeSummary, mergeSummaries, readSummary } from './changes.js';
 
 export const MAX_SCOPE_KEYS = 200;
 const MAX_KEY_LENGTH = 400;
@@ -24,6 +25,8 @@ export interface Wake {
   /** When the first cause was seen, in epoch milliseconds. */
   at?: number;
   only?: WakeCondition;
+  /** Writes that were made outside the run, for its record. Beside these, no scope means that no pass is asked for. */
+  changes?: ChangeSummary;
 }
 
 /**
@@ -41,23 +44,39 @@ export interface Work extends Scope {
   causes: string[];
   at?: number;
   only?: WakeCondition;
+  changes?: ChangeSummary;
 }
 
 /** Anyone may send a signal, so this takes any value. What it cannot read, it answers with a full pass. */
 export function workOf(wake: unknown): Work {
-  const { causes, scope, everything, at, only } = isObject(wake) ? wake : {};
+  const { causes, scope, everything, at, only, changes: given } = isObject(wake) ? wake : {};
+  const changes = readSummary(given);
   const keys = textsIn(scope).filter((key) => key.length <= MAX_KEY_LENGTH);
-  const isWhole = Array.isArray(scope) && keys.length > 0 && keys.length === scope.length;
+  const isWhole = Array.isArray(scope) ? keys.length > 0 && keys.length === scope.length : changes.length > 0;
   return {
     ...mergeScopes({ everything: everything === true || !isWhole, keys }),
     causes: mergeCauses(textsIn(causes).map((cause) => truncate(cause, 200))),
     ...(typeof at === 'number' && Number.isFinite(at) && { at }),
     ...((only === 'ifOpen' || only === 'ifUntroubled') && { only }),
+    ...(changes.length > 0 && { changes }),
   };
 }
 
-export function wakeOf({ causes, keys, everything, at, only }: Work): Wake {
-  return { causes, ...(keys.length > 0 && { scope: keys, ...(everything && { everything }) }), at, only };
+export function wakeOf({ causes, keys, everything, at, only, changes }: Work): Wake {
+  const scope = keys.length > 0 ? keys : undefined;
+  return {
+    causes,
+    ...(scope && { scope }),
+    ...(everything && (scope ?? changes) && { everything }),
+    at,
+    only,
+    ...(changes && { changes }),
+  };
+}
+
+/** False for work that only adds to a run's record. */
+export function asksForPass({ everything, keys }: Scope): boolean {
+  return everything || keys.length > 0;
 }
 
 export function mergeWork(earlier: Work | undefined, later: Work): Work {
@@ -67,6 +86,7 @@ export function mergeWork(earlier: Work | undefined, later: Work): Work {
     causes: mergeCauses(earlier.causes, later.causes),
     at: earlier.at ?? later.at,
     only: earlier.only === later.only ? later.only : undefined,
+    ...((earlier.changes ?? later.changes) && { changes: mergeSummaries(earlier.changes ?? [], later.changes ?? []) }),
   };
 }
 

@@ -1,7 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 
 import type { Problem } from '../engine/fault.js';
-import { parseKey } from '../kubernetes/ref.js';
 import { someOf } from '../text.js';
 import type { Correction } from './corrections.js';
 import type { Certificate } from '../ingress/translate/certificates.js';
@@ -11,6 +10,7 @@ import { type Difference, differencesOf, type Edit, plainEdit } from './edit.js'
 import type { IdAllocator } from './id-allocator.js';
 import { bridgeId, isIdFor, shortId } from './ids.js';
 import { type Holdings, textOf, textsOf, type Write } from './objects.js';
+import { describeOwner, parseOwner } from './owner.js';
 import { ownerLabels } from './ownership.js';
 
 /** One owner's certificates: those made from its manifests, and those that stay as they last were good. */
@@ -113,7 +113,7 @@ export function wantedCertificates(
   { owner, controllerName, own, names, ids }: CertificateContext,
 ): { target: Difference[]; problems: Problem[] } {
   const problems: Problem[] = [];
-  const labels = ownerLabels(parseKey(owner), controllerName);
+  const labels = ownerLabels(parseOwner(owner), controllerName);
   const target = (publish ?? []).flatMap(({ name, field, snis, pair }): Difference[] => {
     if (!pair) return [];
     const won = snis.filter((sni) => !names.rivalFor(sni, pair.cert));
@@ -158,7 +158,7 @@ function lostNames(field: string, snis: string[], cert: string, names: ServerNam
   const [rival = '', flaw] = [names.rivalFor(first, cert), names.flawOf(cert, first)];
   return {
     reason: CERTIFICATE_CONFLICT,
-    message: `${field}: ${someOf(snis)} already has another certificate, from Ingress ${rival}${flaw ? `, and this one ${flaw}` : ''}`,
+    message: `${field}: ${someOf(snis)} already has another certificate, from ${describeOwner(rival)}${flaw ? `, and this one ${flaw}` : ''}`,
     fix: 'Use one certificate for the host, or list the host under spec.tls only once.',
   };
 }

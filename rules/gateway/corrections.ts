@@ -33,7 +33,8 @@ export const CORRECTIONS = {
   UpstreamAnnotations: { reroutes: false, description: 'each upstream annotation counts alone, and 0 retries too' },
   TrafficPolicy: { reroutes: false, description: "a policy's sectionName, strictTLS and requestHeaders are applied" },
   StaleAncestor: { reroutes: false, description: "a policy's status drops the classes that it no longer reaches" },
-  PluginRecord: { reroutes: false, description: 'the GatewayProxy records which global plugins are ours' },
+  PluginRecord: { reroutes: false, description: 'the gateway records its writer, and which global plugins are ours' },
+  BackendLabel: { reroutes: false, description: 'a kept upstream is labelled with the Service that it follows' },
 } as const;
 
 export type CorrectionName = keyof typeof CORRECTIONS;
@@ -54,6 +55,7 @@ export function correctionOf(
   comparer: Comparer,
 ): CorrectionName | undefined {
   if (!body) return undefined;
+  if (kind === 'plugin_configs') return 'PluginRecord';
   if (!held) return corrections.find(({ theirs }) => !theirs)?.name;
   const holds = (field: string, wanted: Fields) =>
     comparer.same(kind, compact({ ...body, [field]: held[field] }), compact({ ...body, [field]: wanted[field] }));

@@ -3,33 +3,35 @@ import type { Certificate } from '../ingress/translate/certificates.js';
 import type { Routes } from '../ingress/translate/routes.js';
 import { certificateEdit, keptCertificates, ServerNames, wantedCertificates } from './certificate-edits.js';
 import type { Comparer } from './compare.js';
-import { differencesOf, type Edit, editKey, plainEdit } from './edit.js';
+import { type Difference, differencesOf, type Edit, editKey, plainEdit } from './edit.js';
 import { globalEdits, type Globals } from './globals.js';
 import { IdAllocator } from './id-allocator.js';
-import { keptRoutes } from './keep-routes.js';
+import { type Following, keptRoutes } from './keep-routes.js';
 import { LastGood } from './last-good.js';
 import { type GatewayKind, type Holdings, noHoldings, SLOT_KINDS, type Write } from './objects.js';
-import { holdingsByOwner } from './ownership.js';
+import { holdingsByOwner, type Ownership } from './ownership.js';
 import { publishRoutes } from './publish-routes.js';
+import type { GuardMark } from './record.js';
+import { LiveRoutes } from './yield-routes.js';
 
-/** What is to become of one Ingress's objects on a gateway. */
+/** What is to become of one owner's objects on a gateway. */
 export type Intent = { owner: string } & (
-  | { action: 'serve'; routes: Routes; certificates: Certificate[] }
-  /** Its class leads nowhere for now: only its nodes follow the cluster. */
-  | { action: 'keep'; routes: Routes }
-  /** Paused, or its deletion is held back. */
+  | ({ action: 'serve'; routes: Routes; certificates: Certificate[] } & Following)
+  /** It cannot be served here for now, so its objects stay and only their nodes follow the cluster. */
+  | ({ action: 'keep' } & Following)
+  /** The same for an owner that is on its way out, which also gives way to every other. */
+  | ({ action: 'retire' } & Following)
+  /** It is paused. */
   | { action: 'freeze' }
-  /** Outside this batch, but it may have the better claim to a server name. */
-  | { action: 'observe'; certificates: Certificate[] }
   | { action: 'remove' }
 );
 
 export interface Wanted {
-  controllerName: string;
-  /** Oldest Ingress first. An Ingress that is not listed is left alone. */
+  ownership: Ownership;
+  /** In the order in which they win a contest. An owner that is not listed is left alone. */
   intents: readonly Intent[];
-  /** Unset leaves global rules and plugin metadata alone. */
-  globals?: Globals;
+  /** Unset leaves the record, global rules and plugin metadata alone. */
+  globals?: Globals & { guard: GuardMark };
 }
 
 export interface Situation {
@@ -45,65 +47,75 @@ export interface Situation {
 
 export interface Decision {
   edits: Edit[];
-  /** Ties lost, by Ingress. */
+  /** Contests lost, by owner. */
   problems: Map<string, Problem[]>;
-  /** The Ingresses that have routes on the gateway once the edits are made. */
+  /** The owners that have routes on the gateway once the edits are made. */
   served: Set<string>;
 }
 
-/** One Ingress's part of a decision: what is made from its manifests, and what stays as it last was good. */
+/** One owner's part of a decision: what is made from its manifests, and what stays as it last was good. */
 interface Share {
   owner: string;
   /** What it holds on this gateway. */
   own: Holdings;
-  isObserved: boolean;
-  routes: { publish?: Routes; kept: Write[] };
+  isRetiring: boolean;
+  routes: { publish?: Routes; kept: Difference[] };
   certificates: { publish?: Certificate[]; kept: Write[] };
 }
 
 /** Every change that brings one gateway to what is wanted. Passes, plans and the sweep all decide through this. */
-export function decide({ controllerName, intents, globals }: Wanted, situation: Situation): Decision {
+export function decide({ ownership, intents, globals }: Wanted, situation: Situation): Decision {
   const { held, peers = [], refusals, comparer } = situation;
+  const { controllerName } = ownership;
   const refused = (part: Edit['part'], subject: string) => refusals?.get(editKey({ part, subject })) ?? 0;
-  const owned = holdingsByOwner(held, controllerName);
-  const lastGood = new LastGood(held, peers, controllerName);
+  const owned = holdingsByOwner(held, ownership);
+  const lastGood = new LastGood(held, peers, ownership);
   const shares = intents.map((intent): Share => {
     const { owner, action } = intent;
     const own = owned.get(owner) ?? noHoldings();
     return {
       owner,
       own,
-      isObserved: action === 'observe',
-      routes: routesShare(intent, refused('routes', owner) > 0, () => lastGood.find('routes', owner, own)),
+      isRetiring: action === 'retire',
+      routes: routesShare(intent, refused('routes', owner) > 0, () => lastGood.find('routes', owner, own), comparer),
       certificates: certificatesShare(intent, refused('certificates', owner) > 0, () =>
         lastGood.find('ssls', owner, own),
       ),
     };
   });
 
-  // What is copied from a peer needs its IDs, even where an older Ingress would otherwise be given them.
+  // What is copied from a peer needs its IDs, even where an older owner would otherwise be given them.
   const keptIds = (part: 'routes' | 'certificates') => shares.flatMap((share) => share[part].kept.map(({ id }) => id));
   const slotIds = new IdAllocator(held, SLOT_KINDS, keptIds('routes'));
   const sslIds = new IdAllocator(held, ['ssls'], keptIds('certificates'));
   const names = new ServerNames(shares, situation.now ?? Date.now());
+  const live = new LiveRoutes();
+  if (shares.some(({ isRetiring }) => isRetiring)) {
+    for (const slot of shares.flatMap(({ routes }) => routes.publish?.slots ?? [])) live.add(slot.route, slot.service);
+  }
   const decision: Decision = { edits: [], problems: new Map(), served: new Set() };
 
   if (globals) {
-    decision.edits = globalEdits(globals, held, comparer, (kind, id, wanted) =>
-      wanted && refused(kind, id) === 0 ? wanted : [held, ...peers].map((at) => at[kind].get(id)).find(Boolean),
-    );
+    decision.edits = globalEdits(globals, {
+      controllerName,
+      guard: globals.guard,
+      held,
+      comparer,
+      choose: (kind, id, wanted) =>
+        wanted && refused(kind, id) === 0 ? wanted : [held, ...peers].map((at) => at[kind].get(id)).find(Boolean),
+    });
   }
-  for (const { owner, own, isObserved, routes, certificates } of shares) {
+  for (const { owner, own, isRetiring, routes, certificates } of shares) {
     const { target, problems } = wantedCertificates(certificates, { owner, controllerName, own, names, ids: sslIds });
     if (problems.length > 0) decision.problems.set(owner, problems);
-    if (isObserved) continue;
 
     if (routes.publish || routes.kept.length > 0) decision.served.add(owner);
+    const kept = isRetiring ? live.below(routes.kept) : routes.kept;
     decision.edits.push(
       certificateEdit(owner, target, own, comparer),
       routes.publish
-        ? publishRoutes(routes.publish, own, slotIds, comparer)
-        : plainEdit('routes', owner, differencesOf(routes.kept, own, SLOT_KINDS, comparer)),
+        ? publishRoutes(owner, routes.publish, own, slotIds, comparer)
+        : plainEdit('routes', owner, differencesOf(kept, own, SLOT_KINDS, comparer)),
     );
   }
 
@@ -111,18 +123,31 @@ export function decide({ controllerName, intents, globals }: Wanted, situation: 
   return { ...decision, edits };
 }
 
-function routesShare(intent: Intent, isRefused: boolean, lastGood: () => Holdings): Share['routes'] {
-  if (intent.action === 'remove' || intent.action === 'observe') return { kept: [] };
+/** What is wrong with an owner's own manifests. */
+export function problemsOf(intent: Intent): Problem[] {
+  if (intent.action !== 'serve') return [];
+  return [...intent.routes.problems, ...intent.certificates.flatMap(({ problem }) => problem ?? [])];
+}
+
+function routesShare(
+  intent: Intent,
+  isRefused: boolean,
+  lastGood: () => Holdings,
+  comparer: Comparer,
+): Share['routes'] {
+  if (intent.action === 'remove') return { kept: [] };
   if (intent.action === 'freeze') return { kept: allOf(lastGood(), SLOT_KINDS) };
   if (intent.action === 'serve' && intent.routes.isPublishable && !isRefused) {
     return { publish: intent.routes, kept: [] };
   }
-  return { kept: keptRoutes(lastGood(), intent.routes.slots) };
+  return { kept: keptRoutes(lastGood(), intent, comparer) };
 }
 
 function certificatesShare(intent: Intent, isRefused: boolean, lastGood: () => Holdings): Share['certificates'] {
   if (intent.action === 'remove') return { kept: [] };
-  if (!('certificates' in intent) || isRefused) return { kept: allOf(lastGood(), ['ssls']) };
+  // Publishing nothing lets a certificate go once all of its names are another's.
+  if (intent.action === 'retire') return { publish: [], kept: allOf(lastGood(), ['ssls']) };
+  if (intent.action !== 'serve' || isRefused) return { kept: allOf(lastGood(), ['ssls']) };
   const { certificates } = intent;
   const hasBroken = certificates.some(({ pair }) => !pair);
   return { publish: certificates, kept: hasBroken ? keptCertificates(lastGood(), certificates) : [] };

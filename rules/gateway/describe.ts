@@ -9,6 +9,7 @@ import { type GatewayKind, textOf, type Write } from './objects.js';
 import type { Refusal } from './refusal.js';
 
 const NOUNS: Record<GatewayKind, string> = {
+  plugin_configs: 'gateway record',
   global_rules: 'global rule',
   plugin_metadata: 'plugin metadata entry',
   ssls: 'certificate',
@@ -19,6 +20,7 @@ const NOUNS: Record<GatewayKind, string> = {
 
 /** What to do about a refused object, when the gateway names no plugin of an Ingress. */
 const FIXES: Record<GatewayKind, string> = {
+  plugin_configs: "Check the gateway's error log.",
   global_rules: 'Correct spec.plugins.',
   plugin_metadata: 'Correct spec.pluginMetadata.',
   ssls: 'Check spec.tls and its Secrets.',
@@ -61,7 +63,7 @@ export function describeRejection({ edit, write, refusal }: Rejection, intent: I
   });
 
   if (!write.body) return problem(`to delete ${object}`, 'Remove or repoint whatever else on the gateway uses it.');
-  const source = plugin && intent && 'routes' in intent ? intent.routes.pluginSources.get(plugin) : undefined;
+  const source = plugin && intent && 'routes' in intent ? intent.routes?.pluginSources.get(plugin) : undefined;
   if (plugin && source) return problem(`plugin ${quote(plugin)}, from ${source}`, `Correct ${source}.`);
   return problem(object, FIXES[write.kind]);
 }

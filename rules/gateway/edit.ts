@@ -10,16 +10,16 @@ export interface Difference extends Write {
   corrections?: Correction[];
 }
 
-/** What a gateway accepts or refuses as one: an Ingress's routes, its certificates, or one global setting. */
+/** What a gateway accepts or refuses as one: an owner's routes, its certificates, or one global setting. */
 export interface Edit {
-  part: 'routes' | 'certificates' | 'global_rules' | 'plugin_metadata';
-  /** An Ingress's `namespace/name`, or a plugin's name. */
+  part: 'routes' | 'certificates' | 'plugin_configs' | 'global_rules' | 'plugin_metadata';
+  /** An owner's key, or the ID of a global object. */
   subject: string;
   /** The net effect, which is all that a standalone document needs. */
   differences: Difference[];
   /** For the Admin API, in an order that is safe to stop in at any point. */
   writes: Write[];
-  /** Sent after the writes of every edit, because what one Ingress gives up another may be taking over. */
+  /** Sent after the writes of every edit, because what one owner gives up another may be taking over. */
   removals: Write[];
 }
 
@@ -28,7 +28,7 @@ export function editKey({ part, subject }: Pick<Edit, 'part' | 'subject'>): stri
 }
 
 export function isGlobal({ part }: Pick<Edit, 'part'>): boolean {
-  return part === 'global_rules' || part === 'plugin_metadata';
+  return part !== 'routes' && part !== 'certificates';
 }
 
 /** What turns `held` into `target` for some kinds: the puts in the order of `target`, then the deletions in reverse. */

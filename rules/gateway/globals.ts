@@ -2,36 +2,48 @@ import { z } from 'zod';
 
 import { distinct } from '../collections.js';
 import type { Problem } from '../engine/fault.js';
+import type { GatewayProxy } from '../ingress/resources.js';
 import { isObject, type JsonObject } from '../json.js';
 import { quote } from '../text.js';
-import type { GatewayProxy } from '../ingress/resources.js';
 import type { Comparer } from './compare.js';
 import { type Edit, plainEdit } from './edit.js';
 import type { Holdings } from './objects.js';
+import {
+  type GatewayRecord,
+  GLOBAL_KINDS,
+  type GlobalKind,
+  type GuardMark,
+  RECORD_KIND,
+  recordBody,
+  recordId,
+  recordIn,
+  writerId,
+} from './record.js';
 
-/** Global rules and plugin metadata take no labels, so this annotation on the GatewayProxy says which are ours. */
-export const RECORD_ANNOTATION = 'evenkeel.dev/gateway-plugins';
+/** Format 1 listed our global plugins here, on the GatewayProxy. A sync moves them into the gateway's record. */
+export const PLUGINS_ANNOTATION = 'evenkeel.dev/gateway-plugins';
 
-const GLOBAL_KINDS = ['global_rules', 'plugin_metadata'] as const;
-
-type GlobalKind = (typeof GLOBAL_KINDS)[number];
-
-const recordSchema = z.object({
+const annotationSchema = z.object({
   global_rules: z.array(z.string()).default([]),
   plugin_metadata: z.array(z.string()).default([]),
 });
 
-/** Plugin names, by kind. */
-type GlobalRecord = Record<GlobalKind, string[]>;
-
+/** What a GatewayProxy itself asks of its gateway. */
 export interface Globals {
+  proxy: GatewayProxy;
+  /** Whether some class of ours leads to it. If none does, it deletes nothing. */
+  isUsed: boolean;
   /** Bodies by plugin name. One that is declared but malformed has none, and stays as the gateway has it. */
   declared: Record<GlobalKind, Map<string, JsonObject | undefined>>;
-  recorded: GlobalRecord;
   problems: Problem[];
 }
 
-export function globalsOf(proxy: GatewayProxy): Globals {
+/** A proxy that no class of ours uses may be another controller's, unless the gateway's record says that it was ours. */
+export function globalsOf(
+  { proxy, isUsed }: Pick<Globals, 'proxy' | 'isUsed'>,
+  records: readonly GatewayRecord[],
+): Globals | undefined {
+  if (!isUsed && !records.some(({ writer }) => writer === writerId(proxy))) return undefined;
   const problems: Problem[] = [];
   const declared: Globals['declared'] = { global_rules: new Map(), plugin_metadata: new Map() };
   const declare = (kind: GlobalKind, id: string, field: string, body: JsonObject | undefined) => {
@@ -51,43 +63,51 @@ export function globalsOf(proxy: GatewayProxy): Globals {
     const body = isObject(config) ? { ...config, id } : undefined;
     declare('plugin_metadata', id, `spec.pluginMetadata[${quote(id)}]`, body);
   }
-  return { declared, recorded: recordOf(proxy), problems };
+  return { proxy, isUsed, declared, problems };
 }
 
-/** A record that was damaged by hand counts as empty, which deletes nothing. */
-function recordOf({ metadata }: GatewayProxy): GlobalRecord {
-  try {
-    return recordSchema.parse(JSON.parse(metadata.annotations?.[RECORD_ANNOTATION] ?? '{}'));
-  } catch {
-    return { global_rules: [], plugin_metadata: [] };
-  }
+export interface GlobalsContext {
+  controllerName: string;
+  guard: GuardMark;
+  held: Holdings;
+  comparer: Comparer;
+  /** Gives the body that a declared object should have: the wanted one, or the last good one. */
+  choose: (kind: GlobalKind, id: string, wanted: JsonObject | undefined) => JsonObject | undefined;
 }
 
 /**
- * The annotation's value: `null` for none. A name goes in before its object is written, and comes out only after
- * every admin endpoint has deleted it.
+ * The edits of the record and of the global plugins. A name enters the record before its object is written, and leaves
+ * it in the first decision after that object has gone.
  */
-export function recordText({ declared, recorded }: Globals, when: 'before writing' | 'after deleting'): string | null {
-  const entries = GLOBAL_KINDS.map((kind) => {
-    const names = distinct([...declared[kind].keys(), ...(when === 'before writing' ? recorded[kind] : [])]);
-    return [kind, names.sort()] as const;
-  }).filter(([, names]) => names.length > 0);
-  return entries.length > 0 ? JSON.stringify(Object.fromEntries(entries)) : null;
+export function globalEdits({ proxy, isUsed, declared }: Globals, context: GlobalsContext): Edit[] {
+  const { controllerName, guard, held, comparer, choose } = context;
+  const recorded = [recordIn(held, controllerName)?.globals, annotatedNames(proxy)];
+  const namesOf = (kind: GlobalKind): string[] => {
+    const earlier = recorded.flatMap((names) => names?.[kind] ?? []).filter((id) => held[kind].has(id));
+    return distinct([...declared[kind].keys(), ...earlier]);
+  };
+  const globals = { global_rules: namesOf('global_rules'), plugin_metadata: namesOf('plugin_metadata') };
+
+  const editOf = (kind: GlobalKind | typeof RECORD_KIND, id: string, body: JsonObject | undefined): Edit[] => {
+    const current = held[kind].get(id);
+    const isSettled = body ? comparer.same(kind, current, body) : !current;
+    return isSettled ? [] : [plainEdit(kind, id, [{ kind, id, body, held: current }])];
+  };
+  return [
+    ...editOf(RECORD_KIND, recordId(controllerName), recordBody(proxy, controllerName, { guard, globals })),
+    ...GLOBAL_KINDS.flatMap((kind) =>
+      globals[kind].flatMap((id) =>
+        editOf(kind, id, declared[kind].has(id) || !isUsed ? choose(kind, id, declared[kind].get(id)) : undefined),
+      ),
+    ),
+  ];
 }
 
-/** @param choose Gives the body that a declared object should have: the wanted one, or the last good one. */
-export function globalEdits(
-  { declared, recorded }: Globals,
-  held: Holdings,
-  comparer: Comparer,
-  choose: (kind: GlobalKind, id: string, wanted: JsonObject | undefined) => JsonObject | undefined,
-): Edit[] {
-  return GLOBAL_KINDS.flatMap((kind) =>
-    distinct([...declared[kind].keys(), ...recorded[kind]]).flatMap((id) => {
-      const current = held[kind].get(id);
-      const body = declared[kind].has(id) ? choose(kind, id, declared[kind].get(id)) : undefined;
-      const isSettled = body ? comparer.same(kind, current, body) : !current;
-      return isSettled ? [] : [plainEdit(kind, id, [{ kind, id, body, held: current }])];
-    }),
-  );
+/** An annotation that was damaged by hand counts as empty, which deletes nothing. */
+function annotatedNames({ metadata }: GatewayProxy): GatewayRecord['globals'] | undefined {
+  try {
+    return annotationSchema.parse(JSON.parse(metadata.annotations?.[PLUGINS_ANNOTATION] ?? '{}'));
+  } catch {
+    return undefined;
+  }
 }

@@ -17,7 +17,7 @@ export class IdAllocator {
     this.#given = new Set(reserved);
   }
 
-  /** @param own What the name's Ingress holds, and may overwrite. */
+  /** @param own What the name's owner holds, and may overwrite. */
   idFor(name: string, own: Holdings): string {
     const [short, long] = [shortId(name), longId(name)];
     const isTaken = this.#given.has(short) || this.kinds.some((kind) => this.#isAnothers(kind, short, name, own));

@@ -1,7 +1,7 @@
 import { type Holdings, SLOT_KINDS } from './objects.js';
-import { holdingsByOwner } from './ownership.js';
+import { holdingsByOwner, type Ownership } from './ownership.js';
 
-/** Finds the objects that an Ingress falls back on. A standalone instance loses them on restart, but a peer may not. */
+/** Finds the objects that an owner falls back on. A standalone instance loses them on restart, but a peer may not. */
 export class LastGood {
   /** Worked out on first use, since most decisions need no copy. */
   #ownedByPeers: Map<string, Holdings>[] | undefined;
@@ -9,13 +9,13 @@ export class LastGood {
   constructor(
     private readonly held: Holdings,
     private readonly peers: readonly Holdings[],
-    private readonly controllerName: string,
+    private readonly ownership: Ownership,
   ) {}
 
   /** `own` if it has objects of this kind, or else a peer's, provided that none would overwrite someone else's. */
   find(kind: 'routes' | 'ssls', owner: string, own: Holdings): Holdings {
     if (own[kind].size > 0) return own;
-    this.#ownedByPeers ??= this.peers.map((peer) => holdingsByOwner(peer, this.controllerName));
+    this.#ownedByPeers ??= this.peers.map((peer) => holdingsByOwner(peer, this.ownership));
     const copy = this.#ownedByPeers.map((byOwner) => byOwner.get(owner)).find((theirs) => theirs?.[kind].size);
     const kinds = kind === 'routes' ? SLOT_KINDS : [kind];
     const isFree = (theirs: Holdings) =>

@@ -1,7 +1,15 @@
 import type { Json, JsonObject } from '../json.js';
 
 /** In the order in which they can be created. */
-export const GATEWAY_KINDS = ['global_rules', 'plugin_metadata', 'ssls', 'upstreams', 'services', 'routes'] as const;
+export const GATEWAY_KINDS = [
+  'plugin_configs',
+  'global_rules',
+  'plugin_metadata',
+  'ssls',
+  'upstreams',
+  'services',
+  'routes',
+] as const;
 
 export type GatewayKind = (typeof GATEWAY_KINDS)[number];
 
@@ -15,6 +23,7 @@ export type Holdings = Record<GatewayKind, Map<string, JsonObject>>;
 
 export function noHoldings(): Holdings {
   return {
+    plugin_configs: new Map(),
     global_rules: new Map(),
     plugin_metadata: new Map(),
     ssls: new Map(),

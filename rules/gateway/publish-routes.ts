@@ -1,6 +1,7 @@
-import { sameJson } from '../json.js';
+import { compact, sameJson } from '../json.js';
 import type { Correction } from './corrections.js';
 import type { Routes, Slot } from '../ingress/translate/routes.js';
+import { labelledBackend, withBackend } from './backend.js';
 import type { Comparer } from './compare.js';
 import { type Difference, differencesOf, type Edit } from './edit.js';
 import type { IdAllocator } from './id-allocator.js';
@@ -15,7 +16,7 @@ interface Placed {
 }
 
 /**
- * Brings an Ingress's routes to what its manifests say.
+ * Brings an owner's routes to what its manifests say.
  *
  * The Admin API changes one object at a time, and IDs are positional. Written in place, a reordered path would send
  * its requests to another path's backend, and a new backend could be reached before its route's new protection.
@@ -23,11 +24,20 @@ interface Placed {
  * back once the service and upstream behind it are rewritten. At every point each request is served wholly as the
  * old manifest said or wholly as the new one does.
  */
-export function publishRoutes(routes: Routes, own: Holdings, ids: IdAllocator, comparer: Comparer): Edit {
-  const placed = routes.slots.map((slot) => ({ slot, id: ids.idFor(slot.name, own) }));
+export function publishRoutes(
+  owner: string,
+  routes: Routes,
+  own: Holdings,
+  ids: IdAllocator,
+  comparer: Comparer,
+): Edit {
+  const placed = routes.slots.map((slot): Placed => {
+    const id = ids.idFor(slot.name, own);
+    return { id, slot: labelled(slot, id, own, comparer) };
+  });
   const target = placed.flatMap((place) => targetOf(place, own));
   const differences = differencesOf(target, own, SLOT_KINDS, comparer);
-  const edit: Edit = { part: 'routes', subject: routes.owner, differences, writes: [], removals: [] };
+  const edit: Edit = { part: 'routes', subject: owner, differences, writes: [], removals: [] };
   if (differences.length === 0) return edit;
 
   const putsAt = (id: string) => differences.filter((put) => put.body && put.id === id);
@@ -50,6 +60,17 @@ export function publishRoutes(routes: Routes, own: Holdings, ids: IdAllocator, c
     return [...new Set(unwanted.map(({ id }) => id))].map((id) => ({ kind, id }));
   });
   return edit;
+}
+
+/** An upstream from before the label gets it with its next nodes, so that a takeover or an upgrade rewrites none. */
+function labelled(slot: Slot, id: string, own: Holdings, comparer: Comparer): Slot {
+  const held = own.upstreams.get(id);
+  const staysBare =
+    held !== undefined &&
+    !labelledBackend(held) &&
+    (comparer.same('upstreams', held, compact({ ...held, nodes: slot.upstream.nodes })) ||
+      slot.corrections.some(({ kind, theirs }) => kind === 'upstreams' && theirs?.nodes));
+  return staysBare ? slot : { ...slot, upstream: withBackend(slot.upstream, slot.backend) };
 }
 
 function targetOf({ slot, id }: Placed, own: Holdings): Difference[] {

@@ -4,8 +4,9 @@ import type { Problem } from '../engine/fault.js';
 
 export const GATEWAY_REJECTED = 'GatewayRejected';
 export const CERTIFICATE_CONFLICT = 'CertificateConflict';
+export const CLASS_MISSING = 'IngressClassMissing';
 
-/** Whether a problem is an Ingress's own although only its gateway's run can find it. */
+/** Whether a problem is an owner's own although only its gateway's run can find it. */
 export function isFoundAtGateway({ reason }: Problem): boolean {
   return reason === GATEWAY_REJECTED || reason === CERTIFICATE_CONFLICT;
 }

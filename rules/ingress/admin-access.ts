@@ -1,5 +1,6 @@
 import { distinct, oldestFirst } from '../collections.js';
 import type { Problem } from '../engine/fault.js';
+import { type GatewayRecord, writerId } from '../gateway/record.js';
 import { unlessEmpty } from '../json.js';
 import type { Secret } from '../kubernetes/core.js';
 import { keyOf } from '../kubernetes/ref.js';
@@ -77,8 +78,14 @@ export function adminAccessOf(
   const addresses = given.map(normalAddress);
   const malformed = addresses.indexOf(undefined);
   if (malformed >= 0) return invalid(`${CONTROL_PLANE}.endpoints[${malformed}] is not a plain http or https URL`);
-  const tlsVerify = controlPlane?.tlsVerify ?? false;
+  const tlsVerify = controlPlane?.tlsVerify ?? true;
   return { mode, adminKey, tlsVerify, addresses: distinct(addresses.filter((address) => address !== undefined)) };
+}
+
+/** The proxy with this key in place of whatever it gives or refers to. The result holds the key. */
+export function withAdminKey(proxy: GatewayProxy, value: string): GatewayProxy {
+  const controlPlane = { ...controlPlaneOf(proxy), auth: { adminKey: { value } } };
+  return { ...proxy, spec: { ...proxy.spec, provider: { controlPlane } } };
 }
 
 /** Without a trailing slash. A URL with a user, a query or a fragment is refused: addresses are shown to people. */
@@ -118,22 +125,30 @@ function serviceAddresses(
     .sort();
 }
 
+interface Rivals {
+  proxies: readonly GatewayProxy[];
+  classes: OurClasses;
+  /** As they were read through the proxy in question. */
+  records: readonly GatewayRecord[];
+  settings: IngressSettings;
+}
+
 /**
- * The proxy that writes to this one's gateway instead of it, if any. Two writers would delete each other's objects,
- * so the older of two that share an admin address writes, and one that a class uses goes before one that none does.
+ * The proxy that writes to this one's gateway instead of it, if any. The gateway's record names its writer, however the
+ * two spell its address, and only a gateway with no record yet is known by that. One that a class uses takes the
+ * gateway from one that none does, and otherwise the older from the younger.
  */
 export function rivalWriter(
   proxy: GatewayProxy,
-  proxies: readonly GatewayProxy[],
-  classes: OurClasses,
-  settings: IngressSettings,
+  { proxies, classes, records, settings }: Rivals,
 ): GatewayProxy | undefined {
-  const names = (candidate: GatewayProxy) => adminNamesOf(candidate, settings);
   const isUsed = ({ metadata }: GatewayProxy) => Number(classes.uses(keyOf(metadata)));
-  const own = names(proxy);
-  return proxies
-    .filter((other) => (isUsed(proxy) - isUsed(other) || oldestFirst(other, proxy)) < 0)
-    .find((other) => names(other).some((address) => own.includes(address)));
+  const own = adminNamesOf(proxy, settings);
+  const isWriter = (other: GatewayProxy): boolean =>
+    records.length > 0
+      ? records.some(({ writer }) => writer === writerId(other))
+      : adminNamesOf(other, settings).some((address) => own.includes(address));
+  return proxies.filter((other) => (isUsed(proxy) - isUsed(other) || oldestFirst(other, proxy)) < 0).find(isWriter);
 }
 
 /** A proxy's admin addresses as far as its own manifest tells them. */

@@ -1,7 +1,9 @@
 import { oldestFirst } from '../collections.js';
 import type { Problem } from '../engine/fault.js';
+import { CLASS_MISSING } from '../gateway/verdict.js';
 import { unlessEmpty } from '../json.js';
 import { keyOf, type ObjectRef } from '../kubernetes/ref.js';
+import { quote } from '../text.js';
 import { APISIX_GROUP, type Ingress, type IngressClass } from './resources.js';
 
 const CLASS_ANNOTATION = 'kubernetes.io/ingress.class';
@@ -20,10 +22,14 @@ export class OurClasses {
   readonly #byName: Map<string, IngressClass>;
   readonly #default: IngressClass | undefined;
 
-  constructor(classes: readonly IngressClass[], controllerName: string) {
-    const ours = classes.filter(({ spec }) => spec?.controller === controllerName);
+  /** @param all Other controllers' classes too, which tell an owner that has left from one whose class is missing. */
+  constructor(
+    readonly all: readonly IngressClass[],
+    controllerName: string,
+  ) {
+    const ours = all.filter(({ spec }) => spec?.controller === controllerName);
     this.#byName = new Map(ours.map((ingressClass) => [ingressClass.metadata.name, ingressClass]));
-    this.#default = newest(ours.filter(({ metadata }) => metadata.annotations?.[DEFAULT_CLASS_ANNOTATION] === 'true'));
+    this.#default = newest(ours.filter(isDefault));
   }
 
   /** A name that is not ours never falls back on the default class. */
@@ -40,6 +46,22 @@ export class OurClasses {
     if (!ingressClass) return undefined;
     const proxy = proxyOf(ingressClass);
     return { className: ingressClass.metadata.name, proxy: proxy && keyOf(proxy) };
+  }
+
+  /** Whether this class, or with no name the default one, exists and is another controller's. */
+  isForeign(name: string | undefined): boolean {
+    return !this.named(name) && this.all.some((each) => (name ? each.metadata.name === name : isDefault(each)));
+  }
+
+  /** For an owner whose class is not another controller's, and leads to no GatewayProxy that exists. */
+  whyNoGateway(name: string | undefined): Problem {
+    const placement = this.placeNamed(name);
+    if (placement) return noGateway(placement);
+    return {
+      reason: CLASS_MISSING,
+      message: name ? `IngressClass ${quote(name)} does not exist` : 'no IngressClass is the default',
+      fix: 'Restore the class, or name one that exists. The routes stay until then, or until their deletion is approved.',
+    };
   }
 
   /** Whether some class of ours leads to this GatewayProxy. */
@@ -74,6 +96,10 @@ export function noGateway({ className, proxy }: Placement): Problem {
     message: `GatewayProxy ${proxy}, which IngressClass ${className} names, does not exist`,
     fix: `Create GatewayProxy ${proxy}, or correct spec.parameters of the class.`,
   };
+}
+
+function isDefault({ metadata }: IngressClass): boolean {
+  return metadata.annotations?.[DEFAULT_CLASS_ANNOTATION] === 'true';
 }
 
 /** As the API server chooses among default classes: the newest, and of those the first by name. */

@@ -12,8 +12,8 @@ import type { GatewayProxy, Ingress, IngressClass } from './resources.js';
 
 // What an object reads and what it has made, a line each, for `evenkeel describe`.
 
-export function classDependenciesOf(ingress: Ingress, classes: OurClasses): string[] {
-  const [placement, name] = [classes.place(ingress), classNameOf(ingress)];
+export function classDependenciesOf(name: string | undefined, classes: OurClasses): string[] {
+  const placement = classes.placeNamed(name);
   if (!placement) {
     return [name ? `IngressClass ${name} (missing, or not ours)` : 'the default IngressClass (none is ours)'];
   }
@@ -28,7 +28,7 @@ export function dependenciesOf(ingress: Ingress, cluster: Cluster): string[] {
   const routePolicies = cluster.routePolicies.get(keyOf(ingress.metadata)) ?? [];
   const trafficPolicies = distinct(services.flatMap((key) => cluster.trafficPolicies.get(key) ?? []));
   return [
-    ...classDependenciesOf(ingress, cluster.classes),
+    ...classDependenciesOf(classNameOf(ingress), cluster.classes),
     ...lines('Service', services, cluster.services),
     ...lines('Secret', [...tlsSecretsOf(ingress), ...pluginSecrets], cluster.secrets),
     ...lines('ApisixPluginConfig', configs, cluster.pluginConfigs),
@@ -47,7 +47,7 @@ export function proxyDependenciesOf(proxy: GatewayProxy, classes: readonly Ingre
 }
 
 /** @param held An Ingress's objects on each admin endpoint. */
-export function productsOf(held: readonly (Holdings | undefined)[]): string[] {
+export function productsOf(held: readonly Holdings[]): string[] {
   const linesOf = (own: Holdings) => [
     ...[...own.routes].map(([id, route]) => {
       const hosts = textsOf(serviceOf(route, own)?.hosts).join(', ') || 'any host';
@@ -56,5 +56,5 @@ export function productsOf(held: readonly (Holdings | undefined)[]): string[] {
     }),
     ...[...own.ssls].map(([id, { snis }]) => `certificate ${id}: ${textsOf(snis).join(', ')}`),
   ];
-  return distinct(held.flatMap((own) => (own ? linesOf(own) : [])));
+  return distinct(held.flatMap(linesOf));
 }

@@ -26,10 +26,18 @@ export const SECRETS: Resource<Secret> = {
 };
 
 const leaseSchema = objectSchema.extend({
-  spec: z.looseObject({ renewTime: z.string().nullish(), leaseDurationSeconds: z.number().nullish() }).optional(),
+  spec: z
+    .looseObject({
+      holderIdentity: z.string().nullish(),
+      renewTime: z.string().nullish(),
+      leaseDurationSeconds: z.number().nullish(),
+    })
+    .optional(),
 });
 
-export const LEASES: Resource<z.infer<typeof leaseSchema>> = {
+export type Lease = z.infer<typeof leaseSchema>;
+
+export const LEASES: Resource<Lease> = {
   group: 'coordination.k8s.io',
   version: 'v1',
   kind: 'Lease',

@@ -13,6 +13,7 @@ export interface ControllerWatcherOptions {
   controller: string;
   reader: LiveReader;
   queue: WakeQueue;
+  roles: WatchContext['roles'];
   resyncPeriodMs: number;
   signal: AbortSignal;
 }
@@ -26,23 +27,33 @@ export class ControllerWatcher {
   readonly #starts: (() => Promise<void>)[] = [];
   /** Handlers held back until every cache that they may consult is full. */
   #heldBack: (() => void)[] | undefined = [];
+  readonly #onResync: (() => void)[] = [];
+  readonly #onStop: (() => Promise<void>)[] = [];
   #onListed = (): void => undefined;
 
   constructor(private readonly options: ControllerWatcherOptions) {}
 
   /** Rejects, with nothing started, if `declareWatches` does. */
   async start(declareWatches: (context: WatchContext) => void | Promise<void>): Promise<void> {
-    const { reader, queue, signal } = this.options;
+    const { reader, queue, roles, signal } = this.options;
     const listed = new Promise<void>((resolve) => (this.#onListed = resolve));
     await declareWatches({
       watch: (spec) => this.#declare(spec),
       wake: (target, cause, scope, only) => queue.add(target, { causes: [cause], scope, only }),
+      send: (target, wake) => queue.add(target, wake),
+      onResync: (handler) => this.#onResync.push(handler),
+      onStop: (stopped) => this.#onStop.push(stopped),
+      roles,
       listed,
       signal,
       reader,
     });
     for (const start of this.#starts) void start();
     void listed.then(() => this.#sweepPeriodically());
+  }
+
+  async stopped(): Promise<void> {
+    await Promise.all(this.#onStop.map((stopped) => stopped()));
   }
 
   #declare<T extends KubeObject, Kept, Index extends string>(spec: WatchSpec<T, Kept, Index>): Cache<Kept, Index> {
@@ -87,6 +98,8 @@ export class ControllerWatcher {
   }
 
   #sweep(cause: string): void {
+    for (const handler of this.#onResync) this.#handle(handler);
+    if (!this.options.roles.watcher) return;
     this.options.queue.add({ kind: SWEEP_KIND, name: this.options.controller }, { causes: [cause] });
   }
 }

@@ -1,4 +1,6 @@
 import { distinct } from '../../rules/collections.js';
+import { ownerKey, parseOwner } from '../../rules/gateway/owner.js';
+import type { OwnerIndex, SourceKind } from '../../rules/gateway/source.js';
 import { OurClasses, type Placement } from '../../rules/ingress/classes.js';
 import { pluginSecretsOf, targetedIngresses, targetedServices } from '../../rules/ingress/references.js';
 import {
@@ -14,65 +16,79 @@ import {
 } from '../../rules/ingress/resources.js';
 import type { IngressSettings } from '../../rules/ingress/settings.js';
 import { SECRETS } from '../../rules/kubernetes/core.js';
-import { keyOf } from '../../rules/kubernetes/ref.js';
+import { keyOf, parseKey, targetOf } from '../../rules/kubernetes/ref.js';
 import { metadataOf } from '../../rules/kubernetes/resource.js';
 import type { Cache, CacheChange } from '../engine/cache.js';
 import { causeOf, type WatchContext } from '../engine/context.js';
 import {
-  type IngressSummary,
+  nameIn,
+  type OwnerSummary,
   type ProxySummary,
   type ServiceSummary,
   type SliceSummary,
-  summarizeIngress,
+  summarizeOwner,
   summarizeProxy,
   summarizeService,
   summarizeSlice,
 } from './summaries.js';
 
 export interface Listener {
-  onIngress(change: CacheChange<IngressSummary>): void;
+  onOwner(key: string, change: CacheChange<OwnerSummary>, cause: string): void;
   onClass(change: CacheChange<IngressClass>): void;
   onProxy(change: CacheChange<ProxySummary>): void;
   onSlice(change: CacheChange<SliceSummary>): void;
   onService(change: CacheChange<ServiceSummary>): void;
   onSecret(change: CacheChange<string>): void;
-  /** A policy or a plugin config has changed, and reaches these Ingresses now or did before. */
-  onAttachment(ingresses: string[], cause: string): void;
+  /** A policy or a plugin config has changed, and reaches these owners now or did before. */
+  onAttachment?(owners: string[], cause: string): void;
 }
 
-/** What the controller watches, and who refers to what. Keys are `namespace/name`. */
-export class Caches {
-  readonly ingresses: Cache<IngressSummary, 'service' | 'secret' | 'pluginConfig'>;
-  readonly proxies: Cache<ProxySummary, 'secret' | 'service' | 'published' | 'address'>;
-  readonly slices: Cache<SliceSummary, 'service'>;
+type OwnerIndexName = 'service' | 'secret' | 'pluginConfig' | 'claim';
+
+type Policies = Cache<{ targets: string[] }, 'target'>;
+
+/** What the controller watches, and who refers to what. Owners go by their keys, and all else by `namespace/name`. */
+export class Caches implements OwnerIndex {
+  readonly proxies: Cache<ProxySummary, 'secret' | 'service' | 'published'>;
+  /** By kind. */
+  readonly #owners: Map<string, Cache<OwnerSummary, OwnerIndexName>>;
+  readonly #slices: Cache<SliceSummary, 'service'>;
   readonly #classes: Cache<IngressClass>;
   readonly #pluginConfigs: Cache<{ secrets: string[] }, 'secret'>;
+  readonly #routePolicies: Policies;
+  readonly #trafficPolicies: Policies;
+  readonly #listeners: Listener[] = [];
   #ourClasses: OurClasses | undefined;
 
   constructor(
     watch: WatchContext['watch'],
     private readonly settings: IngressSettings,
-    listener: Listener,
+    sources: readonly SourceKind[],
   ) {
-    this.ingresses = watch({
-      resource: INGRESSES,
-      keep: summarizeIngress,
-      indexes: {
-        service: (kept) => kept.services,
-        secret: (kept) => kept.secrets,
-        pluginConfig: (kept) => kept.pluginConfigs,
-      },
-      onChange: (change) => listener.onIngress(change),
-    });
+    const tell = (event: (listener: Listener) => void): void => this.#listeners.forEach(event);
+    const watchOwners = (source: SourceKind) =>
+      watch({
+        resource: source.resource,
+        keep: (object) => summarizeOwner(source, object),
+        indexes: {
+          service: (kept) => kept.services,
+          secret: (kept) => kept.secrets,
+          pluginConfig: (kept) => kept.pluginConfigs,
+          claim: (kept) => kept.claims,
+        },
+        onChange: (change) =>
+          tell((to) => to.onOwner(ownerKey(targetOf(source.kind, change.ref)), change, causeOf(source.kind, change))),
+      });
+    this.#owners = new Map(sources.map((source) => [source.kind, watchOwners(source)]));
     this.#classes = watch({
       resource: INGRESS_CLASSES,
-      keep: ({ metadata: { name, annotations, creationTimestamp }, spec }): IngressClass | undefined =>
-        spec?.controller === settings.controllerName
-          ? { metadata: { name, annotations, creationTimestamp }, spec }
-          : undefined,
+      keep: ({ metadata: { name, annotations, creationTimestamp }, spec }): IngressClass => ({
+        metadata: { name, annotations, creationTimestamp },
+        spec,
+      }),
       onChange: (change) => {
         this.#ourClasses = undefined;
-        listener.onClass(change);
+        tell((to) => to.onClass(change));
       },
     });
     this.proxies = watch({
@@ -82,43 +98,49 @@ export class Caches {
         secret: (kept) => kept.secrets,
         service: (kept) => kept.services,
         published: (kept) => kept.published,
-        address: (kept) => kept.addresses,
       },
-      onChange: (change) => listener.onProxy(change),
+      onChange: (change) => tell((to) => to.onProxy(change)),
     });
-    this.slices = watch({
+    this.#slices = watch({
       resource: ENDPOINT_SLICES,
       keep: summarizeSlice,
       indexes: { service: (kept) => [kept.service] },
-      onChange: (change) => listener.onSlice(change),
+      onChange: (change) => tell((to) => to.onSlice(change)),
     });
-    watch({ resource: SERVICES, keep: summarizeService, onChange: (change) => listener.onService(change) });
+    watch({ resource: SERVICES, keep: summarizeService, onChange: (change) => tell((to) => to.onService(change)) });
     watch({
       resource: metadataOf(SECRETS),
       keep: ({ metadata }) => metadata.resourceVersion,
-      onChange: (change) => listener.onSecret(change),
+      onChange: (change) => tell((to) => to.onSecret(change)),
     });
+
+    const attached = (kind: string, change: CacheChange<unknown>, owners: string[]): void =>
+      tell((to) => to.onAttachment?.(owners, causeOf(kind, change)));
     this.#pluginConfigs = watch({
       resource: PLUGIN_CONFIGS,
       keep: (config) => ({ generation: config.metadata.generation, secrets: pluginSecretsOf(config) }),
       indexes: { secret: (kept) => kept.secrets },
-      onChange: (change) =>
-        listener.onAttachment(
-          this.ingresses.lookup('pluginConfig', keyOf(change.ref)),
-          causeOf(PLUGIN_CONFIGS.kind, change),
-        ),
+      onChange: (change) => attached(PLUGIN_CONFIGS.kind, change, this.#lookup('pluginConfig', [keyOf(change.ref)])),
     });
-    watch({
+    this.#routePolicies = watch({
       resource: ROUTE_POLICIES,
-      keep: (policy) => ({ generation: policy.metadata.generation, targets: targetedIngresses(policy) }),
-      onChange: (change) => listener.onAttachment(targetsOf(change), causeOf(ROUTE_POLICIES.kind, change)),
+      keep: (policy) => ({
+        generation: policy.metadata.generation,
+        targets: targetedIngresses(policy).map((key) => ownerKey(targetOf(INGRESSES.kind, parseKey(key)))),
+      }),
+      indexes: { target: (kept) => kept.targets },
+      onChange: (change) => attached(ROUTE_POLICIES.kind, change, targetsOf(change)),
     });
-    watch({
+    this.#trafficPolicies = watch({
       resource: TRAFFIC_POLICIES,
       keep: (policy) => ({ generation: policy.metadata.generation, targets: targetedServices(policy) }),
-      onChange: (change) =>
-        listener.onAttachment(this.usersOfServices(targetsOf(change)), causeOf(TRAFFIC_POLICIES.kind, change)),
+      indexes: { target: (kept) => kept.targets },
+      onChange: (change) => attached(TRAFFIC_POLICIES.kind, change, this.usersOfServices(targetsOf(change))),
     });
+  }
+
+  listen(listener: Listener): void {
+    this.#listeners.push(listener);
   }
 
   get classes(): OurClasses {
@@ -135,36 +157,69 @@ export class Caches {
     return [...this.proxies.entries()].map(([key]) => key);
   }
 
-  /** The standalone proxies that a class of ours uses. */
-  standalones(): string[] {
-    return this.proxyKeys().filter((key) => this.proxies.get(key)?.isStandalone && this.classes.uses(key));
+  owners(): [key: string, kept: OwnerSummary][] {
+    return [...this.#owners].flatMap(([kind, cache]) =>
+      [...cache.entries()].map(([key, kept]): [string, OwnerSummary] => [
+        ownerKey(targetOf(kind, parseKey(key))),
+        kept,
+      ]),
+    );
   }
 
-  placementOf(ingress: string): Placement | undefined {
-    const kept = this.ingresses.get(ingress);
+  placementOf(owner: string): Placement | undefined {
+    const kept = this.#summaryOf(owner);
     return kept && this.classes.placeNamed(kept.className);
   }
 
-  membersOf(proxy: string): string[] {
-    return [...this.ingresses.entries()].flatMap(([key]) => (this.placementOf(key)?.proxy === proxy ? key : []));
+  proxyOf(owner: string): string | undefined {
+    return this.placementOf(owner)?.proxy;
   }
 
-  /** An Ingress whose GatewayProxy is missing stays wherever it was. */
-  gatewaysHolding(ingress: string): string[] {
-    const proxy = this.placementOf(ingress)?.proxy;
-    if (proxy === undefined) return [];
-    return this.proxies.get(proxy) ? [proxy] : this.proxyKeys();
+  inputsOf(owner: string): string | undefined {
+    return this.#summaryOf(owner)?.inputs;
+  }
+
+  /** An owner whose class or proxy is missing stays wherever it was, which may be here. */
+  claiming(proxy: string, claim: string): string[] {
+    return this.#lookup('claim', [claim]).filter((owner) => {
+      const target = this.proxyOf(owner);
+      if (target !== undefined) return target === proxy || !this.proxies.get(target);
+      return !this.classes.isForeign(this.#summaryOf(owner)?.className);
+    });
+  }
+
+  slicesOf(service: string): string[] {
+    return this.#slices.lookup('service', service).map(nameIn);
   }
 
   usersOfServices(services: string[]): string[] {
-    return distinct(services.flatMap((service) => this.ingresses.lookup('service', service)));
+    return this.#lookup('service', services);
   }
 
   usersOfSecret(secret: string): string[] {
-    const viaPlugins = this.#pluginConfigs
-      .lookup('secret', secret)
-      .flatMap((config) => this.ingresses.lookup('pluginConfig', config));
-    return distinct([...this.ingresses.lookup('secret', secret), ...viaPlugins]);
+    const viaPlugins = this.#lookup('pluginConfig', this.#pluginConfigs.lookup('secret', secret));
+    return distinct([...this.#lookup('secret', [secret]), ...viaPlugins]);
+  }
+
+  /** Whether a policy targets this owner, or one of these Services. */
+  hasPolicies(owner: string | undefined, services: string[]): boolean {
+    return (
+      (owner !== undefined && this.#routePolicies.lookup('target', owner).length > 0) ||
+      services.some((service) => this.#trafficPolicies.lookup('target', service).length > 0)
+    );
+  }
+
+  #summaryOf(key: string): OwnerSummary | undefined {
+    const owner = parseOwner(key);
+    return this.#owners.get(owner.kind)?.get(keyOf(owner));
+  }
+
+  #lookup(index: OwnerIndexName, values: string[]): string[] {
+    return [...this.#owners].flatMap(([kind, cache]) =>
+      distinct(values.flatMap((value) => cache.lookup(index, value))).map((key) =>
+        ownerKey(targetOf(kind, parseKey(key))),
+      ),
+    );
   }
 
   #classesAmong(classes: IngressClass[]): OurClasses {

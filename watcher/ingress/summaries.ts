@@ -1,51 +1,35 @@
+import { distinct } from '../../rules/collections.js';
 import { digestOf } from '../../rules/digest.js';
 import { GUARD_RECORD } from '../../rules/engine/guard.js';
 import { PAUSED, PAUSED_UNTIL } from '../../rules/engine/pause.js';
-import { addressesOf, externalAddressesOf, frontedServicesOf } from '../../rules/ingress/addresses.js';
+import { addressesOf, externalAddressesOf } from '../../rules/ingress/addresses.js';
 import { adminNamesOf, adminSecretsOf, adminServicesOf, modeOf } from '../../rules/ingress/admin-access.js';
-import { classNameOf } from '../../rules/ingress/classes.js';
-import { RECORD_ANNOTATION } from '../../rules/gateway/globals.js';
-import { pluginConfigsOf, serviceOfSlice, servicesOf, tlsSecretsOf } from '../../rules/ingress/references.js';
-import type { Endpoint, EndpointSlice, GatewayProxy, Ingress, Service } from '../../rules/ingress/resources.js';
+import type { Outline, SourceKind } from '../../rules/gateway/source.js';
+import { PLUGINS_ANNOTATION } from '../../rules/gateway/globals.js';
+import { serviceOfSlice } from '../../rules/ingress/references.js';
+import type { Endpoint, EndpointSlice, GatewayProxy, Service } from '../../rules/ingress/resources.js';
 import type { IngressSettings } from '../../rules/ingress/settings.js';
-import { ALLOWED_NAMESPACES, isMeantForUs } from '../../rules/ingress/translate/annotation-keys.js';
-import { isNginxProtection } from '../../rules/ingress/translate/nginx-protections.js';
+import { ALLOWED_NAMESPACES } from '../../rules/ingress/translate/annotation-keys.js';
 import { isDraining, isReady } from '../../rules/ingress/translate/nodes.js';
+import type { KubeObject } from '../../rules/kubernetes/object.js';
+import type { CacheChange } from '../engine/cache.js';
 
 // What the watcher keeps of each object: whom it refers to, and a digest of whatever else a pass reads of it.
 
-export interface IngressSummary {
-  inputs: string;
+export interface OwnerSummary extends Omit<Outline, 'names' | 'certificates'> {
   pause: string;
-  className?: string;
-  services: string[];
-  secrets: string[];
-  pluginConfigs: string[];
-  fronted: string[];
-  addresses: string;
 }
 
-export function summarizeIngress(ingress: Ingress): IngressSummary {
-  const annotations = ingress.metadata.annotations ?? {};
-  const className = classNameOf(ingress);
-  const ours = Object.entries(annotations).filter(
-    ([key]) => (isMeantForUs(key) && key !== PAUSED && key !== PAUSED_UNTIL) || isNginxProtection(key),
-  );
-  return {
-    inputs: digestOf(ingress.spec, ours, className),
-    pause: PAUSED in annotations ? digestOf(annotations[PAUSED], annotations[PAUSED_UNTIL]) : '',
-    className,
-    services: servicesOf(ingress),
-    secrets: tlsSecretsOf(ingress),
-    pluginConfigs: pluginConfigsOf(ingress),
-    fronted: frontedServicesOf(ingress),
-    addresses: digestOf(addressesOf(ingress)),
-  };
+export function summarizeOwner(source: SourceKind, object: KubeObject): OwnerSummary {
+  const { names, certificates, ...outline } = source.outline(object);
+  const annotations = object.metadata.annotations ?? {};
+  return { ...outline, pause: PAUSED in annotations ? digestOf(annotations[PAUSED], annotations[PAUSED_UNTIL]) : '' };
 }
 
 export interface ProxySummary {
   inputs: string;
   isStandalone: boolean;
+  isPaused: boolean;
   addresses: string[];
   secrets: string[];
   services: string[];
@@ -56,11 +40,12 @@ export interface ProxySummary {
 export function summarizeProxy(proxy: GatewayProxy, settings: IngressSettings): ProxySummary {
   // The two records are written by the gateway's own run.
   const ours = Object.entries(proxy.metadata.annotations ?? {}).filter(
-    ([name]) => name.startsWith('evenkeel.dev/') && name !== RECORD_ANNOTATION && name !== GUARD_RECORD,
+    ([name]) => name.startsWith('evenkeel.dev/') && name !== PLUGINS_ANNOTATION && name !== GUARD_RECORD,
   );
   return {
     inputs: digestOf(proxy.spec, ours),
     isStandalone: modeOf(proxy, settings) === 'apisix-standalone',
+    isPaused: PAUSED in (proxy.metadata.annotations ?? {}),
     addresses: adminNamesOf(proxy, settings),
     secrets: adminSecretsOf(proxy),
     services: adminServicesOf(proxy),
@@ -106,6 +91,12 @@ export function summarizeSlice(slice: EndpointSlice): SliceSummary | undefined {
     ready: ready || (draining && `draining ${draining}`),
     running: where(({ conditions }) => !conditions?.terminating),
   };
+}
+
+/** The Services whose backends, or whose pods as admin endpoints, this event changes. */
+export function servicesChangedIn({ before, after }: CacheChange<SliceSummary>, field: 'ready' | 'running'): string[] {
+  const services = distinct([before, after].flatMap((kept) => kept?.service ?? []));
+  return services.length > 1 || (before?.[field] ?? '') !== (after?.[field] ?? '') ? services : [];
 }
 
 export function nameIn(key: string): string {

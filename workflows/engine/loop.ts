@@ -1,10 +1,11 @@
-import { condition, continueAsNew, isCancellation, setHandler, workflowInfo } from '@temporalio/workflow';
+import { condition, continueAsNew, isCancellation, patched, setHandler, workflowInfo } from '@temporalio/workflow';
 
 import type { EngineActivities } from '../../activities/engine/activities.js';
 import { backoff } from '../../rules/engine/backoff.js';
+import { mergeSummaries } from '../../rules/engine/changes.js';
 import { type Outcome, outcomeOfFault } from '../../rules/engine/outcome.js';
 import { type Asker, RECONCILING, type RunStatus } from '../../rules/engine/run.js';
-import { mergeCauses, mergeScopes, type Scope, workOf } from '../../rules/engine/work.js';
+import { asksForPass, mergeCauses, mergeScopes, type Scope, workOf } from '../../rules/engine/work.js';
 import { Questions } from './ask.js';
 import { Inbox, type Mail } from './inbox.js';
 import { sinks, wakeSignal } from './messages.js';
@@ -47,6 +48,8 @@ export class Loop<Activities, Memory> {
   #unfinished: Scope | undefined;
   #failures: number;
   #memory: Memory | undefined;
+  /** Signals that lead to no pass fill the history too, so a wait ends once they have. */
+  #isFlooded = false;
 
   constructor(
     private readonly reconciliation: Reconciliation<Activities, Memory>,
@@ -60,6 +63,7 @@ export class Loop<Activities, Memory> {
       const { state } = this.#run.board.status;
       const isTroubled = state !== 'Converged' && state !== 'Reconciling';
       if (!isTroubled || workOf(wake).only !== 'ifUntroubled') this.#run.inbox.receive(wake);
+      this.#isFlooded ||= isHistoryLong() && patched('continue-as-new-while-waiting');
     });
   }
 
@@ -71,16 +75,31 @@ export class Loop<Activities, Memory> {
     if (!inbox.mail && !this.#unfinished) inbox.receive({ causes: ['started by hand'] });
 
     for (;;) {
-      const waitMs = await this.#pass();
-      const summary = board.status.state === 'Converged' ? 'linger for another change' : 'wait for the next pass';
-      if (waitMs > 0 && !inbox.mail) await condition(() => inbox.mail !== undefined, waitMs, { summary });
+      await this.#wait(await this.#pass());
       if (board.status.state === 'Converged' && !inbox.mail) break;
-      if (workflowInfo().historyLength > EVENTS_PER_RUN || workflowInfo().continueAsNewSuggested) {
-        return this.#continueAsNew();
-      }
+      if (isHistoryLong()) return this.#continueAsNew();
     }
     board.storeAll();
     return board.status;
+  }
+
+  /** Waits for a wake. Writes made elsewhere go on the record of a run that is in trouble, and cost it no pass. */
+  async #wait(waitMs: number): Promise<void> {
+    const { inbox, board } = this.#run;
+    const isConverged = board.status.state === 'Converged';
+    const summary = isConverged ? 'linger for another change' : 'wait for the next pass';
+    const until = Date.now() + waitMs;
+    for (let leftMs = waitMs; leftMs > 0; leftMs = until - Date.now()) {
+      if (!inbox.mail) await condition(() => inbox.mail !== undefined || this.#isFlooded, leftMs, { summary });
+      const work = inbox.mail?.work;
+      if (isConverged || !work || asksForPass(work) || this.#isFlooded) return;
+      inbox.take();
+      const changes = work.changes ?? [];
+      const { controller, causes, changes: earlier } = board.status;
+      board.show({ causes: mergeCauses(causes, work.causes), changes: mergeSummaries(earlier, changes) });
+      board.storeAll();
+      sinks.passes.recorded({ controller, changes });
+    }
   }
 
   /** Returns how long to wait for a wake before going on. */
@@ -91,6 +110,7 @@ export class Loop<Activities, Memory> {
     const scopes = [mail?.work, this.#unfinished].filter((scope) => scope !== undefined);
     const pass = new RunningPass<Activities, Memory>(mergeScopes(...scopes), this.#memory, this.#run);
     this.#showStart(mail, startedAt);
+    pass.record(mail?.work.changes ?? []);
 
     let outcome: Outcome;
     try {
@@ -101,7 +121,7 @@ export class Loop<Activities, Memory> {
       if (error instanceof HistoryFull) {
         this.#unfinished = pass.wholeScope;
         this.#memory = pass.memory;
-        if (mail) inbox.putBack(mail);
+        if (mail) inbox.putBack({ ...mail, work: { ...mail.work, changes: undefined } });
         return this.#continueAsNew();
       }
       outcome = outcomeOfFault(faultOfStep(error));
@@ -170,6 +190,10 @@ export class Loop<Activities, Memory> {
     };
     return continueAsNew({ ...object, carried });
   }
+}
+
+function isHistoryLong(): boolean {
+  return workflowInfo().historyLength > EVENTS_PER_RUN || workflowInfo().continueAsNewSuggested;
 }
 
 async function answer(askers: Asker[], status: RunStatus, verdicts: Map<string, Outcome>): Promise<void> {

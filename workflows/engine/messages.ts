@@ -15,7 +15,11 @@ export const answerSignal = defineSignal<[AnswerSignal?]>(ANSWER_SIGNAL);
 export const statusQuery = defineQuery<RunStatus>(STATUS_QUERY);
 
 export interface EngineSinks extends Sinks {
-  passes: { finished(report: PassReport): void };
+  passes: {
+    finished(report: PassReport): void;
+    /** Writes that were made outside the run, and that no pass has reported. */
+    recorded(report: Pick<RunStatus, 'controller' | 'changes'>): void;
+  };
 }
 
 export const sinks = proxySinks<EngineSinks>();

@@ -1,83 +1,69 @@
-import type { IngressActivities } from '../../activities/ingress/activities.js';
+import type { GatewayActivities } from '../../activities/gateway/activities.js';
 import { problemOf } from '../../rules/engine/fault.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
-import { type GatewayScope, isNodesKey, readScope } from '../../rules/ingress/scope.js';
+import { describeOwner, parseOwner } from '../../rules/gateway/owner.js';
+import { readScope } from '../../rules/gateway/scope.js';
 import { keyOf, targetOf } from '../../rules/kubernetes/ref.js';
 import { counted } from '../../rules/text.js';
 import type { Pass } from '../engine/pass.js';
-import { type GatewayMemory, Ledger } from './ledger.js';
+import { isNodesKey, serveNodesKeys, upgradeProbed, upgradeSynced } from './format-1.js';
+import { type GatewayMemory, GatewayProgress, type Work } from './gateway-progress.js';
 
-type GatewayPass = Pass<IngressActivities, GatewayMemory>;
+type GatewayPass = Pass<GatewayActivities, GatewayMemory>;
 
-/** Beside a full pass, more endpoint changes than this are quicker to leave to it. */
-const MOST_URGENT = 50;
-
-/** The only writer of one gateway. Endpoint changes go first, and also between the batches of a large change. */
+/** Makes every change to one gateway but those of its endpoints, which the endpoint loop makes. */
 export async function gatewayPass(pass: GatewayPass): Promise<Outcome> {
-  const scope = readScope(pass.scope);
-  const ledger = new Ledger(scope, pass.memory ?? { behind: [] }, Date.now());
-  const urgent = scope.everything && scope.nodes.length > MOST_URGENT ? undefined : scope;
-
-  const stop = (await refreshNodes(pass, ledger, urgent)) ?? (await probe(pass, ledger)) ?? (await sync(pass, ledger));
+  const progress = new GatewayProgress(readScope(pass.scope), pass.memory ?? { behind: [] }, Date.now());
+  const stop =
+    (await serveNodesKeys(pass, progress, pass.scope)) ?? (await probe(pass, progress)) ?? (await sync(pass, progress));
   if (stop) return report(pass, stop);
 
-  if (ledger.hasStalePolicies) {
+  if (progress.hasStalePolicies) {
     const { changes } = await pass.long("update the policies' statuses").updatePolicyStatuses();
     pass.record(changes);
   }
-  const wakes = ledger.wakes();
-  await pass.wake(`wake ${counted(wakes.length, 'Ingress')} to report`, wakes);
+  const wakes = progress.wakes();
+  await pass.wake(`wake ${counted(wakes.length, 'run')} to report`, wakes);
 
-  for (const [key, verdict] of ledger.verdicts()) pass.setVerdict(key, verdict);
-  pass.keep(ledger.looseEnds());
-  pass.memory = ledger.memory(Date.now());
-  return report(pass, ledger.outcome(Date.now()));
+  for (const [key, verdict] of progress.verdicts()) pass.setVerdict(key, verdict);
+  pass.keep(progress.unfinishedKeys());
+  pass.memory = progress.memory(Date.now());
+  return report(pass, progress.outcome(Date.now()));
 }
 
-async function refreshNodes(pass: GatewayPass, ledger: Ledger, scope?: GatewayScope): Promise<Outcome | undefined> {
-  if (!scope || scope.nodes.length + scope.backends.length === 0) return undefined;
-  // Beside `everything`, keys may have been dropped, and with them the newest slice's name.
-  const slices = scope.everything ? [] : scope.slices;
-  const { nodes: ingresses, backends } = scope;
-  const what = backends.length > 0 ? counted(backends.length, 'shared Service') : counted(ingresses.length, 'Ingress');
-  const result = await pass
-    .long(`refresh the nodes of ${what}`)
-    .refreshGatewayNodes({ proxy: keyOf(pass.object), ingresses, backends, slices, skip: ledger.behind });
-  if ('state' in result) return result;
-  pass.record(result.changes);
-  ledger.noteRefresh(result);
-  return undefined;
-}
-
-async function probe(pass: GatewayPass, ledger: Ledger): Promise<Outcome | undefined> {
-  const addresses = ledger.suspects;
+async function probe(pass: GatewayPass, progress: GatewayProgress): Promise<Outcome | undefined> {
+  const addresses = progress.suspects;
   if (addresses.length === 0) return undefined;
-  const result = await pass
-    .long(`probe ${counted(addresses.length, 'admin endpoint')} that fell behind`)
-    .probeGateway({ proxy: keyOf(pass.object), addresses });
-  if ('state' in result) return result;
-  ledger.noteProbe(result.outages);
+  const step = pass.long(`probe ${counted(addresses.length, 'admin endpoint')} that fell behind`);
+  const result = upgradeProbed(await step.probeGateway({ proxy: keyOf(pass.object), addresses }));
+  if (result.type === 'closed') return result.outcome;
+  progress.noteProbe(result.outages);
   return undefined;
 }
 
-async function sync(pass: GatewayPass, ledger: Ledger): Promise<Outcome | undefined> {
-  for (let work = ledger.takeWork(); work; work = ledger.takeWork()) {
-    const { ingresses, after } = work;
-    const what =
-      ingresses?.length === 1 ? `Ingress ${ingresses.join()}` : ingresses && counted(ingresses.length, 'Ingress');
-    const summary = ingresses?.length === 0 ? 'sync global plugins and leftovers' : `sync ${what ?? 'every Ingress'}`;
-    const result = await pass
-      .long(after ? `${summary} after ${after}` : summary, { startToCloseTimeout: '10m' })
-      .syncGateway({ proxy: keyOf(pass.object), ingresses, after, skip: ledger.behind });
-    if ('state' in result) return result;
+async function sync(pass: GatewayPass, progress: GatewayProgress): Promise<Outcome | undefined> {
+  for (let work = progress.takeWork(); work; work = progress.takeWork()) {
+    const step = pass.long(summaryOf(work), { startToCloseTimeout: '10m' });
+    const result = upgradeSynced(await step.syncGateway({ proxy: keyOf(pass.object), ...work, skip: progress.behind }));
+    if (result.type === 'closed') return result.outcome;
     pass.record(result.changes);
-    ledger.noteSync(work, result);
+    progress.noteSync(work, result);
 
-    const urgent = result.after ? readScope({ everything: true, keys: pass.takeKeys(isNodesKey) }) : undefined;
-    const stop = await refreshNodes(pass, ledger, urgent);
+    const keys = result.after ? pass.takeKeys(isNodesKey) : [];
+    const stop = await serveNodesKeys(pass, progress, { everything: false, keys });
     if (stop) return stop;
   }
   return undefined;
+}
+
+function summaryOf({ owners, after }: Work): string {
+  const from = after ? ` after ${describeOwner(after)}` : '';
+  if (!owners) return `sync everything${from}`;
+  const [first, ...others] = owners;
+  if (first === undefined) return 'sync global plugins and leftovers';
+  const { kind } = parseOwner(first);
+  const noun = others.every((owner) => parseOwner(owner).kind === kind) ? kind : 'object';
+  return `sync ${others.length === 0 ? describeOwner(first) : counted(owners.length, noun)}${from}`;
 }
 
 async function report(pass: GatewayPass, outcome: Outcome): Promise<Outcome> {

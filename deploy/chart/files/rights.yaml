@@ -19,6 +19,7 @@ ingress:
     verbs: [patch]
   - { group: discovery.k8s.io, resources: [endpointslices], verbs: [get, list, watch] }
   - { group: '', resources: [services, secrets], verbs: [get, list, watch] }
+  - { group: coordination.k8s.io, resources: [leases], verbs: [get, create, update] }
   - { group: '', resources: [events], verbs: [get, create] }
 
 azure-json:

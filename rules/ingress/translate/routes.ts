@@ -1,9 +1,11 @@
 import type { Problem } from '../../engine/fault.js';
 import { compact, type Json, type JsonObject, unlessEmpty } from '../../json.js';
-import { keyOf } from '../../kubernetes/ref.js';
+import { keyOf, targetOf } from '../../kubernetes/ref.js';
 import type { Cluster } from '../cluster.js';
+import type { BackendRef } from '../../gateway/backend.js';
 import type { Correction } from '../../gateway/corrections.js';
 import { ownerLabels } from '../../gateway/ownership.js';
+import { backendRefOf } from '../backends.js';
 import type { Ingress } from '../resources.js';
 import { unknownKeys } from './annotation-keys.js';
 import { annotationPlugins, type Plugin } from './annotation-plugins.js';
@@ -31,6 +33,7 @@ const TOO_LARGE = overLimit(
 /** One path's three objects, without the ID that joins them: that depends on what a gateway already holds. */
 export interface Slot {
   name: string;
+  backend: BackendRef;
   upstream: JsonObject;
   service: JsonObject;
   route: JsonObject;
@@ -38,8 +41,6 @@ export interface Slot {
 }
 
 export interface Routes {
-  /** The Ingress's `namespace/name`. */
-  owner: string;
   slots: Slot[];
   /** False when the routes lack something that was asked for. Then only their nodes may be used. */
   isPublishable: boolean;
@@ -52,7 +53,7 @@ export interface Routes {
 export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precedence = new Map()): Routes {
   const owner = keyOf(ingress.metadata);
   const annotations = annotationsOf(ingress);
-  const labels = ownerLabels(ingress.metadata, cluster.settings.controllerName);
+  const labels = ownerLabels(targetOf('Ingress', ingress.metadata), cluster.settings.controllerName);
   const paths = pathsOf(ingress);
   const configured = configuredPlugins(ingress, cluster);
   const annotated = annotationPlugins(annotations);
@@ -103,6 +104,7 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
 
     return {
       name,
+      backend: backendRefOf(ingress, path),
       upstream: { name, ...upstream.body },
       service: compact({ name, labels, hosts: unlessEmpty(path.hosts) }),
       route: compact({
@@ -122,7 +124,6 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
   if (!isRepeatable || (unmet.length === 0 && !fits(slots))) unmet.push(TOO_LARGE);
 
   return {
-    owner,
     slots,
     isPublishable: unmet.length === 0,
     problems: [...new Map([...unmet, ...others].map((problem) => [problem.message, problem])).values()],

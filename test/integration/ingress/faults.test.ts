@@ -71,6 +71,16 @@ describe.concurrent('a gateway in trouble', () => {
     expect(other.list('routes')).toHaveLength(1);
   });
 
+  test('an Ingress that was refused converges by itself once the gateway stops refusing', async (context) => {
+    const { expect } = context;
+    const site = await siteWithGateway(sandbox, context);
+    const refusing = site.gateway.endpoints[0].inject({ type: 'error', method: 'PUT', path: 'routes', status: 400 });
+    await site.apply(workload('web', '192.0.2.1'), site.ingress('shop'));
+    await expect.poll(() => site.run('Ingress', 'shop')).toBe('Blocked GatewayRejected');
+    refusing.clear();
+    await expect.poll(() => site.run('Ingress', 'shop')).toBe('Converged Applied');
+  });
+
   test('a write that arrives after a newer one is undone', async (context) => {
     const { expect } = context;
     const site = await siteWithGateway(sandbox, context);
@@ -121,7 +131,6 @@ describe.concurrent('a gateway in trouble', () => {
     await expect.poll(() => failing.hits).toBeGreaterThan(0);
     failing.clear();
     await expect.poll(() => gateway.route({}).plugins.csrf?.key).toBe('MARKER-second');
-    // No event says that a gateway has stopped refusing, so the run may be blocked until its Ingress changes.
     await site.apply(shop('MARKER-third'));
     await expect.poll(() => gateway.route({}).plugins.csrf?.key).toBe('MARKER-third');
     await site.idle();
@@ -149,7 +158,7 @@ test('work grows with the change: a bulk creation, an endpoint change and a rest
     (await sandbox.cluster.list('Ingress', { namespace })).filter(({ status }) => status.loadBalancer.ingress).length;
   await expect.poll(addressed).toBe(names.length);
   await sandbox.idle();
-  expect(gateway.writes()).toHaveLength(3 * names.length);
+  expect(gateway.writes().filter(({ path }) => !path.includes('plugin_configs'))).toHaveLength(3 * names.length);
   expect(
     (await sandbox.runs()).filter(({ workflowId }) => workflowId.startsWith(`ingress/${namespace}/`)).length,
   ).toBeLessThan(names.length);
@@ -160,7 +169,7 @@ test('work grows with the change: a bulk creation, an endpoint change and a rest
   await expect.poll(() => [site.reach('/n0'), site.reach('/n1')]).toEqual(['192.0.2.3', '192.0.2.3']);
   await sandbox.idle();
   expect(gateway.writes()).toHaveLength(2);
-  expect(gateway.requests.filter(({ path }) => !/^\/apisix\/admin\/\w+\/\w+$/.test(path))).toEqual([]);
+  expect(gateway.requests.filter(({ path }) => !/^\/apisix\/admin\/\w+\/[\w-]+$/.test(path))).toEqual([]);
   expect(change.requests().filter(({ verb, resource }) => verb === 'list' && resource === 'ingresses')).toEqual([]);
 
   await evenkeel.stop();

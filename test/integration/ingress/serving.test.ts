@@ -107,7 +107,7 @@ describe.concurrent.for(MODES)('in mode %s', (mode) => {
 
     await expect.poll(() => gateway.list('routes').map(({ id }) => id)).toEqual([route.id, 'theirs']);
     await expect.poll(() => gateway.list('global_rules').map(({ id }) => id)).toEqual(['theirs']);
-    await expect.poll(async () => (await site.get('GatewayProxy', 'main'))?.metadata.annotations).toBeUndefined();
+    await expect.poll(() => JSON.stringify(gateway.list('plugin_configs'))).not.toMatch(/prometheus|cors/);
     expect(site.reach('/')).toBe('192.0.2.1');
     expect(gateway.list('plugin_metadata')).toEqual([]);
   });
@@ -197,7 +197,7 @@ describe.concurrent('triggers and statuses', () => {
     await site.idle();
   });
 
-  test('an Ingress follows its class between gateways, and loses routes and address when it leaves', async (context) => {
+  test('an Ingress follows its class between gateways, and loses routes and address only on approval', async (context) => {
     const { expect } = context;
     const site = await siteWithGateway(sandbox, context);
     const other = await siteWithGateway(sandbox, context, {}, { statusAddress: ['lb.example.com'] });
@@ -216,10 +216,52 @@ describe.concurrent('triggers and statuses', () => {
     await expect.poll(() => other.reach('/')).toBe('192.0.2.2');
 
     await site.apply(ingressClass(other.namespace));
+    await expect.poll(() => site.warnings('shop')).toMatch(/ClassWithoutGateway/);
+    await expect.poll(() => other.run('GatewayProxy', 'main')).toBe('Blocked DeletionsHeld');
+    expect(other.reach('/')).toBe('192.0.2.2');
+
+    await sandbox.evenkeel(['approve', `gatewayproxy/${other.namespace}/main`, '--yes']);
     await expect.poll(() => other.reach('/')).toBe(404);
     await expect.poll(() => site.addresses('shop')).toBeUndefined();
-    await expect.poll(() => site.warnings('shop')).toMatch(/ClassWithoutGateway/);
   });
+
+  test('a deleted class takes nothing away, is reported, and its return clears the report', async (context) => {
+    const { expect } = context;
+    const site = await siteWithGateway(sandbox, context);
+    const { namespace } = site;
+    await site.apply(workload('web', '192.0.2.1'), site.ingress('shop'));
+    await expect.poll(() => site.addresses('shop')).toEqual([{ ip: ADDRESS }]);
+
+    await sandbox.cluster.delete(`IngressClass/${namespace}`);
+    await expect.poll(() => site.run('Ingress', 'shop')).toBe('Blocked IngressClassMissing');
+    await expect.poll(() => site.warnings('main')).toMatch(/DeletionsHeld: .*IngressClass ".*" does not exist/);
+    await site.apply(slice('web', ['192.0.2.2']));
+    await expect.poll(() => site.reach('/')).toBe('192.0.2.2');
+    expect(await site.addresses('shop')).toEqual([{ ip: ADDRESS }]);
+
+    await site.apply(ingressClass(namespace, { namespace, name: 'main' }));
+    await site.idle();
+    expect(site.gateway.writes().filter(({ method }) => method === 'DELETE')).toEqual([]);
+  });
+
+  test.for(['deleted', 'given a wrong key'])(
+    'routes follow their pods after their proxy is %s',
+    async (slip, context) => {
+      const { expect } = context;
+      const site = await siteWithGateway(sandbox, context);
+      await site.apply(workload('web', '192.0.2.1'), site.ingress('shop'));
+      await expect.poll(() => site.reach('/')).toBe('192.0.2.1');
+      if (slip === 'deleted') {
+        await site.delete('GatewayProxy', 'main');
+        await expect.poll(() => site.run('Ingress', 'shop')).toBe('Blocked GatewayProxyMissing');
+      } else {
+        await site.apply(gatewayProxy('main', { mode: 'apisix', endpoints: site.gateway.urls, adminKey: 'wrong' }));
+        await expect.poll(() => site.run('GatewayProxy', 'main')).toBe('Retrying GatewayUnauthorized');
+      }
+      await site.apply(slice('web', ['192.0.2.2']));
+      await expect.poll(() => site.reach('/')).toBe('192.0.2.2');
+    },
+  );
 
   test('the address follows the published Service, and the Ingress in front of it', async (context) => {
     const { expect } = context;
@@ -247,14 +289,17 @@ describe.concurrent('triggers and statuses', () => {
     await expect.poll(() => site.addresses('shop')).toEqual([{ hostname: 'front.example.com' }]);
   });
 
-  test('of two proxies with one admin address, the younger is blocked and deletes nothing', async (context) => {
+  test('of two proxies for one gateway, the younger is blocked and deletes nothing', async (context) => {
     const { expect } = context;
     const site = await siteWithGateway(sandbox, context);
     const { namespace, gateway } = site;
     await site.apply(workload('web', '192.0.2.1'), site.ingress('shop'));
     await expect.poll(() => site.reach('/')).toBe('192.0.2.1');
     await site.apply(
-      gatewayProxy('second', { endpoints: [`${gateway.url}/`], adminKey: gateway.adminKey }),
+      gatewayProxy('second', {
+        endpoints: [gateway.url.replace('127.0.0.1', 'localhost')],
+        adminKey: gateway.adminKey,
+      }),
       ingressClass(`${namespace}-2`, { namespace, name: 'second' }),
     );
     await expect.poll(() => site.run('GatewayProxy', 'second')).toBe('Blocked GatewayShared');

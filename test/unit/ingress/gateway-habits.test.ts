@@ -1,7 +1,8 @@
 import { describe, expect, test, vi } from 'vitest';
 
-import { refreshGatewayNodes } from '../../../activities/ingress/refresh-nodes.js';
-import { syncGateway } from '../../../activities/ingress/sync-gateway.js';
+import { openForWriting } from '../../../activities/gateway/open.js';
+import { refreshNodes } from '../../../activities/gateway/refresh-nodes.js';
+import { syncGateway } from '../../../activities/gateway/sync-gateway.js';
 import { adminAccessOf } from '../../../rules/ingress/admin-access.js';
 import { DEFAULT_SETTINGS } from '../../../rules/ingress/settings.js';
 import { createAuthority, LOOPBACK } from '../../../sandbox/certificates.js';
@@ -78,6 +79,7 @@ describe('the Admin API', () => {
 
   test('a 400 from a lost etcd is an outage, and no fault of the Ingress', async (context) => {
     const { sync, gateway } = await createWorld(context);
+    await sync();
     gateway.onWrite(() => gateway.setEtcd('down'));
     const { faults, outages } = await sync(ingress('shop'));
     expect([gateway.writes().at(-1).status, faults, outages.length]).toEqual([400, [], 1]);
@@ -85,7 +87,7 @@ describe('the Admin API', () => {
 
   test('a 500 for one object holds up no other Ingress', async (context) => {
     const { sync, gateway, reach } = await createWorld(context);
-    gateway.endpoints[0].inject({ type: 'error', status: 500, method: 'PUT', times: 1 });
+    gateway.endpoints[0].inject({ type: 'error', status: 500, method: 'PUT', path: 'routes', times: 1 });
     const { unfinished, outages } = await sync(web, at('one'), at('two'));
     expect([unfinished.length, outages, [reach('/one'), reach('/two')].filter((got) => got === 404).length]).toEqual([
       1,
@@ -96,25 +98,26 @@ describe('the Admin API', () => {
 
   test('endpoints that share an etcd get one write per upstream, and no list, for an endpoint change', async (context) => {
     const { sync, refresh, cluster, gateway } = await createWorld(context, { endpoints: 2 });
+    await sync();
+    gateway.clearRequests();
     await sync(web, at('one'), at('two'));
     expect(gateway.writes()).toHaveLength(6);
     gateway.clearRequests();
     cluster.apply(slice('web', ['192.0.2.3']));
-    expect((await refresh('one', 'two')).unsettled).toEqual([]);
+    await refresh('one', 'two');
     expect(gateway.writes().map(({ path }) => path.split('/')[3])).toEqual(['upstreams', 'upstreams']);
     expect(gateway.requests.filter(({ path }) => path.split('/').length < 5)).toEqual([]);
   });
 
-  test.for([3, 201])('a shared Service stands for its %i Ingresses, and for no other', async (count, context) => {
-    const { sync, cluster, gateway, reach, context: steps } = await createWorld(context);
+  test.for([3, 201])('a change of a shared Service reaches its %i Ingresses, and no other', async (count, context) => {
+    const { sync, refresh, cluster, gateway, reach } = await createWorld(context);
     const fronts = Array.from({ length: count }, (_, index) => at(`front-${index}`));
     const other = ingress('other', { paths: [{ path: '/other', service: 'admin' }] });
     await sync(web, workload('admin', '192.0.2.9'), fronts, other, ingress('theirs', { className: 'nginx' }));
     gateway.clearRequests();
     cluster.apply(slice('web', ['192.0.2.3']), slice('admin', ['192.0.2.8']));
 
-    const request = { proxy: PROXY, ingresses: [], backends: ['shop/web'], skip: [] };
-    expect((await refreshGatewayNodes(steps, request)).unsettled).toEqual([]);
+    await refresh(...fronts.map(({ metadata }) => metadata.name));
     expect([gateway.writes().length, reach('/front-2'), reach('/other')]).toEqual([count, '192.0.2.3', '192.0.2.9']);
   });
 
@@ -141,12 +144,8 @@ describe('the Admin API', () => {
     const pages = vi.spyOn(cluster, 'pages');
     const refresh = async (address, name) => {
       cluster.apply(slice('web', [address]));
-      await refreshGatewayNodes(steps, {
-        proxy: PROXY,
-        ingresses: ['shop/shop'],
-        slices: [['shop/web', name]],
-        skip: [],
-      });
+      const request = { owners: ['Ingress/shop/shop'], isStray: () => false, slicesOf: () => [name] };
+      await refreshNodes(steps, await openForWriting(steps, PROXY), request);
       return [reach('/'), pages.mock.calls.filter(([{ kind }]) => kind === 'EndpointSlice').length];
     };
     expect(await refresh('192.0.2.3', 'web')).toEqual(['192.0.2.3', 0]);
@@ -157,7 +156,9 @@ describe('the Admin API', () => {
     const { sync, refresh, cluster, reach } = await createWorld(context);
     await sync(web, workload('admin', '192.0.2.9'), ingress('shop'));
     cluster.apply(ingress('shop', { paths: [{ service: 'admin' }], annotations: { 'auth-type': 'keyAuth' } }));
-    expect([(await refresh('shop')).unsettled, reach('/')]).toEqual([['shop/shop'], '192.0.2.1,192.0.2.2']);
+    cluster.apply(slice('web', ['192.0.2.3']));
+    await refresh('shop');
+    expect(reach('/')).toBe('192.0.2.3');
   });
 
   test('a large change goes in batches, and leftovers go with the last', async (context) => {
@@ -170,11 +171,11 @@ describe('the Admin API', () => {
     expect(gateway.list('routes')).toHaveLength(520);
   });
 
-  test('its certificate is verified only when tlsVerify says so', async (context) => {
+  test('its certificate is verified unless tlsVerify is false', async (context) => {
     const { sync, cluster } = await createWorld(context, { tls: createAuthority().issue(LOOPBACK) });
-    expect((await sync()).outages).toEqual([]);
-    cluster.find('GatewayProxy', 'main').spec.provider.controlPlane.tlsVerify = true;
     expect((await sync()).outages[0].problem.message).toMatch(/UNABLE_TO_VERIFY/);
+    cluster.find('GatewayProxy', 'main').spec.provider.controlPlane.tlsVerify = false;
+    expect((await sync()).outages).toEqual([]);
   });
 });
 
@@ -214,7 +215,7 @@ describe('standalone mode', () => {
     const { sync, gateway } = await createWorld(context, { mode, version });
     const { faults } = await sync(web, at('one'), refused, at('two'), at('three'));
     expect(faults).toMatchObject([
-      { ingress: 'shop/bad', problem: { message: expect.stringContaining('no-such-plugin') } },
+      { owner: 'Ingress/shop/bad', problem: { message: expect.stringContaining('no-such-plugin') } },
     ]);
     expect(gateway.list('routes')).toHaveLength(3);
   });

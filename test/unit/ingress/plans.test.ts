@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 
 import { APPROVAL, approvalOf } from '../../../rules/engine/guard.js';
 import { keyOf } from '../../../rules/kubernetes/ref.js';
-import { diagnoseIngress } from '../../../activities/ingress/diagnose.js';
+import { diagnoseIngress } from '../../../activities/gateway/diagnose.js';
 import { summarize } from '../../../rules/engine/changes.js';
 import { needsPass } from '../../../rules/engine/plan.js';
 import {
@@ -52,7 +52,10 @@ describe.for(MODES)('in mode %s', (mode) => {
     expect(changesOf(await plan())).toMatchObject([{ kind: 'upstream', heldBy: 'pause' }]);
 
     Object.assign(cluster.find('GatewayProxy', 'main').metadata, paused);
-    expect([(await sync(ingress('shop'))).state, (await refresh('shop')).state]).toEqual(['Paused', 'Paused']);
+    expect([(await sync(ingress('shop'))).outcome.state, (await refresh('shop')).outcome.state]).toEqual([
+      'Paused',
+      'Paused',
+    ]);
     expect(gateway.writes()).toEqual([]);
   });
 
@@ -131,7 +134,12 @@ test('an unreachable gateway is unknown, and offline it counts as empty', async 
   await gateway.endpoints[0].down();
   const unknown = { changes: [], unknown: { fix: expect.stringContaining('--gateway-address') } };
   expect(await plan()).toMatchObject([unknown, unknown]);
-  expect(changesOf(await plan({ offline: true })).map(({ action }) => action)).toEqual(Array(3).fill('create'));
+  expect(changesOf(await plan({ offline: true })).map(({ action, kind }) => `${action} ${kind}`)).toEqual([
+    'create gateway record',
+    'create upstream',
+    'create service',
+    'create route',
+  ]);
 });
 
 test('the plan of one Ingress says what it reads and what it has made', async (context) => {

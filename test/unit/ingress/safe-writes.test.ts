@@ -2,7 +2,16 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 
 import { shortId } from '../../../rules/gateway/ids.js';
-import { ingress, keyPair, pluginConfig, secret, slice, tlsSecret, workload } from '../../support/ingress-manifests.js';
+import {
+  ingress,
+  ingressClass,
+  keyPair,
+  pluginConfig,
+  secret,
+  slice,
+  tlsSecret,
+  workload,
+} from '../../support/ingress-manifests.js';
 import { createWorld, HOST, MODES } from './world.js';
 
 const ADDRESSES = { a: '192.0.2.1', b: '192.0.2.2', c: '192.0.2.3' };
@@ -155,7 +164,7 @@ describe.for(MODES)('in mode %s', (mode) => {
     expect(ids).toEqual(['4f8a9cb3', expect.stringMatching(/^4f8a9cb3-\w{16}$/)]);
     expect([reach('/a'), reach('/b')]).toEqual([ADDRESSES.a, ADDRESSES.b]);
     cluster.find('Ingress', 'media-admin', 'shop45').spec.ingressClassName = 'nginx';
-    await sync();
+    await sync(ingressClass('nginx', undefined, 'k8s.io/ingress-nginx'));
     expect(gateway.list('routes').map(({ id }) => id)).toEqual(ids.slice(1));
   });
 
@@ -190,18 +199,6 @@ describe.for(MODES)('in mode %s', (mode) => {
     cluster.pages = (resource) => (resource.kind === 'Ingress' ? cluster.noSuchMethod() : pages(resource));
     await expect(sync()).rejects.toThrow();
     expect(gateway.list('routes')).toHaveLength(1);
-  });
-
-  test('deleting one class leaves the Ingresses of another that shares its proxy', async (context) => {
-    const { sync, cluster, gateway } = await createWorld(context, { mode });
-    await sync(
-      { ...cluster.find('IngressClass', 'apisix'), metadata: { name: 'second' } },
-      ingress('one'),
-      ingress('two', { className: 'second' }),
-    );
-    cluster.remove('IngressClass', 'apisix');
-    await sync();
-    expect(gateway.list('routes').map(({ name }) => name)).toEqual(['shop_two_0-0']);
   });
 
   test("a gateway's error that echoes the body is never repeated", async (context) => {

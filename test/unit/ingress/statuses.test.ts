@@ -1,6 +1,14 @@
 import { expect, test } from 'vitest';
 
-import { CONTROLLER, ingress, routePolicy, service, trafficPolicy, workload } from '../../support/ingress-manifests.js';
+import {
+  CONTROLLER,
+  ingress,
+  ingressClass,
+  routePolicy,
+  service,
+  trafficPolicy,
+  workload,
+} from '../../support/ingress-manifests.js';
 import { createWorld } from './world.js';
 
 const showing = (manifest, ...addresses) => ({ ...manifest, status: { loadBalancer: { ingress: addresses } } });
@@ -50,6 +58,7 @@ test('an Ingress that leaves loses our address, but not one that another control
   const { sync, cluster } = await createWorld(context, { spec: { statusAddress: ['203.0.113.1'] } });
   await sync(ingress('left'), ingress('taken'));
   await sync(
+    ingressClass('nginx', undefined, 'k8s.io/ingress-nginx'),
     ingress('left', { className: 'nginx' }),
     showing(ingress('taken', { className: 'nginx' }), { ip: '203.0.113.2' }),
   );

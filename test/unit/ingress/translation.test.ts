@@ -19,7 +19,7 @@ import {
 import { createWorld, HOST, MODES } from './world.js';
 
 const desc = 'Created by apisix-ingress-controller, DO NOT modify it manually';
-const managed = { 'managed-by': 'apisix-ingress-controller' };
+const managed = (backend) => ({ 'managed-by': 'apisix-ingress-controller', 'evenkeel.dev/backend': backend });
 const owned = (namespace, name) => ({
   'k8s/kind': 'Ingress',
   'k8s/namespace': namespace,
@@ -30,7 +30,7 @@ const owned = (namespace, name) => ({
 const within = (namespace, ...manifests) =>
   manifests.flat().map((one) => ({ ...one, metadata: { ...one.metadata, namespace } }));
 
-describe.for(MODES)("in mode %s the bodies are the Go controller's", (mode) => {
+describe.for(MODES)("in mode %s the bodies are the Go controller's, but for the backend's label,", (mode) => {
   test('for a Prefix path with a host and TLS', async (context) => {
     const { sync, held } = await createWorld(context, { mode });
     const [host, id, name, labels] = ['store.example.com', 'c5ba0283', 'shop_store_0-0', owned('shop', 'store')];
@@ -51,7 +51,13 @@ describe.for(MODES)("in mode %s the bodies are the Go controller's", (mode) => {
       }),
     );
     const nodes = [{ host: '10.1.0.4', port: 8080, weight: 1 }];
-    expect(held('upstreams', id)).toEqual({ id, name, labels: managed, type: 'roundrobin', nodes });
+    expect(held('upstreams', id)).toEqual({
+      id,
+      name,
+      labels: managed('shop/cart:name=web'),
+      type: 'roundrobin',
+      nodes,
+    });
     expect(held('services', id)).toEqual({ id, name, labels, hosts: [host], upstream_id: id });
     expect(held('routes', id)).toEqual({
       id,
@@ -91,7 +97,7 @@ describe.for(MODES)("in mode %s the bodies are the Go controller's", (mode) => {
     expect(held('upstreams', id)).toEqual({
       id,
       name,
-      labels: managed,
+      labels: managed('ops/api:8443'),
       type: 'roundrobin',
       scheme: 'https',
       timeout: { connect: 60, read: 5, send: 60 },
@@ -138,7 +144,7 @@ describe.for(MODES)("in mode %s the bodies are the Go controller's", (mode) => {
     expect(held('upstreams', id)).toEqual({
       id,
       name,
-      labels: managed,
+      labels: managed('pay/web:80'),
       type: 'roundrobin',
       scheme: 'http',
       pass_host: 'pass',

@@ -1,10 +1,21 @@
 import { expect, test } from 'vitest';
 
 import { DEFAULT_SETTINGS } from '../../../rules/ingress/settings.js';
+import { INGRESS_KIND } from '../../../rules/ingress/source.js';
 import { keyOf, refOf } from '../../../rules/kubernetes/ref.js';
 import { Store } from '../../../watcher/engine/cache.js';
-import { watchIngresses } from '../../../watcher/ingress/watch.js';
-import { gatewayProxy, ingress, ingressClass, secret, slice, workload } from '../../support/ingress-manifests.js';
+import { Caches } from '../../../watcher/ingress/caches.js';
+import { triggerEndpointLoops } from '../../../watcher/ingress/endpoint-triggers.js';
+import { RunTriggers } from '../../../watcher/ingress/triggers.js';
+import {
+  gatewayProxy,
+  ingress,
+  ingressClass,
+  routePolicy,
+  secret,
+  slice,
+  workload,
+} from '../../support/ingress-manifests.js';
 
 /** Returns a function that feeds objects to the watches, and gives the wakes that they cause. */
 function watching(...initial) {
@@ -16,7 +27,14 @@ function watching(...initial) {
   };
   const wake = (target, _cause, scope = [], only = '') =>
     wakes.push([target.kind, keyOf(target), ...scope, only].join(' ').trim());
-  watchIngresses({ watch, wake, listed: new Promise(() => undefined) }, DEFAULT_SETTINGS);
+  const caches = new Caches(watch, DEFAULT_SETTINGS, [INGRESS_KIND]);
+  caches.listen(new RunTriggers(caches, wake));
+  const loop = {
+    endpointsChanged: (services) => wakes.push(...caches.usersOfServices(services).map((owner) => `loop ${owner}`)),
+    probeSoon: () => wakes.push('loop probes'),
+    ownerEdited: () => undefined,
+  };
+  triggerEndpointLoops({ onResync: () => undefined }, caches, { all: () => [loop], get: () => loop });
   const feed = (manifests, isListing) => {
     for (const manifest of manifests.flat()) {
       const metadata = { ...(manifest.kind !== 'IngressClass' && { namespace: 'shop' }), ...manifest.metadata };
@@ -48,31 +66,30 @@ test('an event that changes no input wakes nobody', () => {
   ).toEqual([]);
 });
 
-test('an endpoint change goes straight to the gateway, honouring svc-namespace', () => {
+test('an endpoint change goes to the endpoint loop and wakes no run, honouring svc-namespace', () => {
   const feed = watching(
     ingress('shop'),
     ingress('far', { annotations: { 'svc-namespace': 'shop' }, metadata: { namespace: 'far' } }),
   );
-  expect(feed(slice('web', ['192.0.2.1']))).toEqual([
-    'GatewayProxy shop/main nodes:shop/shop nodes:far/far slices:shop/web,web',
-  ]);
+  expect(feed(slice('web', ['192.0.2.1']))).toEqual(['loop Ingress/shop/shop', 'loop Ingress/far/far']);
 });
 
-test('an endpoint change behind many Ingresses names their Service, so that the scope does not overflow', () => {
-  const feed = watching(Array.from({ length: 300 }, (_, index) => ingress(`n${index}`)));
-  expect(feed(slice('web', ['192.0.2.1']))).toEqual(['GatewayProxy shop/main backend:shop/web slices:shop/web,web']);
+test("the policies' statuses are looked at only for an Ingress that a policy targets", () => {
+  const feed = watching(routePolicy('gold', ['targeted']));
+  expect(feed(ingress('plain'))).toEqual(['Ingress shop/plain']);
+  expect(feed(ingress('targeted'))).toEqual(['Ingress shop/targeted', 'GatewayProxy shop/main policies']);
 });
 
-test("a standalone gateway's unready pod wakes its run", () => {
+test("a standalone gateway's unready pod is probed, and wakes its run", () => {
   const feed = watching(gatewayProxy('main', { mode: 'apisix-standalone', service: { name: 'admin', port: 9180 } }));
   const endpoints = [{ addresses: ['192.0.2.1'], conditions: { ready: false } }];
-  expect(feed(slice('admin', [], { endpoints }))).toEqual(['GatewayProxy shop/main']);
+  expect(feed(slice('admin', [], { endpoints }))).toEqual(['GatewayProxy shop/main', 'loop probes']);
 });
 
 test('a change to many Ingresses starts no run of theirs, but reaches those that are open', () => {
   const names = Array.from({ length: 11 }, (_, index) => `n${index}`);
   const feed = watching(names.map((name) => ingress(name, { tls: [{ secretName: 'tls' }] })));
   expect(feed({ ...secret('tls', {}), metadata: { name: 'tls', resourceVersion: '2' } })).toEqual(
-    names.flatMap((name) => [`Ingress shop/${name} ifOpen`, `GatewayProxy shop/main ingress:shop/${name}`]),
+    names.flatMap((name) => [`Ingress shop/${name} ifOpen`, `GatewayProxy shop/main owner:Ingress/shop/${name}`]),
   );
 });

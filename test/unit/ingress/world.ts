@@ -1,17 +1,24 @@
 import type { TestContext } from 'vitest';
 
-import { planIngresses } from '../../../activities/ingress/plan.js';
-import { refreshGatewayNodes } from '../../../activities/ingress/refresh-nodes.js';
-import { updatePolicyStatuses } from '../../../activities/ingress/statuses.js';
-import { syncGateway } from '../../../activities/ingress/sync-gateway.js';
-import { DEFAULT_SETTINGS, type IngressSettings } from '../../../rules/ingress/settings.js';
+import { updatePolicyStatuses } from '../../../activities/gateway/activities.js';
+import { openForWriting } from '../../../activities/gateway/open.js';
+import { planGateways } from '../../../activities/gateway/plan.js';
+import { refreshNodes } from '../../../activities/gateway/refresh-nodes.js';
+import { syncGateway } from '../../../activities/gateway/sync-gateway.js';
+import type { IngressSettings } from '../../../rules/ingress/settings.js';
+import { refOf } from '../../../rules/kubernetes/ref.js';
 import type { StandInOptions } from '../../../sandbox/apisix/stand-in.js';
+import { Store } from '../../../watcher/engine/cache.js';
+import { Caches } from '../../../watcher/ingress/caches.js';
+import { gatewayContext } from '../../support/gateway-context.js';
 import { startGateway } from '../../support/gateway.js';
 import { gatewayProxy, ingressClass } from '../../support/ingress-manifests.js';
 
 export const MODES = ['apisix', 'apisix-standalone'] as const;
 export const HOST = 'shop.example.com';
 export const PROXY = 'shop/main';
+
+export const ownerOf = (name: string) => (name.includes('/') ? name : `Ingress/shop/${name}`);
 
 /** A stand-in for the API server: objects in a map, by default in the namespace `shop`, each a second younger. */
 export class MemoryCluster {
@@ -52,6 +59,20 @@ export class MemoryCluster {
       .map((object) => resource.schema.parse(object));
   }
 
+  async serves() {
+    return true;
+  }
+
+  /** What a watch would hold by now. */
+  cacheOf({ resource, keep, indexes }) {
+    const store = new Store(indexes);
+    for (const object of this.#objects.values()) {
+      const kept = object.kind === resource.kind ? keep(resource.schema.parse(object)) : undefined;
+      if (kept !== undefined) store.put(refOf(object.metadata), 'uid', kept);
+    }
+    return store;
+  }
+
   async patchStatus({ kind }, { metadata }, status) {
     this.find(kind, metadata.name, metadata.namespace).status = status;
   }
@@ -77,11 +98,7 @@ export interface WorldOptions extends StandInOptions {
 export async function createWorld(test: TestContext, { settings, spec, ...options }: WorldOptions = {}) {
   const gateway = await startGateway(options, test);
   const cluster = new MemoryCluster();
-  const context = {
-    kube: cluster,
-    settings: { ...DEFAULT_SETTINGS, gatewayTimeoutMs: 180_000, ...settings },
-    defaultLimit: undefined,
-  };
+  const context = gatewayContext(cluster, { gatewayTimeoutMs: 180_000, ...settings });
   const controlPlane = { mode: gateway.mode, endpoints: gateway.urls, adminKey: gateway.adminKey };
   cluster.apply(gatewayProxy('main', controlPlane, spec), ingressClass('apisix', { namespace: 'shop', name: 'main' }));
 
@@ -94,14 +111,22 @@ export async function createWorld(test: TestContext, { settings, spec, ...option
       cluster.apply(...manifests);
       return syncGateway(context, { proxy: PROXY, skip: [] });
     },
-    syncOnly: (...names: string[]) =>
-      syncGateway(context, { proxy: PROXY, ingresses: names.map((name) => `shop/${name}`), skip: [] }),
-    refresh: (...names: string[]) =>
-      refreshGatewayNodes(context, { proxy: PROXY, ingresses: names.map((name) => `shop/${name}`), skip: [] }),
+    /** Runs one batch over some Ingresses, with an index that has seen the cluster as it is. */
+    syncOnly(...names: string[]) {
+      const index = () => new Caches((spec) => cluster.cacheOf(spec), context.settings, context.sources);
+      return syncGateway({ ...context, index }, { proxy: PROXY, owners: names.map(ownerOf), skip: [] });
+    },
+    /** Runs the endpoint loop's step. A stray is an Ingress that the loop knows to have been edited or deleted. */
+    async refresh(...names: (string | { stray: string })[]) {
+      const owners = names.map((name) => ownerOf(name.stray ?? name));
+      const isStray = (owner) => names[owners.indexOf(owner)].stray !== undefined;
+      const opened = await openForWriting(context, PROXY);
+      return opened.type === 'closed' ? opened : refreshNodes(context, opened, { owners, isStray });
+    },
     updateStatuses: () => updatePolicyStatuses(context),
     async plan(request = {}) {
       const plans = [];
-      for await (const plan of planIngresses(context, request)) plans.push(plan);
+      for await (const plan of planGateways(context, request)) plans.push(plan);
       return plans;
     },
     /** The addresses that a request would be sent to, or the status that it would get. */

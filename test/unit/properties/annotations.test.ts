@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 
-import { checkIngress } from '../../../activities/ingress/check-ingress.js';
-import { DEFAULT_SETTINGS } from '../../../rules/ingress/settings.js';
+import { checkOwner } from '../../../activities/gateway/check-owner.js';
+import { gatewayContext } from '../../support/gateway-context.js';
 import { keyOf } from '../../chaos/manifests.js';
 import { ingress, ingressClass, workload } from '../../support/ingress-manifests.js';
 import { anyText } from './any-text.js';
@@ -31,8 +31,8 @@ test("any text in an Ingress's annotations is translated, or reported with its c
       .concat(ingressClass('apisix'));
     cluster.publish(new Map(objects.map((object) => [keyOf(object), object])));
 
-    const context = { kube: cluster.client, settings: DEFAULT_SETTINGS, defaultLimit: undefined };
-    for (const { message, fix } of await checkIngress(context, { namespace: 'shop', name: 'store' })) {
+    const context = gatewayContext(cluster.client);
+    for (const { message, fix } of await checkOwner(context, { kind: 'Ingress', namespace: 'shop', name: 'store' })) {
       reports++;
       expect(message).toMatch(/^[^\n]{10,1000}$/);
       expect(fix).toBeTruthy();

@@ -43,6 +43,7 @@ export class MemoryCluster {
     const { action, path, body } = request;
     if (path.length > 1000) throw new ApiError(action, { status: 414, headers: {}, text: '' });
     const { verb, resource, namespace, name } = action;
+    if (verb === 'get' && name === undefined) return { resources: [{ name: resource.plural }] };
     if (verb === 'list') return { metadata: { resourceVersion: '1' }, items: this.#list(request) };
     if (verb === 'create' || verb === 'update') return this.#store(body);
     const key = keyOf({ kind: resource.kind, metadata: { namespace, name } });

@@ -6,17 +6,17 @@ import { sweepPools } from '../../../activities/azure-json/plan.js';
 import { fanOutActivities } from '../../../activities/external-secrets/activities.js';
 import { IncurableDrift } from '../../../activities/external-secrets/incurable-drift.js';
 import { planFanOuts } from '../../../activities/external-secrets/plan.js';
-import { planIngresses } from '../../../activities/ingress/plan.js';
-import { updatePolicyStatuses } from '../../../activities/ingress/statuses.js';
-import { syncGateway } from '../../../activities/ingress/sync-gateway.js';
+import { planGateways } from '../../../activities/gateway/plan.js';
+import { updatePolicyStatuses } from '../../../activities/gateway/activities.js';
+import { syncGateway } from '../../../activities/gateway/sync-gateway.js';
 import { type ChangeSummary, summarize } from '../../../rules/engine/changes.js';
 import type { ObjectPlan } from '../../../rules/engine/plan.js';
 import { ANY_NAME } from '../../../rules/external-secrets/tally.js';
-import { DEFAULT_SETTINGS } from '../../../rules/ingress/settings.js';
 import { EDITS, firstWorld } from '../../chaos/edits.js';
 import { ADMIN_KEY, manifestsOf, POOL_NAMES } from '../../chaos/manifests.js';
 import { Random } from '../../chaos/random.js';
 import { ANCHOR, clientIdOf, FLEET, GATEWAYS, SELF_SERVED, SHOP } from '../../chaos/world.js';
+import { gatewayContext } from '../../support/gateway-context.js';
 import { startGateway } from '../../support/gateway.js';
 import { MemoryCluster } from './memory-cluster.js';
 
@@ -41,12 +41,13 @@ const CONTROLLERS = {
   }),
 
   ingress(kube) {
-    const context = { kube, settings: DEFAULT_SETTINGS, defaultLimit: undefined };
+    const context = gatewayContext(kube);
     return {
-      sweep: () => planIngresses(context, {}),
+      sweep: () => planGateways(context, {}),
       async pass() {
         const changes: ChangeSummary = [];
-        for (const name of GATEWAYS) {
+        // An Ingress that moves leaves its old gateway in the round after the new one has taken it.
+        for (const name of [...GATEWAYS, ...GATEWAYS]) {
           changes.push(...(await syncGateway(context, { proxy: `${SHOP}/${name}`, skip: [] })).changes);
         }
         return [...changes, ...(await updatePolicyStatuses(context)).changes];
@@ -131,6 +132,11 @@ test.for(NAMES)('%s: the sweep and a pass agree on what differs', async (name, c
     if (plans.some(({ unknown }) => unknown?.reason === 'ClientIDUnchecked') && made['update Secret']) {
       expect(made['update Secret'], where).toBeGreaterThanOrEqual(planned['update Secret'] ?? 0);
       planned['update Secret'] = made['update Secret'];
+    }
+    // While an Ingress waits to move, its old routes follow their pods. A plan shows only their deletion.
+    if (where.includes('className') && planned['delete upstream'] && made['update upstream']) {
+      expect(made['update upstream'], where).toBeGreaterThanOrEqual(planned['update upstream'] ?? 0);
+      planned['update upstream'] = made['update upstream'];
     }
     expect(made, where).toEqual(planned);
   }

@@ -10,7 +10,7 @@ import {
   SERVICES,
   TRAFFIC_POLICIES,
 } from '../../../rules/ingress/resources.js';
-import { SECRETS } from '../../../rules/kubernetes/core.js';
+import { LEASES, SECRETS } from '../../../rules/kubernetes/core.js';
 import type { Controller } from '../../controller.js';
 import { flagValuesOf, readGoConfig } from './config-file.js';
 import { INGRESS_FLAGS } from './flags.js';
@@ -37,6 +37,7 @@ export const ingress: Controller = {
     { group: APISIX_GROUP, resources: ATTACHED.map(({ plural }) => `${plural}/status`), verbs: ['patch'] },
     { group: ENDPOINT_SLICES.group, resources: ['endpointslices'], verbs: READ },
     { group: '', resources: ['services', 'secrets'], verbs: READ },
+    { group: LEASES.group, resources: [LEASES.plural], verbs: ['get', 'create', 'update'] },
     { group: '', resources: ['events'], verbs: ['get', 'create'] },
   ],
   load: async (settings, metrics) => (await import('./reconciler.js')).createReconciler(settings, metrics),

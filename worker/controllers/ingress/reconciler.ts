@@ -1,24 +1,62 @@
 import type { Registry } from 'prom-client';
 
-import { ingressActivities } from '../../../activities/ingress/activities.js';
-import { gatewaysOf } from '../../../activities/ingress/check-ingress.js';
-import { diagnoseIngress } from '../../../activities/ingress/diagnose.js';
-import { GatewayMetrics } from '../../../activities/ingress/metrics.js';
-import { planIngresses } from '../../../activities/ingress/plan.js';
-import { watchIngresses } from '../../../watcher/ingress/watch.js';
+import { gatewayActivities } from '../../../activities/gateway/activities.js';
+import { gatewaysOf } from '../../../activities/gateway/check-owner.js';
+import { diagnoseIngress } from '../../../activities/gateway/diagnose.js';
+import { EndpointLoops } from '../../../activities/gateway/endpoint-loops.js';
+import { ProxyLeases } from '../../../activities/gateway/leases.js';
+import { GatewayMetrics } from '../../../activities/gateway/metrics.js';
+import { planGateways } from '../../../activities/gateway/plan.js';
+import type { RouteSource } from '../../../activities/gateway/source.js';
+import { ingressSource } from '../../../activities/ingress/source.js';
+import { KubeClient } from '../../../clients/kubernetes/client.js';
+import type { ApiConnection } from '../../../clients/kubernetes/connection.js';
+import type { OwnerIndex } from '../../../rules/gateway/source.js';
+import { GATEWAY_PROXIES } from '../../../rules/ingress/resources.js';
+import { parseKey, targetOf } from '../../../rules/kubernetes/ref.js';
+import { Caches } from '../../../watcher/ingress/caches.js';
+import { triggerEndpointLoops } from '../../../watcher/ingress/endpoint-triggers.js';
+import { RunTriggers } from '../../../watcher/ingress/triggers.js';
 import type { Reconciler } from '../../controller.js';
 import { MAX_DELETIONS } from '../../flags.js';
 import type { Settings } from '../../settings.js';
 import { readGoConfig } from './config-file.js';
 import { ingressSettingsOf } from './flags.js';
 
+/** The kinds whose objects ask for routes. */
+const SOURCES: RouteSource[] = [ingressSource];
+
 export function createReconciler(flags: Settings, registry: Registry): Reconciler {
-  const shared = { settings: ingressSettingsOf(flags), defaultLimit: flags.get(MAX_DELETIONS) };
+  const shared = { settings: ingressSettingsOf(flags), defaultLimit: flags.get(MAX_DELETIONS), sources: SOURCES };
   const metrics = new GatewayMetrics(registry);
+  // The steps and the endpoint loops of one process take turns on one set of Leases, and read through one index.
+  let leases: ProxyLeases | undefined;
+  const leasesOn = (connection: ApiConnection) => (leases ??= new ProxyLeases(new KubeClient(connection)));
+  let index: OwnerIndex | undefined;
+
   return {
-    watch: (context) => watchIngresses(context, shared.settings),
-    activities: (kube) => ingressActivities({ ...shared, kube }, metrics),
-    plan: ({ reader, ...request }) => planIngresses({ ...shared, kube: reader }, request),
+    watchesInWorker: true,
+    watch(context, connection) {
+      const caches = new Caches(context.watch, shared.settings, SOURCES);
+      if (context.roles.watcher) caches.listen(new RunTriggers(caches, context.wake));
+      if (!context.roles.worker) return;
+
+      void context.listed.then(() => (index = caches));
+      const loops = new EndpointLoops({
+        context: { ...shared, kube: context.reader },
+        leases: leasesOn(connection),
+        metrics,
+        usersOf: (proxy, services) => caches.usersOfServices(services).filter((key) => caches.proxyOf(key) === proxy),
+        slicesOf: (service) => caches.slicesOf(service),
+        wakeRun: (proxy, wake) => context.send(targetOf(GATEWAY_PROXIES.kind, parseKey(proxy)), wake),
+        signal: context.signal,
+      });
+      triggerEndpointLoops(context, caches, loops);
+      context.onStop(() => loops.stopped());
+    },
+    activities: (kube) =>
+      gatewayActivities({ ...shared, kube, leases: leasesOn(kube.connection), index: () => index }, metrics),
+    plan: ({ reader, ...request }) => planGateways({ ...shared, kube: reader }, request),
     writersOf: (target, reader) => gatewaysOf({ ...shared, kube: reader }, target),
     diagnose: (reader) =>
       diagnoseIngress({ ...shared, kube: reader }, readGoConfig(flags).leader_election_id ?? undefined),

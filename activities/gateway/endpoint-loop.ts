@@ -1,0 +1,274 @@
+import { log } from '../../clients/log.js';
+import { Alarm } from '../../clients/alarm.js';
+import { distinct } from '../../rules/collections.js';
+import { backoff } from '../../rules/engine/backoff.js';
+import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.js';
+import { reportOf } from '../../rules/engine/fault.js';
+import { mergeCauses, type Wake } from '../../rules/engine/work.js';
+import { behindKey, changedKey } from '../../rules/gateway/scope.js';
+import { type Choice, LastGoodProxy, type Opened } from './last-good-proxy.js';
+import type { GatewayLeases } from './leases.js';
+import type { GatewayMetrics } from './metrics.js';
+import { type Closed, type Context, type Gateway, type Outage, skipping, tolerating } from './open.js';
+import { refillBlanks } from './refill.js';
+import { checkNodes, refreshNodes, type Strays } from './refresh-nodes.js';
+
+const PROBE_MS = 2000;
+/** A proxy that no class uses may be another controller's, and unreachable from here for good. */
+const UNUSED_PROBE_MS = 30_000;
+const RETRY_MS = 1000;
+/** The gateway's run is told this long after the first write that it has not heard of. */
+const REPORT_MS = 3000;
+/** A write that got no answer, or that a frozen process had begun, can still land this much later. */
+const LATE_WRITES_MS = [10_000, 60_000];
+
+export interface EndpointLoopOptions {
+  proxy: string;
+  context: Context;
+  leases: GatewayLeases;
+  metrics: GatewayMetrics;
+  /** The owners that belong on this gateway, and whose manifests name these Services. */
+  usersOf: (services: string[]) => string[];
+  slicesOf: (service: string) => string[];
+  /** Queues a wake for the gateway's run, and never waits for Temporal. */
+  wakeRun: (wake: Wake) => void;
+  signal: AbortSignal;
+}
+
+/**
+ * Keeps one gateway's routes pointing at live pods, and refills its empty standalone instances, without Temporal.
+ *
+ * No change is lost. One that arrives during a refresh starts another. One that an endpoint missed, or that came while
+ * this process was down, is found by a check of all nodes, which follows every such gap.
+ */
+export class EndpointLoop {
+  readonly #proxy: LastGoodProxy;
+  readonly #refreshes = new Alarm();
+  readonly #probes = new Alarm();
+  readonly #checks = new Alarm();
+  readonly #reports = new Alarm();
+  #choice: Choice = 'current';
+  #pending = nothingPending();
+  #unreported: { causes: string[]; changes: ChangeSummary } = { causes: [], changes: [] };
+  /** Each entry is replaced whole, so that a refresh can tell whether its owner was edited meanwhile. */
+  readonly #strays: Strays = new Map();
+  /** The Services that change during a check, which may find strays that follow them. */
+  #changedDuringCheck: Set<string> | undefined;
+  /** The admin addresses that no refresh waits for, until they answer a probe. */
+  readonly #behind = new Set<string>();
+  #isCheckDue = false;
+  #isShared = false;
+
+  constructor(private readonly options: EndpointLoopOptions) {
+    this.#proxy = new LastGoodProxy(options.context, options.proxy);
+  }
+
+  /** Runs until the signal fires. */
+  async run(): Promise<void> {
+    this.checkSoon();
+    await Promise.all([
+      this.#repeat(this.#refreshes, () => this.#refresh()),
+      this.#repeat(this.#probes, () => this.#probe()),
+      this.#repeat(this.#checks, () => this.#check()),
+      this.#repeat(this.#reports, () => Promise.resolve(this.#report())),
+    ]);
+    this.#report();
+  }
+
+  endpointsChanged(services: string[], cause: string): void {
+    for (const service of services) this.#changedDuringCheck?.add(service);
+    const strays = [...this.#strays].flatMap(([owner, followed]) =>
+      followed.some((service) => services.includes(service)) ? owner : [],
+    );
+    this.refresh([...this.options.usersOf(services), ...strays], cause);
+  }
+
+  /** Until a pass has published the edit, and for good if none can, the routes still follow the earlier Services. */
+  ownerEdited(owner: string, earlierServices: string[]): void {
+    this.#strays.set(owner, distinct([...(this.#strays.get(owner) ?? []), ...earlierServices]));
+  }
+
+  refresh(owners: string[], cause: string): void {
+    if (owners.length === 0) return;
+    const pending = this.#pending;
+    for (const owner of owners) pending.owners.add(owner);
+    pending.causes = mergeCauses(pending.causes, [cause]);
+    pending.since ??= Date.now();
+    this.#refreshes.ringIn(0);
+  }
+
+  /** Probes the admin endpoints, and then compares all nodes. */
+  checkSoon(): void {
+    this.#isCheckDue = true;
+    this.#probes.ringIn(0);
+  }
+
+  probeSoon(): void {
+    this.#probes.ringIn(0);
+  }
+
+  expectLateWrites(): void {
+    this.checkSoon();
+    for (const delayMs of LATE_WRITES_MS) setTimeout(() => this.checkSoon(), delayMs).unref();
+  }
+
+  async #refresh(): Promise<void> {
+    const { proxy, context, metrics, slicesOf, wakeRun } = this.options;
+    const { owners, causes, since = Date.now() } = this.#pending;
+    if (owners.size === 0) return;
+    this.#pending = nothingPending();
+    const strays = new Map([...owners].map((owner) => [owner, this.#strays.get(owner)]));
+    const request = { owners: [...owners], isStray: (owner: string) => strays.get(owner) !== undefined, slicesOf };
+
+    const result = await this.#write((gateway) => refreshNodes(context, gateway, request)).catch((error: unknown) => {
+      for (const owner of owners) this.#pending.owners.add(owner);
+      this.#pending.causes = mergeCauses(causes, this.#pending.causes);
+      this.#pending.since = since;
+      throw error;
+    });
+    if (!result) return;
+    if (result.strays) this.#learnStrays(strays, result.strays);
+    if (result.changes.length > 0) metrics.endpointDelay.observe({ proxy }, (Date.now() - since) / 1000);
+    this.#note(causes, result.changes);
+    if (result.failed.length > 0) setTimeout(() => this.refresh(result.failed, causes.join('; ')), RETRY_MS).unref();
+    // The run is the one that explains a fault, and stays open until it has passed.
+    const keys = [...result.refused.map(changedKey), ...result.outages.map(({ address }) => behindKey(address))];
+    if (keys.length > 0) wakeRun({ causes, scope: keys });
+  }
+
+  /** Chooses the way to the gateway, notices endpoints that are back, and refills those that are empty. */
+  async #probe(): Promise<void> {
+    let delayMs: number | undefined = PROBE_MS;
+    for (const choice of ['current', 'last good'] as const) {
+      const gateway = await this.#proxy.open(choice, () => this.options.signal);
+      if (gateway.type === 'closed') {
+        // A proxy that changes has this called again, so only the end of a pause needs a timer.
+        if (gateway.outcome.state === 'Paused') return this.#probes.ringIn(gateway.outcome.retryAfterMs);
+        if (choice === 'current') delayMs = undefined;
+        continue;
+      }
+      const outages: Outage[] = [];
+      const probes = gateway.endpoints.map((endpoint) => tolerating(outages, endpoint, () => endpoint.probe()));
+      const answers = (await Promise.all(probes)).flat();
+      delayMs = gateway.isUsed || this.#strays.size > 0 ? PROBE_MS : UNUSED_PROBE_MS;
+      if (answers.length === 0) continue;
+
+      this.#settleOn(choice, gateway, outages);
+      if (answers.some(({ isBlank }) => isBlank) && !this.#isShared) await this.#refill();
+      if (choice === 'current' && gateway.mode === 'apisix' && this.#behind.size === 0) return;
+      break;
+    }
+    this.#probes.ringIn(delayMs);
+  }
+
+  #settleOn(choice: Choice, gateway: Opened, outages: Outage[]): void {
+    const down = outages.map(({ address }) => address);
+    const isBack = gateway.endpoints.some(({ address }) => this.#behind.has(address) && !down.includes(address));
+    gateway.markGood();
+    if (isBack) this.expectLateWrites();
+    if (this.#isCheckDue || choice !== this.#choice) this.#checks.ringIn(0);
+    this.#isCheckDue = false;
+    this.#choice = choice;
+    this.#behind.clear();
+    for (const address of down) this.#behind.add(address);
+  }
+
+  async #refill(): Promise<void> {
+    const result = await this.#write((gateway) => refillBlanks(this.options.context, gateway));
+    if (result) this.#note(['a standalone instance was empty'], result.changes);
+  }
+
+  async #check(): Promise<void> {
+    const changed = (this.#changedDuringCheck = new Set<string>());
+    const strays = new Map(this.#strays);
+    try {
+      const gateway = await this.#proxy.open(this.#choice, () => this.options.signal);
+      if (gateway.type === 'closed') return this.#noteClosed(gateway);
+      const result = await checkNodes(this.options.context, skipping(gateway, [...this.#behind]));
+      this.#isShared = result.type === 'closed' || (this.#isShared && !result.hasRecord);
+      if (result.type === 'closed') return;
+
+      this.#noteOutages(result.outages);
+      this.#learnStrays(strays, result.strays);
+      const missed = [...result.strays].flatMap(([owner, services]) =>
+        services.some((one) => changed.has(one)) ? owner : [],
+      );
+      this.refresh([...result.stale, ...missed], 'a check found nodes out of date');
+    } finally {
+      this.#changedDuringCheck = undefined;
+    }
+  }
+
+  /** @param before The entries as they were when the gateway was read, for the owners that were looked at. */
+  #learnStrays(before: ReadonlyMap<string, string[] | undefined>, found: Strays): void {
+    // An endpoint that did not answer may hold what the others no longer do.
+    for (const [owner, entry] of this.#behind.size === 0 ? before : []) {
+      if (this.#strays.get(owner) === entry) this.#strays.delete(owner);
+    }
+    for (const [owner, services] of found) this.ownerEdited(owner, services);
+  }
+
+  /** Runs a step under the gateway's Lease. Gives nothing if the gateway may not be written. */
+  async #write<T extends { type: 'refreshed' | 'refilled'; outages: Outage[] }>(
+    step: (gateway: Gateway) => Promise<T | Closed>,
+  ): Promise<T | undefined> {
+    const { proxy, leases, metrics } = this.options;
+    const result = await leases.hold(proxy, async (signal) => {
+      const gateway = await this.#proxy.open(this.#choice, signal);
+      if (gateway.type === 'closed') return this.#noteClosed(gateway);
+      return metrics.measure(proxy, () => step(skipping(gateway, [...this.#behind])));
+    });
+    if (result?.type === 'closed') this.#isShared = true;
+    if (!result || result.type === 'closed') return undefined;
+    this.#noteOutages(result.outages);
+    return result;
+  }
+
+  /** What is dropped now is found by a check, once a probe has found a way to the gateway. */
+  #noteClosed({ outcome }: Closed): undefined {
+    this.#isCheckDue = true;
+    this.#probes.ringIn(outcome.state === 'Paused' ? outcome.retryAfterMs : 0);
+    return undefined;
+  }
+
+  #noteOutages(outages: Outage[]): void {
+    for (const { address } of outages) this.#behind.add(address);
+    if (outages.length > 0) this.#probes.ringIn(RETRY_MS);
+  }
+
+  #note(causes: string[], changes: ChangeSummary): void {
+    if (changes.length === 0) return;
+    const earlier = this.#unreported;
+    this.#unreported = {
+      causes: mergeCauses(earlier.causes, causes),
+      changes: mergeSummaries(earlier.changes, changes),
+    };
+    this.#reports.ringIn(REPORT_MS);
+  }
+
+  #report(): void {
+    if (this.#unreported.changes.length > 0) this.options.wakeRun(this.#unreported);
+    this.#unreported = { causes: [], changes: [] };
+  }
+
+  /** A step that throws, as when the API server is away, is tried again for as long as it takes. */
+  async #repeat(alarm: Alarm, step: () => Promise<void>): Promise<void> {
+    const { proxy, signal } = this.options;
+    let failures = 0;
+    while (await alarm.wait(signal)) {
+      try {
+        await step();
+        failures = 0;
+      } catch (error) {
+        const { message: cause, fix } = reportOf(error);
+        if (failures === 0 && !signal.aborted)
+          log.warn({ proxy, cause, fix }, 'the endpoint loop failed, and will try again');
+        alarm.ringIn(backoff(++failures, 100, 3000));
+      }
+    }
+  }
+}
+
+function nothingPending(): { owners: Set<string>; causes: string[]; since?: number } {
+  return { owners: new Set(), causes: [] };
+}

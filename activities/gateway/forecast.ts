@@ -1,0 +1,98 @@
+import type { GatewayReader, Reading } from '../../clients/apisix/endpoint.js';
+import type { Problem } from '../../rules/engine/fault.js';
+import { diffFields, type PlannedChange } from '../../rules/engine/plan.js';
+import { type CorrectionName, correctionOf, CORRECTIONS } from '../../rules/gateway/corrections.js';
+import type { Wanted } from '../../rules/gateway/decide.js';
+import { describeDifference } from '../../rules/gateway/describe.js';
+import { isGlobal } from '../../rules/gateway/edit.js';
+import { ownerKey } from '../../rules/gateway/owner.js';
+import type { StatusChange } from '../../rules/ingress/policy-status.js';
+import { jsonSchema } from '../../rules/kubernetes/object.js';
+import { keyOf, targetOf } from '../../rules/kubernetes/ref.js';
+import { decideFor } from './commit.js';
+import type { Gateway } from './open.js';
+import { peersOf, readingsOf } from './read-gateway.js';
+import type { Translations } from './translate.js';
+
+/** Stands in for an owner's key, for the changes that belong to none. */
+export const PROXYS_OWN = '';
+
+/** What a plan could see of a gateway. */
+export interface Look {
+  gateway: Gateway<GatewayReader>;
+  /** A gateway that may not be called counts as empty, and has no endpoint. */
+  visits: { endpoint?: GatewayReader; reading: Reading }[];
+  /** Why a pass would not get as far as the gateway. */
+  stop?: Problem;
+  unknown?: Problem;
+}
+
+/** Every write of a full pass, as it may be shown. */
+export interface Forecast {
+  changes: Changes;
+  /** The contests that each owner loses. */
+  lost: ReadonlyMap<string, Problem[]>;
+  /** What is wrong with the proxy itself. */
+  problems: Problem[];
+}
+
+export async function forecastOf(seen: Look, translations: Translations, wanted: Wanted): Promise<Forecast> {
+  const { changes, lost, served } = await gatewayWrites(seen, wanted);
+  const ownersThat = (action: string) => wanted.intents.flatMap((each) => (each.action === action ? each.owner : []));
+  const addresses = translations.servedStatuses(ownersThat('serve').filter((owner) => served.has(owner)));
+  for (const change of [...addresses.changes, ...translations.leavingStatuses(ownersThat('remove'))]) {
+    changes.add(ownerKey(targetOf(change.resource.kind, change.object.metadata)), statusChange(change));
+  }
+
+  const own = [
+    ...(seen.visits.length > 0 ? translations.forgottenStatuses() : []),
+    ...(seen.stop ? [] : translations.policyStatuses()),
+  ];
+  for (const change of own) changes.add(PROXYS_OWN, statusChange(change));
+  return { changes, lost, problems: [...(wanted.globals?.problems ?? []), ...addresses.problems] };
+}
+
+async function gatewayWrites({ gateway, visits }: Look, wanted: Wanted) {
+  const [changes, lost, served] = [new Changes(), new Map<string, Problem[]>(), new Set<string>()];
+  const peers = peersOf(gateway, readingsOf(visits));
+  for (const { endpoint, reading } of visits) {
+    const { edits, comparer, ...decision } = await decideFor(endpoint, wanted, { held: reading.held, peers });
+    for (const [owner, problems] of decision.problems) lost.set(owner, problems);
+    for (const owner of decision.served) served.add(owner);
+    for (const edit of edits) {
+      for (const difference of edit.differences) {
+        const lostTie = difference.kind === 'ssls' && !difference.body && lost.has(edit.subject);
+        const correction = lostTie ? 'CertificateTie' : correctionOf(difference, comparer);
+        const change = corrected(describeDifference(difference, comparer), correction);
+        changes.add(isGlobal(edit) ? PROXYS_OWN : edit.subject, change);
+      }
+    }
+  }
+  return { changes, lost, served };
+}
+
+/** By owner. A change that several admin endpoints need is listed once. */
+class Changes {
+  readonly #byOwner = new Map<string, Map<string, PlannedChange>>();
+
+  add(owner: string, change: PlannedChange): void {
+    const changes = this.#byOwner.get(owner) ?? new Map<string, PlannedChange>();
+    this.#byOwner.set(owner, changes.set(`${change.kind} ${change.name}`, change));
+  }
+
+  of(owner: string, heldBy: PlannedChange['heldBy']): PlannedChange[] {
+    return [...(this.#byOwner.get(owner)?.values() ?? [])].map((change) => (heldBy ? { ...change, heldBy } : change));
+  }
+}
+
+export function corrected(change: PlannedChange, id: CorrectionName | undefined): PlannedChange {
+  return id ? { ...change, correction: { id, ...CORRECTIONS[id] } } : change;
+}
+
+function statusChange({ resource, object, before = {}, status, correction }: StatusChange): PlannedChange {
+  const fields = diffFields({ status: jsonSchema.parse(before) }, { status: jsonSchema.parse(status) });
+  return corrected(
+    { action: 'update', kind: `${resource.kind} status`, name: keyOf(object.metadata), fields },
+    correction,
+  );
+}

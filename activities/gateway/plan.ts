@@ -1,0 +1,96 @@
+import type { KubeReader } from '../../clients/kubernetes/reader.js';
+import { pauseOf } from '../../rules/engine/pause.js';
+import { needsPass, type ObjectPlan } from '../../rules/engine/plan.js';
+import { ownerKey, parseOwner } from '../../rules/gateway/owner.js';
+import type { SourceObject } from '../../rules/gateway/source.js';
+import { classDependenciesOf } from '../../rules/ingress/lineage.js';
+import { GATEWAY_PROXIES } from '../../rules/ingress/resources.js';
+import { keyOf, type Target } from '../../rules/kubernetes/ref.js';
+import { proxiesOf, readOwner } from './check-owner.js';
+import { type Context, type Directory, readDirectory } from './open.js';
+import { type GatewayPlanRequest, planGateway } from './plan-gateway.js';
+import { listOwners } from './read-owners.js';
+
+export interface PlanScope {
+  only?: Target;
+  offline?: boolean;
+  stored?: KubeReader;
+}
+
+/**
+ * Plans every GatewayProxy, and every owner that is ours or has left objects behind.
+ * Asked about one GatewayProxy, it gives that plan first, and then those of its owners that would change.
+ */
+export async function* planGateways(context: Context, { only, ...options }: PlanScope): AsyncIterable<ObjectPlan> {
+  if (only && only.kind !== GATEWAY_PROXIES.kind) {
+    yield* await planOwner(context, only, options);
+    return;
+  }
+  const directory = await readDirectory(context);
+  if (only) {
+    const proxy = directory.proxies.get(keyOf(only));
+    const plan = proxy && (await planGateway(context, { ...options, directory, proxy, withLineage: true }));
+    if (plan) yield* [plan.proxy, ...plan.owners.filter(({ changes }) => changes.length > 0)];
+    return;
+  }
+
+  const plans: ObjectPlan[] = [];
+  for (const proxy of directory.proxies.values()) {
+    const plan = await planGateway(context, { ...options, directory, proxy, withLineage: false });
+    yield plan.proxy;
+    plans.push(...plan.owners);
+  }
+  const mayHaveNoGateway = directory.classes.all.some(({ metadata }) => {
+    const placement = directory.classes.placeNamed(metadata.name);
+    return placement && !directory.proxies.has(placement.proxy ?? '');
+  });
+  const owners = mayHaveNoGateway ? [...(await listOwners(context)).objects.values()] : [];
+  yield* merged([...plans, ...owners.flatMap((owner) => planWithoutGateway(owner, directory)).filter(needsPass)]);
+}
+
+/** Reads only the gateway that the owner belongs on. If it has none, any may hold it. */
+async function planOwner(
+  context: Context,
+  target: Target,
+  options: Pick<GatewayPlanRequest, 'offline' | 'stored'>,
+): Promise<ObjectPlan[]> {
+  const { owner, ...directory } = await readOwner(context, target);
+  const plans: ObjectPlan[] = [];
+  for (const proxy of proxiesOf(owner, directory).flatMap((key) => directory.proxies.get(key) ?? [])) {
+    const request = { ...options, directory, proxy, only: ownerKey(target), withLineage: true };
+    plans.push(...(await planGateway(context, request)).owners);
+  }
+  return merged([...plans, ...(owner ? planWithoutGateway(owner, directory) : [])]);
+}
+
+function planWithoutGateway({ key, object, className }: SourceObject, { classes, proxies }: Directory): ObjectPlan[] {
+  const placement = classes.placeNamed(className);
+  if (proxies.has(placement?.proxy ?? '')) return [];
+  const problems = placement ? [pauseOf(object, Date.now()) ?? classes.whyNoGateway(className)] : [];
+  const target = parseOwner(key);
+  return [{ target, changes: [], problems, wakes: [{ target }], dependsOn: classDependenciesOf(className, classes) }];
+}
+
+/** An owner that moves has a plan on both gateways. */
+function merged(plans: readonly ObjectPlan[]): ObjectPlan[] {
+  const byOwner = new Map<string, ObjectPlan>();
+  for (const second of plans) {
+    const key = ownerKey(second.target);
+    const first = byOwner.get(key);
+    byOwner.set(key, first ? mergedPair(first, second) : second);
+  }
+  return [...byOwner.values()];
+}
+
+function mergedPair(first: ObjectPlan, second: ObjectPlan): ObjectPlan {
+  const problems = new Map([...first.problems, ...second.problems].map((problem) => [problem.message, problem]));
+  return {
+    target: first.target,
+    changes: [...first.changes, ...second.changes],
+    problems: [...problems.values()],
+    unknown: first.unknown ?? second.unknown,
+    dependsOn: first.dependsOn ?? second.dependsOn,
+    produces: [...(first.produces ?? []), ...(second.produces ?? [])],
+    wakes: [...(first.wakes ?? []), ...(second.wakes ?? [])],
+  };
+}

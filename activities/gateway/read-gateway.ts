@@ -1,0 +1,44 @@
+import type { GatewayReader, Reading, Selection } from '../../clients/apisix/endpoint.js';
+import { indexBy } from '../../rules/collections.js';
+import type { Holdings } from '../../rules/gateway/objects.js';
+import { holdingsByOwner, type Ownership } from '../../rules/gateway/ownership.js';
+import { type GatewayRecord, recordIn } from '../../rules/gateway/record.js';
+import { type Gateway, type Outage, tolerating } from './open.js';
+
+/** What one admin endpoint held. */
+export interface Visit<Endpoint extends GatewayReader = GatewayReader> {
+  endpoint: Endpoint;
+  reading: Reading;
+}
+
+/** Reads each endpoint that answers: all that it holds, or at least a selection. */
+export async function visitEndpoints<Endpoint extends GatewayReader>(
+  endpoints: readonly Endpoint[],
+  outages: Outage[],
+  selection?: Selection,
+): Promise<Visit<Endpoint>[]> {
+  const visits = endpoints.map((endpoint) =>
+    tolerating(outages, endpoint, async () => ({ endpoint, reading: await endpoint.read(selection) })),
+  );
+  return (await Promise.all(visits)).flat();
+}
+
+/** Each owner's objects, on each endpoint that has some. */
+export function heldByOwner(readings: readonly Reading[], ownership: Ownership): Map<string, Holdings[]> {
+  const entries = readings.flatMap(({ held }) => [...holdingsByOwner(held, ownership)]);
+  const byOwner = indexBy(entries, ([owner]) => [owner]);
+  return new Map([...byOwner].map(([owner, some]) => [owner, some.map(([, holdings]) => holdings)]));
+}
+
+export function recordsIn(readings: readonly Reading[], controllerName: string): GatewayRecord[] {
+  return readings.flatMap(({ held }) => recordIn(held, controllerName) ?? []);
+}
+
+export function readingsOf(visits: readonly { reading: Reading }[]): Reading[] {
+  return visits.map(({ reading }) => reading);
+}
+
+/** Where an empty standalone instance can copy kept routes from. */
+export function peersOf({ mode }: Pick<Gateway, 'mode'>, readings: readonly Reading[]): Holdings[] {
+  return mode === 'apisix-standalone' ? readings.map(({ held }) => held) : [];
+}

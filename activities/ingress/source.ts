@@ -1,0 +1,93 @@
+import type { KubeClient } from '../../clients/kubernetes/client.js';
+import { readByKey } from '../../clients/kubernetes/read-by-key.js';
+import { type KubeReader, listAll } from '../../clients/kubernetes/reader.js';
+import { byKey, distinct } from '../../rules/collections.js';
+import type { ChangeSummary } from '../../rules/engine/changes.js';
+import { Fault } from '../../rules/engine/fault.js';
+import { labelledBackend } from '../../rules/gateway/backend.js';
+import { describeOwner } from '../../rules/gateway/owner.js';
+import { forgottenIngresses, leavingStatuses, servedStatuses } from '../../rules/ingress/address-status.js';
+import { AddressBook, publishedServicesOf } from '../../rules/ingress/addresses.js';
+import { backendsOf } from '../../rules/ingress/backends.js';
+import { OurClasses } from '../../rules/ingress/classes.js';
+import { dependenciesOf } from '../../rules/ingress/lineage.js';
+import { sectionedServicesOf, statusChanges } from '../../rules/ingress/policy-status.js';
+import { type Ingress, INGRESS_CLASSES, INGRESSES, SERVICES } from '../../rules/ingress/resources.js';
+import type { IngressSettings } from '../../rules/ingress/settings.js';
+import { INGRESS_KIND } from '../../rules/ingress/source.js';
+import { certificatesOf } from '../../rules/ingress/translate/certificates.js';
+import { precedenceOf } from '../../rules/ingress/translate/precedence.js';
+import { routesOf } from '../../rules/ingress/translate/routes.js';
+import type { RouteSource, Translation, TranslationRequest } from '../gateway/source.js';
+import { writeStatuses } from '../gateway/statuses.js';
+import { listAttachments, readCluster, withBackendsOf } from './read-cluster.js';
+
+export const ingressSource: RouteSource<Ingress> = { ...INGRESS_KIND, translate, updatePolicies };
+
+async function translate(kube: KubeReader, request: TranslationRequest<Ingress>): Promise<Translation<Ingress>> {
+  const { settings, classes, objects, contenders, held, purpose } = request;
+  const sync = purpose.type === 'sync' ? purpose : undefined;
+  const attachments = sync?.isWhole ? await listAttachments(kube) : undefined;
+  const namespaces = distinct([undefined, ...objects.map(({ metadata }) => metadata.namespace)]);
+  const upstreams = held.flatMap(({ holdings }) => [...holdings.upstreams.values()]);
+  const referred = await readCluster(kube, {
+    settings,
+    classes,
+    attachments,
+    ingresses: objects,
+    certified: purpose.type === 'nodes' ? [] : contenders,
+    backends: upstreams.flatMap((upstream) => labelledBackend(upstream)?.service ?? []),
+    services: [
+      ...(sync ? namespaces.flatMap((namespace) => publishedServicesOf(sync.proxy, namespace)) : []),
+      ...(attachments?.trafficPolicies.flatMap(sectionedServicesOf) ?? []),
+    ],
+    slicesOf: purpose.type === 'nodes' ? purpose.slicesOf : undefined,
+  });
+  const cluster = await withBackendsOf(kube, referred, held);
+
+  const precedence = precedenceOf(contenders, cluster.routePolicies);
+  const addressBook = sync && new AddressBook(sync.proxy, cluster.services, sync.known, classes);
+  const leaving = (ingresses: readonly Ingress[]) =>
+    addressBook ? leavingStatuses(ingresses, addressBook, classes) : [];
+  return {
+    routes: (ingress) => routesOf(ingress, cluster, precedence),
+    certificates: (ingress) => certificatesOf(ingress, cluster.secrets),
+    backends: ({ namespace }, exists) => backendsOf(namespace, exists, cluster),
+    dependencies: (ingress) => dependenciesOf(ingress, cluster),
+    servedStatuses: (ingresses) =>
+      addressBook ? servedStatuses(ingresses, addressBook) : { changes: [], problems: [] },
+    leavingStatuses: leaving,
+    forgottenStatuses: (isHeld) =>
+      leaving(forgottenIngresses(sync?.known ?? [], classes, Date.now()).filter((ingress) => !isHeld(ingress))),
+    policyStatuses() {
+      if (!sync || !attachments) return [];
+      const inputs = { controllerName: settings.controllerName, classes, services: cluster.services, ...attachments };
+      return statusChanges({ ...inputs, ingresses: sync.known }, Date.now());
+    },
+  };
+}
+
+async function updatePolicies(kube: KubeClient, { controllerName }: IngressSettings): Promise<ChangeSummary> {
+  // Read first, their versions are older than every input: a status decided from stale ones then loses its race.
+  const attachments = await listAttachments(kube);
+  const { routePolicies, trafficPolicies } = attachments;
+  const namespaces = distinct(routePolicies.map(({ metadata }) => metadata.namespace));
+  // A route policy reaches only its own namespace, but an Ingress of any may use a traffic policy's Service.
+  const places = trafficPolicies.length > 0 || namespaces.length > 5 ? [undefined] : namespaces;
+  const [classList, ingresses, services] = await Promise.all([
+    listAll(kube, INGRESS_CLASSES),
+    Promise.all(places.map((namespace) => listAll(kube, INGRESSES, { namespace }))),
+    readByKey(kube, SERVICES, distinct(trafficPolicies.flatMap(sectionedServicesOf))),
+  ]);
+  const classes = new OurClasses(classList, controllerName);
+  const inputs = { controllerName, classes, ingresses: ingresses.flat(), services: byKey(services), ...attachments };
+  const { changes, unwritten } = await writeStatuses({ kube }, statusChanges(inputs, Date.now()));
+  const [first] = unwritten;
+  if (!first) return changes;
+  throw new Fault(
+    first.problem ?? {
+      reason: 'Conflict',
+      message: `${describeOwner(first.key)} changed while its status was written`,
+    },
+  );
+}

@@ -1,0 +1,13 @@
+import { ingressSource } from '../../activities/ingress/source.js';
+import { DEFAULT_SETTINGS, type IngressSettings } from '../../rules/ingress/settings.js';
+
+/** What the gateway's steps are given, for a test that runs one step at a time and so has a stand-in for the Leases. */
+export function gatewayContext(kube, settings: Partial<IngressSettings> = {}) {
+  return {
+    kube,
+    settings: { ...DEFAULT_SETTINGS, ...settings },
+    defaultLimit: undefined,
+    sources: [ingressSource],
+    leases: { hold: (_proxy, work) => work(() => undefined) },
+  };
+}
