@@ -1,6 +1,5 @@
 import { log } from '../../clients/log.js';
 import { Alarm } from '../../clients/alarm.js';
-import { distinct } from '../../rules/collections.js';
 import { backoff } from '../../rules/engine/backoff.js';
 import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.js';
 import { reportOf } from '../../rules/engine/fault.js';
@@ -9,9 +8,18 @@ import { behindKey, changedKey } from '../../rules/gateway/scope.js';
 import { type Choice, LastGoodProxy, type Opened } from './last-good-proxy.js';
 import type { GatewayLeases } from './leases.js';
 import type { GatewayMetrics } from './metrics.js';
-import { type Closed, type Context, type Gateway, type Outage, skipping, tolerating } from './open.js';
+import {
+  type Closed,
+  type Context,
+  type Gateway,
+  type Outage,
+  type SignalSource,
+  skipping,
+  tolerating,
+} from './open.js';
 import { refillBlanks } from './refill.js';
-import { checkNodes, refreshNodes, type Strays } from './refresh-nodes.js';
+import { checkNodes, refreshNodes } from './refresh-nodes.js';
+import { type Followed, Strays } from './strays.js';
 
 const PROBE_MS = 2000;
 /** A proxy that no class uses may be another controller's, and unreachable from here for good. */
@@ -50,13 +58,15 @@ export class EndpointLoop {
   #choice: Choice = 'current';
   #pending = nothingPending();
   #unreported: { causes: string[]; changes: ChangeSummary } = { causes: [], changes: [] };
-  /** Each entry is replaced whole, so that a refresh can tell whether its owner was edited meanwhile. */
-  readonly #strays: Strays = new Map();
+  readonly #strays = new Strays();
   /** The Services that change during a check, which may find strays that follow them. */
   #changedDuringCheck: Set<string> | undefined;
   /** The admin addresses that no refresh waits for, until they answer a probe. */
   readonly #behind = new Set<string>();
+  #outagesInARow = 0;
+  #lateChecks: NodeJS.Timeout[] = [];
   #isCheckDue = false;
+  /** Another proxy writes to this gateway, which an empty instance cannot say. */
   #isShared = false;
 
   constructor(private readonly options: EndpointLoopOptions) {
@@ -70,22 +80,20 @@ export class EndpointLoop {
       this.#repeat(this.#refreshes, () => this.#refresh()),
       this.#repeat(this.#probes, () => this.#probe()),
       this.#repeat(this.#checks, () => this.#check()),
-      this.#repeat(this.#reports, () => Promise.resolve(this.#report())),
+      this.#repeat(this.#reports, () => this.#report()),
     ]);
     this.#report();
   }
 
   endpointsChanged(services: string[], cause: string): void {
     for (const service of services) this.#changedDuringCheck?.add(service);
-    const strays = [...this.#strays].flatMap(([owner, followed]) =>
-      followed.some((service) => services.includes(service)) ? owner : [],
-    );
+    const strays = this.#strays.following((service) => services.includes(service));
     this.refresh([...this.options.usersOf(services), ...strays], cause);
   }
 
   /** Until a pass has published the edit, and for good if none can, the routes still follow the earlier Services. */
   ownerEdited(owner: string, earlierServices: string[]): void {
-    this.#strays.set(owner, distinct([...(this.#strays.get(owner) ?? []), ...earlierServices]));
+    this.#strays.add(owner, earlierServices);
   }
 
   refresh(owners: string[], cause: string): void {
@@ -109,7 +117,8 @@ export class EndpointLoop {
 
   expectLateWrites(): void {
     this.checkSoon();
-    for (const delayMs of LATE_WRITES_MS) setTimeout(() => this.checkSoon(), delayMs).unref();
+    this.#lateChecks.forEach(clearTimeout);
+    this.#lateChecks = LATE_WRITES_MS.map((delayMs) => setTimeout(() => this.checkSoon(), delayMs).unref());
   }
 
   async #refresh(): Promise<void> {
@@ -117,8 +126,8 @@ export class EndpointLoop {
     const { owners, causes, since = Date.now() } = this.#pending;
     if (owners.size === 0) return;
     this.#pending = nothingPending();
-    const strays = new Map([...owners].map((owner) => [owner, this.#strays.get(owner)]));
-    const request = { owners: [...owners], isStray: (owner: string) => strays.get(owner) !== undefined, slicesOf };
+    const strays = this.#strays.snapshot(owners);
+    const request = { owners: [...owners], isStray: (owner: string) => strays.has(owner), slicesOf };
 
     const result = await this.#write((gateway) => refreshNodes(context, gateway, request)).catch((error: unknown) => {
       for (const owner of owners) this.#pending.owners.add(owner);
@@ -127,6 +136,7 @@ export class EndpointLoop {
       throw error;
     });
     if (!result) return;
+    if (result.outages.length === 0 && this.#behind.size === 0) this.#outagesInARow = 0;
     if (result.strays) this.#learnStrays(strays, result.strays);
     if (result.changes.length > 0) metrics.endpointDelay.observe({ proxy }, (Date.now() - since) / 1000);
     this.#note(causes, result.changes);
@@ -143,14 +153,14 @@ export class EndpointLoop {
       const gateway = await this.#proxy.open(choice, () => this.options.signal);
       if (gateway.type === 'closed') {
         // A proxy that changes has this called again, so only the end of a pause needs a timer.
-        if (gateway.outcome.state === 'Paused') return this.#probes.ringIn(gateway.outcome.retryAfterMs);
-        if (choice === 'current') delayMs = undefined;
+        if (choice === 'current')
+          delayMs = gateway.outcome.state === 'Paused' ? gateway.outcome.retryAfterMs : undefined;
         continue;
       }
       const outages: Outage[] = [];
       const probes = gateway.endpoints.map((endpoint) => tolerating(outages, endpoint, () => endpoint.probe()));
       const answers = (await Promise.all(probes)).flat();
-      delayMs = gateway.isUsed || this.#strays.size > 0 ? PROBE_MS : UNUSED_PROBE_MS;
+      delayMs = gateway.isUsed || !this.#strays.isEmpty ? PROBE_MS : UNUSED_PROBE_MS;
       if (answers.length === 0) continue;
 
       this.#settleOn(choice, gateway, outages);
@@ -180,32 +190,26 @@ export class EndpointLoop {
 
   async #check(): Promise<void> {
     const changed = (this.#changedDuringCheck = new Set<string>());
-    const strays = new Map(this.#strays);
+    const strays = this.#strays.snapshot();
     try {
-      const gateway = await this.#proxy.open(this.#choice, () => this.options.signal);
-      if (gateway.type === 'closed') return this.#noteClosed(gateway);
-      const result = await checkNodes(this.options.context, skipping(gateway, [...this.#behind]));
+      const gateway = await this.#open(() => this.options.signal);
+      if (!gateway) return;
+      const result = await checkNodes(this.options.context, gateway);
       this.#isShared = result.type === 'closed' || (this.#isShared && !result.hasRecord);
       if (result.type === 'closed') return;
 
       this.#noteOutages(result.outages);
       this.#learnStrays(strays, result.strays);
-      const missed = [...result.strays].flatMap(([owner, services]) =>
-        services.some((one) => changed.has(one)) ? owner : [],
-      );
+      const missed = this.#strays.following((service) => changed.has(service));
       this.refresh([...result.stale, ...missed], 'a check found nodes out of date');
     } finally {
       this.#changedDuringCheck = undefined;
     }
   }
 
-  /** @param before The entries as they were when the gateway was read, for the owners that were looked at. */
-  #learnStrays(before: ReadonlyMap<string, string[] | undefined>, found: Strays): void {
+  #learnStrays(snapshot: Followed, found: Followed): void {
     // An endpoint that did not answer may hold what the others no longer do.
-    for (const [owner, entry] of this.#behind.size === 0 ? before : []) {
-      if (this.#strays.get(owner) === entry) this.#strays.delete(owner);
-    }
-    for (const [owner, services] of found) this.ownerEdited(owner, services);
+    this.#strays.learn(this.#behind.size === 0 ? snapshot : new Map<string, string[]>(), found);
   }
 
   /** Runs a step under the gateway's Lease. Gives nothing if the gateway may not be written. */
@@ -214,9 +218,8 @@ export class EndpointLoop {
   ): Promise<T | undefined> {
     const { proxy, leases, metrics } = this.options;
     const result = await leases.hold(proxy, async (signal) => {
-      const gateway = await this.#proxy.open(this.#choice, signal);
-      if (gateway.type === 'closed') return this.#noteClosed(gateway);
-      return metrics.measure(proxy, () => step(skipping(gateway, [...this.#behind])));
+      const gateway = await this.#open(signal);
+      return gateway && metrics.measure(proxy, () => step(gateway));
     });
     if (result?.type === 'closed') this.#isShared = true;
     if (!result || result.type === 'closed') return undefined;
@@ -224,16 +227,19 @@ export class EndpointLoop {
     return result;
   }
 
-  /** What is dropped now is found by a check, once a probe has found a way to the gateway. */
-  #noteClosed({ outcome }: Closed): undefined {
+  /** Gives nothing if the gateway is closed. What is dropped then is found by a check, once a probe has got through. */
+  async #open(signal: SignalSource): Promise<Gateway | undefined> {
+    const gateway = await this.#proxy.open(this.#choice, signal);
+    if (gateway.type === 'open') return skipping(gateway, [...this.#behind]);
     this.#isCheckDue = true;
-    this.#probes.ringIn(outcome.state === 'Paused' ? outcome.retryAfterMs : 0);
+    this.#probes.ringIn(gateway.outcome.state === 'Paused' ? gateway.outcome.retryAfterMs : 0);
     return undefined;
   }
 
+  /** An endpoint can answer probes and still fail every write, and each return costs a check, so the wait grows. */
   #noteOutages(outages: Outage[]): void {
     for (const { address } of outages) this.#behind.add(address);
-    if (outages.length > 0) this.#probes.ringIn(RETRY_MS);
+    if (outages.length > 0) this.#probes.ringIn(backoff(++this.#outagesInARow, RETRY_MS, 4 * RETRY_MS));
   }
 
   #note(causes: string[], changes: ChangeSummary): void {
@@ -252,7 +258,7 @@ export class EndpointLoop {
   }
 
   /** A step that throws, as when the API server is away, is tried again for as long as it takes. */
-  async #repeat(alarm: Alarm, step: () => Promise<void>): Promise<void> {
+  async #repeat(alarm: Alarm, step: () => void | Promise<void>): Promise<void> {
     const { proxy, signal } = this.options;
     let failures = 0;
     while (await alarm.wait(signal)) {

@@ -15,6 +15,7 @@ import { comparing, onEachEndpoint, summarizeEdits } from './commit.js';
 import { type Closed, closedByRival, type Context, type Gateway, type Outage } from './open.js';
 import { readingsOf, type Visit, visitEndpoints } from './read-gateway.js';
 import { getOwners, type Owners, sourceOf } from './read-owners.js';
+import type { Followed } from './strays.js';
 import { type Survey, surveyOf, surveyWhole } from './survey.js';
 import { Translations } from './translate.js';
 
@@ -28,9 +29,6 @@ export interface RefreshRequest {
   slicesOf?: (service: string) => string[];
 }
 
-/** The Services that an owner's routes follow, for each owner whose manifest does not account for them. */
-export type Strays = Map<string, string[]>;
-
 export interface Refreshed {
   type: 'refreshed';
   changes: ChangeSummary;
@@ -39,7 +37,7 @@ export interface Refreshed {
   refused: string[];
   failed: string[];
   /** Unset if no endpoint answered. */
-  strays?: Strays;
+  strays?: Followed;
 }
 
 /** Points some owners' routes at the pods that their backends have now. Hold the gateway's Lease. */
@@ -88,7 +86,7 @@ export interface Checked {
   outages: Outage[];
   /** The owners whose nodes are out of date on some endpoint. */
   stale: string[];
-  strays: Strays;
+  strays: Followed;
   hasRecord: boolean;
 }
 
@@ -181,8 +179,8 @@ function nodeEdits(
   });
 }
 
-function straysIn({ held, objects, decided }: Survey, following: ReadonlyMap<string, Following>): Strays {
-  const strays: Strays = new Map();
+function straysIn({ held, objects, decided }: Survey, following: ReadonlyMap<string, Following>): Followed {
+  const strays: Followed = new Map();
   const comparer = new Comparer();
   for (const [owner, follows] of following) {
     const { names = [], services: named = [] } = objects.get(owner) ?? {};

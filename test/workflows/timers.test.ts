@@ -92,3 +92,13 @@ test("a run under another ID asks the object's run every 10 s, until it has the 
   expect(asked.map(({ at }) => at)).toEqual([0, 10, 20]);
   expect(run).toMatchObject({ passes: [], closedAt: 25 });
 });
+
+test('writes made elsewhere go on the record of a blocked run, and neither start a pass nor put one off', async () => {
+  const run = runEnding([ending('Blocked')]);
+  const changes = [{ action: 'update', kind: 'upstream', count: 1, names: ['shop'], fields: ['nodes'] }];
+  await run.advance(5);
+  run.signal('wake', { causes: ['a pod was replaced'], changes });
+  await run.advance(595);
+  expect(run.passes).toEqual([0, 600]);
+  expect(run.query('status')).toMatchObject({ state: 'Blocked', changes });
+});

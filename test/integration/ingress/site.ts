@@ -12,10 +12,10 @@ export const MODES = ['apisix', 'apisix-standalone'] as const;
 export const ADDRESS = '203.0.113.10';
 
 /** Runs the ingress controller with no more rights than it asks for. */
-export async function startController(sandbox: Sandbox, args: string[] = []) {
+export async function startController(sandbox: Sandbox, args: string[] = [], { ready = true } = {}) {
   const rules = controller.rights.map(({ group, ...rule }) => ({ apiGroups: [group], ...rule }));
   const env = { KUBECONFIG: await sandbox.serviceAccountKubeconfig({ rules }) };
-  return sandbox.startEvenkeel({ args: ['--controllers', 'ingress', ...args], env });
+  return sandbox.startEvenkeel({ args: ['--controllers', 'ingress', ...args], env, ready });
 }
 
 /** A namespace with a GatewayProxy `main` and a class of its own, which leads to the given admin addresses. */
