@@ -7,6 +7,7 @@ import { atRest, idleMemory } from './at-rest.js';
 import { azurePools } from './azure-json.js';
 import { drawChart } from './chart.js';
 import { endpointFloor } from './endpoint-floor.js';
+import { largeTemplate, sharedNamespace } from './fan-out-load.js';
 import { fanOut, fanOutGrowth, newNamespace } from './fan-out.js';
 import { type Figure, figureSchema, formatFigure } from './figures.js';
 import { brokenNeighbours, endpointChurn } from './ingress-load.js';
@@ -18,6 +19,8 @@ const SUITES: Record<string, (options: Options) => Promise<Figure[]>> = {
   'fan-out': fanOut,
   'new-namespace': newNamespace,
   'fan-out-growth': fanOutGrowth,
+  'shared-namespace': sharedNamespace,
+  'large-template': largeTemplate,
   'endpoint-change': endpointChange,
   'endpoint-floor': (options) => endpointFloor(options, 'apisix'),
   'endpoint-floor-standalone': (options) => endpointFloor(options, 'apisix-standalone'),

@@ -6,10 +6,17 @@ import { problemOf, reportOf } from '../../rules/engine/fault.js';
 import { writeWar } from '../../rules/engine/write-war.js';
 import { changeOf } from '../../rules/external-secrets/changes.js';
 import type { Goal } from '../../rules/external-secrets/goal.js';
-import { dueSteps, type NamespacePlan, type Site, type Step } from '../../rules/external-secrets/namespace-plan.js';
+import {
+  dueSteps,
+  isTarget,
+  type NamespacePlan,
+  type Site,
+  type Step,
+} from '../../rules/external-secrets/namespace-plan.js';
 import { CHILDREN } from '../../rules/external-secrets/resources.js';
 import type { NamespaceResult } from '../../rules/external-secrets/tally.js';
 import { NAMESPACES } from '../../rules/kubernetes/core.js';
+import type { KubeObject } from '../../rules/kubernetes/object.js';
 import type { FanOutContext } from './context.js';
 import { rereadSite } from './sites.js';
 
@@ -66,23 +73,31 @@ export class NamespaceWriter {
   async #carryOut(first: NamespacePlan): Promise<NamespaceResult> {
     let plan = first;
     let doing: Step['type'] | 'read' = 'read';
+    const takeSteps = async (): Promise<void> => {
+      for (const step of dueSteps(plan)) {
+        doing = step.type;
+        const namespace = await this.#take(step);
+        this.changes.push(changeOf(step));
+        // The finalizer's patch has no version to fail on, so its answer must show that the child is still wanted.
+        const site = { ...plan.site, namespace };
+        if (step.type === 'protect' && this.goal.kind === 'serve' && !isTarget(this.goal, site)) {
+          plan = this.decide(site);
+          return takeSteps();
+        }
+      }
+    };
     const attempt = async (isRetry: boolean): Promise<void> => {
       doing = 'read';
       if (isRetry) plan = this.decide(await rereadSite(this.context.kube, this.goal, plan.site));
       else plan = await this.#confirmPruning(plan);
-      for (const step of dueSteps(plan)) {
-        doing = step.type;
-        await this.#take(step);
-        this.changes.push(changeOf(step));
-      }
+      await takeSteps();
     };
 
     try {
       try {
         await retryOnConflict(attempt);
       } catch (error) {
-        // The namespace or the child went away under us, which is one more lost race.
-        if (!hasStatus(error, 403, 404) || !(error.isObjectMissing || error.isNamespaceTerminating)) throw error;
+        if (!isLostRace(error, doing)) throw error;
         await retryOnConflict(() => attempt(true));
       }
       return { plan };
@@ -100,27 +115,31 @@ export class NamespaceWriter {
     return this.decide({ ...plan.site, namespace: await this.context.kube.get(NAMESPACES, { name: plan.site.name }) });
   }
 
-  async #take(step: Step): Promise<void> {
+  /** Returns the namespace, if that is what was written. */
+  async #take(step: Step): Promise<KubeObject | undefined> {
     const { goal } = this;
     const { kube, incurable } = this.context;
     switch (step.type) {
       case 'protect':
-      case 'release': {
-        const others = step.namespace.metadata.finalizers?.filter((finalizer) => finalizer !== goal.finalizer) ?? [];
-        const finalizers = step.type === 'protect' ? [...others, goal.finalizer] : others;
-        await kube.patchMetadata(NAMESPACES, step.namespace, { finalizers });
-        return;
-      }
+      case 'release':
+        return kube.setFinalizer(NAMESPACES, step.namespace, goal.finalizer, step.type === 'protect');
       case 'create':
       case 'update': {
         const stored = await (step.type === 'create'
           ? kube.create(CHILDREN, step.child)
           : kube.replace(CHILDREN, step.child));
         if (goal.kind === 'serve') incurable.noteWritten(goal.template, stored);
-        return;
+        return undefined;
       }
       case 'delete':
-        return kube.delete(CHILDREN, step.child);
+        await kube.delete(CHILDREN, step.child);
+        return undefined;
     }
   }
+}
+
+/** Whether the namespace or the child went away under us. A finalizer's patch is then refused as invalid. */
+function isLostRace(error: unknown, doing: Step['type'] | 'read'): boolean {
+  if (hasStatus(error, 403, 404) && (error.isObjectMissing || error.isNamespaceTerminating)) return true;
+  return hasStatus(error, 422) && (doing === 'protect' || doing === 'release');
 }

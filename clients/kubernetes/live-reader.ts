@@ -10,6 +10,10 @@ import { acceptFor, groupPath, isPathSegment, resourcePath } from './paths.js';
 import type { KubeReader, ListOptions } from './reader.js';
 
 const PAGE_SIZE = 500;
+/** A page is in memory three times over: as bytes, as text and decoded. */
+const PAGE_BYTES = 16e6;
+/** After one such step, even objects of the largest size that etcd takes nearly fit. */
+const SHRINKING = 40;
 const LIST_TIMEOUT_MS = 30_000;
 
 const listSchema = z.object({
@@ -52,22 +56,26 @@ export class LiveReader implements KubeReader {
     }
   }
 
-  /** Pages as the server sent them, with the version that a watch continues from. */
+  /**
+   * Pages as the server sent them, with the version that a watch continues from. The server limits a page only by its
+   * count, so one that turns out too large is dropped midway and asked for again with fewer objects.
+   */
   async *rawPages(resource: Resource, options: ListOptions): AsyncIterable<{ items: unknown[]; version: string }> {
     let token: string | undefined;
-    do {
-      const answer = await this.send({
-        action: { verb: 'list', resource },
-        method: 'GET',
-        path: resourcePath(resource, { namespace: options.namespace }),
-        query: { ...selectorsOf(options), limit: String(PAGE_SIZE), continue: token },
-        accept: acceptFor(resource, 'list'),
-        timeoutMs: LIST_TIMEOUT_MS,
-      });
-      const { metadata, items } = listSchema.parse(answer);
+    let limit = PAGE_SIZE;
+    for (;;) {
+      const page = await this.#page(resource, options, limit, token);
+      if (page === 'too large') {
+        limit = Math.ceil(limit / SHRINKING);
+        continue;
+      }
+      const { metadata, items } = page.list;
       yield { items: items ?? [], version: metadata.resourceVersion };
       token = metadata.continue;
-    } while (token);
+      if (!token) return;
+      // Half of the bound is aimed at, which leaves room for objects that are larger than these were.
+      limit = Math.min(PAGE_SIZE, Math.ceil((limit * PAGE_BYTES) / 2 / page.bytes));
+    }
   }
 
   async serves(resource: Resource): Promise<boolean> {
@@ -82,6 +90,35 @@ export class LiveReader implements KubeReader {
 
   protected send(request: ApiRequest): Promise<unknown> {
     return this.connection.send({ signal: this.signal(), ...request });
+  }
+
+  async #page(
+    resource: Resource,
+    options: ListOptions,
+    limit: number,
+    token: string | undefined,
+  ): Promise<{ list: z.infer<typeof listSchema>; bytes: number } | 'too large'> {
+    let bytes = 1;
+    // A page of one cannot shrink, and neither can the answer of a server that ignores the limit.
+    const fits = (): boolean => bytes <= PAGE_BYTES || limit === 1;
+    try {
+      const answer = await this.send({
+        action: { verb: 'list', resource },
+        method: 'GET',
+        path: resourcePath(resource, { namespace: options.namespace }),
+        query: { ...selectorsOf(options), limit: String(limit), continue: token },
+        accept: acceptFor(resource, 'list'),
+        timeoutMs: LIST_TIMEOUT_MS,
+        onData: (soFar) => {
+          bytes = soFar;
+          return fits();
+        },
+      });
+      return { list: listSchema.parse(answer), bytes };
+    } catch (error) {
+      if (fits()) throw error;
+      return 'too large';
+    }
   }
 
   /** A bare 404 can also come from a proxy, or from a server that is still starting, and then proves nothing. */

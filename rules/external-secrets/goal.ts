@@ -2,17 +2,13 @@ import { parseDuration } from '../duration.js';
 import type { Problem } from '../engine/fault.js';
 import { invalidLimit } from '../engine/guard.js';
 import { hasFinalizer, isDeleting } from '../kubernetes/object.js';
-import { accepted, type Parsed, refused } from '../parsed.js';
-import { quote } from '../text.js';
+import { adoptsOf, misspellingIn } from './annotations.js';
 import { invalidDurationIn } from './child-spec.js';
 import { type Template, templateOf } from './child.js';
 import { namespaceFinalizerOf } from './finalizers.js';
 import type { Parent } from './resources.js';
 import { type Selection, selectionOf } from './selection.js';
 import { type Waves, wavesOf } from './waves.js';
-
-/** `true` lets the parent take over an ExternalSecret of the wanted name that has no controller. */
-export const ADOPT = 'evenkeel.dev/adopt';
 
 const DEFAULT_REFRESH_MS = 3_600_000;
 
@@ -55,10 +51,12 @@ export function goalOf(parentName: string, parent: Parent | undefined): Goal {
   const selection = selectionOf(parent.spec);
   if (!selection.ok)
     return freeze({ reason: 'InvalidSelector', message: selection.error, fix: 'Correct the selector.' });
+  const misspelling = misspellingIn(parent);
+  if (misspelling) return freeze(invalidAnnotation(misspelling));
   const waves = wavesOf(parent);
-  if (!waves.ok) return freeze({ reason: 'InvalidAnnotation', message: waves.error, fix: 'Correct the annotation.' });
+  if (!waves.ok) return freeze(invalidAnnotation(waves.error));
   const adopts = adoptsOf(parent);
-  if (!adopts.ok) return freeze({ reason: 'InvalidAnnotation', message: adopts.error, fix: 'Correct the annotation.' });
+  if (!adopts.ok) return freeze(invalidAnnotation(adopts.error));
   const template = templateOf(parent);
   const badDuration = invalidDurationIn(template.spec);
   if (badDuration) return freeze({ reason: 'InvalidDuration', message: badDuration, fix: 'Correct the duration.' });
@@ -75,11 +73,8 @@ export function goalOf(parentName: string, parent: Parent | undefined): Goal {
   };
 }
 
-function adoptsOf({ metadata }: Parent): Parsed<boolean> {
-  const text = metadata.annotations?.[ADOPT] ?? 'false';
-  const word = text.trim().toLowerCase();
-  if (word === 'true' || word === 'false') return accepted(word === 'true');
-  return refused(`${ADOPT}: ${quote(text)} is neither true nor false`);
+function invalidAnnotation(message: string): Problem {
+  return { reason: 'InvalidAnnotation', message, fix: 'Correct the annotation.' };
 }
 
 /** The time between periodic passes. Zero or less means none. */

@@ -2,6 +2,10 @@ import { createHash } from 'node:crypto';
 
 import { beforeAll, describe, test } from 'vitest';
 
+import { ApiConnection } from '../../../clients/kubernetes/connection.js';
+import { loadKubeConfig } from '../../../clients/kubernetes/kubeconfig.js';
+import { LiveReader } from '../../../clients/kubernetes/live-reader.js';
+import { SECRETS } from '../../../rules/kubernetes/core.js';
 import { childSpec, fanOutFixture, NOT_READY, PARENT_FINALIZER, READY } from '../../support/fan-out.js';
 import { useSandbox } from '../../support/sandbox.js';
 import { startWebhook } from '../../support/webhook.js';
@@ -374,6 +378,26 @@ describe.concurrent('selection', () => {
     expect((await parent.child(namespace)).metadata.uid).toBe(uid);
   });
 
+  test.for(['deselected', 'deleted'])(
+    'a namespace that is %s just before it is served gets no child',
+    async (fate, { expect }) => {
+      const parent = fanOutFixture(sandbox);
+      const [namespace] = await parent.namespaces(1);
+      const ref = `Namespace/${namespace}`;
+      await sandbox.cluster.patch(ref, { metadata: { finalizers: [OTHER_FINALIZER] } });
+      const leave = async () =>
+        void (await (fate === 'deleted' ? sandbox.cluster.delete(ref) : parent.deselect(namespace)));
+      proxy.intercept(new RegExp(`^PATCH /api/v1/namespaces/${namespace}`), leave, { times: 1 });
+
+      await parent.create();
+
+      await expect.poll(parent.status).toEqual({ externalSecretName: parent.name, conditions: READY });
+      expect(await parent.finalizersOn(namespace)).toEqual([OTHER_FINALIZER]);
+      expect(proxy.requests.filter(({ method, path }) => method === 'POST' && path.includes(namespace))).toEqual([]);
+      expect(proxy.requests.filter(({ path }) => path.endsWith(`${parent.name}/status`))).toHaveLength(1);
+    },
+  );
+
   test('a child that the status does not list is still pruned', async ({ expect }) => {
     const { parent, namespace } = await served(expect, 1);
     const { ownerReferences } = (await parent.child(namespace)).metadata;
@@ -452,7 +476,9 @@ describe.concurrent('the deletion guard, with no limit set', () => {
   });
 });
 
-test('a namespace that comes or goes costs no list, however many parents select it', async ({ expect }) => {
+test('a namespace that comes or goes costs no list and no conflict, however many parents select it', async ({
+  expect,
+}) => {
   const { parent, namespace } = await served(expect, 1);
   const others = Array.from({ length: 7 }, () => fanOutFixture(sandbox));
   await Promise.all(others.map(({ create }) => create({ namespaceSelectors: [{ matchLabels: parent.labels }] })));
@@ -478,7 +504,25 @@ test('a namespace that comes or goes costs no list, however many parents select 
       .join('|'),
   );
   const requests = mark.requests().filter(({ uri }) => ours.test(uri));
-  expect(requests.filter(({ verb }) => verb === 'list')).toEqual([]);
+  expect(requests.filter(({ verb, code }) => verb === 'list' || code === 409)).toEqual([]);
+});
+
+test('a list of large objects comes whole, in pages that are bounded by their bytes', async (context) => {
+  const namespace = await sandbox.createNamespace();
+  const names = Array.from({ length: 20 }, (_, index) => `large-${index}`).sort();
+  const data = { value: Buffer.alloc(750_000).toString('base64') };
+  for (const name of names)
+    await sandbox.cluster.create({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace }, data });
+  const connection = new ApiConnection(loadKubeConfig({ kubeconfig: sandbox.kubeconfig }));
+  context.onTestFinished(() => connection.close());
+
+  const pages: string[][] = [];
+  for await (const page of new LiveReader(connection).pages(SECRETS, { namespace })) {
+    pages.push(page.map(({ metadata }) => metadata.name));
+  }
+
+  context.expect(pages.flat()).toEqual(names);
+  context.expect(Math.max(...pages.map(({ length }) => length))).toBeLessThan(16);
 });
 
 describe.concurrent('finalizers', () => {
@@ -575,7 +619,7 @@ describe.concurrent('finalizers', () => {
     await expect.poll(parent.status).toMatchObject({ conditions: READY });
     expect(races.map(({ caught }) => caught.length)).toEqual([1, 1]);
     expect((await parent.get()).metadata.finalizers).toEqual([OTHER_FINALIZER, PARENT_FINALIZER]);
-    expect(await parent.finalizersOn(namespace)).toEqual([OTHER_FINALIZER, parent.finalizer]);
+    expect((await parent.finalizersOn(namespace)).sort()).toEqual([OTHER_FINALIZER, parent.finalizer]);
     expect(proxy.requests.filter(({ path }) => path.endsWith(`${parent.name}/status`))).toHaveLength(1);
   });
 });

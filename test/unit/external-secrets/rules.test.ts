@@ -3,9 +3,11 @@ import { describe, expect, test } from 'vitest';
 import { healthOf } from '../../../rules/external-secrets/child-health.js';
 import { canonicalSpec, invalidDurationIn } from '../../../rules/external-secrets/child-spec.js';
 import { fieldsOfNewChild, parentNameOf, templateOf } from '../../../rules/external-secrets/child.js';
+import { compactor } from '../../../rules/external-secrets/compaction.js';
 import { namespaceFinalizerOf } from '../../../rules/external-secrets/finalizers.js';
+import { goalOf } from '../../../rules/external-secrets/goal.js';
 import { selectionOf } from '../../../rules/external-secrets/selection.js';
-import { mergeStatus, statusPatch } from '../../../rules/external-secrets/status.js';
+import { heldIn, mergeStatus, statusPatch } from '../../../rules/external-secrets/status.js';
 import { splitIntoWaves, wavesOf } from '../../../rules/external-secrets/waves.js';
 
 describe('selection', () => {
@@ -100,7 +102,32 @@ test("a finalizer is the Operator's own up to 59 characters, and fits beyond", (
   expect(namespaceFinalizerOf('a'.repeat(60)).split('/')[1]).toMatch(/^ces-a{50}-[0-9a-f]{8}$/);
 });
 
+test.for([
+  ['wave', 'waves'],
+  ['max-deletion', 'max-deletions'],
+  ['Paused', 'paused'],
+  ['owning-team', undefined],
+])('the annotation evenkeel.dev/%s blocks its parent if it is a slip for %s', ([typed, meant]) => {
+  const { kind, problem } = goalOf('a', { metadata: { name: 'a', annotations: { [`evenkeel.dev/${typed}`]: '1' } } });
+  expect([kind, problem?.message]).toEqual(
+    meant ? ['freeze', expect.stringContaining(`did you mean evenkeel.dev/${meant}?`)] : ['serve', undefined],
+  );
+});
+
+test('children that are read together keep their content, and share what is equal', () => {
+  const specs = ['1h', '1h', '2h'].map((refreshInterval) => ({ refreshInterval, target: { name: 'shared' } }));
+  const children = specs.map((spec) => ({ metadata: { name: 'a' }, spec })).map(compactor());
+  expect(children.map(({ spec }) => spec)).toEqual(specs);
+  expect(children[1].spec).toBe(children[0].spec);
+  expect(children[2].spec.target).toBe(children[0].spec.target);
+});
+
 describe('the status', () => {
+  test('says what the guard holds, however many namespaces fail', () => {
+    const entries = new Map(Array.from({ length: 4000 }, (_, index) => [`team-${index}`, { failure: 'refused' }]));
+    expect(heldIn(mergeStatus({}, { entries, covers: () => true, isFinal: true, held: 'many' }))).toBe('many');
+  });
+
   test('fits in etcd when every one of 20,000 namespaces fails, and is then stable', () => {
     const names = Array.from({ length: 20_000 }, (_, index) => String(index).padStart(63, 'n'));
     const entries = new Map(names.map((name) => [name, { failure: '漢'.repeat(5000) }]));

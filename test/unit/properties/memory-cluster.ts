@@ -50,6 +50,11 @@ export class MemoryCluster {
     const held = this.#objects.get(key);
     if (!held) throw new ApiError(action, { status: 404, headers: {}, text: JSON.stringify({ details: { name } }) });
     if (verb === 'delete') return this.#delete(key);
+    if (request.contentType?.includes('strategic')) {
+      const { finalizers = [], '$deleteFromPrimitiveList/finalizers': removed = [] } = body.metadata;
+      const kept = (held.metadata.finalizers ?? []).filter((each) => ![...finalizers, ...removed].includes(each));
+      return this.#store(merged(held, { metadata: { finalizers: [...kept, ...finalizers] } }));
+    }
     return verb === 'patch' ? this.#store(merged(held, body)) : held;
   }
 
