@@ -54,6 +54,13 @@ export default defineConfig(
       },
     ],
   }),
+  {
+    // The gateway's code serves every kind of owner, and learns of each only through its route source.
+    files: ['{rules,activities}/gateway/**/*.ts', 'clients/apisix/**/*.ts'],
+    rules: {
+      'no-restricted-imports': ['error', { patterns: [{ regex: '/ingress/', message: 'Use the route source.' }] }],
+    },
+  },
   layer('workflows', {
     values: ['rules'],
     types: ['activities'],

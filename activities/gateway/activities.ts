@@ -2,7 +2,7 @@ import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.j
 import type { Problem } from '../../rules/engine/fault.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
 import { ownerKey } from '../../rules/gateway/owner.js';
-import { GATEWAY_PROXIES } from '../../rules/ingress/resources.js';
+import { GATEWAY_PROXIES } from '../../rules/gateway/resources.js';
 import type { Target } from '../../rules/kubernetes/ref.js';
 import { metadataOf } from '../../rules/kubernetes/resource.js';
 import type { Implemented } from '../engine/attempt.js';

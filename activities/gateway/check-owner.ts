@@ -3,8 +3,8 @@ import { converged, notFound, type Outcome } from '../../rules/engine/outcome.js
 import { pauseOf } from '../../rules/engine/pause.js';
 import { problemsOf } from '../../rules/gateway/decide.js';
 import { ownerKey, parseOwner } from '../../rules/gateway/owner.js';
+import { GATEWAY_PROXIES } from '../../rules/gateway/resources.js';
 import type { SourceObject } from '../../rules/gateway/source.js';
-import { GATEWAY_PROXIES } from '../../rules/ingress/resources.js';
 import { parseKey, type Target, targetOf } from '../../rules/kubernetes/ref.js';
 import { type Context, type Directory, readDirectory } from './open.js';
 import { getOwners, sourceOf } from './read-owners.js';

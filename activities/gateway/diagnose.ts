@@ -1,8 +1,8 @@
 import { listAll } from '../../clients/kubernetes/reader.js';
 import { distinct } from '../../rules/collections.js';
 import { Fault, type Problem } from '../../rules/engine/fault.js';
-import { noGateway } from '../../rules/ingress/classes.js';
-import type { GatewayProxy } from '../../rules/ingress/resources.js';
+import { noGateway } from '../../rules/gateway/classes.js';
+import type { GatewayProxy } from '../../rules/gateway/resources.js';
 import { LEASES } from '../../rules/kubernetes/core.js';
 import { keyOf } from '../../rules/kubernetes/ref.js';
 import { counted } from '../../rules/text.js';

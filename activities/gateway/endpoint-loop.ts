@@ -1,5 +1,5 @@
-import { log } from '../../clients/log.js';
 import { Alarm } from '../../clients/alarm.js';
+import { log } from '../../clients/log.js';
 import { backoff } from '../../rules/engine/backoff.js';
 import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.js';
 import { reportOf } from '../../rules/engine/fault.js';

@@ -6,7 +6,7 @@ import type { Wanted } from '../../rules/gateway/decide.js';
 import { describeDifference } from '../../rules/gateway/describe.js';
 import { isGlobal } from '../../rules/gateway/edit.js';
 import { ownerKey } from '../../rules/gateway/owner.js';
-import type { StatusChange } from '../../rules/ingress/policy-status.js';
+import type { StatusChange } from '../../rules/gateway/translation.js';
 import { jsonSchema } from '../../rules/kubernetes/object.js';
 import { keyOf, targetOf } from '../../rules/kubernetes/ref.js';
 import { decideFor } from './commit.js';

@@ -1,10 +1,9 @@
 import { readAdminAccess } from '../../clients/apisix/gateways.js';
 import { type KubeReader, listAll } from '../../clients/kubernetes/reader.js';
 import type { Problem } from '../../rules/engine/fault.js';
-import { adminSecretsOf } from '../../rules/ingress/admin-access.js';
-import { secretText } from '../../rules/ingress/cluster.js';
-import { GATEWAY_PROXIES, type GatewayProxy } from '../../rules/ingress/resources.js';
-import { SECRETS } from '../../rules/kubernetes/core.js';
+import { adminSecretsOf } from '../../rules/gateway/admin-access.js';
+import { GATEWAY_PROXIES, type GatewayProxy } from '../../rules/gateway/resources.js';
+import { SECRETS, secretText } from '../../rules/kubernetes/core.js';
 import { keyOf, parseKey } from '../../rules/kubernetes/ref.js';
 import type { Context } from './open.js';
 

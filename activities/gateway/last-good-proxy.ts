@@ -1,8 +1,8 @@
 import { readAdminAccess } from '../../clients/apisix/gateways.js';
 import { blocked, notFound } from '../../rules/engine/outcome.js';
 import { pauseOf } from '../../rules/engine/pause.js';
-import { withAdminKey } from '../../rules/ingress/admin-access.js';
-import { GATEWAY_PROXIES, type GatewayProxy } from '../../rules/ingress/resources.js';
+import { withAdminKey } from '../../rules/gateway/admin-access.js';
+import { GATEWAY_PROXIES, type GatewayProxy } from '../../rules/gateway/resources.js';
 import {
   type Closed,
   closed,

@@ -1,10 +1,10 @@
 import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import { pauseOf } from '../../rules/engine/pause.js';
 import { needsPass, type ObjectPlan } from '../../rules/engine/plan.js';
+import { classDependenciesOf } from '../../rules/gateway/lineage.js';
 import { ownerKey, parseOwner } from '../../rules/gateway/owner.js';
+import { GATEWAY_PROXIES } from '../../rules/gateway/resources.js';
 import type { SourceObject } from '../../rules/gateway/source.js';
-import { classDependenciesOf } from '../../rules/ingress/lineage.js';
-import { GATEWAY_PROXIES } from '../../rules/ingress/resources.js';
 import { keyOf, type Target } from '../../rules/kubernetes/ref.js';
 import { proxiesOf, readOwner } from './check-owner.js';
 import { type Context, type Directory, readDirectory } from './open.js';

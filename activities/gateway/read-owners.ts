@@ -1,5 +1,5 @@
-import { listAll } from '../../clients/kubernetes/reader.js';
 import { readByKey } from '../../clients/kubernetes/read-by-key.js';
+import { listAll } from '../../clients/kubernetes/reader.js';
 import { Fault, type Problem, problemOf } from '../../rules/engine/fault.js';
 import { ownerKey, parseOwner } from '../../rules/gateway/owner.js';
 import type { SourceObject } from '../../rules/gateway/source.js';

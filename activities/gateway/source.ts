@@ -3,15 +3,13 @@ import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import type { ChangeSummary } from '../../rules/engine/changes.js';
 import type { Problem } from '../../rules/engine/fault.js';
 import type { Backends } from '../../rules/gateway/backend.js';
+import type { OurClasses } from '../../rules/gateway/classes.js';
 import type { Holdings } from '../../rules/gateway/objects.js';
 import type { Owner } from '../../rules/gateway/owner.js';
+import type { GatewayProxy } from '../../rules/gateway/resources.js';
+import type { IngressSettings } from '../../rules/gateway/settings.js';
 import type { SourceKind } from '../../rules/gateway/source.js';
-import type { OurClasses } from '../../rules/ingress/classes.js';
-import type { StatusChange } from '../../rules/ingress/policy-status.js';
-import type { GatewayProxy } from '../../rules/ingress/resources.js';
-import type { IngressSettings } from '../../rules/ingress/settings.js';
-import type { Certificate } from '../../rules/ingress/translate/certificates.js';
-import type { Routes } from '../../rules/ingress/translate/routes.js';
+import type { Certificate, Routes, StatusChange } from '../../rules/gateway/translation.js';
 import type { KubeObject } from '../../rules/kubernetes/object.js';
 
 /**

@@ -5,7 +5,7 @@ import { hasStatus } from '../../clients/kubernetes/errors.js';
 import { type Change, type ChangeSummary, summarize } from '../../rules/engine/changes.js';
 import { Fault, type Problem } from '../../rules/engine/fault.js';
 import { ownerKey } from '../../rules/gateway/owner.js';
-import type { StatusChange } from '../../rules/ingress/policy-status.js';
+import type { StatusChange } from '../../rules/gateway/translation.js';
 import { keyOf, targetOf } from '../../rules/kubernetes/ref.js';
 import { metadataOf } from '../../rules/kubernetes/resource.js';
 

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import type { GatewayReader, Selection } from '../../clients/apisix/endpoint.js';
 import { distinct } from '../../rules/collections.js';
+import { publishedServicesOf } from '../../rules/gateway/admin-access.js';
 import { withRivals } from '../../rules/gateway/claims.js';
 import { needsCount } from '../../rules/gateway/departures.js';
 import { longId, shortId } from '../../rules/gateway/ids.js';
@@ -9,7 +10,6 @@ import { SLOT_KINDS } from '../../rules/gateway/objects.js';
 import { parseOwner } from '../../rules/gateway/owner.js';
 import { RECORD_KIND, recordId } from '../../rules/gateway/record.js';
 import type { OwnerIndex } from '../../rules/gateway/source.js';
-import { publishedServicesOf } from '../../rules/ingress/addresses.js';
 import type { Context, Gateway, Outage } from './open.js';
 import { readingsOf, type Visit, visitEndpoints } from './read-gateway.js';
 import { getOwners, type Owners, sourceOf } from './read-owners.js';

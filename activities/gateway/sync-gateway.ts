@@ -8,12 +8,12 @@ import { notFound } from '../../rules/engine/outcome.js';
 import type { Intent, Wanted } from '../../rules/gateway/decide.js';
 import { isGlobal } from '../../rules/gateway/edit.js';
 import { globalsOf, PLUGINS_ANNOTATION } from '../../rules/gateway/globals.js';
-import type { StatusChange } from '../../rules/ingress/policy-status.js';
-import { GATEWAY_PROXIES, type GatewayProxy } from '../../rules/ingress/resources.js';
+import { GATEWAY_PROXIES, type GatewayProxy } from '../../rules/gateway/resources.js';
+import type { StatusChange } from '../../rules/gateway/translation.js';
 import { parseKey } from '../../rules/kubernetes/ref.js';
 import { metadataOf } from '../../rules/kubernetes/resource.js';
 import { type BatchReport, MOST_FAULTS, reportBatch } from './batch-report.js';
-import { commitToEach, type Committed, decideFor } from './commit.js';
+import { type Committed, commitToEach, decideFor } from './commit.js';
 import { settleDepartures } from './departures.js';
 import type { GatewayLeases } from './leases.js';
 import {

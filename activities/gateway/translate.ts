@@ -6,7 +6,7 @@ import type { Intent } from '../../rules/gateway/decide.js';
 import type { Following } from '../../rules/gateway/keep-routes.js';
 import { isOnItsWayOut } from '../../rules/gateway/membership.js';
 import { ownerKey, parseOwner } from '../../rules/gateway/owner.js';
-import type { StatusChange } from '../../rules/ingress/policy-status.js';
+import type { StatusChange } from '../../rules/gateway/translation.js';
 import type { KubeObject } from '../../rules/kubernetes/object.js';
 import { targetOf } from '../../rules/kubernetes/ref.js';
 import type { Context, Gateway } from './open.js';

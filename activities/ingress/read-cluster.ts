@@ -2,10 +2,11 @@ import { getEach, listNear, MOST_SINGLE_READS, namespacesOf, readByKey } from '.
 import { type KubeReader, listAll } from '../../clients/kubernetes/reader.js';
 import { byKey, distinct, indexBy } from '../../rules/collections.js';
 import { labelledBackend } from '../../rules/gateway/backend.js';
+import type { OurClasses } from '../../rules/gateway/classes.js';
 import type { Holdings } from '../../rules/gateway/objects.js';
 import type { Owner } from '../../rules/gateway/owner.js';
+import type { IngressSettings } from '../../rules/gateway/settings.js';
 import { hostsIn } from '../../rules/ingress/backends.js';
-import type { OurClasses } from '../../rules/ingress/classes.js';
 import type { Cluster } from '../../rules/ingress/cluster.js';
 import {
   pluginConfigsOf,
@@ -17,25 +18,26 @@ import {
   tlsSecretsOf,
 } from '../../rules/ingress/references.js';
 import {
-  ENDPOINT_SLICES,
-  type EndpointSlice,
   type Ingress,
   PLUGIN_CONFIGS,
   type PluginConfig,
   ROUTE_POLICIES,
   type RoutePolicy,
-  SERVICE_NAME_LABEL,
-  SERVICES,
   TRAFFIC_POLICIES,
   type TrafficPolicy,
 } from '../../rules/ingress/resources.js';
-import type { IngressSettings } from '../../rules/ingress/settings.js';
-import { bracketed } from '../../rules/ingress/translate/nodes.js';
 import { SECRETS } from '../../rules/kubernetes/core.js';
 import { isLabelValue } from '../../rules/kubernetes/names.js';
 import type { KubeObject } from '../../rules/kubernetes/object.js';
 import { keyOf, parseKey } from '../../rules/kubernetes/ref.js';
 import type { Resource } from '../../rules/kubernetes/resource.js';
+import {
+  bracketed,
+  ENDPOINT_SLICES,
+  type EndpointSlice,
+  SERVICE_NAME_LABEL,
+  SERVICES,
+} from '../../rules/kubernetes/service.js';
 
 export interface Attachments {
   routePolicies: RoutePolicy[];

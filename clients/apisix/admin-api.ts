@@ -18,7 +18,7 @@ import {
 import { RECORD_KIND } from '../../rules/gateway/record.js';
 import { readRefusal } from '../../rules/gateway/refusal.js';
 import { isObject, type JsonObject } from '../../rules/json.js';
-import { type AdminAnswer, type AdminConnection, type AdminRequest, PROBE, ONE_OBJECT } from './connection.js';
+import { type AdminAnswer, type AdminConnection, type AdminRequest, ONE_OBJECT, PROBE } from './connection.js';
 import type { Commit, GatewayEndpoint, Reading, Selection } from './endpoint.js';
 
 const CONCURRENCY = 32;

@@ -1,10 +1,11 @@
 import type { Problem } from '../../rules/engine/fault.js';
-import { type AdminAccess, adminAccessOf, adminSecretsOf, adminServicesOf } from '../../rules/ingress/admin-access.js';
-import { ENDPOINT_SLICES, type GatewayProxy, SERVICE_NAME_LABEL, SERVICES } from '../../rules/ingress/resources.js';
-import type { IngressSettings } from '../../rules/ingress/settings.js';
+import { type AdminAccess, adminAccessOf, adminSecretsOf, adminServicesOf } from '../../rules/gateway/admin-access.js';
+import type { GatewayProxy } from '../../rules/gateway/resources.js';
+import type { IngressSettings } from '../../rules/gateway/settings.js';
 import { SECRETS } from '../../rules/kubernetes/core.js';
 import { isLabelValue } from '../../rules/kubernetes/names.js';
 import { parseKey } from '../../rules/kubernetes/ref.js';
+import { ENDPOINT_SLICES, SERVICE_NAME_LABEL, SERVICES } from '../../rules/kubernetes/service.js';
 import { type KubeReader, listAll } from '../kubernetes/reader.js';
 import { AdminApi } from './admin-api.js';
 import { AdminConnection } from './connection.js';

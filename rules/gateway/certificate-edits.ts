@@ -2,16 +2,16 @@ import { X509Certificate } from 'node:crypto';
 
 import type { Problem } from '../engine/fault.js';
 import { someOf } from '../text.js';
-import type { Correction } from './corrections.js';
-import type { Certificate } from '../ingress/translate/certificates.js';
-import { CERTIFICATE_CONFLICT } from './verdict.js';
 import type { Comparer } from './compare.js';
+import type { Correction } from './corrections.js';
 import { type Difference, differencesOf, type Edit, plainEdit } from './edit.js';
 import type { IdAllocator } from './id-allocator.js';
 import { bridgeId, isIdFor, shortId } from './ids.js';
 import { type Holdings, textOf, textsOf, type Write } from './objects.js';
 import { describeOwner, parseOwner } from './owner.js';
 import { ownerLabels } from './ownership.js';
+import type { Certificate } from './translation.js';
+import { CERTIFICATE_CONFLICT } from './verdict.js';
 
 /** One owner's certificates: those made from its manifests, and those that stay as they last were good. */
 interface Offer {

@@ -1,6 +1,4 @@
 import type { Problem } from '../engine/fault.js';
-import type { Certificate } from '../ingress/translate/certificates.js';
-import type { Routes } from '../ingress/translate/routes.js';
 import { certificateEdit, keptCertificates, ServerNames, wantedCertificates } from './certificate-edits.js';
 import type { Comparer } from './compare.js';
 import { type Difference, differencesOf, type Edit, editKey, plainEdit } from './edit.js';
@@ -12,6 +10,7 @@ import { type GatewayKind, type Holdings, noHoldings, SLOT_KINDS, type Write } f
 import { holdingsByOwner, type Ownership } from './ownership.js';
 import { publishRoutes } from './publish-routes.js';
 import type { GuardMark } from './record.js';
+import type { Certificate, Routes } from './translation.js';
 import { LiveRoutes } from './yield-routes.js';
 
 /** What is to become of one owner's objects on a gateway. */

@@ -2,13 +2,13 @@ import { distinct } from '../collections.js';
 import type { Problem } from '../engine/fault.js';
 import { decideGuard, type Deletion, type GuardDecision, heldDeletions, MAX_DELETIONS } from '../engine/guard.js';
 import type { Portion } from '../engine/portion.js';
-import type { GatewayProxy } from '../ingress/resources.js';
 import { keyOf } from '../kubernetes/ref.js';
 import { someOf } from '../text.js';
 import { isLeaving, type Membership } from './membership.js';
 import { type Holdings, textsOf } from './objects.js';
 import { parseOwner } from './owner.js';
 import type { GuardMark } from './record.js';
+import type { GatewayProxy } from './resources.js';
 
 const ACME_CHALLENGE = '/.well-known/acme-challenge/';
 

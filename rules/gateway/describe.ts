@@ -1,12 +1,12 @@
 import type { Problem } from '../engine/fault.js';
 import { diffFields, type PlannedChange } from '../engine/plan.js';
 import { quote } from '../text.js';
-import { GATEWAY_REJECTED } from './verdict.js';
 import type { Comparer } from './compare.js';
 import type { Intent } from './decide.js';
 import { type Difference, type Edit, isGlobal } from './edit.js';
 import { type GatewayKind, textOf, type Write } from './objects.js';
 import type { Refusal } from './refusal.js';
+import { GATEWAY_REJECTED } from './verdict.js';
 
 const NOUNS: Record<GatewayKind, string> = {
   plugin_configs: 'gateway record',

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../json.js';
-import type { Correction } from './corrections.js';
 import type { Comparer } from './compare.js';
+import type { Correction } from './corrections.js';
 import type { GatewayKind, Holdings, Write } from './objects.js';
 
 /** One object that differs. With no `body` it is to be deleted. */

@@ -2,7 +2,6 @@ import { z } from 'zod';
 
 import { distinct } from '../collections.js';
 import type { Problem } from '../engine/fault.js';
-import type { GatewayProxy } from '../ingress/resources.js';
 import { isObject, type JsonObject } from '../json.js';
 import { quote } from '../text.js';
 import type { Comparer } from './compare.js';
@@ -19,6 +18,7 @@ import {
   recordIn,
   writerId,
 } from './record.js';
+import type { GatewayProxy } from './resources.js';
 
 /** Format 1 listed our global plugins here, on the GatewayProxy. A sync moves them into the gateway's record. */
 export const PLUGINS_ANNOTATION = 'evenkeel.dev/gateway-plugins';

@@ -1,5 +1,4 @@
 import { compact, isObject, type JsonObject, sameJson } from '../json.js';
-import type { Routes, Slot } from '../ingress/translate/routes.js';
 import { type Backends, labelledBackend, withBackend } from './backend.js';
 import type { Comparer } from './compare.js';
 import type { Difference } from './edit.js';
@@ -8,6 +7,7 @@ import { matchOf } from './match.js';
 import { type Holdings, textOf } from './objects.js';
 import { UPSTREAM_LABELS } from './ownership.js';
 import { serviceOf } from './slots.js';
+import type { Routes, Slot } from './translation.js';
 
 /** What is known today of an owner whose routes are kept. One that was deleted has no `routes`. */
 export interface Following {

@@ -1,6 +1,6 @@
 import type { Problem } from '../engine/fault.js';
 import { pauseOf } from '../engine/pause.js';
-import type { OurClasses } from '../ingress/classes.js';
+import type { OurClasses } from './classes.js';
 import type { SourceObject } from './source.js';
 
 /** How an owner stands with one gateway. All but a member are there only because the gateway holds their objects. */

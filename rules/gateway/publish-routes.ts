@@ -1,14 +1,14 @@
 import { compact, sameJson } from '../json.js';
-import type { Correction } from './corrections.js';
-import type { Routes, Slot } from '../ingress/translate/routes.js';
 import { labelledBackend, withBackend } from './backend.js';
 import type { Comparer } from './compare.js';
+import type { Correction } from './corrections.js';
 import { type Difference, differencesOf, type Edit } from './edit.js';
 import type { IdAllocator } from './id-allocator.js';
 import { bridgeId, shortId } from './ids.js';
 import { matchOf } from './match.js';
 import { type Holdings, SLOT_KINDS, type SlotKind, type Write } from './objects.js';
 import { objectsAt, serviceOf } from './slots.js';
+import type { Routes, Slot } from './translation.js';
 
 interface Placed {
   slot: Slot;

@@ -1,10 +1,10 @@
 import { digestOf } from '../digest.js';
-import type { GatewayProxy } from '../ingress/resources.js';
 import { isObject, type JsonObject } from '../json.js';
 import { keyOf } from '../kubernetes/ref.js';
 import { truncate } from '../text.js';
 import { shortId } from './ids.js';
 import { type Holdings, textOf } from './objects.js';
+import type { GatewayProxy } from './resources.js';
 
 // What has to outlive a GatewayProxy, or be told apart from the text of an address, is kept on the gateway itself: in
 // the labels of a plugin config that has no plugins and that no route uses.

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../json.js';
-import type { Slot } from '../ingress/translate/routes.js';
 import { type Holdings, type SlotKind, textOf } from './objects.js';
+import type { Slot } from './translation.js';
 
 export type SlotObjects = Record<SlotKind, JsonObject>;
 

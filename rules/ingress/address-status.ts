@@ -1,8 +1,8 @@
 import type { Problem } from '../engine/fault.js';
 import { pauseOf } from '../engine/pause.js';
+import { classNameOf, type OurClasses, proxyOf } from '../gateway/classes.js';
+import type { StatusChange } from '../gateway/translation.js';
 import { type Address, type AddressBook, showsAddresses, showsOnly } from './addresses.js';
-import { classNameOf, type OurClasses, proxyOf } from './classes.js';
-import type { StatusChange } from './policy-status.js';
 import { type Ingress, INGRESSES } from './resources.js';
 
 /** The statuses that are out of date among Ingresses whose routes are on the gateway. No other is given an address. */

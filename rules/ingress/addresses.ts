@@ -1,27 +1,19 @@
 import { isIP } from 'node:net';
 
-import { distinct } from '../collections.js';
 import type { Problem } from '../engine/fault.js';
+import { publishedServicesOf } from '../gateway/admin-access.js';
+import type { OurClasses } from '../gateway/classes.js';
+import type { GatewayProxy } from '../gateway/resources.js';
 import { sameJson } from '../json.js';
 import { keyOf } from '../kubernetes/ref.js';
+import type { Service } from '../kubernetes/service.js';
 import { compareText, quote } from '../text.js';
-import type { OurClasses } from './classes.js';
 import { backendNamespaceOf } from './references.js';
-import type { GatewayProxy, Ingress, Service } from './resources.js';
+import type { Ingress } from './resources.js';
 import { pathsOf } from './translate/paths.js';
 
 /** An entry of `status.loadBalancer.ingress`. */
 export type Address = { ip: string } | { hostname: string };
-
-/** Where the published Service may be for an Ingress of this namespace, in the order to try. */
-export function publishedServicesOf({ metadata, spec }: GatewayProxy, namespace?: string): string[] {
-  const published = spec?.publishService;
-  if (!published || spec.statusAddress?.length) return [];
-  if (published.includes('/')) return [published];
-  return distinct(
-    [namespace ?? metadata.namespace, metadata.namespace].map((at) => keyOf({ namespace: at, name: published })),
-  );
-}
 
 /** The Services that an Ingress's rules send traffic to, which is how it stands in front of a gateway. */
 export function frontedServicesOf(ingress: Ingress): string[] {

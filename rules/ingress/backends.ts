@@ -2,11 +2,12 @@ import type { BackendRef, Backends } from '../gateway/backend.js';
 import { textOf } from '../gateway/objects.js';
 import { isObject, type Json } from '../json.js';
 import { keyOf, parseKey } from '../kubernetes/ref.js';
+import { bracketed, type EndpointSlice } from '../kubernetes/service.js';
 import { compareText } from '../text.js';
 import type { Cluster } from './cluster.js';
 import { backendNamespaceOf } from './references.js';
-import type { EndpointSlice, Ingress } from './resources.js';
-import { backendAt, bracketed } from './translate/nodes.js';
+import type { Ingress } from './resources.js';
+import { backendAt } from './translate/nodes.js';
 import type { Path } from './translate/paths.js';
 
 export function backendRefOf(ingress: Ingress, { backend: { name, port } }: Path): BackendRef {

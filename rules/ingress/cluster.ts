@@ -1,7 +1,8 @@
+import type { OurClasses } from '../gateway/classes.js';
+import type { IngressSettings } from '../gateway/settings.js';
 import type { Secret } from '../kubernetes/core.js';
-import type { OurClasses } from './classes.js';
-import type { EndpointSlice, PluginConfig, RoutePolicy, Service, TrafficPolicy } from './resources.js';
-import type { IngressSettings } from './settings.js';
+import type { EndpointSlice, Service } from '../kubernetes/service.js';
+import type { PluginConfig, RoutePolicy, TrafficPolicy } from './resources.js';
 
 /** What some Ingresses refer to, as read for one batch. Keys are `namespace/name`; what is absent does not exist. */
 export interface Cluster {
@@ -16,9 +17,4 @@ export interface Cluster {
   routePolicies: ReadonlyMap<string, readonly RoutePolicy[]>;
   /** By the Service they target. */
   trafficPolicies: ReadonlyMap<string, readonly TrafficPolicy[]>;
-}
-
-export function secretText(secret: Secret | undefined, key: string): string | undefined {
-  const encoded = secret?.data && Object.hasOwn(secret.data, key) ? secret.data[key] : undefined;
-  return encoded === undefined ? undefined : Buffer.from(encoded, 'base64').toString();
 }

@@ -2,9 +2,9 @@ import { parse } from 'yaml';
 import { z } from 'zod';
 
 import { parseDuration } from '../duration.js';
+import { GATEWAY_MODES } from '../gateway/settings.js';
 import { ownValue } from '../json.js';
 import { accepted, type Parsed, refused } from '../parsed.js';
-import { GATEWAY_MODES } from './settings.js';
 
 /** Text in Go's syntax, or a bare number of nanoseconds. Gives milliseconds. */
 const durationSchema = z.union([z.string(), z.number()]).transform((value, context) => {

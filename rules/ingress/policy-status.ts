@@ -1,22 +1,22 @@
 import { byKey, indexBy } from '../collections.js';
+import type { OurClasses } from '../gateway/classes.js';
+import { NETWORKING_GROUP } from '../gateway/resources.js';
+import type { StatusChange } from '../gateway/translation.js';
 import { sameJson } from '../json.js';
 import type { KubeObject } from '../kubernetes/object.js';
 import { keyOf } from '../kubernetes/ref.js';
 import type { Resource } from '../kubernetes/resource.js';
+import type { Service } from '../kubernetes/service.js';
 import { compareText } from '../text.js';
-import type { OurClasses } from './classes.js';
-import type { CorrectionName } from '../gateway/corrections.js';
 import { type PolicyTarget, servicesOf, serviceTargetsOf, targetedIngresses, targetedServices } from './references.js';
 import {
   type Ancestor,
   type Condition,
   type Ingress,
-  NETWORKING_GROUP,
   PLUGIN_CONFIGS,
   type PluginConfig,
   ROUTE_POLICIES,
   type RoutePolicy,
-  type Service,
   TRAFFIC_POLICIES,
   type TrafficPolicy,
 } from './resources.js';
@@ -35,14 +35,6 @@ export interface PolicyInputs {
   routePolicies: readonly RoutePolicy[];
   trafficPolicies: readonly TrafficPolicy[];
   pluginConfigs: readonly PluginConfig[];
-}
-
-export interface StatusChange {
-  resource: Resource;
-  object: KubeObject;
-  before?: object;
-  status: object;
-  correction?: CorrectionName;
 }
 
 interface Verdict {

@@ -1,16 +1,10 @@
 import { distinct } from '../collections.js';
+import { NETWORKING_GROUP } from '../gateway/resources.js';
 import { keyOf } from '../kubernetes/ref.js';
+import { type EndpointSlice, SERVICE_NAME_LABEL } from '../kubernetes/service.js';
 import { closest } from '../suggest.js';
 import { quote } from '../text.js';
-import {
-  type EndpointSlice,
-  type Ingress,
-  NETWORKING_GROUP,
-  type PluginConfig,
-  type RoutePolicy,
-  SERVICE_NAME_LABEL,
-  type TrafficPolicy,
-} from './resources.js';
+import type { Ingress, PluginConfig, RoutePolicy, TrafficPolicy } from './resources.js';
 import { annotationsOf } from './translate/annotations.js';
 import { LIMITS } from './translate/limits.js';
 import { pathsOf } from './translate/paths.js';

@@ -1,18 +1,13 @@
 import { z } from 'zod';
 
+import { APISIX_GROUP, NETWORKING_GROUP } from '../gateway/resources.js';
+import { listOf, number, text } from '../kubernetes/fields.js';
 import { jsonSchema, objectSchema } from '../kubernetes/object.js';
 import type { Resource } from '../kubernetes/resource.js';
-
-const text = z.string().optional();
-const number = z.number().optional();
-const listOf = <T extends z.ZodType>(item: T) => z.array(item).nullish();
+import { loadBalancerStatusSchema } from '../kubernetes/service.js';
 
 const backendSchema = z.looseObject({
   service: z.looseObject({ name: z.string(), port: z.looseObject({ name: text, number }).optional() }).optional(),
-});
-
-const loadBalancerStatusSchema = z.looseObject({
-  loadBalancer: z.looseObject({ ingress: listOf(z.looseObject({ ip: text, hostname: text })) }).optional(),
 });
 
 const pathSchema = z.looseObject({ path: text, pathType: text, backend: backendSchema });
@@ -27,68 +22,6 @@ const ingressSchema = objectSchema.extend({
     })
     .optional(),
   status: loadBalancerStatusSchema.optional(),
-});
-
-const ingressClassSchema = objectSchema.extend({
-  spec: z
-    .looseObject({
-      controller: text,
-      parameters: z.looseObject({ apiGroup: text, kind: text, name: z.string(), namespace: text }).optional(),
-    })
-    .optional(),
-});
-
-const servicePortSchema = z.looseObject({ name: text, port: z.number(), protocol: text, appProtocol: text });
-
-const serviceSchema = objectSchema.extend({
-  spec: z
-    .looseObject({
-      type: text,
-      externalName: text,
-      externalIPs: listOf(z.string()),
-      ports: listOf(servicePortSchema),
-    })
-    .optional(),
-  status: loadBalancerStatusSchema.optional(),
-});
-
-const flag = z.boolean().nullish();
-
-const endpointSchema = z.looseObject({
-  addresses: z.array(z.string()),
-  conditions: z.looseObject({ ready: flag, serving: flag, terminating: flag }).optional(),
-});
-
-const endpointSliceSchema = objectSchema.extend({
-  ports: listOf(z.looseObject({ name: z.string().nullish(), port: z.number().nullish() })),
-  endpoints: listOf(endpointSchema),
-});
-
-const adminKeySchema = z.looseObject({
-  value: text,
-  valueFrom: z
-    .looseObject({ secretKeyRef: z.looseObject({ name: z.string(), key: z.string() }).optional() })
-    .optional(),
-});
-
-const controlPlaneSchema = z.looseObject({
-  mode: text,
-  endpoints: listOf(z.string()),
-  service: z.looseObject({ name: z.string(), port: number }).optional(),
-  tlsVerify: z.boolean().optional(),
-  auth: z.looseObject({ adminKey: adminKeySchema.optional() }).optional(),
-});
-
-const gatewayProxySchema = objectSchema.extend({
-  spec: z
-    .looseObject({
-      provider: z.looseObject({ controlPlane: controlPlaneSchema.optional() }).optional(),
-      plugins: listOf(z.looseObject({ name: text, enabled: z.boolean().optional(), config: jsonSchema.optional() })),
-      pluginMetadata: z.record(z.string(), jsonSchema).optional(),
-      statusAddress: listOf(z.string()),
-      publishService: text,
-    })
-    .optional(),
 });
 
 const conditionSchema = z.looseObject({
@@ -177,12 +110,6 @@ const trafficPolicySchema = objectSchema.extend({
 
 export type Ingress = z.infer<typeof ingressSchema>;
 export type ServiceBackend = NonNullable<z.infer<typeof backendSchema>['service']>;
-export type IngressClass = z.infer<typeof ingressClassSchema>;
-export type Service = z.infer<typeof serviceSchema>;
-export type ServicePort = z.infer<typeof servicePortSchema>;
-export type Endpoint = z.infer<typeof endpointSchema>;
-export type EndpointSlice = z.infer<typeof endpointSliceSchema>;
-export type GatewayProxy = z.infer<typeof gatewayProxySchema>;
 export type PluginConfig = z.infer<typeof pluginConfigSchema>;
 export type RoutePolicy = z.infer<typeof routePolicySchema>;
 export type TrafficPolicy = z.infer<typeof trafficPolicySchema>;
@@ -190,53 +117,15 @@ export type Thresholds = z.infer<typeof thresholdsSchema>;
 export type Condition = z.infer<typeof conditionSchema>;
 export type Ancestor = z.infer<typeof ancestorSchema>;
 
-export const NETWORKING_GROUP = 'networking.k8s.io';
-export const APISIX_GROUP = 'apisix.apache.org';
-
-/** The label that ties an EndpointSlice to its Service. */
-export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
-
-const networking = { group: NETWORKING_GROUP, version: 'v1', namespaced: true };
 const apisix = { group: APISIX_GROUP, version: 'v1alpha1', namespaced: true };
 
 export const INGRESSES: Resource<Ingress> = {
-  ...networking,
+  group: NETWORKING_GROUP,
+  version: 'v1',
+  namespaced: true,
   kind: 'Ingress',
   plural: 'ingresses',
   schema: ingressSchema,
-};
-
-export const INGRESS_CLASSES: Resource<IngressClass> = {
-  ...networking,
-  namespaced: false,
-  kind: 'IngressClass',
-  plural: 'ingressclasses',
-  schema: ingressClassSchema,
-};
-
-export const SERVICES: Resource<Service> = {
-  group: '',
-  version: 'v1',
-  namespaced: true,
-  kind: 'Service',
-  plural: 'services',
-  schema: serviceSchema,
-};
-
-export const ENDPOINT_SLICES: Resource<EndpointSlice> = {
-  group: 'discovery.k8s.io',
-  version: 'v1',
-  namespaced: true,
-  kind: 'EndpointSlice',
-  plural: 'endpointslices',
-  schema: endpointSliceSchema,
-};
-
-export const GATEWAY_PROXIES: Resource<GatewayProxy> = {
-  ...apisix,
-  kind: 'GatewayProxy',
-  plural: 'gatewayproxies',
-  schema: gatewayProxySchema,
 };
 
 export const PLUGIN_CONFIGS: Resource<PluginConfig> = {

@@ -2,14 +2,14 @@ import { distinct } from '../collections.js';
 import { digestOf } from '../digest.js';
 import { PAUSED, PAUSED_UNTIL } from '../engine/pause.js';
 import { nameClaims, routeClaims } from '../gateway/claims.js';
+import { classNameOf } from '../gateway/classes.js';
 import type { SourceKind } from '../gateway/source.js';
 import { addressesOf } from './addresses.js';
-import { classNameOf } from './classes.js';
 import { pluginConfigsOf, servicesOf, tlsSecretsOf } from './references.js';
 import { type Ingress, INGRESSES } from './resources.js';
 import { isMeantForUs } from './translate/annotation-keys.js';
-import { isNginxProtection } from './translate/nginx-protections.js';
 import { serverNames } from './translate/certificates.js';
+import { isNginxProtection } from './translate/nginx-protections.js';
 import { pathsOf } from './translate/paths.js';
 
 /** The names are the Go controller's. Neither a namespace nor an Ingress can have an underscore in its own. */

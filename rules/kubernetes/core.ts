@@ -45,3 +45,8 @@ export const LEASES: Resource<Lease> = {
   namespaced: true,
   schema: leaseSchema,
 };
+
+export function secretText(secret: Secret | undefined, key: string): string | undefined {
+  const encoded = secret?.data && Object.hasOwn(secret.data, key) ? secret.data[key] : undefined;
+  return encoded === undefined ? undefined : Buffer.from(encoded, 'base64').toString();
+}

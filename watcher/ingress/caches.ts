@@ -1,23 +1,15 @@
 import { distinct } from '../../rules/collections.js';
+import { OurClasses, type Placement } from '../../rules/gateway/classes.js';
 import { ownerKey, parseOwner } from '../../rules/gateway/owner.js';
+import { GATEWAY_PROXIES, INGRESS_CLASSES, type IngressClass } from '../../rules/gateway/resources.js';
+import type { IngressSettings } from '../../rules/gateway/settings.js';
 import type { OwnerIndex, SourceKind } from '../../rules/gateway/source.js';
-import { OurClasses, type Placement } from '../../rules/ingress/classes.js';
 import { pluginSecretsOf, targetedIngresses, targetedServices } from '../../rules/ingress/references.js';
-import {
-  ENDPOINT_SLICES,
-  GATEWAY_PROXIES,
-  INGRESS_CLASSES,
-  type IngressClass,
-  INGRESSES,
-  PLUGIN_CONFIGS,
-  ROUTE_POLICIES,
-  SERVICES,
-  TRAFFIC_POLICIES,
-} from '../../rules/ingress/resources.js';
-import type { IngressSettings } from '../../rules/ingress/settings.js';
+import { INGRESSES, PLUGIN_CONFIGS, ROUTE_POLICIES, TRAFFIC_POLICIES } from '../../rules/ingress/resources.js';
 import { SECRETS } from '../../rules/kubernetes/core.js';
 import { keyOf, parseKey, targetOf } from '../../rules/kubernetes/ref.js';
 import { metadataOf } from '../../rules/kubernetes/resource.js';
+import { ENDPOINT_SLICES, SERVICES } from '../../rules/kubernetes/service.js';
 import type { Cache, CacheChange } from '../engine/cache.js';
 import { causeOf, type WatchContext } from '../engine/context.js';
 import {

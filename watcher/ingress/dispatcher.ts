@@ -1,8 +1,8 @@
 import { SWEEP_KIND } from '../../rules/engine/run.js';
+import type { Placement } from '../../rules/gateway/classes.js';
 import { parseOwner } from '../../rules/gateway/owner.js';
+import { GATEWAY_PROXIES } from '../../rules/gateway/resources.js';
 import { changedKey } from '../../rules/gateway/scope.js';
-import type { Placement } from '../../rules/ingress/classes.js';
-import { GATEWAY_PROXIES } from '../../rules/ingress/resources.js';
 import { parseKey, targetOf } from '../../rules/kubernetes/ref.js';
 import { Burst } from '../engine/burst.js';
 import type { WatchContext } from '../engine/context.js';

@@ -1,6 +1,6 @@
 import { distinct } from '../../rules/collections.js';
-import { ENDPOINT_SLICES, SERVICES } from '../../rules/ingress/resources.js';
 import { keyOf } from '../../rules/kubernetes/ref.js';
+import { ENDPOINT_SLICES, SERVICES } from '../../rules/kubernetes/service.js';
 import { causeOf, type WatchContext } from '../engine/context.js';
 import type { Caches } from './caches.js';
 import { servicesChangedIn } from './summaries.js';

@@ -2,16 +2,17 @@ import { distinct } from '../../rules/collections.js';
 import { digestOf } from '../../rules/digest.js';
 import { GUARD_RECORD } from '../../rules/engine/guard.js';
 import { PAUSED, PAUSED_UNTIL } from '../../rules/engine/pause.js';
-import { addressesOf, externalAddressesOf } from '../../rules/ingress/addresses.js';
-import { adminNamesOf, adminSecretsOf, adminServicesOf, modeOf } from '../../rules/ingress/admin-access.js';
-import type { Outline, SourceKind } from '../../rules/gateway/source.js';
+import { adminNamesOf, adminSecretsOf, adminServicesOf, modeOf } from '../../rules/gateway/admin-access.js';
 import { PLUGINS_ANNOTATION } from '../../rules/gateway/globals.js';
+import type { GatewayProxy } from '../../rules/gateway/resources.js';
+import type { IngressSettings } from '../../rules/gateway/settings.js';
+import type { Outline, SourceKind } from '../../rules/gateway/source.js';
+import { addressesOf, externalAddressesOf } from '../../rules/ingress/addresses.js';
 import { serviceOfSlice } from '../../rules/ingress/references.js';
-import type { Endpoint, EndpointSlice, GatewayProxy, Service } from '../../rules/ingress/resources.js';
-import type { IngressSettings } from '../../rules/ingress/settings.js';
 import { ALLOWED_NAMESPACES } from '../../rules/ingress/translate/annotation-keys.js';
 import { isDraining, isReady } from '../../rules/ingress/translate/nodes.js';
 import type { KubeObject } from '../../rules/kubernetes/object.js';
+import type { Endpoint, EndpointSlice, Service } from '../../rules/kubernetes/service.js';
 import type { CacheChange } from '../engine/cache.js';
 
 // What the watcher keeps of each object: whom it refers to, and a digest of whatever else a pass reads of it.

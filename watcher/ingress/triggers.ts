@@ -1,18 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 
 import { distinct } from '../../rules/collections.js';
+import { proxyOf } from '../../rules/gateway/classes.js';
 import { parseOwner } from '../../rules/gateway/owner.js';
+import { GATEWAY_PROXIES, INGRESS_CLASSES, type IngressClass } from '../../rules/gateway/resources.js';
 import { POLICIES_KEY, PROXY_KEY } from '../../rules/gateway/scope.js';
-import { proxyOf } from '../../rules/ingress/classes.js';
-import {
-  ENDPOINT_SLICES,
-  GATEWAY_PROXIES,
-  INGRESS_CLASSES,
-  type IngressClass,
-  SERVICES,
-} from '../../rules/ingress/resources.js';
 import { SECRETS } from '../../rules/kubernetes/core.js';
 import { keyOf } from '../../rules/kubernetes/ref.js';
+import { ENDPOINT_SLICES, SERVICES } from '../../rules/kubernetes/service.js';
 import type { CacheChange } from '../engine/cache.js';
 import { causeOf, type WatchContext } from '../engine/context.js';
 import type { Caches, Listener } from './caches.js';

@@ -2,11 +2,11 @@ import type { Outage } from '../../activities/gateway/open.js';
 import type { Synced, SyncRequest } from '../../activities/gateway/sync-gateway.js';
 import type { Problem } from '../../rules/engine/fault.js';
 import { blocked, converged, type Outcome, retrying, waiting } from '../../rules/engine/outcome.js';
+import { SWEEP_KIND } from '../../rules/engine/run.js';
 import type { WakeRequest } from '../../rules/engine/work.js';
+import { parseOwner } from '../../rules/gateway/owner.js';
 import { changedKey, type GatewayScope, PROXY_KEY } from '../../rules/gateway/scope.js';
 import { firstOf } from '../../rules/gateway/verdict.js';
-import { parseOwner } from '../../rules/gateway/owner.js';
-import { SWEEP_KIND } from '../../rules/engine/run.js';
 
 /** How long after an endpoint answers again a write that it swallowed is still expected to land. */
 const RECHECK_MS = 10_000;

@@ -1,31 +1,14 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 
 import { distinct } from '../../collections.js';
-import type { Problem } from '../../engine/fault.js';
-import type { Secret } from '../../kubernetes/core.js';
+import type { Certificate, KeyPair } from '../../gateway/translation.js';
+import { type Secret, secretText } from '../../kubernetes/core.js';
 import { keyOf } from '../../kubernetes/ref.js';
 import { accepted, type Parsed, refused } from '../../parsed.js';
-import { type Cluster, secretText } from '../cluster.js';
+import type { Cluster } from '../cluster.js';
 import { showKey } from '../references.js';
 import type { Ingress } from '../resources.js';
 import { largerThan, LIMITS, overLimit } from './limits.js';
-
-interface KeyPair {
-  cert: string;
-  key: string;
-  dnsNames: string[];
-}
-
-/** One entry of `spec.tls`. It has a key pair or a problem. */
-export interface Certificate {
-  /** What its ID is made from. */
-  name: string;
-  field: string;
-  /** Empty when the entry lists no host and its Secret cannot be read. */
-  snis: string[];
-  pair?: KeyPair;
-  problem?: Problem;
-}
 
 /** Many Ingresses may share a Secret, and checking a pair costs about a millisecond. */
 const checked = new WeakMap<Secret, Parsed<KeyPair>>();

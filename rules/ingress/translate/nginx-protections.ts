@@ -1,5 +1,5 @@
-import { sameJson } from '../../json.js';
 import type { Problem } from '../../engine/fault.js';
+import { sameJson } from '../../json.js';
 import type { Ingress } from '../resources.js';
 import { ANNOTATION_PREFIX, type AnnotationName, type Annotations, itemsOf } from './annotations.js';
 

@@ -2,10 +2,11 @@ import type { Problem } from '../../engine/fault.js';
 import type { Correction, CorrectionName } from '../../gateway/corrections.js';
 import type { JsonObject } from '../../json.js';
 import { keyOf, parseKey } from '../../kubernetes/ref.js';
+import { bracketed, type Endpoint, type EndpointSlice, type ServicePort } from '../../kubernetes/service.js';
 import { compareText, quote } from '../../text.js';
 import type { Cluster } from '../cluster.js';
 import { backendNamespaceOf, showKey } from '../references.js';
-import type { Endpoint, EndpointSlice, Ingress, ServiceBackend, ServicePort } from '../resources.js';
+import type { Ingress, ServiceBackend } from '../resources.js';
 import { ALLOWED_NAMESPACES } from './annotation-keys.js';
 import { badAnnotation, itemsOf } from './annotations.js';
 import type { Path } from './paths.js';
@@ -91,11 +92,6 @@ export function isReady({ conditions }: Endpoint): boolean {
 
 export function isDraining({ conditions }: Endpoint): boolean {
   return conditions?.serving === true && conditions.terminating === true;
-}
-
-/** An IPv6 address needs brackets, in a node as in a URL. */
-export function bracketed(host: string): string {
-  return host.includes(':') ? `[${host}]` : host;
 }
 
 function node(host: string, port: number): JsonObject {

@@ -1,9 +1,9 @@
 import type { Problem } from '../../engine/fault.js';
 import { isObject, type JsonObject, ownValue } from '../../json.js';
-import type { Secret } from '../../kubernetes/core.js';
+import { type Secret, secretText } from '../../kubernetes/core.js';
 import { keyOf } from '../../kubernetes/ref.js';
 import { quote } from '../../text.js';
-import { type Cluster, secretText } from '../cluster.js';
+import type { Cluster } from '../cluster.js';
 import { pluginConfigsOf, showKey } from '../references.js';
 import type { Ingress, PluginConfig } from '../resources.js';
 import type { Plugin, Plugins } from './annotation-plugins.js';

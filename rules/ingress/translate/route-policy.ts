@@ -1,9 +1,10 @@
 import type { Problem } from '../../engine/fault.js';
+import { NETWORKING_GROUP } from '../../gateway/resources.js';
 import type { Json } from '../../json.js';
 import { keyOf } from '../../kubernetes/ref.js';
 import { compareText, quote, someOf } from '../../text.js';
 import { ingressTargetsOf } from '../references.js';
-import { NETWORKING_GROUP, type RoutePolicy } from '../resources.js';
+import type { RoutePolicy } from '../resources.js';
 import { excessOf, judgedOnce, LIMITS, overLimit } from './limits.js';
 import { isMalformed } from './pattern.js';
 

@@ -1,11 +1,9 @@
-import type { Problem } from '../../engine/fault.js';
+import { ownerLabels } from '../../gateway/ownership.js';
+import type { Routes, Slot } from '../../gateway/translation.js';
 import { compact, type Json, type JsonObject, unlessEmpty } from '../../json.js';
 import { keyOf, targetOf } from '../../kubernetes/ref.js';
-import type { Cluster } from '../cluster.js';
-import type { BackendRef } from '../../gateway/backend.js';
-import type { Correction } from '../../gateway/corrections.js';
-import { ownerLabels } from '../../gateway/ownership.js';
 import { backendRefOf } from '../backends.js';
+import type { Cluster } from '../cluster.js';
 import type { Ingress } from '../resources.js';
 import { unknownKeys } from './annotation-keys.js';
 import { annotationPlugins, type Plugin } from './annotation-plugins.js';
@@ -29,25 +27,6 @@ const TOO_LARGE = overLimit(
   `the sum of its routes, each with its plugins and conditions, ${largerThan(LIMITS.totalBytes)}`,
   'Give it fewer paths, or smaller plugins and policies.',
 );
-
-/** One path's three objects, without the ID that joins them: that depends on what a gateway already holds. */
-export interface Slot {
-  name: string;
-  backend: BackendRef;
-  upstream: JsonObject;
-  service: JsonObject;
-  route: JsonObject;
-  corrections: Correction[];
-}
-
-export interface Routes {
-  slots: Slot[];
-  /** False when the routes lack something that was asked for. Then only their nodes may be used. */
-  isPublishable: boolean;
-  problems: Problem[];
-  /** Where each plugin was asked for, by its name. */
-  pluginSources: ReadonlyMap<string, string>;
-}
 
 /** Translates an Ingress's paths. The result holds secret values. */
 export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precedence = new Map()): Routes {

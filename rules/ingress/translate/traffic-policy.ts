@@ -3,10 +3,11 @@ import { parseDuration } from '../../duration.js';
 import type { Problem } from '../../engine/fault.js';
 import { compact, type Json, type JsonObject, unlessEmpty } from '../../json.js';
 import { keyOf } from '../../kubernetes/ref.js';
+import type { Service } from '../../kubernetes/service.js';
 import { quote } from '../../text.js';
 import type { Cluster } from '../cluster.js';
-import { serviceTargetsOf, type PolicyTarget } from '../references.js';
-import type { Service, Thresholds, TrafficPolicy } from '../resources.js';
+import { type PolicyTarget, serviceTargetsOf } from '../references.js';
+import type { Thresholds, TrafficPolicy } from '../resources.js';
 import { excessOf, judgedOnce, overLimit } from './limits.js';
 import type { Backend } from './nodes.js';
 

@@ -1,18 +1,18 @@
 import type { Problem } from '../../engine/fault.js';
+import type { Correction, CorrectionName } from '../../gateway/corrections.js';
+import { UPSTREAM_LABELS } from '../../gateway/ownership.js';
 import { compact, type Fields, isObject, type JsonObject } from '../../json.js';
 import { quote } from '../../text.js';
 import type { Cluster } from '../cluster.js';
-import type { Correction, CorrectionName } from '../../gateway/corrections.js';
-import { UPSTREAM_LABELS } from '../../gateway/ownership.js';
 import { type AnnotationName, type Annotations, badAnnotation, integerOf } from './annotations.js';
 import type { Backend } from './nodes.js';
 import {
   isTls,
   malformedDuration,
   oversizedPolicy,
-  unappliedTls,
   policyFields,
   timeouts,
+  unappliedTls,
   winnerFor,
 } from './traffic-policy.js';
 

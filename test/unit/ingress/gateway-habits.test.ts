@@ -3,8 +3,8 @@ import { describe, expect, test, vi } from 'vitest';
 import { openForWriting } from '../../../activities/gateway/open.js';
 import { refreshNodes } from '../../../activities/gateway/refresh-nodes.js';
 import { syncGateway } from '../../../activities/gateway/sync-gateway.js';
-import { adminAccessOf } from '../../../rules/ingress/admin-access.js';
-import { DEFAULT_SETTINGS } from '../../../rules/ingress/settings.js';
+import { adminAccessOf } from '../../../rules/gateway/admin-access.js';
+import { DEFAULT_SETTINGS } from '../../../rules/gateway/settings.js';
 import { createAuthority, LOOPBACK } from '../../../sandbox/certificates.js';
 import {
   gatewayProxy,

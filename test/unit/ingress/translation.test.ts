@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 
-import { OurClasses } from '../../../rules/ingress/classes.js';
+import { OurClasses } from '../../../rules/gateway/classes.js';
 import { shortId } from '../../../rules/gateway/ids.js';
 import {
   CONTROLLER,

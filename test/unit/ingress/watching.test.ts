@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 
-import { DEFAULT_SETTINGS } from '../../../rules/ingress/settings.js';
+import { DEFAULT_SETTINGS } from '../../../rules/gateway/settings.js';
 import { INGRESS_KIND } from '../../../rules/ingress/source.js';
 import { keyOf, refOf } from '../../../rules/kubernetes/ref.js';
 import { Store } from '../../../watcher/engine/cache.js';

@@ -5,7 +5,7 @@ import { openForWriting } from '../../../activities/gateway/open.js';
 import { planGateways } from '../../../activities/gateway/plan.js';
 import { refreshNodes } from '../../../activities/gateway/refresh-nodes.js';
 import { syncGateway } from '../../../activities/gateway/sync-gateway.js';
-import type { IngressSettings } from '../../../rules/ingress/settings.js';
+import type { IngressSettings } from '../../../rules/gateway/settings.js';
 import { refOf } from '../../../rules/kubernetes/ref.js';
 import type { StandInOptions } from '../../../sandbox/apisix/stand-in.js';
 import { Store } from '../../../watcher/engine/cache.js';

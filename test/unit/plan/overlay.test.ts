@@ -6,10 +6,11 @@ import { type KubeReader, listAll } from '../../../clients/kubernetes/reader.js'
 import { EMPTY_CLUSTER } from '../../../clients/manifests/overlay-reader.js';
 import { overlayOf } from '../../../clients/manifests/overlay.js';
 import { CHILDREN, PARENTS } from '../../../rules/external-secrets/resources.js';
-import { INGRESSES, SERVICES } from '../../../rules/ingress/resources.js';
+import { INGRESSES } from '../../../rules/ingress/resources.js';
 import { NAMESPACES, SECRETS } from '../../../rules/kubernetes/core.js';
 import { keyOf } from '../../../rules/kubernetes/ref.js';
 import { metadataOf } from '../../../rules/kubernetes/resource.js';
+import { SERVICES } from '../../../rules/kubernetes/service.js';
 import { parseManifests } from '../../../rules/manifests/parse.js';
 import { packagePath } from '../../../sandbox/paths.js';
 

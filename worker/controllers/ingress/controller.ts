@@ -1,16 +1,7 @@
-import {
-  APISIX_GROUP,
-  ENDPOINT_SLICES,
-  GATEWAY_PROXIES,
-  INGRESS_CLASSES,
-  INGRESSES,
-  NETWORKING_GROUP,
-  PLUGIN_CONFIGS,
-  ROUTE_POLICIES,
-  SERVICES,
-  TRAFFIC_POLICIES,
-} from '../../../rules/ingress/resources.js';
+import { APISIX_GROUP, GATEWAY_PROXIES, INGRESS_CLASSES, NETWORKING_GROUP } from '../../../rules/gateway/resources.js';
+import { INGRESSES, PLUGIN_CONFIGS, ROUTE_POLICIES, TRAFFIC_POLICIES } from '../../../rules/ingress/resources.js';
 import { LEASES, SECRETS } from '../../../rules/kubernetes/core.js';
+import { ENDPOINT_SLICES, SERVICES } from '../../../rules/kubernetes/service.js';
 import type { Controller } from '../../controller.js';
 import { flagValuesOf, readGoConfig } from './config-file.js';
 import { INGRESS_FLAGS } from './flags.js';

@@ -1,11 +1,11 @@
 import { parseDuration } from '../../../rules/duration.js';
-import { normalAddress } from '../../../rules/ingress/admin-access.js';
+import { normalAddress } from '../../../rules/gateway/admin-access.js';
 import {
   DEFAULT_SETTINGS,
   GATEWAY_MODES,
   type GatewayMode,
   type IngressSettings,
-} from '../../../rules/ingress/settings.js';
+} from '../../../rules/gateway/settings.js';
 import { isDnsLabel } from '../../../rules/kubernetes/names.js';
 import { accepted, type Parsed, refused } from '../../../rules/parsed.js';
 import { quote } from '../../../rules/text.js';

@@ -1,16 +1,22 @@
 import { oldestFirst } from '../collections.js';
 import type { Problem } from '../engine/fault.js';
-import { CLASS_MISSING } from '../gateway/verdict.js';
 import { unlessEmpty } from '../json.js';
+import type { KubeObject } from '../kubernetes/object.js';
 import { keyOf, type ObjectRef } from '../kubernetes/ref.js';
 import { quote } from '../text.js';
-import { APISIX_GROUP, type Ingress, type IngressClass } from './resources.js';
+import { APISIX_GROUP, type IngressClass } from './resources.js';
+import { CLASS_MISSING } from './verdict.js';
 
 const CLASS_ANNOTATION = 'kubernetes.io/ingress.class';
 const DEFAULT_CLASS_ANNOTATION = 'ingressclass.kubernetes.io/is-default-class';
 const PROXY_NAMESPACE_ANNOTATION = 'apisix.apache.org/parameters-namespace';
 
-/** Where an Ingress of ours belongs. A class without GatewayProxy parameters leads to no gateway. */
+/** An object that names its class as an Ingress does. */
+interface Classed extends KubeObject {
+  spec?: { ingressClassName?: string };
+}
+
+/** Where an owner of ours belongs. A class without GatewayProxy parameters leads to no gateway. */
 export interface Placement {
   className: string;
   /** The GatewayProxy's `namespace/name`. It need not exist. */
@@ -37,8 +43,8 @@ export class OurClasses {
     return name ? this.#byName.get(name) : this.#default;
   }
 
-  place(ingress: Ingress): Placement | undefined {
-    return this.placeNamed(classNameOf(ingress));
+  place(object: Classed): Placement | undefined {
+    return this.placeNamed(classNameOf(object));
   }
 
   placeNamed(name: string | undefined): Placement | undefined {
@@ -70,7 +76,7 @@ export class OurClasses {
   }
 }
 
-export function classNameOf({ metadata, spec }: Ingress): string | undefined {
+export function classNameOf({ metadata, spec }: Classed): string | undefined {
   return unlessEmpty(spec?.ingressClassName) ?? unlessEmpty(metadata.annotations?.[CLASS_ANNOTATION]);
 }
 
@@ -82,7 +88,7 @@ export function proxyOf({ metadata, spec }: IngressClass): ObjectRef | undefined
   return { namespace: namespace ?? 'default', name: parameters.name };
 }
 
-/** Why an Ingress of ours has no gateway to go to. */
+/** Why an owner of ours has no gateway to go to. */
 export function noGateway({ className, proxy }: Placement): Problem {
   if (proxy === undefined) {
     return {

@@ -1,15 +1,14 @@
 import { distinct, oldestFirst } from '../collections.js';
 import type { Problem } from '../engine/fault.js';
-import { type GatewayRecord, writerId } from '../gateway/record.js';
 import { unlessEmpty } from '../json.js';
-import type { Secret } from '../kubernetes/core.js';
+import { type Secret, secretText } from '../kubernetes/core.js';
 import { keyOf } from '../kubernetes/ref.js';
+import { bracketed, type EndpointSlice, type Service } from '../kubernetes/service.js';
 import { quote } from '../text.js';
 import type { OurClasses } from './classes.js';
-import { secretText } from './cluster.js';
-import type { EndpointSlice, GatewayProxy, Service } from './resources.js';
+import { type GatewayRecord, writerId } from './record.js';
+import type { GatewayProxy } from './resources.js';
 import { GATEWAY_MODES, type GatewayMode, type IngressSettings } from './settings.js';
-import { bracketed } from './translate/nodes.js';
 
 const CONTROL_PLANE = 'spec.provider.controlPlane';
 const DEFAULT_ADMIN_PORT = 9180;
@@ -162,4 +161,14 @@ export function adminNamesOf(proxy: GatewayProxy, { gatewayAddresses }: IngressS
 
 function invalid(message: string): Problem {
   return { reason: 'InvalidGatewayProxy', message, fix: 'Correct the GatewayProxy.' };
+}
+
+/** Where the published Service may be for an Ingress of this namespace, in the order to try. */
+export function publishedServicesOf({ metadata, spec }: GatewayProxy, namespace?: string): string[] {
+  const published = spec?.publishService;
+  if (!published || spec.statusAddress?.length) return [];
+  if (published.includes('/')) return [published];
+  return distinct(
+    [namespace ?? metadata.namespace, metadata.namespace].map((at) => keyOf({ namespace: at, name: published })),
+  );
 }
