@@ -8,6 +8,7 @@ import type { SourceObject } from '../../rules/gateway/source.js';
 import { parseKey, type Target, targetOf } from '../../rules/kubernetes/ref.js';
 import { type Context, type Directory, readDirectory } from './open.js';
 import { getOwners, sourceOf } from './read-owners.js';
+import { translateAlone } from './translate.js';
 
 /** Enough to act on, and small in history. */
 const MOST_PROBLEMS = 10;
@@ -35,17 +36,9 @@ export async function resolveOwner(context: Context, target: Target): Promise<Re
 /** Translates an owner and throws the result away, for what is wrong with it. */
 export async function checkOwner(context: Context, target: Target): Promise<Problem[]> {
   const { owner, classes } = await readOwner(context, target);
-  const source = sourceOf(context, ownerKey(target));
-  if (!owner || !source) return [];
+  const translation = owner && (await translateAlone(context, classes, owner));
+  if (!owner || !translation) return [];
   const { key, object } = owner;
-  const translation = await source.translate(context.kube, {
-    settings: context.settings,
-    classes,
-    objects: [object],
-    contenders: [object],
-    held: [],
-    purpose: { type: 'check' },
-  });
   const [routes, certificates] = [translation.routes(object), translation.certificates(object)];
   const backends = translation.backends(parseOwner(key), true);
   return problemsOf({ owner: key, action: 'serve', routes, certificates, backends }).slice(0, MOST_PROBLEMS);

@@ -3,17 +3,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { GatewayReader, Selection } from '../../clients/apisix/endpoint.js';
 import { distinct } from '../../rules/collections.js';
 import { publishedServicesOf } from '../../rules/gateway/admin-access.js';
-import { withRivals } from '../../rules/gateway/claims.js';
+import { ANY_NAME, nameClaims, withRivals } from '../../rules/gateway/claims.js';
 import { needsCount } from '../../rules/gateway/departures.js';
 import { longId, shortId } from '../../rules/gateway/ids.js';
 import { SLOT_KINDS } from '../../rules/gateway/objects.js';
 import { parseOwner } from '../../rules/gateway/owner.js';
 import { RECORD_KIND, recordId } from '../../rules/gateway/record.js';
-import type { OwnerIndex } from '../../rules/gateway/source.js';
-import type { Context, Gateway, Outage } from './open.js';
+import type { OwnerIndex, SourceObject } from '../../rules/gateway/source.js';
+import type { Context, Directory, Gateway, Outage } from './open.js';
 import { readingsOf, type Visit, visitEndpoints } from './read-gateway.js';
 import { getOwners, type Owners, sourceOf } from './read-owners.js';
 import { claimsOf, type Survey, surveyOf } from './survey.js';
+import { translateAlone } from './translate.js';
 
 /** Past this many owners, one list costs less than the requests for each. */
 const MOST_OWNERS = 20;
@@ -41,6 +42,7 @@ export async function surveyChanged<Endpoint extends GatewayReader>(
   const owners = { objects, sources: [...context.sources], unread: [] };
   const claiming = (claim: string): string[] => index.claiming(gateway.key, claim);
 
+  await learnServerNames(context, gateway, objects);
   let keys = withRivals(changed, (key) => objects.get(key)?.claims ?? [], claiming);
   let { endpoints } = gateway;
   // What a rival claims, and what the gateway still holds for an owner, can each bring in further rivals.
@@ -49,6 +51,7 @@ export async function surveyChanged<Endpoint extends GatewayReader>(
     if (keys.size + fronts.length > MOST_OWNERS) return undefined;
     const unread = [...keys, ...fronts].filter((key) => !changed.includes(key) && !objects.has(key));
     for (const [key, object] of await getOwners(context, unread)) objects.set(key, object);
+    await learnServerNames(context, gateway, objects);
 
     const selection = selectionOf(context, [...keys], objects);
     const visits = await visitEndpoints(endpoints, outages, selection);
@@ -75,6 +78,17 @@ async function getIndexedOwners(
     await sleep(CATCH_UP_MS * tries);
   }
   return undefined;
+}
+
+/** An owner whose Secret alone names its hosts would be a rival of all who have certificates, until that is read. */
+async function learnServerNames(context: Context, { classes }: Directory, objects: Owners['objects']): Promise<void> {
+  const unknown = [...objects.values()].filter(({ claims }) => claims.includes(ANY_NAME));
+  const learn = async (owner: SourceObject) => {
+    const certificates = (await translateAlone(context, classes, owner))?.certificates(owner.object) ?? [];
+    const others = owner.claims.filter((claim) => claim !== ANY_NAME);
+    objects.set(owner.key, { ...owner, claims: [...others, ...nameClaims(certificates.flatMap(({ snis }) => snis))] });
+  };
+  await Promise.all(unknown.map(learn));
 }
 
 /** The owners in front of the gateway's published Service, whose addresses those behind it inherit. */

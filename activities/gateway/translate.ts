@@ -2,14 +2,17 @@ import type { GatewayReader } from '../../clients/apisix/endpoint.js';
 import { oldestFirst } from '../../rules/collections.js';
 import type { Problem } from '../../rules/engine/fault.js';
 import { pauseOf } from '../../rules/engine/pause.js';
+import type { OurClasses } from '../../rules/gateway/classes.js';
 import type { Intent } from '../../rules/gateway/decide.js';
 import type { Following } from '../../rules/gateway/keep-routes.js';
 import { isOnItsWayOut } from '../../rules/gateway/membership.js';
 import { ownerKey, parseOwner } from '../../rules/gateway/owner.js';
+import type { SourceObject } from '../../rules/gateway/source.js';
 import type { StatusChange } from '../../rules/gateway/translation.js';
 import type { KubeObject } from '../../rules/kubernetes/object.js';
 import { targetOf } from '../../rules/kubernetes/ref.js';
 import type { Context, Gateway } from './open.js';
+import { sourceOf } from './read-owners.js';
 import type { Purpose, Translation } from './source.js';
 import type { Survey } from './survey.js';
 
@@ -61,6 +64,7 @@ export class Translations {
   /** What is to become of each decided owner, in the order in which they win a contest. */
   intents({ removed, honourPause }: { removed: ReadonlySet<string>; honourPause: boolean }): Intent[] {
     const now = Date.now();
+    const isTakeover = this.survey.records.length === 0;
     const owners = [...this.survey.decided].map(([owner, membership]) => ({
       owner,
       membership,
@@ -79,11 +83,18 @@ export class Translations {
       if (membership.type === 'paused' || (honourPause && object && pauseOf(object, now)))
         return { owner, action: 'freeze' };
       if (membership.type !== 'member' || !object) {
-        return { owner, action: isOnItsWayOut(membership) ? 'retire' : 'keep', ...this.following(owner) };
+        return { owner, action: isOnItsWayOut(membership) ? 'retire' : 'keep', ...this.following(owner), isTakeover };
       }
       const translation = this.#of(owner);
       const [routes, certificates] = [translation.routes(object), translation.certificates(object)];
-      return { owner, action: 'serve', routes, certificates, backends: translation.backends(parseOwner(owner), true) };
+      return {
+        owner,
+        action: 'serve',
+        routes,
+        certificates,
+        backends: translation.backends(parseOwner(owner), true),
+        isTakeover,
+      };
     });
   }
 
@@ -131,6 +142,16 @@ export class Translations {
     if (!translation) throw new Error('an owner was decided whose kind was not read');
     return translation;
   }
+}
+
+/** Translates one owner with no gateway in view, for what it asks for and what is wrong with it. */
+export async function translateAlone(
+  context: Context,
+  classes: OurClasses,
+  { key, object }: SourceObject,
+): Promise<Translation | undefined> {
+  const request = { settings: context.settings, classes, objects: [object], contenders: [object], held: [] };
+  return sourceOf(context, key)?.translate(context.kube, { ...request, purpose: { type: 'check' } });
 }
 
 interface ReadOptions {

@@ -6,6 +6,8 @@ import { serviceOf } from './slots.js';
 // server name for certificates. So a change needs a look at the owners that share its claims, and at no others.
 // Whoever cannot say what it wants claims `any` of a group, and is then a rival of all who claim `some` of it.
 
+export const ANY_NAME = 'any name';
+
 /** @param mayTakeAny True for a route that can contest any path of its hosts, as a pattern can. */
 export function routeClaims(hosts: readonly string[], uris: readonly string[], mayTakeAny = false): string[] {
   return (hosts.length > 0 ? hosts : ['']).flatMap((host) => [
@@ -18,7 +20,7 @@ export function routeClaims(hosts: readonly string[], uris: readonly string[], m
 
 /** @param serverNames `unknown` for a certificate whose names only its Secret tells. */
 export function nameClaims(serverNames: readonly string[] | 'unknown'): string[] {
-  return ['some name', ...(serverNames === 'unknown' ? ['any name'] : serverNames.map((name) => `name ${name}`))];
+  return ['some name', ...(serverNames === 'unknown' ? [ANY_NAME] : serverNames.map((name) => `name ${name}`))];
 }
 
 export function heldClaims(held: Holdings): string[] {

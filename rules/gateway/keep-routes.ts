@@ -13,6 +13,8 @@ import type { Routes, Slot } from './translation.js';
 export interface Following {
   routes?: Routes;
   backends: Backends;
+  /** The gateway has no record yet. Whoever wrote to it until now sent each path to today's backend. */
+  isTakeover?: boolean;
 }
 
 /** The routes in `held`, with what they refer to, as they are but for their nodes. */
@@ -36,7 +38,7 @@ export function keptRoutes(held: Holdings, following: Following, comparer: Compa
       : held.upstreams.get(serviceId);
 
     const isAsAsked = current && following.routes?.isPublishable && protectsAlike(route, current, comparer);
-    const followed = upstream && withLiveNodes(upstream, following.backends, current, isAsAsked === true);
+    const followed = upstream && withLiveNodes(upstream, following, current, isAsAsked === true);
     const corrections: Difference['corrections'] = [
       { name: 'BackendLabel', kind: 'upstreams', theirs: { labels: upstream?.labels } },
     ];
@@ -58,12 +60,13 @@ export function keptRoutes(held: Holdings, following: Following, comparer: Compa
  */
 function withLiveNodes(
   upstream: JsonObject,
-  backends: Backends,
+  { backends, isTakeover }: Following,
   current: Slot | undefined,
   isAsAsked: boolean,
 ): JsonObject | undefined {
-  const backend =
-    labelledBackend(upstream) ?? (isAsAsked ? current?.backend : backends.identify(upstream.nodes, current?.backend));
+  const identified = () =>
+    backends.identify(upstream.nodes, current?.backend) ?? (isTakeover ? current?.backend : undefined);
+  const backend = labelledBackend(upstream) ?? (isAsAsked ? current?.backend : identified());
   const nodes = backend && backends.nodesOf(backend);
   return backend && nodes && withBackend({ ...upstream, nodes }, backend);
 }

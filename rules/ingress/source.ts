@@ -9,6 +9,7 @@ import { pluginConfigsOf, servicesOf, tlsSecretsOf } from './references.js';
 import { type Ingress, INGRESSES } from './resources.js';
 import { isMeantForUs } from './translate/annotation-keys.js';
 import { serverNames } from './translate/certificates.js';
+import { LIMITS } from './translate/limits.js';
 import { isNginxProtection } from './translate/nginx-protections.js';
 import { pathsOf } from './translate/paths.js';
 
@@ -25,7 +26,11 @@ export const INGRESS_KIND: SourceKind<Ingress> = {
   },
 
   outline(ingress) {
-    const [className, paths, tls] = [classNameOf(ingress), pathsOf(ingress), ingress.spec?.tls ?? []];
+    const [className, paths, tls] = [
+      classNameOf(ingress),
+      pathsOf(ingress),
+      (ingress.spec?.tls ?? []).slice(0, LIMITS.entries),
+    ];
     const read = Object.entries(ingress.metadata.annotations ?? {}).filter(
       ([key]) => (isMeantForUs(key) && key !== PAUSED && key !== PAUSED_UNTIL) || isNginxProtection(key),
     );

@@ -212,6 +212,18 @@ describe.for(MODES)('in mode %s', (mode) => {
     expect(cluster.find('GatewayProxy', 'main').metadata.annotations).toEqual({});
   });
 
+  test('an Ingress that a takeover blocks while it has no pods follows those that come later', async (context) => {
+    const { sync, refresh, cluster, gateway, held, reach } = await createWorld(context, { mode });
+    await sync(workload('web'), at('shop'));
+    const [{ id }] = gateway.list('upstreams');
+    gateway.put('upstreams', { ...held('upstreams', id), labels: { 'managed-by': 'apisix-ingress-controller' } });
+    gateway.remove('plugin_configs', gateway.list('plugin_configs')[0].id);
+    await sync(at('shop', { annotations: { 'auth-typo': 'keyAuth' } }));
+    cluster.apply(slice('web', [POD]));
+    await refresh('shop');
+    expect(reach('/shop')).toBe(POD);
+  });
+
   describe.for(['labelled', 'as the Go controller wrote it'])('a kept route whose upstream is %s', (form) => {
     async function served(context) {
       const world = await createWorld(context, { mode });

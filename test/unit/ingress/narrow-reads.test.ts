@@ -26,6 +26,19 @@ test('an edit and a deletion list neither the Ingresses nor the gateway, even on
   expect(gateway.requests.filter(({ path }) => path.split('/').length < 5 && !path.includes('?name='))).toEqual([]);
 });
 
+test("a neighbour's certificate that lists no host makes no edit list the Ingresses", async (context) => {
+  const { sync, syncOnly, cluster, gateway } = await createWorld(context);
+  const secure = (name, secretName) =>
+    ingress(name, { paths: [{ path: `/${name}` }], tls: [{ hosts: [`${name}.example.com`], secretName }] });
+  const many = Array.from({ length: 30 }, (_, index) => secure(`n${index}`, 'tls-0'));
+  await sync(web, secrets, many, ingress('hostless', { tls: [{ secretName: 'tls-0' }] }));
+  const pages = vi.spyOn(cluster, 'pages');
+  cluster.apply(secure('n1', 'tls-1'));
+  await syncOnly('n1');
+  expect(gateway.certificate('n1.example.com').cert).toBe(keyPair(...HOSTS).cert);
+  expect(pages.mock.calls.filter(([{ kind }]) => kind === 'Ingress')).toEqual([]);
+});
+
 test('syncing only what changed leaves a sync of everything nothing to do', async (context) => {
   const path = fc.record({
     host: fc.constantFrom(...HOSTS, undefined),
