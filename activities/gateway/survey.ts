@@ -36,7 +36,11 @@ export async function surveyWhole(
   const { objects, held, decided: all } = survey;
   // A standalone instance turns ready on its first document, so that has to be whole.
   const needsAll = readings.some(({ isBlank }) => isBlank);
-  const first = [...all].flatMap(([key, { type }]) => (needsAll || type !== 'member' || isInScope(key) ? key : []));
+  // What is wrong with the proxy's addresses shows only on a member, so one is always decided.
+  const sample = [...all].find(([, { type }]) => type === 'member')?.[0];
+  const first = [...all].flatMap(([key, { type }]) =>
+    needsAll || type !== 'member' || key === sample || isInScope(key) ? key : [],
+  );
   if (first.length === all.size) return survey;
 
   const claims = new Map([...all.keys()].map((key) => [key, claimsOf(key, { objects, held })]));

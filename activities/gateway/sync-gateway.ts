@@ -33,6 +33,7 @@ import { type Survey, surveyWhole } from './survey.js';
 import { Translations } from './translate.js';
 
 const MOST_PROBLEMS = 20;
+const MOST_HELD_OWNERS = 50;
 
 /** Every batch lists the gateway. So that the total stays linear, a large change is cut into a fixed number of them. */
 const SMALLEST_BATCH = 500;
@@ -66,6 +67,8 @@ export interface Synced extends BatchReport {
   after?: string;
   /** More owners' runs have news than should be woken at once. The sweep wakes them one by one. */
   needsSweep?: boolean;
+  /** The owners whose deletion the guard holds. Unset unless all were looked at. */
+  heldOwners?: string[] | 'many';
   hasStalePolicies: boolean;
 }
 
@@ -156,6 +159,7 @@ async function writeGateway(
   const report = reportBatch(results, { intents: wanted.intents, memberships: survey.decided, isInScope });
   const pending = [...(departures?.pending ?? [])].map(([key, problem]) => ({ key, problem }));
   const problems = [departures?.held, globals?.problems, report.problems, addresses.problems, survey.unread];
+  const held = [...(departures?.leaving ?? [])].filter((owner) => !departures?.admitted.has(owner));
   const synced: Synced = {
     type: 'synced',
     ...report,
@@ -168,6 +172,7 @@ async function writeGateway(
     needsSweep:
       report.faults.length > MOST_OWN_RUNS ||
       [...removed].some((owner) => survey.decided.get(owner)?.type === 'stranded'),
+    heldOwners: survey.selection ? undefined : held.length > MOST_HELD_OWNERS ? 'many' : held,
     hasStalePolicies: translations.policyStatuses().length > 0,
   };
   return { type: 'written', synced, statuses: addresses.changes };

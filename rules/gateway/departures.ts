@@ -1,6 +1,6 @@
 import { distinct } from '../collections.js';
 import type { Problem } from '../engine/fault.js';
-import { decideGuard, type Deletion, type GuardDecision, heldDeletions, MAX_DELETIONS } from '../engine/guard.js';
+import { decideGuard, type Deletion, type GuardDecision, MAX_DELETIONS } from '../engine/guard.js';
 import type { Portion } from '../engine/portion.js';
 import { keyOf } from '../kubernetes/ref.js';
 import { someOf } from '../text.js';
@@ -66,7 +66,7 @@ export function needsCount(
   { proxy, isUsed, defaultLimit, mark }: Pick<DepartureInputs, 'proxy' | 'isUsed' | 'defaultLimit' | 'mark'>,
   memberships: readonly Membership[],
 ): boolean {
-  if (!isUsed || mark.isShut || mark.mayHoldOrphans || heldDeletions(proxy) !== undefined) return true;
+  if (!isUsed || mark.isShut || mark.mayHoldOrphans) return true;
   const hasLimit = defaultLimit !== undefined || proxy.metadata.annotations?.[MAX_DELETIONS] !== undefined;
   return memberships.some((each) => isLeaving(each) && (hasLimit || each.type !== 'deleted'));
 }

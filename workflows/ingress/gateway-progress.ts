@@ -19,6 +19,8 @@ export interface GatewayMemory {
   behind: string[];
   /** When to compare everything again, in case a write that got no answer arrives late. Epoch milliseconds. */
   recheckAt?: number;
+  /** What blocks the proxy. Of all owners, only a change of one in `heldOwners` can clear it. */
+  blockedOn?: { problems: Problem[]; heldOwners: string[] };
 }
 
 export type Work = Pick<SyncRequest, 'owners' | 'withProxy' | 'after'>;
@@ -38,19 +40,25 @@ export class GatewayProgress {
   #isApplied = false;
   #isUncertain = false;
   #needsSweep = false;
+  #heldOwners: string[] | undefined;
   #recheckAt: number | undefined;
 
   constructor(
     private readonly scope: GatewayScope,
-    { behind, recheckAt }: GatewayMemory,
+    { behind, recheckAt, blockedOn }: GatewayMemory,
     now: number,
   ) {
     this.suspects = [...new Set([...behind, ...scope.behind])];
     this.#behind = new Map(this.suspects.map((address) => [address, undefined]));
     const isRecheckDue = this.suspects.length === 0 && (recheckAt ?? Infinity) <= now;
     this.#recheckAt = isRecheckDue ? undefined : recheckAt;
+    // A pass that no owner woke is the blocked run's own second look.
+    const mayBeCleared =
+      scope.owners.length === 0 || scope.owners.some((owner) => blockedOn?.heldOwners.includes(owner));
+    const withProxy = scope.proxy || (blockedOn !== undefined && mayBeCleared);
     if (scope.everything || isRecheckDue) this.add({});
-    else if (scope.proxy || scope.owners.length > 0) this.add({ owners: scope.owners, withProxy: scope.proxy });
+    else if (withProxy || scope.owners.length > 0) this.add({ owners: scope.owners, withProxy });
+    if (blockedOn && !withProxy && !scope.everything) this.#noteProblems(blockedOn.problems, blockedOn.heldOwners);
     this.hasStalePolicies = scope.policies;
   }
 
@@ -79,7 +87,12 @@ export class GatewayProgress {
     for (const { owner, problem } of result.faults) this.#faults.set(owner, problem);
     for (const owner of result.displaced) this.#displaced.add(owner);
     for (const { key, problem } of result.unfinished) this.#unfinished.set(key, problem ?? RACED);
-    for (const problem of result.problems) this.#problems.set(problem.message, problem);
+    // A look at everything replaces what was remembered.
+    if (result.heldOwners && work.after === undefined) this.#problems.clear();
+    this.#noteProblems(
+      result.problems,
+      result.heldOwners === 'many' ? undefined : (result.heldOwners ?? this.#heldOwners),
+    );
   }
 
   /** Wakes for the owners that have something new to report. One that waits for its verdict will hear anyway. */
@@ -113,11 +126,13 @@ export class GatewayProgress {
   /** The keys that stay in scope. */
   unfinishedKeys(): string[] {
     const keys = [...this.#unfinished.keys()].map((key) => (key ? changedKey(key) : PROXY_KEY));
-    return this.#problems.size > 0 ? [PROXY_KEY, ...keys] : keys;
+    return this.#problems.size > 0 && !this.#heldOwners ? [PROXY_KEY, ...keys] : keys;
   }
 
   memory(now: number): GatewayMemory {
-    return { behind: this.behind, recheckAt: this.#nextRecheck(now) };
+    const [problems, heldOwners] = [[...this.#problems.values()], this.#heldOwners];
+    const blockedOn = problems.length > 0 && heldOwners ? { problems, heldOwners } : undefined;
+    return { behind: this.behind, recheckAt: this.#nextRecheck(now), blockedOn };
   }
 
   outcome(now: number): Outcome {
@@ -136,6 +151,11 @@ export class GatewayProgress {
       { reason: 'Confirming', message: 'a write got no answer, so the gateway is compared once more' },
       waitMs,
     );
+  }
+
+  #noteProblems(problems: Problem[], heldOwners: string[] | undefined): void {
+    for (const problem of problems) this.#problems.set(problem.message, problem);
+    this.#heldOwners = heldOwners;
   }
 
   #nextRecheck(now: number): number | undefined {

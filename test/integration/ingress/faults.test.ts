@@ -172,6 +172,25 @@ test('work grows with the change: a bulk creation, an endpoint change and a rest
   expect(gateway.requests.filter(({ path }) => !/^\/apisix\/admin\/\w+\/[\w-]+$/.test(path))).toEqual([]);
   expect(change.requests().filter(({ verb, resource }) => verb === 'list' && resource === 'ingresses')).toEqual([]);
 
+  // One tenant's slip blocks the proxy, and must not make the others' edits list everything.
+  const moved = (name: string, options = {}) => site.ingress(name, { paths: [{ path: `/${name}/moved` }], ...options });
+  await site.apply(moved('n2', { className: 'mistyped' }));
+  await expect.poll(() => site.run('Ingress', 'n2')).toBe('Blocked IngressClassMissing');
+  await expect.poll(() => site.run('GatewayProxy', 'main')).toBe('Blocked DeletionsHeld');
+  // The slip's own passes may still be listing, so each try edits another Ingress.
+  const unedited = names.slice(3);
+  const listsOfAnEdit = async () => {
+    const [name, edit] = [unedited.shift(), sandbox.mark()];
+    await site.apply(moved(name));
+    await expect.poll(() => site.reach(`/${name}`)).toBe(404);
+    return edit.requests().filter(({ verb, resource }) => verb === 'list' && resource === 'ingresses');
+  };
+  await expect.poll(listsOfAnEdit, { interval: 1000 }).toEqual([]);
+  expect(await site.run('GatewayProxy', 'main')).toBe('Blocked DeletionsHeld');
+  await site.apply(moved('n2'));
+  await expect.poll(() => site.reach('/n2')).toBe(404);
+  await sandbox.idle();
+
   await evenkeel.stop();
   gateway.clearRequests();
   const [restart, before] = [sandbox.mark(), new Set((await sandbox.runs()).map(({ runId }) => runId))];
