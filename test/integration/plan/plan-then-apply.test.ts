@@ -9,7 +9,9 @@ import {
   ingressClass,
   keyPair,
   pluginConfig,
+  routePolicy,
   secret,
+  slice,
   tlsSecret,
   trafficPolicy,
 } from '../../support/ingress-manifests.js';
@@ -210,6 +212,41 @@ test('files cannot have a stored Secret sent to an address of their choosing', a
     [],
   ]);
   expect((await planWith('--gateway-address', `${name}/main=${gateway.url}`)).report.complete).toBe(true);
+});
+
+test('objects nested 6,000 deep block only the Ingresses that use them, in a pass and in a plan', async (context) => {
+  const [name, gateway] = [sandbox.uniqueName('deep'), await startGateway({}, context)];
+  const at = (path, annotations = {}) => ingress(path, { className: name, paths: [{ path: `/${path}` }], annotations });
+  const apply = (manifests) => sandbox.kubectl('apply', '-n', name, '-f', writeManifests(sandbox, manifests));
+  await apply(siteManifests(name, gateway));
+
+  // JSON.stringify cannot go this deep, so the nesting is put into its text.
+  const deep = (manifest, open, close) =>
+    writeManifests(sandbox, JSON.stringify(manifest).replace('"DEEP"', `${open.repeat(6000)}1${close.repeat(6000)}`));
+  const files = [
+    deep(pluginConfig('deep', [{ name: 'cors', config: 'DEEP' }], { ingressClassName: name }), '{"a":', '}'),
+    deep(routePolicy('deep', ['gated'], { vars: ['DEEP'] }), '[', ']'),
+  ];
+  for (const file of files) await sandbox.kubectl('create', '-n', name, '-f', file);
+  await apply([at('odd', { 'plugin-config-name': 'deep' }), at('gated'), at('sound')]);
+
+  const reach = (path) => gateway.route({ host: 'shop.example.com', path }).nodes.map(({ host }) => host);
+  await expect.poll(() => reach('/sound')).toEqual(['10.1.0.4']);
+  await apply([slice('web', ['10.1.0.5'])]);
+  await expect.poll(() => ['/sound', '/odd', '/gated'].map(reach)).toEqual([['10.1.0.5'], [], []]);
+  const status = async (kind) => JSON.stringify((await sandbox.cluster.get(`${kind}/${name}/deep`)).status);
+  for (const kind of ['ApisixPluginConfig', 'HTTPRoutePolicy'])
+    await expect.poll(() => status(kind)).toMatch(/32 levels/);
+
+  const blockedIn = async (...args) => {
+    const { report } = await plan(sandbox, ['--controllers', 'ingress', ...args], env);
+    const blocked = report.objects.filter(({ problems }) => problems.some(({ reason }) => reason === 'LimitExceeded'));
+    return [report.complete, ...blocked.map((object) => object.name).sort()];
+  };
+  expect(await blockedIn('--all')).toEqual([true, 'gated', 'odd']);
+  const mended = writeManifests(sandbox, [pluginConfig('deep', [{ name: 'cors' }])]);
+  expect(await blockedIn('-n', name, '-f', mended)).toEqual([true, 'gated']);
+  await sandbox.kubectl('delete', 'gatewayproxy,ingress,apisixpluginconfig,httproutepolicy', '--all', '-n', name);
 });
 
 test('every change for a name too long for the Operator is a correction, its status too', async () => {
