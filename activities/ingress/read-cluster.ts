@@ -9,6 +9,7 @@ import type { IngressSettings } from '../../rules/gateway/settings.js';
 import { hostsIn } from '../../rules/ingress/backends.js';
 import type { Cluster } from '../../rules/ingress/cluster.js';
 import {
+  aliasedServicesOf,
   pluginConfigsOf,
   pluginSecretsOf,
   serviceOfSlice,
@@ -81,12 +82,13 @@ export async function readCluster(reader: KubeReader, request: ClusterRequest): 
     readSlices(reader, backends, request.slicesOf),
     request.attachments ?? readAttachments(reader, ingresses, used, configKeys),
   ]);
+  const aliased = await readByKey(reader, SERVICES, distinct(services.flatMap(aliasedServicesOf)));
   const pluginConfigs = byKey(attachments.pluginConfigs);
   const pluginSecrets = configKeys.flatMap((key) => pluginConfigs.get(key) ?? []).flatMap(pluginSecretsOf);
   return {
     settings,
     classes,
-    services: byKey(services),
+    services: byKey([...aliased, ...services]),
     slices: indexBy(slices, serviceOfSlice),
     secrets: byKey(await getEach(reader, SECRETS, distinct([...certified.flatMap(tlsSecretsOf), ...pluginSecrets]))),
     pluginConfigs,

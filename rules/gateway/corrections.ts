@@ -23,7 +23,10 @@ export const CORRECTIONS = {
   PrefixPath: { reroutes: true, description: 'a Prefix ignores its trailing slash, and an empty path is Prefix /' },
   WildcardHost: { reroutes: true, description: 'a wildcard host matches one label only' },
   ExternalNamePort: { reroutes: true, description: "an ExternalName backend falls back on the Ingress's port" },
-  BackendNamespace: { reroutes: true, description: "svc-namespace needs the Service's or the operator's consent" },
+  BackendNamespace: {
+    reroutes: true,
+    description: "another namespace's Service needs its owner's or the operator's consent",
+  },
   PolicyVars: { reroutes: true, description: 'conditions of an HTTPRoutePolicy that hold numbers are applied' },
   RewritePattern: { reroutes: true, description: 'a rewrite pattern that only PCRE understands is applied' },
   PartialIngress: { reroutes: true, description: 'an Ingress with a broken port or certificate serves the rest' },

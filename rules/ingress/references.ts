@@ -1,7 +1,7 @@
 import { distinct } from '../collections.js';
 import { NETWORKING_GROUP } from '../gateway/resources.js';
 import { keyOf } from '../kubernetes/ref.js';
-import { type EndpointSlice, SERVICE_NAME_LABEL } from '../kubernetes/service.js';
+import { type EndpointSlice, type Service, SERVICE_NAME_LABEL } from '../kubernetes/service.js';
 import { closest } from '../suggest.js';
 import { quote } from '../text.js';
 import type { Ingress, PluginConfig, RoutePolicy, TrafficPolicy } from './resources.js';
@@ -42,6 +42,14 @@ export function pluginConfigsOf(ingress: Ingress): string[] {
 export function pluginSecretsOf({ metadata: { namespace }, spec }: PluginConfig): string[] {
   const enabled = spec?.plugins?.slice(0, LIMITS.plugins).filter(({ enable }) => enable !== false) ?? [];
   return distinct(enabled.flatMap(({ secretRef }) => (secretRef ? keyOf({ namespace, name: secretRef }) : [])));
+}
+
+/** The Service that an ExternalName would resolve to inside the cluster. */
+export function aliasedServicesOf({ spec }: Service): string[] {
+  const host = spec?.type === 'ExternalName' ? (spec.externalName ?? '') : '';
+  const [, name, namespace] =
+    /^(?:[^.]+\.)?([^.]+)\.([^.]+)\.svc(?:\.|$)/.exec(host) ?? /^([^.]+)\.([^.]+)$/.exec(host) ?? [];
+  return name ? [keyOf({ namespace, name })] : [];
 }
 
 export function serviceOfSlice({ metadata: { namespace, labels } }: EndpointSlice): string[] {

@@ -45,6 +45,7 @@ export class Caches implements OwnerIndex {
   /** By kind. */
   readonly #owners: Map<string, Cache<OwnerSummary, OwnerIndexName>>;
   readonly #slices: Cache<SliceSummary, 'service'>;
+  readonly #services: Cache<ServiceSummary, 'aliased'>;
   readonly #classes: Cache<IngressClass>;
   readonly #pluginConfigs: Cache<{ secrets: string[] }, 'secret'>;
   readonly #routePolicies: Policies;
@@ -99,7 +100,12 @@ export class Caches implements OwnerIndex {
       indexes: { service: (kept) => [kept.service] },
       onChange: (change) => tell((to) => to.onSlice(change)),
     });
-    watch({ resource: SERVICES, keep: summarizeService, onChange: (change) => tell((to) => to.onService(change)) });
+    this.#services = watch({
+      resource: SERVICES,
+      keep: summarizeService,
+      indexes: { aliased: (kept) => kept.aliased ?? [] },
+      onChange: (change) => tell((to) => to.onService(change)),
+    });
     watch({
       resource: metadataOf(SECRETS),
       keep: ({ metadata }) => metadata.resourceVersion,
@@ -185,7 +191,8 @@ export class Caches implements OwnerIndex {
   }
 
   usersOfServices(services: string[]): string[] {
-    return this.#lookup('service', services);
+    const aliases = services.flatMap((service) => this.#services.lookup('aliased', service));
+    return this.#lookup('service', [...services, ...aliases]);
   }
 
   usersOfSecret(secret: string): string[] {

@@ -8,9 +8,10 @@ import type { GatewayProxy } from '../../rules/gateway/resources.js';
 import type { IngressSettings } from '../../rules/gateway/settings.js';
 import type { Outline, SourceKind } from '../../rules/gateway/source.js';
 import { addressesOf, externalAddressesOf } from '../../rules/ingress/addresses.js';
-import { serviceOfSlice } from '../../rules/ingress/references.js';
+import { aliasedServicesOf, serviceOfSlice } from '../../rules/ingress/references.js';
 import { ALLOWED_NAMESPACES } from '../../rules/ingress/translate/annotation-keys.js';
 import { isDraining, isReady } from '../../rules/ingress/translate/nodes.js';
+import { unlessEmpty } from '../../rules/json.js';
 import type { KubeObject } from '../../rules/kubernetes/object.js';
 import type { Endpoint, EndpointSlice, Service } from '../../rules/kubernetes/service.js';
 import type { CacheChange } from '../engine/cache.js';
@@ -55,6 +56,8 @@ export function summarizeProxy(proxy: GatewayProxy, settings: IngressSettings): 
 }
 
 export interface ServiceSummary {
+  /** Of an ExternalName, the Service whose consent it needs. */
+  aliased?: string[];
   inputs: string;
   addresses: string;
 }
@@ -67,7 +70,8 @@ export function summarizeService(service: Service): ServiceSummary {
     ports?.map(({ name, port, protocol, appProtocol }) => [name, port, protocol, appProtocol]),
     service.metadata.annotations?.[ALLOWED_NAMESPACES],
   );
-  return { inputs, addresses: digestOf(type, addressesOf(service), externalAddressesOf(service)) };
+  const aliased = unlessEmpty(aliasedServicesOf(service));
+  return { aliased, inputs, addresses: digestOf(type, addressesOf(service), externalAddressesOf(service)) };
 }
 
 export interface SliceSummary {

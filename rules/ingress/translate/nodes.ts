@@ -5,10 +5,10 @@ import { keyOf, parseKey } from '../../kubernetes/ref.js';
 import { bracketed, type Endpoint, type EndpointSlice, type ServicePort } from '../../kubernetes/service.js';
 import { compareText, quote } from '../../text.js';
 import type { Cluster } from '../cluster.js';
-import { backendNamespaceOf, showKey } from '../references.js';
+import { aliasedServicesOf, backendNamespaceOf, showKey } from '../references.js';
 import type { Ingress, ServiceBackend } from '../resources.js';
 import { ALLOWED_NAMESPACES } from './annotation-keys.js';
-import { badAnnotation, itemsOf } from './annotations.js';
+import { ANNOTATION_PREFIX, itemsOf } from './annotations.js';
 import type { Path } from './paths.js';
 
 /** Where a path's requests go. A Service that is missing, or has nothing ready, has no nodes and is no problem. */
@@ -37,15 +37,24 @@ export function backendAt(
   cluster: BackendInputs,
 ): Backend {
   const backend = resolve(service, port, cluster);
-  if (mayPublish(from, service, cluster)) return backend;
+  const refused = [service, ...aliasedBy(service, cluster)].find((key) => !mayPublish(from, key, cluster));
+  if (refused === undefined) return backend;
 
   // The words are the same whether or not the Service exists, which is not this tenant's to learn.
-  const problem = badAnnotation(
-    'svc-namespace',
-    `leads to Service ${showKey(service)}, which does not allow the Ingresses of namespace ${from}`,
-    `Have its owner list ${from} in its annotation ${ALLOWED_NAMESPACES}, or add its namespace to --ingress-backend-namespaces.`,
-  );
+  const way = refused === service ? `annotation ${ANNOTATION_PREFIX}svc-namespace` : `ExternalName Service ${service}`;
+  const problem = {
+    reason: refused === service ? 'InvalidAnnotation' : 'BackendNotAllowed',
+    message: `${way} leads to Service ${showKey(refused)}, which does not allow the Ingresses of namespace ${from}`,
+    fix: `Have its owner list ${from} in its annotation ${ALLOWED_NAMESPACES}, or add its namespace to --ingress-backend-namespaces.`,
+  };
   return { ...backend, nodes: [], problem, correction: otherNodes('BackendNamespace', backend.nodes) };
+}
+
+/** A name of two labels is a public one, unless the cluster has such a Service. */
+function aliasedBy(key: string, { services }: BackendInputs): string[] {
+  const service = services.get(key);
+  const isShort = service?.spec?.externalName?.split('.').length === 2;
+  return service ? aliasedServicesOf(service).filter((target) => !isShort || services.has(target)) : [];
 }
 
 function mayPublish(from: string, service: string, { settings, services }: BackendInputs): boolean {

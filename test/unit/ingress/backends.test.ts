@@ -37,6 +37,19 @@ describe("another namespace's Service", () => {
     expect(reach('/')).toBe(503);
   });
 
+  test.for(['web.billing.svc.cluster.local.', 'web.billing.svc', 'web-0.web.billing.svc', 'web.billing'])(
+    'needs the same consent behind the ExternalName %s',
+    async (externalName, context) => {
+      const { sync, reach } = await createWorld(context);
+      await sync(billing(undefined), service('web', { type: 'ExternalName', externalName }), ingress('shop'));
+      expect(reach('/')).toBe(503);
+      await sync(billing('shop'));
+      expect(reach('/')).toBe(externalName);
+      await sync(service('web', { type: 'ExternalName', externalName: 'example.com' }));
+      expect(reach('/')).toBe('example.com');
+    },
+  );
+
   test('is refused in the same words whether or not it exists', async (context) => {
     const { sync } = await createWorld(context);
     const { faults } = await sync(far());

@@ -13,6 +13,7 @@ import {
   ingressClass,
   routePolicy,
   secret,
+  service,
   slice,
   workload,
 } from '../../support/ingress-manifests.js';
@@ -92,4 +93,11 @@ test('a change to many Ingresses starts no run of theirs, but reaches those that
   expect(feed({ ...secret('tls', {}), metadata: { name: 'tls', resourceVersion: '2' } })).toEqual(
     names.flatMap((name) => [`Ingress shop/${name} ifOpen`, `GatewayProxy shop/main owner:Ingress/shop/${name}`]),
   );
+});
+
+test("a Service's consent wakes the Ingresses that reach it through an ExternalName", () => {
+  const alias = service('web', { type: 'ExternalName', externalName: 'api.billing.svc.cluster.local' });
+  const target = (annotations) => ({ ...service('api'), metadata: { name: 'api', namespace: 'billing', annotations } });
+  const feed = watching(ingress('shop'), alias, target({}));
+  expect(feed(target({ 'evenkeel.dev/allow-ingress-namespaces': 'shop' }))).toContain('Ingress shop/shop');
 });
