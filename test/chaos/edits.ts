@@ -5,34 +5,52 @@ import {
   type FanOut,
   GATEWAYS,
   type Ingress,
+  PARKED,
+  PATHS,
   type PoolIdentity,
   type Protection,
+  ROLLING,
   type Selection,
   SELF_SERVED,
   SERVICES,
+  type Slip,
+  STAFF_ONLY,
   type World,
 } from './world.js';
 
 const TIERS = ['gold', 'silver', 'bronze'];
 const FAN_OUT_NAMES = ['registry', 'database'];
 /** Those that start with `private` are protected in every version, so an open route to one is never right. */
-const INGRESS_NAMES = ['private-a', 'private-b', 'mixed-a', 'mixed-b'];
+const INGRESS_NAMES = [STAFF_ONLY, 'private-b', 'mixed-a', 'mixed-b'];
 const PROTECTIONS: Protection[] = ['key', 'allowlist', 'csrf', 'plugin config'];
 const IDENTITIES: PoolIdentity[] = ['None', 'SystemAssigned', 'red', 'blue'];
-const BACKENDS = SERVICES.filter((name) => name !== ANCHOR);
+const BACKENDS = SERVICES.filter((name) => name !== ANCHOR && name !== ROLLING);
+const SLIPS: Slip[] = ['class deleted', 'class names no proxy', 'proxy deleted'];
 
 /** Changes one object, and says how. */
 type Edit = (world: World, random: Random) => string;
 
 export function firstWorld(run: string, random: Random): World {
-  const anchored = { paths: [{ path: '/', service: ANCHOR }], protection: 'plugin config' as const, hasTls: true };
+  const paths = [
+    { path: '/', service: ANCHOR },
+    { path: `/${ROLLING}`, service: ROLLING },
+  ];
+  const onEachGateway = (name: string, ingress: Omit<Ingress, 'className'>) =>
+    Object.fromEntries(GATEWAYS.map((className) => [`${name}-${className}`, { ...ingress, className }]));
   const world: World = {
     run,
     namespaces: { [`${run}-${ANCHOR}`]: 'gold' },
     fanOuts: { [ANCHOR]: { selection: { by: 'label', tier: 'gold' }, childName: ANCHOR, revision: 0 } },
-    ingresses: Object.fromEntries(GATEWAYS.map((className) => [`${ANCHOR}-${className}`, { ...anchored, className }])),
+    crowd: { hasTypo: false, revision: 0, isBroken: false },
+    ingresses: {
+      ...onEachGateway(ANCHOR, { paths, protection: 'plugin config', hasTls: true }),
+      ...onEachGateway(PARKED, { paths: [{ path: '/', service: ROLLING }], protection: 'none', hasTls: false }),
+    },
     endpoints: Object.fromEntries(SERVICES.map((name) => [name, [1]])),
-    globalPlugins: { admin: [], standalone: [] },
+    pods: 1,
+    priorities: [1],
+    retries: {},
+    gateways: { admin: { plugins: [] }, standalone: { plugins: [] } },
     certificate: 0,
     pluginSecret: 0,
     pools: { [ANCHOR]: 'red', [SELF_SERVED]: 'None' },
@@ -61,7 +79,7 @@ function anyFanOut(name: string, world: World, random: Random): FanOut {
 }
 
 function anyPaths(random: Random) {
-  return random.some(['/a', '/b', '/c'], 1, 3).map((path) => ({ path, service: random.pick(BACKENDS) }));
+  return random.some(PATHS, 1, 3).map((path) => ({ path, service: random.pick(BACKENDS) }));
 }
 
 function anyProtection(name: string, random: Random) {
@@ -112,9 +130,16 @@ const editFanOut: Edit = (world, random) => {
     { selection: fresh.selection },
     { selection: random.chance(0.3) ? { by: 'invalid selector' } : fresh.selection },
     { revision: fresh.revision },
+    { isPaused: !world.fanOuts[name]?.isPaused },
     { childName: random.pick([name, `${name}-b`, `${name}-c`]) },
   ];
   return editOne('ClusterExternalSecret', world.fanOuts, name, random, { fresh, changes });
+};
+
+const editCrowd: Edit = ({ crowd }, random) => {
+  if (random.chance(0.4)) crowd.hasTypo = !crowd.hasTypo;
+  else Object.assign(crowd, { revision: crowd.revision + 1, isBroken: random.chance(0.5) });
+  return `edit the crowd: ${JSON.stringify(crowd)}`;
 };
 
 const editIngress: Edit = (world, random) => {
@@ -126,13 +151,15 @@ const editIngress: Edit = (world, random) => {
     { protection: random.chance(0.4) ? 'misspelt' : fresh.protection },
     { className: random.pick([...GATEWAYS, 'other'] as const) },
     { hasTls: fresh.hasTls },
+    { isPaused: !world.ingresses[name]?.isPaused },
   ];
   return editOne('Ingress', world.ingresses, name, random, { fresh, changes });
 };
 
 const editEndpoints: Edit = (world, random) => {
   const service = random.pick(BACKENDS);
-  world.endpoints[service] = random.some([1, 2, 3, 4, 5], 0, 3);
+  const added = Array.from({ length: random.between(0, 2) }, () => 1 + (world.pods++ % 250));
+  world.endpoints[service] = [...new Set([...random.some(world.endpoints[service], 0, 2), ...added])];
   return `set the endpoints of ${service} to [${world.endpoints[service]}]`;
 };
 
@@ -140,8 +167,27 @@ const editGatewayInputs: Edit = (world, random) => {
   if (random.chance(0.3)) return `renew the certificate (${++world.certificate})`;
   if (random.chance(0.4)) return `rotate the plugin's Secret (${++world.pluginSecret})`;
   const gateway = random.pick(GATEWAYS);
-  world.globalPlugins[gateway] = random.some(['prometheus', 'request-id'], 0, 2);
-  return `set the global plugins of ${gateway} to [${world.globalPlugins[gateway]}]`;
+  world.gateways[gateway].plugins = random.some(['prometheus', 'request-id'], 0, 2);
+  return `set the global plugins of ${gateway} to [${world.gateways[gateway].plugins}]`;
+};
+
+const editGateway: Edit = ({ gateways }, random) => {
+  const name = random.pick(GATEWAYS);
+  const { plugins, isPaused, slip } = gateways[name];
+  const trouble = random.chance(0.3) ? { isPaused: true } : { slip: random.pick(SLIPS) };
+  gateways[name] = { plugins, ...(isPaused || slip ? {} : trouble) };
+  return `edit gateway ${name}: ${JSON.stringify(gateways[name])}`;
+};
+
+const editPolicies: Edit = (world, random) => {
+  if (random.chance(0.5)) {
+    world.priorities = random.some([1, 2, 3], 1, 2);
+    return `give ${STAFF_ONLY} HTTPRoutePolicies of the priorities [${world.priorities}]`;
+  }
+  const service = random.pick(BACKENDS);
+  if (world.retries[service] && random.chance(0.5)) delete world.retries[service];
+  else world.retries[service] = random.between(1, 5);
+  return `set the BackendTrafficPolicies' retries to ${JSON.stringify(world.retries)}`;
 };
 
 const editPool: Edit = (world, random) => {
@@ -160,18 +206,27 @@ const editAzureCluster: Edit = (world, random) =>
 
 /** Listed as often as each should be drawn. */
 export const EDITS: Edit[] = [
-  ...[editNamespace, editNamespace, editFanOut, editFanOut, editFanOut],
-  ...[editIngress, editIngress, editIngress, editIngress, editEndpoints, editEndpoints, editGatewayInputs],
-  ...[editPool, editPool, editAzureCluster],
+  ...[editNamespace, editNamespace, editFanOut, editFanOut, editFanOut, editCrowd],
+  ...[editIngress, editIngress, editIngress, editIngress, editIngress, editEndpoints, editEndpoints, editEndpoints],
+  ...[editGatewayInputs, editGateway, editPolicies, editPolicies, editPool, editPool, editAzureCluster],
 ];
 
-/** What an invalid object leaves in place depends on timing, so a run ends with none. */
+export function park(world: World) {
+  for (const gateway of GATEWAYS) world.ingresses[`${PARKED}-${gateway}`].isPaused = true;
+}
+
+/** What an invalid or paused object leaves in place depends on timing, so a run ends with none. */
 export function mend(world: World) {
   for (const fanOut of Object.values(world.fanOuts)) {
     if (fanOut.selection.by === 'invalid selector') fanOut.selection = { by: 'label', tier: 'gold' };
+    delete fanOut.isPaused;
   }
   for (const ingress of Object.values(world.ingresses)) {
     if (ingress.protection === 'misspelt') ingress.protection = 'key';
+    delete ingress.isPaused;
   }
-  return 'correct every invalid object';
+  for (const name of GATEWAYS) world.gateways[name] = { plugins: world.gateways[name].plugins };
+  world.priorities.length = 1;
+  if (world.crowd.isBroken) Object.assign(world.crowd, { revision: world.crowd.revision + 1, isBroken: false });
+  return 'correct every invalid object, undo every slip and end every pause';
 }

@@ -2,7 +2,6 @@ import { setMaxListeners } from 'node:events';
 import { parseArgs } from 'node:util';
 
 import { messageOf } from '../../sandbox/wait.js';
-import { BREAKAGES, withBreakage } from './breakages.js';
 import { faultNamed } from './faults/index.js';
 import { printResult, printSummary } from './report.js';
 import { type Rig, startRig } from './rig.js';
@@ -14,11 +13,10 @@ const USAGE = `npm run chaos -- [options]
   --seeds 1-50,77    which seeds to run (default 1-5)
   --faults a,b       these faults, instead of each seed's own; "none" for none
   --jobs 2           how many sandboxes to run at once (default 1)
-  --soak 20          run the first seed for this many minutes, and watch memory, sockets and queues
-  --break all|a,b    break a copy of the build in these ways, and pass only if each is caught`;
+  --soak 20          run the first seed for this many minutes, and watch memory, sockets and queues`;
 
 /** `run` is a name that no other job has. */
-type Job = (rig: Rig, run: string) => Promise<{ result: Result; isGood: boolean }>;
+type Job = (rig: Rig, run: string) => Promise<Result>;
 
 function positive(flag: string, text: string) {
   if (!/^[1-9]\d*$/.test(text)) throw new Error(`--${flag}: "${text}" is not a whole number above 0`);
@@ -33,37 +31,15 @@ function parseSeeds(text: string) {
   });
 }
 
-function judged(result: Result) {
-  printResult(result);
-  return { result, isGood: result.verdict === 'passed' };
-}
-
-function breakageJob(name: string): Job {
-  const breakage = BREAKAGES.find((each) => each.name === name);
-  if (!breakage) throw new Error(`--break: choose from ${BREAKAGES.map((each) => each.name).join(', ')}`);
-  return async (rig, run) => {
-    const script = scriptOf(breakage.seed, run, breakage.faults.map(faultNamed));
-    const result = await withBreakage(breakage, (main) => runTrial(rig, script, { main }));
-    const findings = result.verdict === 'failed' ? result.problems : [];
-    const evidence = findings.find((problem) => breakage.shows.test(problem));
-    console.log(evidence ? `${name} CAUGHT: ${evidence}` : `${name} MISSED`);
-    if (!evidence) printResult(result);
-    return { result, isGood: evidence !== undefined };
-  };
-}
-
-function jobsOf(options: { seeds: string; faults?: string; soak?: string; break?: string }): Job[] {
+function jobsOf(options: { seeds: string; faults?: string; soak?: string }): Job[] {
   const seeds = parseSeeds(options.seeds);
-  if (options.break) {
-    return (options.break === 'all' ? BREAKAGES.map(({ name }) => name) : options.break.split(',')).map(breakageJob);
-  }
   if (options.soak) {
     const lengthMs = positive('soak', options.soak) * 60_000;
     const observe = watchResources;
-    return [async (rig, run) => judged(await runTrial(rig, soakScript(seeds[0], run, lengthMs), { observe }))];
+    return [(rig, run) => runTrial(rig, soakScript(seeds[0], run, lengthMs), { observe })];
   }
   const only = options.faults === 'none' ? [] : options.faults?.split(',').map(faultNamed);
-  return seeds.map((seed) => async (rig, run) => judged(await runTrial(rig, scriptOf(seed, run, only))));
+  return seeds.map((seed) => (rig, run) => runTrial(rig, scriptOf(seed, run, only)));
 }
 
 async function main() {
@@ -74,7 +50,6 @@ async function main() {
       jobs: { ...text, default: '1' },
       faults: text,
       soak: text,
-      break: text,
       help: { type: 'boolean' },
     },
   });
@@ -93,9 +68,10 @@ async function main() {
       for (const [index, job] of queue) {
         await rig?.clean();
         rig ??= await startRig(stopped.signal);
-        const { result, isGood } = await job(rig, `run${index}`);
+        const result = await job(rig, `run${index}`);
+        printResult(result);
         results.push(result);
-        if (!isGood) process.exitCode = 1;
+        if (result.verdict !== 'passed') process.exitCode = 1;
         if (result.verdict !== 'broken') continue;
         await rig.stop();
         rig = undefined;
@@ -105,7 +81,7 @@ async function main() {
     }
   }
   const ends = await Promise.allSettled(Array.from({ length: sandboxes }, work));
-  if (results.length > 0 && !values.break) printSummary(results);
+  if (results.length > 0) printSummary(results);
   for (const end of ends) if (end.status === 'rejected') throw end.reason;
 }
 

@@ -3,6 +3,8 @@ import { clusterApiManifests, identityId, userAssigned } from '../support/azure.
 import * as make from '../support/ingress-manifests.js';
 import {
   addressOf,
+  type Crowd,
+  CROWD,
   type FanOut,
   FLEET,
   type GatewayName,
@@ -17,6 +19,8 @@ import {
   type Selection,
   SELF_SERVED,
   SHOP,
+  type Slip,
+  STAFF_ONLY,
   statusAddressOf,
   type World,
 } from './world.js';
@@ -24,6 +28,7 @@ import {
 export const ADMIN_KEY = `${MARKER}-admin-key`;
 export const CSRF_KEY = `${MARKER}-csrf-key`;
 export const ALLOWED_RANGE = '198.51.100.0/24';
+export const STAFF_VARS = [['http_x_staff', '==', 'yes']];
 export const PRINCIPAL = { tenantId: 'ten-1', clientId: 'app-1' };
 
 export const certificateOf = (version: number) => make.keyPair(`certificate-${version % 2}.example`);
@@ -37,6 +42,8 @@ const ANNOTATIONS: Record<Protection, Record<string, string>> = {
   misspelt: { 'auth-type': 'keyAuht' },
 };
 
+const pause = (isPaused?: boolean) => (isPaused ? { annotations: { 'evenkeel.dev/paused': 'chaos' } } : {});
+
 export function keyOf({ kind, metadata }: Manifest) {
   return [kind, metadata.namespace, metadata.name].filter(Boolean).join('/');
 }
@@ -47,7 +54,7 @@ export function manifestsOf(world: World, adminUrls: Record<GatewayName, string[
   return new Map<string, Manifest>(all.map((manifest) => [keyOf(manifest), manifest]));
 }
 
-function fanOutManifests({ run, namespaces, fanOuts }: World) {
+function fanOutManifests({ run, namespaces, fanOuts, crowd }: World) {
   return [
     ...Object.entries(namespaces).map(([name, tier]) => ({
       apiVersion: 'v1',
@@ -55,6 +62,7 @@ function fanOutManifests({ run, namespaces, fanOuts }: World) {
       metadata: { name, labels: { run, tier } },
     })),
     ...Object.entries(fanOuts).map(([name, fanOut]) => clusterExternalSecret(name, fanOut, run)),
+    crowdManifest(crowd),
   ];
 }
 
@@ -66,16 +74,30 @@ export function externalSecretSpec(revision: number) {
   };
 }
 
-function clusterExternalSecret(name: string, { selection, childName, revision }: FanOut, run: string) {
+function clusterExternalSecret(name: string, { selection, childName, revision, isPaused }: FanOut, run: string) {
   return {
     apiVersion: 'external-secrets.io/v1',
     kind: 'ClusterExternalSecret',
-    metadata: { name },
+    metadata: { name, ...pause(isPaused) },
     spec: {
       externalSecretName: childName,
       externalSecretMetadata: { labels: { revision: String(revision) } },
       externalSecretSpec: externalSecretSpec(revision),
       ...selectorsOf(selection, run),
+    },
+  };
+}
+
+/** The Operator's stand-in fails a remote key that starts with `missing`. */
+function crowdManifest({ hasTypo, revision, isBroken }: Crowd) {
+  const key = `${isBroken ? 'missing' : 'revision'}-${revision}`;
+  return {
+    apiVersion: 'external-secrets.io/v1',
+    kind: 'ClusterExternalSecret',
+    metadata: { name: CROWD, annotations: { 'evenkeel.dev/waves': '1,100%' } },
+    spec: {
+      namespaceSelectors: [{ matchLabels: { [CROWD]: hasTypo ? 'yse' : 'yes' } }],
+      externalSecretSpec: { data: [{ secretKey: 'token', remoteRef: { key } }] },
     },
   };
 }
@@ -90,16 +112,20 @@ function selectorsOf(selection: Selection, run: string) {
 }
 
 function ingressManifests(world: World, adminUrls: Record<GatewayName, string[]>) {
-  const proxies = GATEWAYS.map((name) =>
-    make.gatewayProxy(
+  const without = (slip: Slip) => GATEWAYS.filter((name) => world.gateways[name].slip !== slip);
+  const proxies = without('proxy deleted').map((name) => {
+    const { plugins, isPaused } = world.gateways[name];
+    const proxy = make.gatewayProxy(
       name,
       { mode: name === 'admin' ? 'apisix' : 'apisix-standalone', endpoints: adminUrls[name], adminKey: ADMIN_KEY },
-      {
-        statusAddress: [statusAddressOf(name)],
-        plugins: world.globalPlugins[name].map((plugin) => ({ name: plugin, enabled: true })),
-      },
-    ),
-  );
+      { statusAddress: [statusAddressOf(name)], plugins: plugins.map((plugin) => ({ name: plugin, enabled: true })) },
+    );
+    return { ...proxy, metadata: { name, ...pause(isPaused) } };
+  });
+  const classes = without('class deleted').map((name) => {
+    const proxy = world.gateways[name].slip === 'class names no proxy' ? 'misspelt' : name;
+    return make.ingressClass(name, { name: proxy, namespace: SHOP });
+  });
   const workloads = Object.entries(world.endpoints).flatMap(([service, bytes]) =>
     make.workload(service, ...bytes.map((byte) => addressOf(service, byte))),
   );
@@ -109,21 +135,26 @@ function ingressManifests(world: World, adminUrls: Record<GatewayName, string[]>
     make.tlsSecret('tls', certificateOf(world.certificate)),
     make.secret('guard', { header: pluginSecretOf(world) }),
     make.pluginConfig('guard', [{ name: 'key-auth', enable: true, secretRef: 'guard' }]),
+    ...world.priorities.map((priority, index) =>
+      make.routePolicy(`staff-${index}`, [STAFF_ONLY], { priority, vars: STAFF_VARS }),
+    ),
+    ...Object.entries(world.retries).map(([service, retries]) => make.trafficPolicy(service, [service], { retries })),
     ...Object.entries(world.ingresses).map(([name, ingress]) => ingressManifest(name, ingress)),
   ];
   return [
-    ...GATEWAYS.map((name) => make.ingressClass(name, { name, namespace: SHOP })),
+    ...classes,
     make.ingressClass('other', undefined, 'example.com/another-controller'),
     ...inShop.map((manifest) => ({ ...manifest, metadata: { ...manifest.metadata, namespace: SHOP } })),
   ];
 }
 
-function ingressManifest(name: string, { className, paths, protection, hasTls }: Ingress) {
+function ingressManifest(name: string, { className, paths, protection, hasTls, isPaused }: Ingress) {
   const host = hostOf(name);
   return make.ingress(name, {
     className,
     paths: paths.map((path) => ({ host, ...path })),
     annotations: ANNOTATIONS[protection],
+    metadata: pause(isPaused),
     tls: hasTls ? [{ hosts: [host], secretName: 'tls' }] : undefined,
   });
 }

@@ -1,16 +1,18 @@
 import { Client, Connection } from '@temporalio/client';
 
 import { startStack } from '../../sandbox/stack.js';
+import { TEMPORAL_TEST_SETTINGS } from '../support/histories.js';
 import { ignoring, persistently, setFinalizers } from './editor.js';
 import { keyOf } from './manifests.js';
-import { FLEET, SHOP } from './world.js';
+import { CROWD, CROWD_NAMESPACES, FLEET, SHOP } from './world.js';
 
 export const CRDS = ['external-secrets', 'apisix', 'cluster-api/current'];
 
 /** Owners come before what they own, and an Ingress before its class. */
 const CLUSTER_KINDS = ['ClusterExternalSecret', 'IngressClass'];
 const NAMESPACED_KINDS = [
-  ...['Ingress', 'GatewayProxy', 'ApisixPluginConfig', 'AzureMachinePool', 'MachinePool'],
+  ...['Ingress', 'GatewayProxy', 'ApisixPluginConfig', 'HTTPRoutePolicy', 'BackendTrafficPolicy'],
+  ...['AzureMachinePool', 'MachinePool'],
   ...['ExternalSecret', 'Secret', 'Event'],
 ];
 
@@ -21,11 +23,15 @@ export async function startRig(signal: AbortSignal) {
   const stack = await startStack({
     crds: CRDS,
     persistTemporal: true,
-    temporalSettings: { 'frontend.namespaceRPS.visibility': 1000 },
+    temporalSettings: TEMPORAL_TEST_SETTINGS,
+    quickStart: true,
     signal,
   });
   const { cluster } = stack;
   for (const name of [SHOP, FLEET]) await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+  for (const name of CROWD_NAMESPACES) {
+    await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels: { [CROWD]: 'yes' } } });
+  }
   const connection = Connection.lazy({
     address: stack.temporalAddress,
     channelArgs: { 'grpc.max_reconnect_backoff_ms': 1000 },
@@ -34,7 +40,9 @@ export async function startRig(signal: AbortSignal) {
   async function emptyCluster() {
     const teams = await cluster.list('Namespace', { labelSelector: 'run' });
     const lists = await Promise.all([...CLUSTER_KINDS, ...NAMESPACED_KINDS].map((kind) => cluster.list(kind)));
-    for (const object of [...lists.flat(), ...teams]) {
+    const leases = await cluster.list('Lease', { namespace: SHOP });
+    for (const name of CROWD_NAMESPACES) await cluster.patch(`Namespace/${name}`, { metadata: { finalizers: null } });
+    for (const object of [...lists.flat(), ...leases, ...teams]) {
       if (object.metadata.finalizers) await setFinalizers(cluster, keyOf(object), () => []);
       await cluster.delete(object).catch(ignoring(409));
     }

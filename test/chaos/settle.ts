@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
+import { runEvenkeel } from '../../sandbox/evenkeel.js';
 import { messageOf } from '../../sandbox/wait.js';
 import { listRuns } from '../support/histories.js';
 import { checkFanOuts } from './model/fan-outs.js';
@@ -7,6 +8,7 @@ import { checkGateways } from './model/gateways.js';
 import { checkPools } from './model/pools.js';
 import type { Scene } from './scene.js';
 import type { Witness } from './witness.js';
+import { CROWD } from './world.js';
 
 /** Nothing may be written for this long, with every run closed, before the product counts as at rest. */
 const QUIET_MS = 2500;
@@ -35,6 +37,18 @@ export async function openRuns({ temporal }: Scene) {
   return runs.filter(({ status }) => status.name === 'RUNNING');
 }
 
+/** A person approves the crowd's loss if the typo is there to stay, and whatever a burst of edits made the guard hold. */
+async function approveHeld({ stack, past }: Scene, open: Awaited<ReturnType<typeof openRuns>>) {
+  for (const { workflowId, memo } of open) {
+    if (!workflowId.startsWith('clusterexternalsecret/') || memo?.status?.reason !== 'DeletionsHeld') continue;
+    if (workflowId.endsWith(`/${CROWD}`)) {
+      if (!past.now.crowd.hasTypo) continue;
+      past.mayLoseCrowd = true;
+    }
+    await runEvenkeel(stack, ['approve', workflowId, '--yes']);
+  }
+}
+
 export async function settle(scene: Scene, witness: Witness, limitMs: number): Promise<Settling> {
   const start = Date.now();
   let convergedMs: number | undefined;
@@ -45,6 +59,7 @@ export async function settle(scene: Scene, witness: Witness, limitMs: number): P
       const comparison = await compare(scene);
       convergedMs = comparison.differences.length === 0 ? (convergedMs ?? Date.now() - start) : undefined;
       const open = (await openRuns(scene)).filter(({ workflowId }) => !comparison.blocked.includes(workflowId));
+      await approveHeld(scene, open);
       const isWriting = Date.now() - witness.lastWrite.at < QUIET_MS;
       differences = [
         ...comparison.differences,
@@ -55,6 +70,6 @@ export async function settle(scene: Scene, witness: Witness, limitMs: number): P
       differences = [`cannot look: ${messageOf(error)}`];
     }
     if (differences.length === 0 || Date.now() - start > limitMs) return { convergedMs, differences };
-    await sleep(700);
+    await sleep(500);
   }
 }

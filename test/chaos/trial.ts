@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import { setMaxListeners } from 'node:events';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { availableParallelism, loadavg, tmpdir } from 'node:os';
@@ -8,16 +9,17 @@ import pLimit from 'p-limit';
 
 import { messageOf, waitFor } from '../../sandbox/wait.js';
 import { listRuns } from '../support/histories.js';
+import { RECOVERY_MS } from './faults/fault.js';
 import { searchEverywhere } from './leaks.js';
 import type { Rig } from './rig.js';
 import { type Scene, setScene } from './scene.js';
 import type { Script } from './script.js';
 import { compare, openRuns, settle } from './settle.js';
 import { Witness } from './witness.js';
+import { GATEWAYS, PARKED, SHOP } from './world.js';
 
-const RECOVERY_MS = 30_000;
 /** The wait goes on this long past the bound, which tells a late recovery from none. */
-const OVERTIME_MS = 45_000;
+const OVERTIME_MS = 20_000;
 /** Temporal refuses a run's signals after 10,000, and terminates it at 51,200 events or 50 MiB. */
 const MOST_EVENTS = 10_000;
 
@@ -30,6 +32,8 @@ export interface Result {
   hits: { fault: string; count: number }[];
   boundMs: number;
   convergedMs?: number;
+  /** The longest that a request went to a removed pod, while no fault excused it. */
+  staleMs: number;
   writes: number;
   longestHistory: number;
   /** Runnable processes per core at the end. Above 1, timings say as much of the machine as of the product. */
@@ -39,21 +43,18 @@ export interface Result {
 }
 
 export interface TrialOptions {
-  /** The script of another build. */
-  main?: string;
   /** Runs beside the edits and faults, is told when they end, and returns what it found wrong. */
   observe?: (scene: Scene, ended: AbortSignal) => Promise<string[]>;
 }
 
-export async function runTrial(rig: Rig, script: Script, { main, observe }: TrialOptions = {}): Promise<Result> {
+export async function runTrial(rig: Rig, script: Script, { observe }: TrialOptions = {}): Promise<Result> {
   const faults = script.strikes.map(({ fault }) => fault);
   const boundMs = Math.max(RECOVERY_MS, ...faults.map(({ recoveryMs = 0 }) => recoveryMs));
   const result = { script, boundMs, problems: [], timeline: [], hits: [], writes: 0, longestHistory: 0 } as Result;
-  const scene = await setScene(rig, script, main);
-  const witness = new Witness(scene, !faults.some(({ needsSweep }) => needsSweep));
+  const scene = await setScene(rig, script);
+  const witness = new Witness(scene, !faults.some(({ needsSweep, isDisorderly }) => needsSweep || isDisorderly));
   try {
-    await Promise.all(scene.replicas.map((replica) => replica.ready()));
-    await waitFor('the first convergence', () => expectConverged(scene), { intervalMs: 500, timeoutMs: 90_000 });
+    await prepare(scene, script);
 
     const ended = new AbortController();
     const [observed = []] = await Promise.all([
@@ -76,12 +77,25 @@ export async function runTrial(rig: Rig, script: Script, { main, observe }: Tria
     result.problems = [...scene.violations, messageOf(error)];
     result.verdict = scene.violations.size > 0 ? 'failed' : 'broken';
   }
+  result.staleMs = scene.traffic.longestMs;
   result.writes = witness.writes;
   result.load = loadavg()[0] / availableParallelism();
   if (result.verdict !== 'passed' && !rig.stack.workspace.signal.aborted) result.logs = keepLogs(scene, result);
   await scene.close();
   rig.stack.workspace.signal.throwIfAborted();
   return result;
+}
+
+/** Waits for the first convergence, pauses the parked Ingresses, and begins to watch the traffic. */
+export async function prepare(scene: Scene, { parked }: Script) {
+  await Promise.all(scene.replicas.map((replica) => replica.ready()));
+  await waitFor('the first convergence', () => expectConverged(scene), { intervalMs: 500, timeoutMs: 90_000 });
+  await scene.publish(parked);
+  for (const gateway of GATEWAYS) {
+    const run = scene.temporal.workflow.getHandle(`ingress/${SHOP}/${PARKED}-${gateway}`);
+    await waitFor('a pause', async () => assert.equal((await run.describe()).memo?.status?.state, 'Paused'));
+  }
+  scene.traffic.start();
 }
 
 async function expectConverged(scene: Scene) {
@@ -109,7 +123,9 @@ async function play(scene: Scene, { steps, strikes }: Script, { timeline, hits }
     await until(atMs);
     await lanes.get(fault.lane ?? fault.name)(async () => {
       note(`FAULT ${fault.name} begins`);
+      const allow = fault.traffic ? undefined : scene.traffic.allow(Infinity);
       const count = await fault.strike({ scene, ...occasion });
+      allow?.(fault.recoveryMs ?? RECOVERY_MS);
       note(`FAULT ${fault.name} ends, having struck ${count}`);
       hits.push({ fault: fault.name, count });
     });

@@ -13,6 +13,20 @@ export const ANCHOR = 'anchor';
 /** A pool whose Secret its user wrote. */
 export const SELF_SERVED = 'self-served';
 
+/** The Service whose one pod the faults replace, to see how soon the gateways follow. The anchors lead to it too. */
+export const ROLLING = 'rolling';
+
+/** An Ingress on each gateway starts with this name, and is paused from the first edit to the last. */
+export const PARKED = 'parked';
+
+/** An Ingress that always has an HTTPRoutePolicy, which admits only requests with this header. */
+export const STAFF_ONLY = 'private-a';
+export const STAFF_HEADER = { 'x-staff': 'yes' };
+
+/** A ClusterExternalSecret that rolls out in waves, to enough namespaces for the default guard to hold their loss. */
+export const CROWD = 'crowd';
+export const CROWD_NAMESPACES = Array.from({ length: 12 }, (_, index) => `${CROWD}-${index + 10}`);
+
 export const GATEWAYS = ['admin', 'standalone'] as const;
 export type GatewayName = (typeof GATEWAYS)[number];
 
@@ -26,6 +40,24 @@ export interface FanOut {
   selection: Selection;
   childName: string;
   revision: number;
+  isPaused?: boolean;
+}
+
+export interface Crowd {
+  /** Its selector then matches nothing. */
+  hasTypo: boolean;
+  revision: number;
+  /** No child of this revision ever turns Ready. */
+  isBroken: boolean;
+}
+
+/** What a slip has done to the way from an Ingress to its gateway. None is an order to delete. */
+export type Slip = 'class deleted' | 'class names no proxy' | 'proxy deleted';
+
+export interface Gateway {
+  plugins: string[];
+  isPaused?: boolean;
+  slip?: Slip;
 }
 
 /** `misspelt` asks for a protection that does not exist, so nothing of that version may be served. */
@@ -37,6 +69,7 @@ export interface Ingress {
   paths: { path: string; service: string }[];
   protection: Protection;
   hasTls: boolean;
+  isPaused?: boolean;
 }
 
 export type PoolIdentity = 'None' | 'SystemAssigned' | 'red' | 'blue';
@@ -47,10 +80,17 @@ export interface World {
   /** The tier of each namespace. */
   namespaces: Record<string, string>;
   fanOuts: Record<string, FanOut>;
+  crowd: Crowd;
   ingresses: Record<string, Ingress>;
   /** The last byte of each Service's ready addresses. */
   endpoints: Record<string, number[]>;
-  globalPlugins: Record<GatewayName, string[]>;
+  /** How many pods there have been. A new one takes an address that none has had lately. */
+  pods: number;
+  /** The priority of each HTTPRoutePolicy on {@link STAFF_ONLY}. Two that differ are in conflict. */
+  priorities: number[];
+  /** What each Service's BackendTrafficPolicy sets, if it has one. */
+  retries: Record<string, number>;
+  gateways: Record<GatewayName, Gateway>;
   certificate: number;
   pluginSecret: number;
   pools: Record<string, PoolIdentity>;
@@ -58,7 +98,8 @@ export interface World {
   password: number;
 }
 
-export const SERVICES = [ANCHOR, 'cart', 'search', 'billing'];
+export const SERVICES = [ANCHOR, ROLLING, 'cart', 'search', 'billing'];
+export const PATHS = ['/a', '/b', '/c'];
 
 export const hostOf = (ingress: string) => `${ingress}.shop.example`;
 export const addressOf = (service: string, lastByte: number) => `10.${SERVICES.indexOf(service)}.0.${lastByte}`;

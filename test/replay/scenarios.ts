@@ -27,6 +27,15 @@ export async function playScenarios({ cluster }: Stack, client: Client, snapshot
     for (const object of objects) await reach(object, 'Converged');
   }
 
+  // Started by hand, the pools' batch looks at every pool.
+  const runPoolBatch = () =>
+    client.workflow.execute('reconcileAzureMachinePoolBatch', {
+      workflowId: 'azuremachinepoolbatch/all',
+      taskQueue: 'evenkeel',
+      args: [{ name: 'all' }],
+    });
+
+  await runPoolBatch();
   await trouble([PARENT, POOL, INGRESS], (isOn) =>
     Promise.all(
       [PARENT, POOL, INGRESS].map((object) => annotate(object, 'evenkeel.dev/paused', isOn ? 'a test' : null)),
@@ -44,11 +53,12 @@ export async function playScenarios({ cluster }: Stack, client: Client, snapshot
   );
 
   // A step that fails, held deletions, and a wave that never turns healthy.
-  await trouble([POOL], (isOn) =>
-    cluster.patch('Secret/fleet/capz-password', {
+  await trouble([POOL], async (isOn) => {
+    await cluster.patch('Secret/fleet/capz-password', {
       stringData: { clientSecret: isOn ? 'wrong' : 'not-a-real-password' },
-    }),
-  );
+    });
+    if (isOn) await runPoolBatch();
+  });
   await annotate(PARENT, 'evenkeel.dev/max-deletions', '0');
   await trouble([PARENT], (isOn) =>
     cluster.patch('Namespace/payments', { metadata: { labels: { 'example.com/registry-access': String(!isOn) } } }),

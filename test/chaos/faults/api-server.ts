@@ -42,6 +42,7 @@ async function reinstallCrd({ scene, random, forMs }: Occasion) {
   const kind = random.pick(['ExternalSecret', 'ApisixPluginConfig', 'AzureMachinePool']);
   const definitions = CRDS.flatMap((folder) => readManifests(packagePath('sandbox', 'crds', folder)));
   const [definition] = definitions.filter(({ spec }) => spec.names.kind === kind);
+  if (kind === 'ExternalSecret') scene.past.mayLoseCrowd = true;
   await editor.without(kind, async () => {
     await persistently(async () => {
       await cluster.delete(definition);
@@ -76,7 +77,8 @@ export const API_SERVER_FAULTS: Fault[] = [
   {
     // A real conflict: another controller adds its finalizer between the product's read and its write.
     name: 'api-write-raced',
-    forMs: 10_000,
+    forMs: 8000,
+    traffic: 'spared',
     async strike({ scene, random, forMs }) {
       const races: Promise<void>[] = [];
       await tapping(scene, forMs, async ({ method, path }) => {

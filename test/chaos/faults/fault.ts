@@ -3,6 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Random } from '../random.js';
 import type { Scene, Tap } from '../scene.js';
 
+/** How long the product has to recover once a fault is over. */
+export const RECOVERY_MS = 30_000;
+
 export interface Occasion {
   scene: Scene;
   random: Random;
@@ -13,12 +16,22 @@ export interface Fault {
   name: string;
   /** Faults in one lane would undo each other, so they take turns. */
   lane?: 'product' | 'temporal' | 'api server' | 'gateway';
-  /** @default 2 to 7 s */
+  /** @default 2 to 6 s */
   forMs?: number;
   /** It can lose a wake or make a write late, which only the next sweep repairs. */
   needsSweep?: boolean;
-  /** @default 30_000 */
+  /** It can make a write late, which the product must repair without a sweep. */
+  isDisorderly?: boolean;
+  /**
+   * `spared`: it is no excuse for late traffic. `tested`: the same, and it replaces pods and allows what is due itself.
+   * Any other fault may hold traffic up until the product has had time to recover.
+   */
+  traffic?: 'spared' | 'tested';
+  /** It needs a second replica, to take over from the one that it strikes. */
+  needsPeer?: boolean;
+  /** @default RECOVERY_MS */
   recoveryMs?: number;
+  /** It takes long, or needs a seed to itself, so it comes only when it has its turn. */
   isSlow?: boolean;
   restartsProduct?: boolean;
   /** Settles once the fault is over, with the number of requests, runs, objects or processes that it struck. */

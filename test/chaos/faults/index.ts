@@ -1,14 +1,17 @@
 import { API_SERVER_FAULTS } from './api-server.js';
 import type { Fault } from './fault.js';
+import { LEASE_FAULTS } from './leases.js';
 import { LOAD_FAULTS } from './load.js';
-import { PROCESS_FAULTS, TEMPORAL_FAULTS } from './processes.js';
+import { PROCESS_FAULTS } from './processes.js';
 import { AZURE_FAULTS, GATEWAY_FAULTS } from './stand-ins.js';
+import { TEMPORAL_FAULTS } from './temporal.js';
 
 export type { Fault };
 
 export const FAULTS: Fault[] = [
-  ...PROCESS_FAULTS,
   ...TEMPORAL_FAULTS,
+  ...LEASE_FAULTS,
+  ...PROCESS_FAULTS,
   ...API_SERVER_FAULTS,
   ...GATEWAY_FAULTS,
   ...AZURE_FAULTS,

@@ -1,8 +1,11 @@
 import { persistently } from '../editor.js';
-import { addressOf, ANCHOR, FLEET, SHOP } from '../world.js';
+import { addressOf, ANCHOR, CROWD, FLEET, PARKED, SHOP } from '../world.js';
 import { type Fault, type Occasion, tapping } from './fault.js';
 
 const STORM = 10_000;
+
+/** The checks count on these three to last. */
+const RECREATABLE = new RegExp(`^(?!${ANCHOR}|${CROWD}|${PARKED})`);
 
 const RECREATED = {
   clusterexternalsecrets: { collection: 'fanOuts', prefix: 'ClusterExternalSecret' },
@@ -26,7 +29,7 @@ async function recreateDuringPass({ scene, random, forMs }: Occasion) {
   await tapping(scene, forMs, async ({ method, path }) => {
     if (method !== 'GET') return void (await recreating);
     const [plural, name] = path.split('/').slice(-2);
-    if (!(plural in RECREATED) || name.startsWith(ANCHOR) || random.chance(0.5)) return undefined;
+    if (!(plural in RECREATED) || !RECREATABLE.test(name) || random.chance(0.5)) return undefined;
     const { collection, prefix } = RECREATED[plural];
     const key = `${prefix}/${name}`;
     if (done.has(key)) return undefined;

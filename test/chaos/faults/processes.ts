@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 import type { Service } from '../../../sandbox/service.js';
-import { listRuns } from '../../support/histories.js';
-import { searchTemporal } from '../leaks.js';
 import { type Fault, midPass, type Occasion } from './fault.js';
 
 /** Longer than the 10 s after which Temporal gives a silent worker's task to another. */
-const PAST_TIMEOUT_MS = 13_000;
+export const PAST_TIMEOUT_MS = 13_000;
 
 function replicaAs(role: string, { scene, random }: Occasion) {
   return random.pick(scene.replicas.filter((replica) => [role, 'all'].includes(replica.role)));
@@ -24,8 +22,18 @@ async function freeze(service: Service, occasion: Occasion) {
   await midPass(occasion);
   service.signal('SIGSTOP');
   await sleep(occasion.forMs);
-  service.signal('SIGCONT');
+  thaw(service);
   return 1;
+}
+
+/** Node may end a process that was frozen inside workflow code. Only that end is excused, and Kubernetes restarts it. */
+export function thaw(service: Service) {
+  const before = service.log().length;
+  service.signal('SIGCONT');
+  void service.exited.then(({ signal }) => {
+    if (signal !== 'SIGKILL' && service.log().includes('async hook stack has become corrupted', before))
+      service.launch();
+  });
 }
 
 export const PROCESS_FAULTS = ['worker', 'watcher'].flatMap((role): Fault[] => [
@@ -43,44 +51,3 @@ export const PROCESS_FAULTS = ['worker', 'watcher'].flatMap((role): Fault[] => [
     strike: (occasion) => freeze(replicaAs(role, occasion), occasion),
   },
 ]);
-
-export const TEMPORAL_FAULTS: Fault[] = [
-  {
-    name: 'temporal-away',
-    lane: 'temporal',
-    forMs: PAST_TIMEOUT_MS,
-    strike: (occasion) => freeze(occasion.scene.stack.temporalServer, occasion),
-  },
-  {
-    name: 'temporal-restarted',
-    lane: 'temporal',
-    strike: (occasion) => killFor(occasion.scene.stack.temporalServer, occasion),
-  },
-  {
-    name: 'temporal-wiped',
-    lane: 'temporal',
-    needsSweep: true,
-    async strike(occasion) {
-      await midPass(occasion);
-      searchTemporal(occasion.scene);
-      await occasion.scene.stack.wipeTemporal();
-      return 1;
-    },
-  },
-  {
-    name: 'runs-terminated',
-    lane: 'temporal',
-    needsSweep: true,
-    async strike(occasion) {
-      const { temporal } = occasion.scene;
-      let terminated = 0;
-      for (const end = Date.now() + occasion.forMs; Date.now() < end; await sleep(500)) {
-        await midPass(occasion, 1000);
-        const open = await listRuns(temporal, "ExecutionStatus='Running'").catch(() => []);
-        const ends = open.map(({ workflowId }) => temporal.workflow.getHandle(workflowId).terminate('chaos'));
-        terminated += (await Promise.allSettled(ends)).filter(({ status }) => status === 'fulfilled').length;
-      }
-      return terminated;
-    },
-  },
-];

@@ -79,6 +79,7 @@ export const GATEWAY_FAULTS: Fault[] = [
   {
     name: 'gateway-restarted',
     lane: 'gateway',
+    traffic: 'spared',
     async strike(occasion) {
       const instances = occasion.random.some(occasion.scene.gateways.standalone.endpoints, 1, 2);
       await midPass(occasion);
@@ -91,6 +92,7 @@ export const GATEWAY_FAULTS: Fault[] = [
 function inAzure(name: string, choose: (random: Random) => AzureFault): Fault {
   return {
     name,
+    traffic: 'spared',
     async strike({ scene, random, forMs }) {
       const fault = scene.azure.faults.inject({ on: random.pick(['lookup', 'token']), ...choose(random) });
       // Answers are cached by credential, so with the old one no pass might ask Azure.

@@ -1,7 +1,7 @@
-import type { AdminClient } from '../../../sandbox/admin-client.js';
+import type { AdminClient, Manifest } from '../../../sandbox/admin-client.js';
 import { keyOf } from '../manifests.js';
 import { FOREIGN_LABEL } from '../meddling.js';
-import type { Selection, World } from '../world.js';
+import { CROWD, CROWD_NAMESPACES, type Selection, type World } from '../world.js';
 import { differencesOf, type Facts } from './facts.js';
 
 const PREFIX = 'externalsecrets.external-secrets.io/';
@@ -25,8 +25,11 @@ export function wantedChildren({ fanOuts, namespaces }: World) {
 
 /** `blocked` are the runs that should stay open, because a foreign ExternalSecret is in their way. */
 export async function checkFanOuts(cluster: AdminClient, world: World) {
-  const [parents, externalSecrets, namespaces] = await Promise.all(
+  const [allParents, allChildren, allNamespaces] = await Promise.all(
     ['ClusterExternalSecret', 'ExternalSecret', 'Namespace'].map((kind) => cluster.list(kind)),
+  );
+  const [parents, externalSecrets, namespaces] = [allParents, allChildren, allNamespaces].map((objects) =>
+    objects.filter(({ metadata }) => !metadata.name.startsWith(CROWD)),
   );
   const uids = new Map(parents.map(({ metadata }) => [metadata.name, metadata.uid]));
   const foreign = new Set(externalSecrets.filter(({ metadata }) => metadata.labels?.[FOREIGN_LABEL]).map(keyOf));
@@ -70,6 +73,28 @@ export async function checkFanOuts(cluster: AdminClient, world: World) {
       ready: status.conditions?.find(({ type }) => type === 'Ready')?.status,
     };
   }
+  // A rename removes the old child only where the new one exists, so what a blocked namespace keeps depends on timing.
+  for (const { parent, namespace } of children.filter(({ isBlocked }) => isBlocked)) {
+    for (const { metadata } of externalSecrets) {
+      const isOld =
+        metadata.ownerReferences?.[0].uid === uids.get(parent) && metadata.name !== world.fanOuts[parent].childName;
+      if (!isOld || metadata.namespace !== namespace) continue;
+      delete found[`ExternalSecret/${namespace}/${metadata.name}`];
+      wanted[`finalizer ces-${parent} on Namespace/${namespace}`] = true;
+      for (const facts of [wanted, found]) delete facts[`ClusterExternalSecret/${parent}`].childName;
+    }
+  }
   const blocked = children.flatMap(({ parent, isBlocked }) => (isBlocked ? `clusterexternalsecret/${parent}` : []));
-  return { differences: differencesOf(wanted, found), blocked };
+  return { differences: [...differencesOf(wanted, found), ...checkCrowd(allChildren, allNamespaces, world)], blocked };
+}
+
+function checkCrowd(externalSecrets: Manifest[], namespaces: Manifest[], { crowd }: World) {
+  const child = { source: `revision-${crowd.revision}`, hasFinalizer: true };
+  const wanted = crowd.hasTypo ? [] : CROWD_NAMESPACES.map((name) => [name, child]);
+  const found = namespaces.flatMap(({ metadata: { name, finalizers } }) => {
+    const held = externalSecrets.find(({ metadata }) => metadata.namespace === name && metadata.name === CROWD);
+    const hasFinalizer = finalizers?.includes(`${PREFIX}ces-${CROWD}`);
+    return held || hasFinalizer ? [[name, { source: held?.spec.data[0].remoteRef.key, hasFinalizer }]] : [];
+  });
+  return differencesOf(Object.fromEntries(wanted), Object.fromEntries(found), "the crowd's child in ");
 }

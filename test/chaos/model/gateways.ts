@@ -3,7 +3,7 @@ import { crc32 } from 'node:zlib';
 
 import type { AdminClient } from '../../../sandbox/admin-client.js';
 import type { Contents } from '../../../sandbox/apisix/contents.js';
-import { ALLOWED_RANGE, certificateOf, CSRF_KEY } from '../manifests.js';
+import { ALLOWED_RANGE, certificateOf, CSRF_KEY, STAFF_VARS } from '../manifests.js';
 import type { Scene } from '../scene.js';
 import {
   addressOf,
@@ -13,6 +13,7 @@ import {
   pluginSecretOf,
   type Protection,
   SHOP,
+  STAFF_ONLY,
   statusAddressOf,
   type World,
 } from '../world.js';
@@ -38,7 +39,8 @@ export function pluginsOf(protection: Protection, world: World) {
 /** By `kind/id`. */
 export function wantedObjects(world: World, gateway: GatewayName) {
   const wanted: Facts = {};
-  for (const plugin of world.globalPlugins[gateway]) wanted[`global_rules/${plugin}`] = { plugins: { [plugin]: {} } };
+  for (const plugin of world.gateways[gateway].plugins)
+    wanted[`global_rules/${plugin}`] = { plugins: { [plugin]: {} } };
   for (const [owner, { className, paths, protection, hasTls }] of Object.entries(world.ingresses)) {
     if (className !== gateway) continue;
     const hosts = [hostOf(owner)];
@@ -47,9 +49,10 @@ export function wantedObjects(world: World, gateway: GatewayName) {
       const id = idOf(name);
       const uris = path === '/' ? ['/', '/*'] : [path, `${path}/*`];
       const nodes = world.endpoints[service].map((byte) => `${addressOf(service, byte)}:8080`).sort();
-      wanted[`upstreams/${id}`] = { name, nodes };
+      wanted[`upstreams/${id}`] = { name, nodes, retries: world.retries[service] };
       wanted[`services/${id}`] = { name, owner, hosts, upstream: id };
-      wanted[`routes/${id}`] = { name, owner, uris, service: id, plugins: pluginsOf(protection, world) };
+      const policy = owner === STAFF_ONLY && { vars: STAFF_VARS, priority: world.priorities[0] };
+      wanted[`routes/${id}`] = { name, owner, uris, service: id, plugins: pluginsOf(protection, world), ...policy };
     });
     const { cert, key } = certificateOf(world.certificate);
     if (hasTls) wanted[`ssls/${idOf(`Ingress_${SHOP}_${owner}_0`)}`] = { owner, hosts, pair: fingerprint(cert + key) };
@@ -57,15 +60,19 @@ export function wantedObjects(world: World, gateway: GatewayName) {
   return wanted;
 }
 
-const ownerOf = (body) => body.labels?.['k8s/name'];
+export const ownerOf = (body) => body.labels?.['k8s/name'];
 
 const SUMMARIES = {
   global_rules: ({ plugins }) => ({ plugins }),
-  upstreams: ({ name, nodes }) => ({ name, nodes: nodes.map(({ host, port }) => `${host}:${port}`).sort() }),
+  upstreams: ({ name, nodes, retries }) => ({
+    name,
+    retries,
+    nodes: nodes.map(({ host, port }) => `${host}:${port}`).sort(),
+  }),
   services: (body) => ({ name: body.name, owner: ownerOf(body), hosts: body.hosts, upstream: body.upstream_id }),
   routes: (body) => {
-    const { name, uris, service_id: service, plugins = {} } = body;
-    return { name, owner: ownerOf(body), uris, service, plugins };
+    const { name, uris, service_id: service, plugins = {}, vars, priority } = body;
+    return { name, owner: ownerOf(body), uris, service, plugins, vars, priority: priority || undefined };
   },
   ssls: (body) => ({ owner: ownerOf(body), hosts: body.snis, pair: fingerprint(body.cert + body.key) }),
 };

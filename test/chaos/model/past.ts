@@ -7,19 +7,27 @@ export class Past {
   now: World;
   /** Ingresses whose objects someone changed on a gateway. What they serve is then not the product's doing. */
   readonly tampered = new Set<string>();
+  /** Whether the crowd's children may go: a person has approved that, or too few are left for the guard to hold. */
+  mayLoseCrowd = false;
   readonly #alwaysWanted: Set<string>;
+  /** The Ingresses that have always been on one of our gateways, if not always on the same. */
+  readonly alwaysServed: Set<string>;
+  /** A version that was only ever paused must not take effect, so it is in neither of these. */
+  readonly #revisions = new Set<number>();
   readonly #versions = new Map<string, Map<string, Ingress>>();
 
   constructor(first: World) {
     this.now = first;
     this.#alwaysWanted = wantedIn(first);
+    this.alwaysServed = new Set(Object.keys(first.ingresses));
   }
 
   /** Call it before the cluster hears of the version. */
   add(world: World) {
     this.now = world;
     this.#narrowTo(world);
-    for (const [name, ingress] of Object.entries(world.ingresses)) {
+    for (const { revision, isPaused } of Object.values(world.fanOuts)) if (!isPaused) this.#revisions.add(revision);
+    for (const [name, ingress] of Object.entries(world.ingresses).filter(([, { isPaused }]) => !isPaused)) {
       this.#versions.set(name, (this.#versions.get(name) ?? new Map()).set(JSON.stringify(ingress), ingress));
     }
   }
@@ -35,11 +43,18 @@ export class Past {
     return this.#alwaysWanted.has(key);
   }
 
+  wasReleased(revision: number) {
+    return this.#revisions.has(revision);
+  }
+
   ingressVersions() {
     return [...this.#versions].map(([name, versions]) => ({ name, versions: [...versions.values()] }));
   }
 
   #narrowTo(world: World) {
+    for (const name of this.alwaysServed) {
+      if ((world.ingresses[name]?.className ?? 'other') === 'other') this.alwaysServed.delete(name);
+    }
     const wanted = wantedIn(world);
     // An invalid object freezes what it has, so it gives nothing up.
     const frozen = Object.values(world.fanOuts).flatMap(({ selection, childName }) =>
