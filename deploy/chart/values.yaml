@@ -55,7 +55,8 @@ resources:
   requests: { cpu: 250m, memory: 512Mi }
   limits: { memory: 1Gi }
 
-# Runs the watcher in pods of its own with read-only rights, so that workers scale without adding watches.
+# Runs the watcher in pods of its own with read-only rights. Workers then watch only for the ingress controller,
+# whose endpoints they follow.
 watcher:
   separate: false
   replicas: 2
