@@ -72,7 +72,7 @@ export function startRun(workflow: (input: never) => Promise<unknown>, workflowI
       (error) => {
         if (!(error instanceof ContinuedAsNew)) throw error;
         run.continuations++;
-        Object.assign(info, { historyLength: 0, continuedFromExecutionRunId: 'earlier' });
+        Object.assign(info, { historyLength: 0, attempt: 1, continuedFromExecutionRunId: 'earlier' });
         return follow(error.input);
       },
     );

@@ -23,13 +23,18 @@ export function defineWorkflow<Activities, Memory>(
     if (!ref.ok) throw ApplicationFailure.nonRetryable(ref.error, 'InvalidInput');
 
     const target = targetOf(reconciliation.kind, ref.value);
-    const { workflowId, continuedFromExecutionRunId } = workflowInfo();
-    if (workflowId !== workflowIdOf(target)) return handOver(target);
+    if (workflowInfo().workflowId !== workflowIdOf(target)) return handOver(target);
 
     const status = startingStatus(reconciliation.controller ?? target.name, target, [], Date.now());
-    const carried = continuedFromExecutionRunId === undefined ? undefined : input.carried;
+    const carried = hasContinuedAsNew() ? input.carried : undefined;
     return new Loop(reconciliation, carried ?? { status, failures: 0 }).run();
   };
+}
+
+/** A retry or a cron run also follows an earlier run, but gets its caller's input again, which anyone may have written. */
+function hasContinuedAsNew(): boolean {
+  const { continuedFromExecutionRunId, attempt, cronSchedule } = workflowInfo();
+  return continuedFromExecutionRunId !== undefined && attempt === 1 && !cronSchedule;
 }
 
 /** Temporal keeps one open run per workflow ID, and that is all that keeps an object to one writer. */

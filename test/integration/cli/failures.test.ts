@@ -1,9 +1,13 @@
 import { beforeAll, describe, test, type TestContext } from 'vitest';
 
+import { type RunStatus, startingStatus } from '../../../rules/engine/run.js';
+import { reservePort } from '../../../sandbox/ports.js';
+import { waitFor } from '../../../sandbox/wait.js';
 import { MARKER, useAzure } from '../../support/azure-fleet.js';
 import { userAssigned } from '../../support/azure.js';
 import { fanOutFixture } from '../../support/fan-out.js';
-import { ingressClass, workload } from '../../support/ingress-manifests.js';
+import { startGateway } from '../../support/gateway.js';
+import { ingressClass, secret, workload } from '../../support/ingress-manifests.js';
 import { useSandbox } from '../../support/sandbox.js';
 import { startWebhook } from '../../support/webhook.js';
 import { siteWithGateway } from '../ingress/site.js';
@@ -269,5 +273,153 @@ describe.concurrent('an Ingress', () => {
       deletions: ['cart', 'shop'].map((name) => ({ kind: 'Ingress', name: `${site.namespace}/${name}` })),
     });
     await expect.poll(() => site.gateway.list('routes')).toEqual([]);
+  });
+});
+
+test('a rotated admin key is used for routes and for endpoints, with no restart', async (context) => {
+  const site = await servedSite(context, 'shop');
+  const adminKey = { value: null, valueFrom: { secretKeyRef: { name: 'admin', key: 'key' } } };
+  await site.apply(secret('admin', { key: site.gateway.adminKey }));
+  await sandbox.cluster.patch(site.proxy, { spec: { provider: { controlPlane: { auth: { adminKey } } } } });
+  await site.resync();
+
+  Object.assign(site.gateway.endpoints[0].options, { adminKey: 'rotated' });
+  await site.apply(secret('admin', { key: 'rotated' }), workload('web', '10.0.0.2'));
+  await context.expect.poll(() => site.reach('/shop')).toBe('10.0.0.2');
+  await site.apply(site.ingress('cart', { paths: [{ path: '/cart' }] }));
+  await context.expect.poll(() => site.reach('/cart')).toBe('10.0.0.2');
+});
+
+test('without Temporal, status compares each gateway, and names one that it cannot reach', async (context) => {
+  const [site, away] = await Promise.all([servedSite(context, 'cart', 'shop'), servedSite(context, 'shop')]);
+  await site.apply(site.ingress('shop', { paths: [{ port: 'grpc' }] }));
+  await away.gateway.endpoints[0].down();
+  const env = { TEMPORAL_ADDRESS: `127.0.0.1:${await reservePort()}` };
+  const statusOf = async ({ namespace }: { namespace: string }) =>
+    JSON.parse((await sandbox.evenkeel(['status', 'ingress', '-n', namespace, '-o', 'json'], { env })).stdout);
+
+  context.expect(await statusOf(site)).toMatchObject({
+    objects: [{ object: { name: 'shop' }, state: 'OutOfSync', reason: 'ServicePortMissing' }],
+    warnings: [{ reason: 'TemporalError' }],
+  });
+  context.expect(await statusOf(away)).toMatchObject({
+    objects: [],
+    warnings: [{ reason: 'TemporalError' }, { reason: 'GatewayUnreachable' }],
+  });
+});
+
+describe.concurrent('hand-made inputs and signals', () => {
+  /**
+   * Starts an object's workflow and signals it with every field that a step takes, and with keys of every form.
+   * The run must be one that stays open. Returns the outcome of a full pass afterwards.
+   */
+  async function meddle(type: string, workflowId: string, ref: object, keys: string[], address = '') {
+    const fields = {
+      approved: true,
+      force: true,
+      maxDeletions: '100%',
+      annotations: { 'evenkeel.dev/approved-deletions': '1000@1', 'evenkeel.dev/paused': null },
+      addresses: [address],
+      endpoints: [address],
+      skip: [],
+      answer: { clientId: 'made-up' },
+      carried: { memory: { behind: [address] }, failures: 0 },
+    };
+    const start = { taskQueue: 'evenkeel', args: [{ ...ref, ...fields }] };
+    const prefixes = ['', 'owner:', 'verdict:', 'ingress:', 'nodes:', 'behind:'];
+    const scopes = [
+      undefined,
+      ...keys.map((key) => [key]),
+      prefixes.flatMap((prefix) => [...keys, address, '../..', '*'].map((key) => prefix + key)),
+    ];
+    const { workflow } = sandbox.client;
+    for (const scope of scopes) {
+      const cause = sandbox.uniqueName('by-hand');
+      const signalArgs = [{ ...fields, scope, causes: [cause] }];
+      const handle = await workflow.signalWithStart(type, { ...start, workflowId, signal: 'wake', signalArgs });
+      for (const signal of ['approve', 'answer']) await handle.signal(signal, { ...fields, requestId: '1' });
+      // A request for a full pass would merge with this scope, which is to be served alone.
+      await waitFor('the pass', async () => {
+        const { causes, nextPass } = await handle.query<RunStatus>('status');
+        if (!causes.includes(cause) || !nextPass) throw new Error('it has not ended');
+      });
+    }
+    return workflow.execute(type, { ...start, workflowId: sandbox.uniqueName('ask') });
+  }
+
+  test('delete no child that the guard holds, whether all at once or one at a time', async ({ expect }) => {
+    const parent = fanOutFixture(sandbox);
+    const namespaces = await parent.namespaces(3);
+    await parent.create({}, { annotations: { 'evenkeel.dev/max-deletions': '2' } });
+    await expect.poll(parent.served).toEqual(namespaces);
+    await parent.edit({ namespaceSelectors: [{ matchLabels: { slip: 'yes' } }] });
+    await expect.poll(parent.run).toMatchObject({ reason: 'DeletionsHeld' });
+
+    const outcome = await meddle(
+      'reconcileClusterExternalSecret',
+      parent.workflowId,
+      { name: parent.name },
+      namespaces,
+    );
+    expect(outcome).toMatchObject({ reason: 'DeletionsHeld' });
+    expect(await parent.served()).toEqual(namespaces);
+  });
+
+  test('delete no held route, and send nothing to an address that they name', async (context) => {
+    const site = await servedSite(context, 'cart', 'shop');
+    const other = await startGateway({}, context);
+    const { namespace } = site;
+    await site.annotate('GatewayProxy', 'main', { 'evenkeel.dev/max-deletions': '1' });
+    await sandbox.cluster.delete(`IngressClass/${namespace}`);
+    await reaches(context, site.proxyName, 'DeletionsHeld');
+
+    const keys = [`${namespace}/cart`, `Ingress/${namespace}/shop`, 'proxy'];
+    const outcome = await meddle('reconcileGatewayProxy', site.proxyName, { namespace, name: 'main' }, keys, other.url);
+    await sandbox.client.workflow.execute('reconcileIngress', {
+      taskQueue: 'evenkeel',
+      workflowId: sandbox.uniqueName('ask'),
+      args: [{ namespace, name: 'shop', proxy: other.url, approved: true }],
+    });
+    context.expect(outcome).toMatchObject({ reason: 'DeletionsHeld' });
+    context.expect([site.reach('/cart'), site.reach('/shop')]).toEqual(['10.0.0.1', '10.0.0.1']);
+    context.expect(other.requests).toEqual([]);
+  });
+
+  test("lift no pool's pause, through its own run or a batch, and supply no client ID", async ({ expect }) => {
+    const fleet = await azure.createFleet();
+    const { namespace } = fleet;
+    await fleet.addPool(fleet.userAssigned, { annotations: { 'evenkeel.dev/paused': 'testing' } });
+    await expect.poll(fleet.status).toMatchObject({ state: 'Paused' });
+
+    const [ref, scope] = [{ namespace, name: 'workers' }, [`${namespace}/workers`, '../..', '']];
+    expect(await meddle('reconcileAzureMachinePool', fleet.runId(), ref, scope)).toMatchObject({ state: 'Paused' });
+    const batch = await sandbox.client.workflow.signalWithStart('reconcileAzureMachinePoolBatch', {
+      taskQueue: 'evenkeel',
+      workflowId: 'azuremachinepoolbatch/all',
+      args: [{ name: 'all' }],
+      signal: 'wake',
+      signalArgs: [{ scope, answer: { clientId: 'made-up' } }],
+    });
+    await batch.result();
+    expect(await fleet.secret()).toBeUndefined();
+
+    await fleet.patch('AzureMachinePool/workers', { metadata: { annotations: null } });
+    await expect.poll(fleet.file).toMatchObject({ userAssignedIdentityID: 'cid-1' });
+  });
+
+  // Temporal gives a repeated run its caller's input again, and marks it as continuing the run before.
+  test("cannot pass for a run's own hand-over by having Temporal repeat it", async ({ expect }) => {
+    const [name, other] = [sandbox.uniqueName('absent'), sandbox.uniqueName('other')];
+    const object = { kind: 'ClusterExternalSecret', name: other };
+    const carried = { status: startingStatus('external-secrets', object, [], Date.now()), failures: 0 };
+    const workflowId = `clusterexternalsecret/${name}`;
+    const { workflow } = sandbox.client;
+    const options = { taskQueue: 'evenkeel', workflowId, cronSchedule: '@every 1s', args: [{ name, carried }] };
+    const handle = await workflow.start('reconcileClusterExternalSecret', options);
+
+    const completed = () => sandbox.runs(`WorkflowId = "${workflowId}" AND ExecutionStatus = "Completed"`);
+    await expect.poll(async () => (await completed()).length).toBeGreaterThan(1);
+    await handle.terminate();
+    for (const { memo } of await completed()) expect(memo?.status).toMatchObject({ object: { name } });
   });
 });
