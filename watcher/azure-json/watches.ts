@@ -52,7 +52,7 @@ export async function watchPools(context: WatchContext, options: WatchOptions): 
   };
   const batcher = new Batcher(POOLS.kind, context);
   const wake = (pools: ObjectRef[], kind: string, change: CacheChange<unknown>): void =>
-    batcher.wake(pools, causeOf(kind, change), kind === POOLS.kind && change.before === undefined);
+    batcher.add({ objects: pools, cause: causeOf(kind, change), areNew: kind === POOLS.kind && !change.before });
   const watchLink = <T extends KubeObject, L extends Link>(
     resource: Resource<T>,
     keep: (object: T) => L | undefined,

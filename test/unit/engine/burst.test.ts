@@ -1,5 +1,6 @@
-import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 
+import { Batcher } from '../../../watcher/engine/batcher.js';
 import { Burst } from '../../../watcher/engine/burst.js';
 
 const keys = (count: number) => Array.from({ length: count }, (_, index) => `team/object-${index}`);
@@ -47,4 +48,33 @@ test.each([
     return !burst.add([`${index}-${key}`]);
   });
   expect(alone).toHaveLength(ownRuns);
+});
+
+describe('a kind that has a batch', () => {
+  function woken(count: number, areNew: boolean) {
+    const wakes = [];
+    const batcher = new Batcher('Pool', {
+      wake: ({ kind, name }, _cause, scope = [], only = '') =>
+        wakes.push([kind, name, ...scope, only].join(' ').trim()),
+    });
+    for (let index = 0; index < count; index++) {
+      batcher.add({ objects: [{ namespace: 'team', name: `object-${index}` }], cause: 'a test', areNew });
+    }
+    const atOnce = wakes.splice(0);
+    vi.runAllTimers();
+    return { atOnce, later: wakes };
+  }
+
+  test('wakes a few objects by their own runs, and the first of them at once', () => {
+    expect(woken(3, true)).toEqual({ atOnce: ['Pool object-0'], later: ['Pool object-1', 'Pool object-2'] });
+  });
+
+  test('gives all but the first object of a burst to the batch', () => {
+    const later = keys(12).map((key) => `PoolBatch all ${key}`);
+    expect(woken(12, true)).toEqual({ atOnce: ['Pool object-0'], later: later.slice(1) });
+  });
+
+  test('also tells the runs that such objects may have open', () => {
+    expect(woken(12, false).later).toContain('Pool object-11 ifOpen');
+  });
 });
