@@ -109,10 +109,10 @@ export class AzureJsonSteps implements AzureJsonActivities {
       return this.#carryOut(job, answer?.clientId);
     });
 
-  /** A pool's whole pass in one go, for a batch. */
-  converge(pool: ObjectRef, findClientId: FindClientId): Promise<Written | { unanswered: Lookup }> {
-    return retryOnConflict(async () => {
-      const job = await this.#read(pool);
+  /** A pool's whole pass in one go, for a batch. Only the first attempt uses what the batch has read. */
+  converge(pool: ObjectRef, ahead: Getter, findClientId: FindClientId): Promise<Written | { unanswered: Lookup }> {
+    return retryOnConflict(async (isRetry) => {
+      const job = await this.#read(pool, isRetry ? this.#reader : ahead);
       if ('outcome' in job) return job;
       if (!job.lookup) return this.#carryOut(job);
       const clientId = await findClientId(job.lookup, job.inputs.existing);
@@ -130,12 +130,12 @@ export class AzureJsonSteps implements AzureJsonActivities {
     return replacedClientId ? { ...written, replacedClientId } : written;
   }
 
-  async #read(ref: ObjectRef): Promise<(Job & { sources: Sources }) | Done> {
+  async #read(ref: ObjectRef, reader = this.#reader): Promise<(Job & { sources: Sources }) | Done> {
     // The Secret is read first, so that a write's precondition is older than everything that the file is made from.
-    const existing = await this.kube.get(SECRETS, secretRefOf(ref));
-    const pool = await this.kube.get(POOLS, ref);
+    const existing = await reader.get(SECRETS, secretRefOf(ref));
+    const pool = await reader.get(POOLS, ref);
     if (!pool) return { outcome: notFound(POOLS.kind) };
-    const finding = await examine(this.#reader, { pool, existing }, this.options);
+    const finding = await examine(reader, { pool, existing }, this.options);
     if (finding.pause) return { outcome: finding.pause };
     if ('idle' in finding) return { outcome: finding.idle };
     if ('job' in finding) return { ...finding.job, sources: finding.sources };

@@ -9,6 +9,7 @@ import { metadataOf } from '../../rules/kubernetes/resource.js';
 import { workThrough } from '../engine/work-through.js';
 import type { AzureJsonSteps, FindClientId } from './activities.js';
 import type { ClientIds } from './client-ids.js';
+import { ReadAhead } from './read-ahead.js';
 
 /** This many of the longest names still fit in one payload. */
 const KEYS_PER_LIST = 2000;
@@ -40,7 +41,7 @@ type Fate = { key: string } & (
   | { type: 'troubled' }
 );
 
-/** The steps of a batch. Each pool is read, decided and written just as in a run of its own. */
+/** The steps of a batch. Each pool is decided and written just as in a run of its own. */
 export class PoolBatchSteps implements PoolBatchActivities {
   constructor(
     private readonly reader: KubeReader,
@@ -65,8 +66,9 @@ export class PoolBatchSteps implements PoolBatchActivities {
   };
 
   async #converge(pools: string[], findClientId: FindClientId): Promise<PoolBatchResult> {
+    const ahead = await ReadAhead.of(this.reader, pools.map(parseKey));
     const fates = await workThrough(pools, {
-      work: (key) => this.#fateOf(key, findClientId),
+      work: (key) => this.#fateOf(key, ahead, findClientId),
       whenSlow: (key): Fate => ({ key, type: 'troubled' }),
     });
     const converged = fates.filter((fate) => fate.type === 'converged');
@@ -83,9 +85,9 @@ export class PoolBatchSteps implements PoolBatchActivities {
     };
   }
 
-  async #fateOf(key: string, findClientId: FindClientId): Promise<Fate> {
+  async #fateOf(key: string, ahead: ReadAhead, findClientId: FindClientId): Promise<Fate> {
     try {
-      const result = await this.steps.converge(parseKey(key), findClientId);
+      const result = await this.steps.converge(parseKey(key), ahead, findClientId);
       if ('unanswered' in result) {
         return { key, type: 'unanswered', identity: result.unanswered.id.name, group: digestOf(result.unanswered) };
       }

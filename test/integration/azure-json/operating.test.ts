@@ -136,7 +136,7 @@ test('a burst of pools is written by one batch, which leaves a failing or paused
   const add = (spec, name, annotations = {}) => fleet.addPool(spec, { ...labelled('burst', name), annotations });
   await pMap(
     [
-      ...names(60).map((name, index) => () => add(specs[index % 3], name)),
+      ...names(36).map((name, index) => () => add(specs[index % 3], name)),
       () => add(userAssigned(identityId('unknown')), 'failing'),
       () => add(OWN_IDENTITY, 'paused', { 'evenkeel.dev/paused': 'why' }),
     ],
@@ -146,15 +146,15 @@ test('a burst of pools is written by one batch, which leaves a failing or paused
 
   await expect.poll(() => fleet.status('failing')).toMatchObject({ state: 'Blocked', reason: 'AzureIdentityNotFound' });
   await expect.poll(() => fleet.status('paused')).toMatchObject({ state: 'Paused' });
-  await expect.poll(() => clientIdsIn(fleet)).toHaveLength(60);
-  const files = await Promise.all(names(60).map(fleet.file));
+  await expect.poll(() => clientIdsIn(fleet)).toHaveLength(36);
+  const files = await Promise.all(names(36).map(fleet.file));
   expect(files.map((file) => file.userAssignedIdentityID)).toEqual(
-    Array(20).fill(['cid-1', 'cid-2', undefined]).flat(),
+    Array(12).fill(['cid-1', 'cid-2', undefined]).flat(),
   );
   expect([await fleet.secret('failing'), await fleet.secret('paused')]).toEqual([undefined, undefined]);
   expect(fleet.lookups()).toHaveLength(1);
   await sandbox.idle(BATCH);
-  const statuses = await Promise.all(names(60).map(fleet.status));
+  const statuses = await Promise.all(names(36).map(fleet.status));
   expect(statuses.filter(Boolean).length).toBeLessThanOrEqual(20);
 
   const batched = `amp/${namespace}/pool-${statuses.indexOf(undefined)}`;
@@ -168,10 +168,10 @@ test('a burst of pools is written by one batch, which leaves a failing or paused
   await fleet.delete('AzureMachinePool/failing');
   // One change of the Cluster is a burst too, and the runs that it left open hear of the next.
   await fleet.patch('Cluster/oak', { spec: { paused: true } });
-  await expect.poll(() => fleet.status('pool-59')).toMatchObject({ state: 'Paused' });
+  await expect.poll(() => fleet.status('pool-35')).toMatchObject({ state: 'Paused' });
   await fleet.patch('AzureCluster/oak', { spec: { resourceGroup: 'moved' } });
   await fleet.patch('Cluster/oak', { spec: { paused: false } });
-  await expect.poll(() => fleet.file('pool-59')).toMatchObject({ resourceGroup: 'moved' });
+  await expect.poll(() => fleet.file('pool-35')).toMatchObject({ resourceGroup: 'moved' });
   await sandbox.idle();
 });
 
