@@ -74,5 +74,5 @@ export default defineConfig(
   layer('watcher', { values: ['rules', 'clients'] }),
   layer('worker', { values: ['rules', 'activities', 'clients', 'watcher'], types: ['workflows'] }),
   layer('cli', { values: ['rules', 'activities', 'clients', 'watcher', 'worker', 'sandbox'], types: ['workflows'] }),
-  layer('sandbox', { values: ['clients'], types: ['rules'] }),
+  layer('sandbox', { values: ['rules', 'clients'] }),
 );

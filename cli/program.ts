@@ -5,6 +5,7 @@ import { z } from 'zod';
 
 import { packagePath } from '../sandbox/paths.js';
 import { register as completion } from './commands/completion.js';
+import { register as explain } from './commands/explain.js';
 import { describe, doctor, history, status } from './commands/inspect.js';
 import { approve, pause, reconcile, release, resume } from './commands/intervene.js';
 import { register as plan } from './commands/plan.js';
@@ -13,7 +14,7 @@ import { register as sandbox } from './commands/sandbox.js';
 import { addExamples } from './options.js';
 
 const COMMANDS = {
-  'Look:': [status, describe, history, plan, doctor],
+  'Look:': [status, describe, explain, history, plan, doctor],
   'Act:': [reconcile, pause, resume, approve, release],
   'Run:': [run, sandbox],
   'Other:': [completion],

@@ -7,6 +7,8 @@ import type { KubeReader } from '../clients/kubernetes/reader.js';
 import type { Problem } from '../rules/engine/fault.js';
 import type { ObjectPlan } from '../rules/engine/plan.js';
 import type { PassReport } from '../rules/engine/run.js';
+import type { Question } from '../rules/gateway/explain/answer.js';
+import type { Explanation } from '../rules/gateway/explain/explanation.js';
 import type { Target } from '../rules/kubernetes/ref.js';
 import type { Resource } from '../rules/kubernetes/resource.js';
 import type { WatchContext } from '../watcher/engine/context.js';
@@ -55,6 +57,8 @@ export interface Reconciler {
   writersOf?: (target: Target, reader: KubeReader) => Promise<Target[]>;
   /** Called on the worker that ran a pass, for metrics of the controller's own. */
   onPass?: (report: PassReport) => void;
+  /** Where a request goes, for `evenkeel explain`. Only a controller of gateways has this. */
+  explain?: (question: Question, request: PlanRequest) => Promise<Explanation>;
   /** Its own checks for `evenkeel doctor`. */
   diagnose?: (reader: KubeReader) => Promise<Check[]>;
 }

@@ -4,7 +4,7 @@ import { diffFields, type PlannedChange } from '../../rules/engine/plan.js';
 import { type CorrectionName, correctionOf, CORRECTIONS } from '../../rules/gateway/corrections.js';
 import type { Wanted } from '../../rules/gateway/decide.js';
 import { describeDifference } from '../../rules/gateway/describe.js';
-import { isGlobal } from '../../rules/gateway/edit.js';
+import { type Edit, isGlobal } from '../../rules/gateway/edit.js';
 import { ownerKey } from '../../rules/gateway/owner.js';
 import type { StatusChange } from '../../rules/gateway/translation.js';
 import { jsonSchema } from '../../rules/kubernetes/object.js';
@@ -30,6 +30,8 @@ export interface Look {
 /** Every write of a full pass, as it may be shown. */
 export interface Forecast {
   changes: Changes;
+  /** Those to the gateway, for each visit. They hold secret values. */
+  editsByVisit: Edit[][];
   /** The contests that each owner loses. */
   lost: ReadonlyMap<string, Problem[]>;
   /** What is wrong with the proxy itself. */
@@ -37,7 +39,7 @@ export interface Forecast {
 }
 
 export async function forecastOf(seen: Look, translations: Translations, wanted: Wanted): Promise<Forecast> {
-  const { changes, lost, served } = await gatewayWrites(seen, wanted);
+  const { changes, editsByVisit, lost, served } = await gatewayWrites(seen, wanted);
   const ownersThat = (action: string) => wanted.intents.flatMap((each) => (each.action === action ? each.owner : []));
   const addresses = translations.servedStatuses(ownersThat('serve').filter((owner) => served.has(owner)));
   for (const change of [...addresses.changes, ...translations.leavingStatuses(ownersThat('remove'))]) {
@@ -49,14 +51,16 @@ export async function forecastOf(seen: Look, translations: Translations, wanted:
     ...(seen.stop ? [] : translations.policyStatuses()),
   ];
   for (const change of own) changes.add(PROXYS_OWN, statusChange(change));
-  return { changes, lost, problems: [...(wanted.globals?.problems ?? []), ...addresses.problems] };
+  return { changes, editsByVisit, lost, problems: [...(wanted.globals?.problems ?? []), ...addresses.problems] };
 }
 
 async function gatewayWrites({ gateway, visits }: Look, wanted: Wanted) {
   const [changes, lost, served] = [new Changes(), new Map<string, Problem[]>(), new Set<string>()];
+  const editsByVisit: Edit[][] = [];
   const peers = peersOf(gateway, readingsOf(visits));
   for (const { endpoint, reading } of visits) {
     const { edits, comparer, ...decision } = await decideFor(endpoint, wanted, { held: reading.held, peers });
+    editsByVisit.push(edits);
     for (const [owner, problems] of decision.problems) lost.set(owner, problems);
     for (const owner of decision.served) served.add(owner);
     for (const edit of edits) {
@@ -68,7 +72,7 @@ async function gatewayWrites({ gateway, visits }: Look, wanted: Wanted) {
       }
     }
   }
-  return { changes, lost, served };
+  return { changes, editsByVisit, lost, served };
 }
 
 /** By owner. A change that several admin endpoints need is listed once. */

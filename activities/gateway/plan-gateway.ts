@@ -49,6 +49,9 @@ export interface GatewayPlanRequest {
 export interface GatewayPlan {
   proxy: ObjectPlan;
   owners: ObjectPlan[];
+  /** What `explain` works out the planned state from. Both hold secret values. */
+  seen: Look;
+  forecast: Forecast;
 }
 
 /** What a full pass over one gateway would do, from the reads and rules that the pass uses. */
@@ -73,7 +76,7 @@ export async function planGateway(context: Context, request: GatewayPlanRequest)
 
   const facts = { request, seen, survey, translations, forecast, departures, pause: pauseOf(proxy, now), now };
   const asked = intents.filter(({ owner }) => owner === (only ?? owner));
-  return { proxy: proxyPlan(facts), owners: asked.map((intent) => ownerPlan(intent, facts)) };
+  return { proxy: proxyPlan(facts), owners: asked.map((intent) => ownerPlan(intent, facts)), seen, forecast };
 }
 
 interface Facts {

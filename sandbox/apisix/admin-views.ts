@@ -2,7 +2,7 @@ import { createCipheriv } from 'node:crypto';
 import type { Entry } from './etcd.js';
 import type { Reply } from './messages.js';
 import { asBody, idOf, isBody, oneOrMany, type Body, type Kind } from './objects.js';
-import { firstMatch } from './pcre.js';
+import { search } from '../../rules/gateway/routing/pcre.js';
 import type { Behaviour } from './version.js';
 
 /** The keyring of APISIX's default configuration, which is public. It serves as both key and initial vector. */
@@ -56,7 +56,7 @@ function passesFilters(value: Body, query: URLSearchParams): boolean {
     const pattern = query.get(field);
     // Lua hands a missing name to the pattern as the text `nil`.
     const texts = oneOrMany({ name: 'nil', ...value }, field);
-    return pattern === null || texts.some((held) => firstMatch(pattern, held) !== undefined);
+    return pattern === null || texts.some((held) => search(pattern, held).match !== undefined);
   };
   const references = new URLSearchParams(query.get('filter') ?? '');
   return (

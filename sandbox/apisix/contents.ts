@@ -1,7 +1,7 @@
 import type { Backend } from './backend.js';
 import { idOf, type Body, type Kind } from './objects.js';
-import { findCertificate, findDestination, type Destination } from './routing.js';
-import type { Traffic } from './traffic.js';
+import { findCertificate, findDestination, type Destination } from '../../rules/gateway/routing/router.js';
+import type { Traffic } from '../../rules/gateway/routing/traffic.js';
 
 /** Direct access to what a gateway holds: no request is made or logged, and no fault applies. Results are copies. */
 export class Contents {

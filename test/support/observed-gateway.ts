@@ -6,8 +6,8 @@ import { exchange, keepAliveAgent } from '../../clients/http.js';
 import { parseJson } from '../../sandbox/apisix/messages.js';
 import { idOf, KINDS, type Body, type Kind, type Objects } from '../../sandbox/apisix/objects.js';
 import { isWrite, preciseTime, type LoggedRequest } from '../../sandbox/apisix/request-log.js';
-import { findCertificate, findDestination } from '../../sandbox/apisix/routing.js';
-import type { Traffic } from '../../sandbox/apisix/traffic.js';
+import { findCertificate, findDestination } from '../../rules/gateway/routing/router.js';
+import type { Traffic } from '../../rules/gateway/routing/traffic.js';
 
 export type ObservedGateway = Awaited<ReturnType<typeof observeGateway>>;
 

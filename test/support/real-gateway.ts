@@ -3,7 +3,7 @@ import { type TestContext, vi } from 'vitest';
 import { exchange } from '../../clients/http.js';
 import { parseJson } from '../../sandbox/apisix/messages.js';
 import { asBody, asList, idOf, type Body, type Kind } from '../../sandbox/apisix/objects.js';
-import type { Traffic } from '../../sandbox/apisix/traffic.js';
+import type { Traffic } from '../../rules/gateway/routing/traffic.js';
 
 /** What a test may leave on a gateway, in an order in which it can be deleted. */
 const KINDS = ['routes', 'services', 'upstreams', 'plugin_configs', 'ssls', 'global_rules', 'plugin_metadata'] as const;

@@ -191,6 +191,27 @@ describe.concurrent('applying manifests does what their plan said', () => {
   });
 });
 
+test('explain gives the planned answer for files, and the same once they are applied', async (context) => {
+  const name = sandbox.uniqueName('explained');
+  const host = `${name}.example.com`;
+  const annotations = { 'allowlist-source-range': '10.0.0.0/8' };
+  const manifests = [
+    ...siteManifests(name, await startGateway({}, context)),
+    ingress('shop', { className: name, paths: [{ host }], annotations }),
+  ];
+  const explain = async (...args: string[]) => {
+    const { stdout, stderr } = await sandbox.evenkeel(['explain', `${host}/cart`, '-o', 'json', ...args], { env });
+    return stdout === '' ? stderr : JSON.parse(stdout);
+  };
+  const object = { kind: 'Ingress', namespace: name, name: 'shop' };
+  const files = ['-n', name, '-f', writeManifests(sandbox, manifests)];
+  expect(await explain(...files, '--client-ip', '192.0.2.1')).toMatchObject({ planned: true, status: 403, object });
+
+  await sandbox.kubectl('apply', ...files);
+  await expect.poll(() => explain('--client-ip', '10.0.0.1')).toMatchObject({ planned: false, status: 200, object });
+  expect(await explain()).toMatchObject({ status: null, backend: { service: `${name}/web` } });
+});
+
 test('files cannot have a stored Secret sent to an address of their choosing', async () => {
   const gateway = await startGateway();
   const name = await sandbox.createNamespace();

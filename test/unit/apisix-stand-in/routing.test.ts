@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { findCertificate, findDestination } from '../../../sandbox/apisix/routing.js';
+import { findCertificate, findDestination } from '../../../rules/gateway/routing/router.js';
 import { startGateway } from '../../support/gateway.js';
 
 const holding = (objects) => (kind) => objects[kind] ?? [];
@@ -21,6 +21,18 @@ test('host decides before path, and path before priority', () => {
   expect(winner('x.y.example.com', '/a/b')).toBe('wildcard');
   expect(winner('example.com', '/a/b')).toBe('hostless');
   expect(winner('example.com', '/other')).toBeUndefined();
+});
+
+test.each([
+  ['/a+b/*', '/a+b/c', false],
+  ['/a.b/*', '/a.b/c', true],
+  ['/a+b*', '/a+b/c', true],
+  ['/a*b', '/ax', true],
+  ['/a/*/b', '/a/x/y/b', true],
+  ['/a/*/b', '/a/x/c', false],
+  ['/a/', '/a/b/..', true],
+])('that the uri %s takes %s is %s', (uri, path, isTaken) => {
+  expect(findDestination(holding({ routes: [{ id: 'r', uri }] }), { path }).route !== undefined).toBe(isTaken);
 });
 
 test("a route reaches its service's upstream, with its own plugins over the service's", () => {
@@ -46,7 +58,8 @@ test.each([
   [['http_absent', '~~', '.*'], false],
   [['arg_n', '==', 7], true],
   [['arg_n', '>', '10'], false],
-  [['arg_tag', 'has', 'b'], true],
+  [['arg_tag', '==', 'a'], true],
+  [['arg_tag', 'has', 'b'], false],
   [['cookie_b', '==', '2'], true],
   [['request_method', '!', 'in', ['GET', 'HEAD']], true],
   [['remote_addr', 'ipmatch', ['10.0.0.0/8']], true],

@@ -4,6 +4,7 @@ import type { AddressInfo } from 'node:net';
 
 import { expect, type TestContext } from 'vitest';
 
+import { explainRequest } from '../../../activities/gateway/explain.js';
 import { gatewayProxy, service, slice } from '../../support/ingress-manifests.js';
 import { borrowRealGateway, type RealGateway } from '../../support/real-gateway.js';
 import { createWorld, HOST, MODES, type WorldOptions } from './world.js';
@@ -24,14 +25,16 @@ async function startPod(test: TestContext, name: string) {
  * One set of manifests, synced to the stand-in in both modes and to the real APISIX at `APISIX_URL`, if there is one.
  * The Services `a` to `d` exist, with a pod each. A test fails if the gateways send a request to different places.
  */
-export async function createRoutingWorld(test: TestContext, options: Pick<WorldOptions, 'settings'> = {}) {
+export async function createRoutingWorld(test: TestContext, options: Pick<WorldOptions, 'settings' | 'spec'> = {}) {
   const pods = await Promise.all(SERVICES.map((name) => startPod(test, name)));
   const standIns = await Promise.all(MODES.map((mode) => createWorld(test, { ...options, mode })));
   const worlds = [...standIns];
   const real = await borrowRealGateway(test);
   if (real) {
     const world = await createWorld(test, options);
-    world.cluster.apply(gatewayProxy('main', { mode: real.mode, endpoints: [real.url], adminKey: real.adminKey }));
+    world.cluster.apply(
+      gatewayProxy('main', { mode: real.mode, endpoints: [real.url], adminKey: real.adminKey }, options.spec),
+    );
     worlds.push(world);
   }
   for (const { cluster } of worlds) cluster.apply(pods.map(({ manifests }) => manifests));
@@ -71,7 +74,19 @@ export async function createRoutingWorld(test: TestContext, options: Pick<WorldO
     return first;
   }
 
+  /** What `evenkeel explain` says of a plain HTTP request from 127.0.0.1. A real gateway must give that status. */
+  async function explain(path: string, { host = HOST, method = 'GET', headers = {} } = {}) {
+    const question = { host, path, method, headers, remoteAddress: '127.0.0.1' };
+    const [first, ...others] = await Promise.all(worlds.map(({ context }) => explainRequest(context, question, {})));
+    for (const other of others) expect([other.status, other.object]).toEqual([first.status, first.object]);
+    if (real && first.status !== null) {
+      expect((await real.request(question)).status, `${method} ${host}${path} on APISIX`).toBe(first.status);
+    }
+    return first;
+  }
+
   return {
+    explain,
     cluster: {
       apply: (...manifests) => worlds.forEach(({ cluster }) => cluster.apply(...manifests)),
       remove: (kind: string, name: string) => worlds.forEach(({ cluster }) => cluster.remove(kind, name)),

@@ -4,6 +4,7 @@ import { gatewayActivities } from '../../../activities/gateway/activities.js';
 import { gatewaysOf } from '../../../activities/gateway/check-owner.js';
 import { diagnoseIngress } from '../../../activities/gateway/diagnose.js';
 import { EndpointLoops } from '../../../activities/gateway/endpoint-loops.js';
+import { explainRequest } from '../../../activities/gateway/explain.js';
 import { ProxyLeases } from '../../../activities/gateway/leases.js';
 import { GatewayMetrics } from '../../../activities/gateway/metrics.js';
 import { planGateways } from '../../../activities/gateway/plan.js';
@@ -57,6 +58,7 @@ export function createReconciler(flags: Settings, registry: Registry): Reconcile
     activities: (kube) =>
       gatewayActivities({ ...shared, kube, leases: leasesOn(kube.connection), index: () => index }, metrics),
     plan: ({ reader, ...request }) => planGateways({ ...shared, kube: reader }, request),
+    explain: (question, { reader, ...request }) => explainRequest({ ...shared, kube: reader }, question, request),
     writersOf: (target, reader) => gatewaysOf({ ...shared, kube: reader }, target),
     diagnose: (reader) =>
       diagnoseIngress({ ...shared, kube: reader }, readGoConfig(flags).leader_election_id ?? undefined),

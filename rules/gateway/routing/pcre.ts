@@ -1,3 +1,7 @@
+import { Script } from 'node:vm';
+
+// APISIX's patterns are PCRE. They run here on JavaScript's engine, with the common spellings translated.
+
 const POSIX_CLASSES: Record<string, string> = {
   alnum: 'A-Za-z0-9',
   alpha: 'A-Za-z',
@@ -23,6 +27,23 @@ const TOKEN = /\\Q.*?(?:\\E|$)|\\.|\[(?:\[:\w+:\]|\\.|[^\]])*\]|\(\?P<|\(\?>|[*+
 /** Flags count only where nothing but anchors and the start of a group comes before them. */
 const LEADING_FLAGS = /(?<=^(?:\^|\\A|\(\?:)*)\(\?([ims]+)\)/;
 
+/** What JavaScript accepts but reads otherwise, once the escapes that both read alike are taken out. */
+const READ_ALIKE =
+  /\\Q.*?(?:\\E|$)|\\(?:x[\da-fA-F]{2}|[dDwWsSbBAzZnrtf]|\W|_)|\[:(?:alnum|alpha|digit|lower|space|upper|word|xdigit):\]/gs;
+const READ_OTHERWISE = /\\|\(\?>|[*+?}]\+|\[\^?\]|\[:\^?\w+:\]|\{,|\(\?\w*m/;
+
+/** A repeated group, or many repeats, can backtrack for hours. PCRE gives up at a limit, and so must we. */
+const MAY_BACKTRACK = /\)[*+{]|(?:[*+?}][^*+?}]*){6}/;
+const TIME_LIMIT_MS = 250;
+const LIMITED_SEARCH = new Script('pattern.exec(subject)?.[0]');
+
+export interface Search {
+  /** The first text that the pattern matches. */
+  match?: string;
+  /** Whether PCRE is sure to find the same. */
+  isCertain: boolean;
+}
+
 /**
  * Compiles a PCRE pattern, or gives nothing when it is malformed. Atomic groups and possessive quantifiers become
  * ordinary ones, so they may match a little more than they do in APISIX.
@@ -38,11 +59,21 @@ export function compilePcre(pattern: string, ignoreCase = false): RegExp | undef
   }
 }
 
-/** The first text in `subject` that the pattern matches. APISIX matches bytes, so `.` is one byte of a character. */
-export function firstMatch(pattern: string, subject: string, ignoreCase = false): string | undefined {
-  const asBytes = (text: string) => Buffer.from(text).toString('latin1');
-  const match = compilePcre(asBytes(pattern), ignoreCase)?.exec(asBytes(subject));
-  return match ? Buffer.from(match[0], 'latin1').toString() : undefined;
+/** APISIX matches bytes, so `.` is one byte of a character. */
+export function search(source: string, text: string, ignoreCase = false): Search {
+  const asBytes = (characters: string) => Buffer.from(characters).toString('latin1');
+  const [pattern, subject] = [compilePcre(asBytes(source), ignoreCase), asBytes(text)];
+  if (!pattern) return { isCertain: false };
+  const bare = source.replace(READ_ALIKE, 'x');
+  try {
+    const match: unknown = MAY_BACKTRACK.test(bare)
+      ? LIMITED_SEARCH.runInNewContext({ pattern, subject }, { timeout: TIME_LIMIT_MS })
+      : pattern.exec(subject)?.[0];
+    const isCertain = !READ_OTHERWISE.test(bare);
+    return typeof match === 'string' ? { match: Buffer.from(match, 'latin1').toString(), isCertain } : { isCertain };
+  } catch {
+    return { isCertain: false };
+  }
 }
 
 function respell(token: string, flags: string): string {

@@ -1,22 +1,27 @@
 import { inAnyRange } from './addresses.js';
-import { asList } from './objects.js';
-import { firstMatch } from './pcre.js';
+import { asList } from './bodies.js';
+import { search } from './pcre.js';
+import type { Variable, Variables } from './traffic.js';
 
-/** Looks up an nginx variable, such as `uri` or `http_x_tier`. A repeated query argument is a list. */
-export type Variables = (name: string) => string | string[] | undefined;
+/** Whether something holds for a request. With a `doubt`, `holds` is only a guess. */
+export interface Finding {
+  holds: boolean;
+  doubt?: string;
+}
 
-type Condition = (variables: Variables) => boolean;
-type Comparison = (actual: ReturnType<Variables>, wanted: unknown) => boolean;
+type Condition = (variables: Variables) => Finding;
+type Comparison = (actual: Variable['value'], wanted: unknown) => boolean | Finding;
 
 class BadExpression extends Error {}
 
-const equals: Comparison = (actual, wanted) =>
-  typeof wanted === 'number' ? toNumber(actual) === wanted : actual === (wanted ?? undefined);
+function equals(actual: Variable['value'], wanted: unknown): boolean {
+  return typeof wanted === 'number' ? toNumber(actual) === wanted : actual === (wanted ?? undefined);
+}
 
 const matches =
   (ignoreCase: boolean): Comparison =>
   (actual, wanted) =>
-    typeof actual === 'string' && firstMatch(String(wanted), actual, ignoreCase) !== undefined;
+    typeof actual === 'string' && patternFinding(String(wanted), actual, { ignoreCase });
 
 const COMPARISONS = new Map<string, Comparison>([
   ['==', equals],
@@ -28,7 +33,8 @@ const COMPARISONS = new Map<string, Comparison>([
   ['~~', matches(false)],
   ['~*', matches(true)],
   ['in', (actual, wanted) => asList(wanted).includes(actual)],
-  ['has', (actual, wanted) => asList(actual).includes(wanted)],
+  // It looks inside a list, and no variable that is known here is one.
+  ['has', () => false],
   ['ipmatch', (actual, wanted) => typeof actual === 'string' && inAnyRange(actual, [wanted].flat().map(String))],
 ]);
 
@@ -45,12 +51,32 @@ export function varsProblem(vars: unknown[]): string | undefined {
   }
 }
 
-export function varsHold(vars: unknown[], variables: Variables): boolean {
-  return varsProblem(vars) === undefined && compileVars(vars)(variables);
+export function evaluate(vars: unknown[], variables: Variables): Finding {
+  return varsProblem(vars) === undefined ? compileVars(vars)(variables) : { holds: false };
+}
+
+export function patternFinding(pattern: string, text: string, { ignoreCase = false, isWhole = false } = {}): Finding {
+  const { match, isCertain } = search(pattern, text, ignoreCase);
+  const holds = isWhole ? match === text : match !== undefined;
+  return isCertain ? { holds } : { holds, doubt: 'a pattern that only the gateway can evaluate' };
+}
+
+/** One that certainly fails settles it, whatever the doubts about the rest. */
+export function allOf(findings: readonly Finding[]): Finding {
+  if (findings.some(({ holds, doubt }) => !holds && !doubt)) return { holds: false };
+  return { holds: findings.every(({ holds }) => holds), doubt: findings.find(({ doubt }) => doubt)?.doubt };
+}
+
+export function anyOf(findings: readonly Finding[]): Finding {
+  return not(allOf(findings.map(not)));
+}
+
+function not({ holds, doubt }: Finding): Finding {
+  return { holds: !holds, doubt };
 }
 
 function compileVars(vars: unknown[]): Condition {
-  if (vars.length === 0) return () => true;
+  if (vars.length === 0) return () => ({ holds: true });
   if (!Array.isArray(vars[0]) && !LOGIC.test(String(vars[0]))) {
     throw new BadExpression('rule should be wrapped inside brackets');
   }
@@ -61,17 +87,17 @@ function compileRule(rule: unknown): Condition {
   const terms = asList(rule);
   if (terms.length === 0) throw new BadExpression('rule too short');
   if (Array.isArray(terms[0])) return combine(terms, { all: true, negated: false });
-  const [, not, word] = LOGIC.exec(String(terms[0])) ?? [];
+  const [, bang, word] = LOGIC.exec(String(terms[0])) ?? [];
   if (word === undefined) return compileComparison(terms);
   if (terms.length < 3) throw new BadExpression('rule too short');
-  return combine(terms.slice(1), { all: word.toUpperCase() === 'AND', negated: not === '!' });
+  return combine(terms.slice(1), { all: word.toUpperCase() === 'AND', negated: bang === '!' });
 }
 
 function combine(rules: unknown[], { all, negated }: { all: boolean; negated: boolean }): Condition {
   const conditions = rules.map(compileRule);
   return (variables) => {
-    const results = conditions.map((condition) => condition(variables));
-    return (all ? results.every(Boolean) : results.some(Boolean)) !== negated;
+    const finding = (all ? allOf : anyOf)(conditions.map((condition) => condition(variables)));
+    return negated ? not(finding) : finding;
   };
 }
 
@@ -84,7 +110,12 @@ function compileComparison([name, ...terms]: unknown[]): Condition {
   const operator = String(terms[0]).toLowerCase();
   const compare = COMPARISONS.get(operator);
   if (!compare) throw new BadExpression(`invalid operator '${operator}'`);
-  return (variables) => compare(variables(String(name)), terms[1]) !== negated;
+  return (variables) => {
+    const { value, doubt } = variables(String(name));
+    const result = compare(value, terms[1]);
+    const finding = typeof result === 'boolean' ? { holds: result } : result;
+    return { holds: finding.holds !== negated, doubt: doubt ?? finding.doubt };
+  };
 }
 
 function toNumber(value: unknown): number {
