@@ -9,6 +9,7 @@ import {
   pluginConfig,
   slice,
   tlsSecret,
+  trafficPolicy,
   workload,
 } from '../../support/ingress-manifests.js';
 import { borrowRealGateway } from '../../support/real-gateway.js';
@@ -64,7 +65,7 @@ const blamed = ({ faults }) =>
   );
 const QUIET = { changes: [], outages: [], faults: [] };
 
-describe.for(['3.13.0', '3.16.0', '3.18.0'])('secrets that the Admin API of %s encrypts', (version) => {
+describe.for(['3.13.0', '3.16.0', '3.18.0'])('what the Admin API of %s encrypts or fills in', (version) => {
   test('a certificate is written once, and again when it is renewed', async (context) => {
     const { sync, send } = await createStorageWorld(context, { version });
     await sync(web, tlsSecret('tls', keyPair(HOST)), ingress('shop', { tls: [{ secretName: 'tls' }] }));
@@ -72,6 +73,31 @@ describe.for(['3.13.0', '3.16.0', '3.18.0'])('secrets that the Admin API of %s e
     const renewed = keyPair(HOST, 'www.example.com');
     await sync(tlsSecret('tls', renewed));
     expect((await send('GET', 'ssls')).list.map(({ value }) => value.cert.trim())).toEqual([renewed.cert.trim()]);
+  });
+
+  test('plugins, health checks and global rules are written once', async (context) => {
+    const { sync, proxy } = await createStorageWorld(context, { version });
+    const annotations = {
+      'enable-cors': 'true',
+      'enable-csrf': 'true',
+      'csrf-key': 'secret',
+      'auth-type': 'keyAuth',
+      'auth-uri': 'http://auth.example.com',
+      'allowlist-source-range': '10.0.0.0/8',
+      'http-allow-methods': 'GET',
+      'http-to-https': 'true',
+      'rewrite-target': '/',
+      'enable-response-rewrite': 'true',
+      'response-rewrite-body': 'text',
+    };
+    const first = await sync(
+      proxy({ plugins: [{ name: 'limit-count', enabled: true, config: { count: 1, time_window: 1 } }] }),
+      workload('web'),
+      trafficPolicy('check', ['web'], { healthCheck: { active: {}, passive: {} } }),
+      at('shop', annotations),
+    );
+    expect(first).toMatchObject({ outages: [], faults: [], problems: [] });
+    expect(await sync()).toMatchObject(QUIET);
   });
 
   test('plugin metadata is written once, and again when only its secret field changes', async (context) => {
