@@ -32,7 +32,7 @@ const route = fc.record({
     minLength: 1,
     maxLength: 2,
   }),
-  host: maybe(fc.constantFrom('a.example.com', 'A.Example.com', '*.example.com', '*.a.example.com', '*')),
+  host: maybe(fc.constantFrom('a.example.com', 'A.Example.com', '*.example.com', '*.a.example.com', '*.com')),
   priority: maybe(fc.integer({ min: -1, max: 1 })),
   methods: fc.constantFrom(undefined, undefined, undefined, ['POST']),
   vars: maybe(fc.array(condition, { minLength: 1, maxLength: 2 })),
