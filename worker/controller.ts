@@ -68,6 +68,9 @@ export interface PlanRequest {
   only?: Target;
   /** Set when `reader` has manifests over it: the cluster without them. They must not steer where its secrets go. */
   stored?: KubeReader;
+  /** Leave out what `stored` would change too. The caller does so for whatever it can tell apart by itself. */
+  relative?: boolean;
+  withEffects?: boolean;
   /** The reader is all there is: call no gateway and no cloud. */
   offline?: boolean;
   /** The sweep is asking, so a doubt may be settled by waking a run instead of by a costly call. */

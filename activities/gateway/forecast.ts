@@ -1,10 +1,12 @@
 import type { GatewayReader, Reading } from '../../clients/apisix/endpoint.js';
+import type { Effect } from '../../rules/engine/effect.js';
 import type { Problem } from '../../rules/engine/fault.js';
 import { diffFields, type PlannedChange } from '../../rules/engine/plan.js';
 import { type CorrectionName, correctionOf, CORRECTIONS } from '../../rules/gateway/corrections.js';
 import type { Wanted } from '../../rules/gateway/decide.js';
 import { describeDifference } from '../../rules/gateway/describe.js';
 import { type Edit, isGlobal } from '../../rules/gateway/edit.js';
+import { effectsOf } from '../../rules/gateway/effects.js';
 import { ownerKey } from '../../rules/gateway/owner.js';
 import type { StatusChange } from '../../rules/gateway/translation.js';
 import { jsonSchema } from '../../rules/kubernetes/object.js';
@@ -32,14 +34,30 @@ export interface Forecast {
   changes: Changes;
   /** Those to the gateway, for each visit. They hold secret values. */
   editsByVisit: Edit[][];
+  /** By owner. */
+  effects: ReadonlyMap<string, Effect[]>;
   /** The contests that each owner loses. */
   lost: ReadonlyMap<string, Problem[]>;
   /** What is wrong with the proxy itself. */
   problems: Problem[];
 }
 
-export async function forecastOf(seen: Look, translations: Translations, wanted: Wanted): Promise<Forecast> {
-  const { changes, editsByVisit, lost, served } = await gatewayWrites(seen, wanted);
+/** How to tell of the writes. */
+export interface Telling {
+  withEffects?: boolean;
+  /** The values of an owner's annotations, before and after any manifests. */
+  annotationsOf: (owner: string) => string[];
+  /** Whether an owner's certificates and hidden settings were made from other Secrets than the gateway's. */
+  isBlind: (owner: string) => boolean;
+}
+
+export async function forecastOf(
+  seen: Look,
+  translations: Translations,
+  wanted: Wanted,
+  telling: Telling,
+): Promise<Forecast> {
+  const { changes, editsByVisit, effects, lost, served } = await gatewayWrites(seen, wanted, telling);
   const ownersThat = (action: string) => wanted.intents.flatMap((each) => (each.action === action ? each.owner : []));
   const addresses = translations.servedStatuses(ownersThat('serve').filter((owner) => served.has(owner)));
   for (const change of [...addresses.changes, ...translations.leavingStatuses(ownersThat('remove'))]) {
@@ -51,10 +69,21 @@ export async function forecastOf(seen: Look, translations: Translations, wanted:
     ...(seen.stop ? [] : translations.policyStatuses()),
   ];
   for (const change of own) changes.add(PROXYS_OWN, statusChange(change));
-  return { changes, editsByVisit, lost, problems: [...(wanted.globals?.problems ?? []), ...addresses.problems] };
+  return {
+    changes,
+    editsByVisit,
+    effects,
+    lost,
+    problems: [...(wanted.globals?.problems ?? []), ...addresses.problems],
+  };
 }
 
-async function gatewayWrites({ gateway, visits }: Look, wanted: Wanted) {
+async function gatewayWrites(
+  { gateway, visits }: Look,
+  wanted: Wanted,
+  { withEffects, annotationsOf, isBlind }: Telling,
+) {
+  const effects = new Map<string, Effect[]>();
   const [changes, lost, served] = [new Changes(), new Map<string, Problem[]>(), new Set<string>()];
   const editsByVisit: Edit[][] = [];
   const peers = peersOf(gateway, readingsOf(visits));
@@ -63,16 +92,25 @@ async function gatewayWrites({ gateway, visits }: Look, wanted: Wanted) {
     editsByVisit.push(edits);
     for (const [owner, problems] of decision.problems) lost.set(owner, problems);
     for (const owner of decision.served) served.add(owner);
-    for (const edit of edits) {
+    const told = edits.filter(({ part, subject }) => part !== 'certificates' || !isBlind(subject));
+    const changed = new Set<Edit>();
+    for (const edit of told) {
       for (const difference of edit.differences) {
         const lostTie = difference.kind === 'ssls' && !difference.body && lost.has(edit.subject);
         const correction = lostTie ? 'CertificateTie' : correctionOf(difference, comparer);
-        const change = corrected(describeDifference(difference, comparer), correction);
+        const change = corrected(describeDifference(difference, comparer, annotationsOf(edit.subject)), correction);
+        if (isBlind(edit.subject) && change.action === 'update') {
+          change.fields = change.fields.filter(({ secret }) => !secret);
+          if (change.fields.length === 0) continue;
+        }
         changes.add(isGlobal(edit) ? PROXYS_OWN : edit.subject, change);
+        changed.add(edit);
       }
     }
+    const caused = withEffects ? effectsOf(reading.held, [...changed], wanted.ownership, comparer) : [];
+    for (const { owner = PROXYS_OWN, effect } of caused) effects.set(owner, [...(effects.get(owner) ?? []), effect]);
   }
-  return { changes, editsByVisit, lost, served };
+  return { changes, editsByVisit, effects, lost, served };
 }
 
 /** By owner. A change that several admin endpoints need is listed once. */

@@ -5,6 +5,7 @@ import type { Problem } from '../../rules/engine/fault.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
 import { pauseOf } from '../../rules/engine/pause.js';
 import type { ObjectPlan } from '../../rules/engine/plan.js';
+import { withAdminKey } from '../../rules/gateway/admin-access.js';
 import { type Intent, problemsOf } from '../../rules/gateway/decide.js';
 import { globalsOf } from '../../rules/gateway/globals.js';
 import { productsOf, proxyDependenciesOf } from '../../rules/gateway/lineage.js';
@@ -14,7 +15,9 @@ import { GATEWAY_PROXIES, type GatewayProxy } from '../../rules/gateway/resource
 import { changedKey, PROXY_KEY } from '../../rules/gateway/scope.js';
 import { firstOf } from '../../rules/gateway/verdict.js';
 import { keyOf, targetOf } from '../../rules/kubernetes/ref.js';
+import { SECRET_UNREADABLE } from '../../rules/kubernetes/unreadable-secret.js';
 import { counted } from '../../rules/text.js';
+import { assumed, settled } from './baseline.js';
 import { type SettledDepartures, settleDepartures } from './departures.js';
 import { corrected, type Forecast, forecastOf, type Look, PROXYS_OWN } from './forecast.js';
 import { keyWithheld } from './key-custody.js';
@@ -28,20 +31,34 @@ import {
   type Outage,
 } from './open.js';
 import { readingsOf, recordsIn, visitEndpoints } from './read-gateway.js';
+import { listOwners } from './read-owners.js';
 import { type Survey, surveyWhole } from './survey.js';
 import { Translations } from './translate.js';
+import { isKeyUnreadable } from './unreadable-secrets.js';
 
 /** The Go controller serves nothing of an Ingress with one of these. */
 const STOPPED_THE_GO_CONTROLLER = ['ServicePortMissing', 'TLSSecretMissing', 'InvalidTLSSecret'];
 
-export interface GatewayPlanRequest {
+const KEY_UNREADABLE: Problem = {
+  reason: 'AdminKeyUnreadable',
+  message: 'the Secret with the admin key may not be read',
+  fix: 'Grant "get" on that Secret, or plan some files with -f, which needs no gateway.',
+};
+
+export interface PlanOptions {
+  offline?: boolean;
+  /** The cluster without the manifests that are being planned, if there are any. */
+  stored?: KubeReader;
+  /** Leave out the writes to a gateway that `stored` needs too. */
+  relative?: boolean;
+  withEffects?: boolean;
+}
+
+export interface GatewayPlanRequest extends PlanOptions {
   directory: Directory;
   proxy: GatewayProxy;
   /** The key of the one owner that is asked about. */
   only?: string;
-  offline?: boolean;
-  /** The cluster without the manifests that are being planned, if there are any. */
-  stored?: KubeReader;
   /** Whether to say what each object depends on and has produced. */
   withLineage: boolean;
 }
@@ -58,7 +75,7 @@ export interface GatewayPlan {
 export async function planGateway(context: Context, request: GatewayPlanRequest): Promise<GatewayPlan> {
   const { proxy, only, offline, stored } = request;
   const now = Date.now();
-  const seen = await look(context, request);
+  const seen = await startingPoint(context, request);
   const { gateway, visits } = seen;
   const survey = await surveyWhole(context, gateway, readingsOf(visits), (key) => key === (only ?? key));
   const translations = await Translations.forSync(context, gateway, survey);
@@ -72,7 +89,16 @@ export async function planGateway(context: Context, request: GatewayPlanRequest)
   const intents = translations.intents({ removed, honourPause: false });
   const globals = globalsOf(gateway, survey.records);
   const wanted = { ownership: survey.ownership, intents, globals: globals && { ...globals, guard: departures.mark } };
-  const forecast = await forecastOf(seen, translations, wanted);
+  const earlier = stored && (await listOwners({ ...context, kube: stored })).objects;
+  const isReal = !request.relative && visits.some(({ endpoint }) => endpoint);
+  const forecast = await forecastOf(seen, translations, wanted, {
+    withEffects: request.withEffects,
+    annotationsOf: (owner) =>
+      [survey.objects.get(owner), earlier?.get(owner)].flatMap((each) =>
+        Object.values(each?.object.metadata.annotations ?? {}),
+      ),
+    isBlind: (owner) => isReal && translations.usesStandIn(owner),
+  });
 
   const facts = { request, seen, survey, translations, forecast, departures, pause: pauseOf(proxy, now), now };
   const asked = intents.filter(({ owner }) => owner === (only ?? owner));
@@ -120,7 +146,8 @@ function ownerPlan(intent: Intent, facts: Facts): ObjectPlan {
     dependsOn: translations.dependencies(owner),
     produces: productsOf(survey.held.get(owner) ?? []),
   };
-  return { target, changes, problems, unknown: seen.unknown ?? seen.stop, wakes, ...lineage };
+  const unknown = seen.unknown ?? seen.stop ?? (translations.usesStandIn(owner) ? SECRET_UNREADABLE : undefined);
+  return { target, changes, effects: forecast.effects.get(owner), problems, unknown, wakes, ...lineage };
 }
 
 function proxyPlan({ request: { proxy, withLineage }, seen, survey, forecast, departures, pause }: Facts): ObjectPlan {
@@ -136,11 +163,22 @@ function proxyPlan({ request: { proxy, withLineage }, seen, survey, forecast, de
   return {
     target,
     changes: forecast.changes.of(PROXYS_OWN, pause && 'pause'),
+    effects: forecast.effects.get(PROXYS_OWN),
     problems: problems.filter((problem) => problem !== undefined),
     unknown,
     wakes: [{ target, scope: isWhole ? undefined : [PROXY_KEY] }],
     ...lineage,
   };
+}
+
+/** What the changes are reckoned from. Manifests can be judged without the gateway, against what the cluster asks now. */
+async function startingPoint(context: Context, request: GatewayPlanRequest): Promise<Look> {
+  const { stored, relative } = request;
+  const seen = await look(context, request);
+  if (!stored) return seen;
+  const cause = seen.visits.length === 0 ? (seen.unknown ?? seen.stop) : undefined;
+  if (cause && (relative || cause === KEY_UNREADABLE)) return assumed(context, stored, seen, cause);
+  return relative ? settled(context, stored, seen) : seen;
 }
 
 /** Offline, a gateway counts as empty. */
@@ -164,8 +202,11 @@ async function look(context: Context, { directory, proxy, offline, stored }: Gat
   });
   if (offline) return empty;
 
-  const gateway = await openGateway(context, directory, proxy);
+  // With a made-up key, which is never sent, whatever else is wrong with the proxy still shows.
+  const isLocked = await isKeyUnreadable(context.kube, proxy);
+  const gateway = await openGateway(context, directory, isLocked ? withAdminKey(proxy, 'unread') : proxy);
   if (gateway.type === 'closed') return stopped(gateway);
+  if (isLocked) return { gateway: unseen, visits: [], unknown: KEY_UNREADABLE };
   const withheld = stored && (await keyWithheld(context, stored, proxy));
   if (withheld) return { ...empty, unknown: withheld };
 

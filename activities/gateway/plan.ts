@@ -1,6 +1,6 @@
-import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import { pauseOf } from '../../rules/engine/pause.js';
 import { needsPass, type ObjectPlan } from '../../rules/engine/plan.js';
+import { withMoves } from '../../rules/gateway/effects.js';
 import { classDependenciesOf } from '../../rules/gateway/lineage.js';
 import { ownerKey, parseOwner } from '../../rules/gateway/owner.js';
 import { GATEWAY_PROXIES } from '../../rules/gateway/resources.js';
@@ -8,20 +8,21 @@ import type { SourceObject } from '../../rules/gateway/source.js';
 import { keyOf, type Target } from '../../rules/kubernetes/ref.js';
 import { proxiesOf, readOwner } from './check-owner.js';
 import { type Context, type Directory, readDirectory } from './open.js';
-import { type GatewayPlanRequest, planGateway } from './plan-gateway.js';
+import { planGateway, type PlanOptions } from './plan-gateway.js';
 import { listOwners } from './read-owners.js';
+import { withStandIns } from './unreadable-secrets.js';
 
-export interface PlanScope {
+export interface PlanScope extends PlanOptions {
   only?: Target;
-  offline?: boolean;
-  stored?: KubeReader;
 }
 
 /**
  * Plans every GatewayProxy, and every owner that is ours or has left objects behind.
  * Asked about one GatewayProxy, it gives that plan first, and then those of its owners that would change.
  */
-export async function* planGateways(context: Context, { only, ...options }: PlanScope): AsyncIterable<ObjectPlan> {
+export async function* planGateways(given: Context, { only, stored, ...rest }: PlanScope): AsyncIterable<ObjectPlan> {
+  const context = { ...given, kube: withStandIns(given.kube) };
+  const options = { ...rest, stored: stored && withStandIns(stored) };
   if (only && only.kind !== GATEWAY_PROXIES.kind) {
     yield* await planOwner(context, only, options);
     return;
@@ -49,11 +50,7 @@ export async function* planGateways(context: Context, { only, ...options }: Plan
 }
 
 /** Reads only the gateway that the owner belongs on. If it has none, any may hold it. */
-async function planOwner(
-  context: Context,
-  target: Target,
-  options: Pick<GatewayPlanRequest, 'offline' | 'stored'>,
-): Promise<ObjectPlan[]> {
+async function planOwner(context: Context, target: Target, options: PlanOptions): Promise<ObjectPlan[]> {
   const { owner, ...directory } = await readOwner(context, target);
   const plans: ObjectPlan[] = [];
   for (const proxy of proxiesOf(owner, directory).flatMap((key) => directory.proxies.get(key) ?? [])) {
@@ -88,6 +85,7 @@ function mergedPair(first: ObjectPlan, second: ObjectPlan): ObjectPlan {
     target: first.target,
     changes: [...first.changes, ...second.changes],
     problems: [...problems.values()],
+    effects: withMoves([...(first.effects ?? []), ...(second.effects ?? [])]),
     unknown: first.unknown ?? second.unknown,
     dependsOn: first.dependsOn ?? second.dependsOn,
     produces: [...(first.produces ?? []), ...(second.produces ?? [])],

@@ -48,6 +48,8 @@ export interface Translation<T = KubeObject> {
   routes(object: T): Routes;
   certificates(object: T): Certificate[];
   backends(owner: Owner, exists: boolean): Backends;
+  /** Whether a Secret that it uses is a stand-in for one that a plan may not read. */
+  usesStandIn(object: T): boolean;
   /** What an object reads, a line each. */
   dependencies(object: T): string[];
   /** The statuses to write once the gateway has these objects' routes. */

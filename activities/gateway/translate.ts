@@ -106,6 +106,11 @@ export class Translations {
     };
   }
 
+  usesStandIn(owner: string): boolean {
+    const object = this.survey.objects.get(owner)?.object;
+    return object !== undefined && this.#of(owner).usesStandIn(object);
+  }
+
   dependencies(owner: string): string[] {
     const object = this.survey.objects.get(owner)?.object;
     return object ? this.#of(owner).dependencies(object) : [];

@@ -15,12 +15,14 @@ import { AddressBook } from '../../rules/ingress/addresses.js';
 import { backendsOf } from '../../rules/ingress/backends.js';
 import { dependenciesOf } from '../../rules/ingress/lineage.js';
 import { sectionedServicesOf, statusChanges } from '../../rules/ingress/policy-status.js';
+import { pluginConfigsOf, pluginSecretsOf, tlsSecretsOf } from '../../rules/ingress/references.js';
 import { type Ingress, INGRESSES } from '../../rules/ingress/resources.js';
 import { INGRESS_KIND } from '../../rules/ingress/source.js';
 import { certificatesOf } from '../../rules/ingress/translate/certificates.js';
 import { precedenceOf } from '../../rules/ingress/translate/precedence.js';
 import { routesOf } from '../../rules/ingress/translate/routes.js';
 import { SERVICES } from '../../rules/kubernetes/service.js';
+import { isStandIn } from '../../rules/kubernetes/unreadable-secret.js';
 import type { RouteSource, Translation, TranslationRequest } from '../gateway/source.js';
 import { writeStatuses } from '../gateway/statuses.js';
 import { listAttachments, readCluster, withBackendsOf } from './read-cluster.js';
@@ -56,6 +58,11 @@ async function translate(kube: KubeReader, request: TranslationRequest<Ingress>)
     routes: (ingress) => routesOf(ingress, cluster, precedence),
     certificates: (ingress) => certificatesOf(ingress, cluster.secrets),
     backends: ({ namespace }, exists) => backendsOf(namespace, exists, cluster),
+    usesStandIn(ingress) {
+      const configs = pluginConfigsOf(ingress).flatMap((key) => cluster.pluginConfigs.get(key) ?? []);
+      const keys = [...tlsSecretsOf(ingress), ...configs.flatMap(pluginSecretsOf)];
+      return keys.some((key) => isStandIn(cluster.secrets.get(key)));
+    },
     dependencies: (ingress) => dependenciesOf(ingress, cluster),
     servedStatuses: (ingresses) =>
       addressBook ? servedStatuses(ingresses, addressBook) : { changes: [], problems: [] },

@@ -1,8 +1,12 @@
 import { isObject, type Json, ownValue, sameJson } from '../json.js';
 import type { Target } from '../kubernetes/ref.js';
 import type { Change } from './changes.js';
+import type { Effect } from './effect.js';
 import type { Problem } from './fault.js';
 import type { WakeRequest } from './work.js';
+
+/** The reason of an `unknown` whose changes were worked out all the same, against what the cluster asks for now. */
+export const GATEWAY_ASSUMED = 'GatewayAssumed';
 
 /** One field that differs. A missing side is a field being added or removed. */
 export interface FieldChange {
@@ -39,6 +43,8 @@ export interface ObjectPlan {
   problems: Problem[];
   /** Something could not be read, such as a gateway, so the changes are incomplete. */
   unknown?: Problem;
+  /** What the changes come to, if that was asked for and they do not speak for themselves. */
+  effects?: Effect[];
   /** What it reads and what it has made, a line each. Needed only when this object was asked for by name. */
   dependsOn?: string[];
   produces?: string[];

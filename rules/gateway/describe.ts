@@ -1,5 +1,6 @@
 import type { Problem } from '../engine/fault.js';
-import { diffFields, type PlannedChange } from '../engine/plan.js';
+import { diffFields, type FieldChange, type PlannedChange } from '../engine/plan.js';
+import { isObject, type Json } from '../json.js';
 import { quote } from '../text.js';
 import type { Comparer } from './compare.js';
 import type { Intent } from './decide.js';
@@ -29,21 +30,55 @@ const FIXES: Record<GatewayKind, string> = {
   routes: 'Check the path, the annotations, and any HTTPRoutePolicy on the Ingress.',
 };
 
-/** Any plugin's settings can hold a credential, so they show their fields but no value. */
+/** A plugin's settings can hold a credential, so they show their fields but no value, unless they are plain. */
 const SECRET_FIELDS =
   /^plugins(?:\.[\w-]+|\[.*\])[.[]|^(?:upstream|tls|keys|certs|client|checks\.active\.req_headers)$/;
 
-/** A difference as it may be shown: without any secret value. */
-export function describeDifference({ kind, id, body, held }: Difference, comparer: Comparer): PlannedChange {
+/** The settings that are meant to hold no credential: those that annotations give, but for `csrf.key`, and rate limits. */
+const PLAIN_SETTINGS = [
+  /^plugins\.(?:ip-restriction|cors|redirect|forward-auth|response-rewrite)[.[]/,
+  /^plugins\.proxy-rewrite\.(?:uri|regex_uri)$/,
+  /^plugins\.fault-injection\.abort(?:\.http_status|\.vars)?$/,
+  /^plugins\.limit-(?:conn|count|req)\.(?:conn|count|rate|burst|time_window|rejected_code)$/,
+];
+
+/** A user or a query may be one. */
+const URL_WITH_CREDENTIAL = /^https?:\/\/(?:[^/]*@|.*\?)/i;
+
+/**
+ * A difference as it may be shown: without any secret value.
+ * @param annotations The values of its owner's annotations. Any setting's text may have come from a Secret, so text is
+ * shown only if one of these holds it. A Secret gives no list, number or flag.
+ */
+export function describeDifference(
+  { kind, id, body, held }: Difference,
+  comparer: Comparer,
+  annotations: readonly string[] = [],
+): PlannedChange {
+  const isPlain = (path: string) => PLAIN_SETTINGS.some((setting) => setting.test(path));
   const isSecret = (path: string) =>
-    SECRET_FIELDS.test(path) ||
+    (SECRET_FIELDS.test(path) && !isPlain(path)) ||
     (kind === 'ssls' && (path === 'key' || path === 'cert')) ||
     (kind === 'plugin_metadata' && path !== '' && path !== 'id');
   const name = textOf((body ?? held)?.name);
   const object = { kind: NOUNS[kind], name: name && kind !== 'plugin_metadata' ? `${name} (${id})` : id };
   if (!body) return { action: 'delete', ...object, fields: [] };
-  const fields = diffFields(held && comparer.asSent(kind, held, body), body, isSecret);
+  const fields = diffFields(held && comparer.asSent(kind, held, body), body, isSecret).map((field) =>
+    isPlain(field.path) && !mayShow(field, annotations) ? { path: field.path, secret: true as const } : field,
+  );
   return { action: held ? 'update' : 'create', ...object, fields };
+}
+
+function mayShow({ path, before, after }: FieldChange, annotations: readonly string[]): boolean {
+  const unspaced = (text: string) => text.replace(/\s/g, '');
+  const isAnnotated = (text: string) => annotations.some((value) => unspaced(value).includes(unspaced(text)));
+  const isShown = (value: Json | undefined): boolean => {
+    if (typeof value === 'string') return isAnnotated(value) && !URL_WITH_CREDENTIAL.test(value);
+    // Headers to add are a list, which a plugin config may fill with anything.
+    if (Array.isArray(value) && path.endsWith('.headers.add')) return value.every(isShown);
+    return !isObject(value) || Object.keys(value).length === 0;
+  };
+  return isShown(before) && isShown(after);
 }
 
 export interface Rejection {

@@ -13,7 +13,7 @@ export function matchOf(route: JsonObject, service: JsonObject | undefined): str
   return JSON.stringify([textsOf(service?.hosts), ...pathOf(textsOf(route.uris), condition)]);
 }
 
-function pathOf(uris: string[], condition: string[]): [form: 'text' | 'prefix', path: string] {
+export function pathOf(uris: string[], condition: string[]): [form: 'text' | 'prefix', path: string] {
   const [variable, operator, operand = ''] = condition;
   const last = uris.at(-1) ?? '';
   if (variable === 'uri') {

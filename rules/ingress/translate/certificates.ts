@@ -4,6 +4,7 @@ import { distinct } from '../../collections.js';
 import type { Certificate, KeyPair } from '../../gateway/translation.js';
 import { type Secret, secretText } from '../../kubernetes/core.js';
 import { keyOf } from '../../kubernetes/ref.js';
+import { isStandIn } from '../../kubernetes/unreadable-secret.js';
 import { accepted, type Parsed, refused } from '../../parsed.js';
 import type { Cluster } from '../cluster.js';
 import { showKey } from '../references.js';
@@ -12,6 +13,9 @@ import { largerThan, LIMITS, overLimit } from './limits.js';
 
 /** Many Ingresses may share a Secret, and checking a pair costs about a millisecond. */
 const checked = new WeakMap<Secret, Parsed<KeyPair>>();
+
+/** All Secrets that a plan may not read give this one pair, so that it reports no contest between them. */
+const UNREAD_PAIR: KeyPair = { cert: 'unread', key: 'unread', dnsNames: [] };
 
 /** The result holds private keys. */
 export function certificatesOf({ metadata, spec }: Ingress, secrets: Cluster['secrets']): Certificate[] {
@@ -36,6 +40,7 @@ export function certificatesOf({ metadata, spec }: Ingress, secrets: Cluster['se
     if (!secret) {
       return failed('TLSSecretMissing', 'does not exist', `Create Secret ${showKey(key)}, or wait for its issuer.`);
     }
+    if (isStandIn(secret)) return entry.snis.length > 0 ? [{ ...entry, pair: UNREAD_PAIR }] : [];
     const pair = checked.get(secret) ?? keyPairOf(secret);
     checked.set(secret, pair);
     if (!pair.ok) {

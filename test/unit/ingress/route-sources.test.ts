@@ -48,6 +48,7 @@ const forwards = {
     leavingStatuses: () => [],
     forgottenStatuses: () => [],
     policyStatuses: () => [],
+    usesStandIn: () => false,
   }),
 };
 
