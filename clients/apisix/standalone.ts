@@ -5,7 +5,7 @@ import { LRUCache } from 'lru-cache';
 import { groupBy } from '../../rules/collections.js';
 import { Comparer } from '../../rules/gateway/compare.js';
 import type { Rejection } from '../../rules/gateway/describe.js';
-import { capacityOf, MIB, oversizedEdits, storedSize } from '../../rules/gateway/document-size.js';
+import { capacityOf, MIB, oversizedEdits, storedSize, totalGrowth } from '../../rules/gateway/document-size.js';
 import {
   hasNullAsText,
   holdingsOfDocument,
@@ -31,6 +31,9 @@ import type { Commit, GatewayEndpoint, Reading } from './endpoint.js';
 
 const VALIDATED_AT_ONCE = 100;
 
+/** Edits that add this many times the stated store are not even put together, which could take all our time or memory. */
+const MOST_STORES_TRIED = 3;
+
 /** The document that each instance last held, by address. Whatever its digest says, it is read anew every 5 minutes. */
 const documents = new LRUCache<string, { digest: string; document: JsonObject }>({
   maxSize: 64 * MIB,
@@ -48,6 +51,10 @@ export class Standalone implements GatewayEndpoint {
 
   get address(): string {
     return this.connection.address;
+  }
+
+  get #capacity(): number {
+    return capacityOf(this.storeMiB * MIB);
   }
 
   /** Version 3.13 has no digests, so without one the document itself has to say. */
@@ -68,16 +75,23 @@ export class Standalone implements GatewayEndpoint {
   }
 
   async commit(edits: readonly Edit[], { document = {} }: Reading, startedAt: number): Promise<Commit> {
+    const ambiguous = edits.flatMap(withAmbiguousNull);
+    if (ambiguous.length > 0) return refusing(ambiguous);
+    const growth = totalGrowth(edits);
+    if (growth > MOST_STORES_TRIED * this.#capacity) {
+      const size = storedSize(JSON.stringify(document)) + growth;
+      return refusing(oversizedEdits(edits, { size, capacity: this.#capacity, isFirst: isBlank(document) }));
+    }
+
     const writes = edits.flatMap(({ differences }) => differences);
     const next = nextDocument(document, writes, startedAt);
     const body = JSON.stringify(next);
     const size = storedSize(body);
-    const ambiguous = edits.flatMap(withAmbiguousNull);
-    const unsendable = ambiguous.length > 0 ? ambiguous : this.#oversized(edits, document, size);
-    if (unsendable.length > 0) return { done: [], rejected: unsendable, failed: [] };
+    const oversized = this.#oversized(edits, document, size);
+    if (oversized.length > 0) return refusing(oversized);
 
     const answer = await this.#put(body);
-    if (isOutOfMemory(answer)) return { done: [], rejected: await this.#recover(edits, document, size), failed: [] };
+    if (isOutOfMemory(answer)) return refusing(await this.#recover(edits, document, size));
     if (answer.status === 400) return this.#findRefused(edits, answer.error, startedAt);
 
     // A kind sent with the version that the instance already holds is ignored in silence. Another writer may well have
@@ -113,7 +127,7 @@ export class Standalone implements GatewayEndpoint {
    * so is one that already holds more than should fit.
    */
   #oversized(edits: readonly Edit[], document: JsonObject, size: number): Rejection[] {
-    const capacity = capacityOf(this.storeMiB * MIB);
+    const capacity = this.#capacity;
     const oversized = isBlank(document) ? [] : oversizedEdits(edits, { size, capacity, isFirst: false });
     return oversized.length > 0 && storedSize(JSON.stringify(document)) <= this.storeMiB * MIB ? oversized : [];
   }
@@ -124,7 +138,7 @@ export class Standalone implements GatewayEndpoint {
     const previous = JSON.stringify(nextDocument(document, [], 0));
     const isRestored = isFirst || (await this.#put(previous)).status < 300;
     // Unless the stated size explains the refusal, all we know is that the true one lies between the two documents.
-    const [fitted, stated] = [storedSize(previous), capacityOf(this.storeMiB * MIB)];
+    const [fitted, stated] = [storedSize(previous), this.#capacity];
     const capacity = fitted <= stated && stated < size ? stated : (fitted + size) / 2;
     const oversized = oversizedEdits(edits, { size, capacity, isFirst });
     if (isRestored && oversized.length > 0) return oversized;
@@ -133,10 +147,10 @@ export class Standalone implements GatewayEndpoint {
 
   async #findRefused(edits: readonly Edit[], error: string, startedAt: number): Promise<Commit> {
     const named = await this.#validate(edits);
-    if (named.length > 0) return { done: [], rejected: named, failed: [] };
+    if (named.length > 0) return refusing(named);
     const [edit] = edits;
     if (!edit) throw this.connection.unexpected({ method: 'PUT', path: 'configs' }, { status: 400 });
-    if (edits.length === 1) return { done: [], rejected: rejectionOf(edit, error), failed: [] };
+    if (edits.length === 1) return refusing(rejectionOf(edit, error));
 
     // Before 3.15 a gateway does not say which object it refuses, so halving finds it.
     const half = Math.ceil(edits.length / 2);
@@ -192,6 +206,11 @@ export class Standalone implements GatewayEndpoint {
       fix: 'If this lasts, stop the other writer, such as APISIX Ingress Controller.',
     });
   }
+}
+
+/** Nothing was written, so the caller sends the other edits again. */
+function refusing(rejected: Rejection[]): Commit {
+  return { done: [], rejected, failed: [] };
 }
 
 function digestOf({ headers }: AdminAnswer): string | undefined {

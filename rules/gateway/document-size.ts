@@ -26,6 +26,11 @@ export function storedSize(text: string): number {
   return Buffer.byteLength(text.replaceAll('\x7f', '\\u007f'));
 }
 
+/** The bytes that these edits add to a document. */
+export function totalGrowth(edits: readonly Edit[]): number {
+  return sum(edits.flatMap(({ differences }) => differences.map(growthOf)));
+}
+
 export interface Fit {
   /** Of the document with every edit made, in bytes. */
   size: number;
@@ -40,7 +45,7 @@ export interface Fit {
  */
 export function oversizedEdits(edits: readonly Edit[], { size, capacity, isFirst }: Fit): Rejection[] {
   if (size + MOST_KEPT_FREE <= capacity) return [];
-  const measured = edits.map((edit) => ({ edit, growth: sum(edit.differences.map(growthOf)) }));
+  const measured = edits.map((edit) => ({ edit, growth: totalGrowth([edit]) }));
   const growing = measured.filter(({ growth }) => growth > 0);
   // Global rules come first, because the routes that follow may rely on their protection.
   growing.sort((a, b) => Number(isGlobal(b.edit)) - Number(isGlobal(a.edit)) || a.growth - b.growth);

@@ -198,6 +198,12 @@ describe("a standalone instance's store", () => {
     expect(uris(peer)).toContain('/big');
   });
 
+  test('a first document that is far too large is never sent', async (context) => {
+    const { sync, gateway, reach } = await createWorld(context, small);
+    const result = await sync(web, weighing('big', 3.5), at('other'));
+    expect([blamed(result), statuses(gateway), reach('/other')]).toEqual([['big'], [202], '192.0.2.1']);
+  });
+
   test('if it is smaller than stated, the erased document is put back whole', async (context) => {
     const { sync, gateway, reach } = await createWorld(context, { ...small, settings: {} });
     await sync(web, at('big'));
