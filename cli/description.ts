@@ -52,6 +52,21 @@ export function verdictOf(object: Target, tracking: Tracking, plan: ObjectPlan |
   return { state: 'Converged', reason: 'Converged', message: 'there is nothing for Evenkeel to change' };
 }
 
+/**
+ * A change to many objects goes straight to the run that writes for them, so an object's own last run may predate it.
+ * That run's word is worth nothing while its writer is stuck and no comparison can be made.
+ */
+export function unlessUndelivered(
+  verdict: Verdict,
+  plan: ObjectPlan | undefined,
+  writers: Description['writers'],
+): Verdict {
+  const stuck = writers.find(({ state }) => state !== 'Converged');
+  if (verdict.state !== 'Converged' || !plan?.unknown || !stuck) return verdict;
+  const message = `its last change may not have been written, because ${nameOf(stuck.object)} has not converged`;
+  return { state: 'Unknown', reason: 'Unknown', message, fix: `Run "evenkeel describe ${nameOf(stuck.object)}".` };
+}
+
 function describePending(plan: ObjectPlan): string {
   const parts = pendingIn([plan]).map(
     ({ action, count, kind, heldBy }) => `${action} ${counted(count, kind)}${heldBy ? ` (held by the ${heldBy})` : ''}`,

@@ -5,6 +5,7 @@ import type { KubeClient } from '../clients/kubernetes/client.js';
 import type { ApiConnection } from '../clients/kubernetes/connection.js';
 import type { KubeReader } from '../clients/kubernetes/reader.js';
 import type { Problem } from '../rules/engine/fault.js';
+import type { HealthReport } from '../rules/engine/health.js';
 import type { ObjectPlan } from '../rules/engine/plan.js';
 import type { PassReport } from '../rules/engine/run.js';
 import type { Question } from '../rules/gateway/explain/answer.js';
@@ -53,6 +54,8 @@ export interface Reconciler {
    * The sweep, `plan`, `describe` and shadow mode are all built on this.
    */
   plan: (request: PlanRequest) => AsyncIterable<ObjectPlan>;
+  /** What does not work although it may have converged, for `status` and `describe`. It writes nothing. */
+  health?: (request: HealthRequest) => Promise<HealthReport>;
   /** The other objects whose runs make this one's writes. `history` and `describe` point to them. Reads only Kubernetes. */
   writersOf?: (target: Target, reader: KubeReader) => Promise<Target[]>;
   /** Called on the worker that ran a pass, for metrics of the controller's own. */
@@ -75,6 +78,13 @@ export interface PlanRequest {
   offline?: boolean;
   /** The sweep is asking, so a doubt may be settled by waking a run instead of by a costly call. */
   sweep?: boolean;
+}
+
+export interface HealthRequest {
+  reader: KubeReader;
+  only?: Target;
+  /** Narrows the kinds that have one. */
+  namespace?: string;
 }
 
 export interface Check extends Pick<Problem, 'message' | 'fix'> {

@@ -19,7 +19,7 @@ import { pluginConfigsOf, pluginSecretsOf, tlsSecretsOf } from '../../rules/ingr
 import { type Ingress, INGRESSES } from '../../rules/ingress/resources.js';
 import { INGRESS_KIND } from '../../rules/ingress/source.js';
 import { certificatesOf } from '../../rules/ingress/translate/certificates.js';
-import { precedenceOf } from '../../rules/ingress/translate/precedence.js';
+import { heldRoutesIn, precedenceOf } from '../../rules/ingress/translate/precedence.js';
 import { routesOf } from '../../rules/ingress/translate/routes.js';
 import { SERVICES } from '../../rules/kubernetes/service.js';
 import { isStandIn } from '../../rules/kubernetes/unreadable-secret.js';
@@ -50,7 +50,11 @@ async function translate(kube: KubeReader, request: TranslationRequest<Ingress>)
   });
   const cluster = await withBackendsOf(kube, referred, held);
 
-  const precedence = precedenceOf(contenders, cluster.routePolicies);
+  const precedence = precedenceOf(
+    contenders,
+    cluster.routePolicies,
+    heldRoutesIn(held.map(({ holdings }) => holdings)),
+  );
   const addressBook = sync && new AddressBook(sync.proxy, cluster.services, sync.known, classes);
   const leaving = (ingresses: readonly Ingress[]) =>
     addressBook ? leavingStatuses(ingresses, addressBook, classes) : [];

@@ -4,6 +4,7 @@ import { orLaterBatch } from '../../clients/temporal/batches.js';
 import { isOpen, latestRunOf, liveStatusOf, type RunRecord } from '../../clients/temporal/records.js';
 import type { Runs } from '../../clients/temporal/runs.js';
 import { Fault, type Problem, problemOf, reportOf } from '../../rules/engine/fault.js';
+import { isUnhealthy } from '../../rules/engine/health.js';
 import type { ObjectPlan } from '../../rules/engine/plan.js';
 import { startingStatus } from '../../rules/engine/run.js';
 import type { Target } from '../../rules/kubernetes/ref.js';
@@ -11,7 +12,8 @@ import { metadataOf } from '../../rules/kubernetes/resource.js';
 import type { Reconciler } from '../../worker/controller.js';
 import type { Settings } from '../../worker/settings.js';
 import { findSubject, loadReconciler, plansFor, type Subject } from '../cluster.js';
-import { pendingIn, type Tracking, verdictOf } from '../description.js';
+import { pendingIn, type Tracking, unlessUndelivered, verdictOf } from '../description.js';
+import { healthFrom } from '../health.js';
 import { nameOf, noSuchObject } from '../object-name.js';
 import { show } from '../output.js';
 import { linkTo, notAsked, noWorker, openRuns, requireSameCluster, workersOf } from '../temporal.js';
@@ -32,13 +34,17 @@ export async function describe(settings: Settings, words: string[]): Promise<voi
   ]);
   if (!object && !isOpen(run)) throw await noSuchObject(kind, target, kube);
 
-  const [plans, writers, warnings] = await Promise.all([
+  const [plans, health, writers, warnings] = await Promise.all([
     planSoon(reconciler, subject),
+    healthFrom(reconciler, { reader: kube, only: target }),
     describeWriters(reconciler, subject, failure ? undefined : runs),
     failure ? [failure] : workerWarnings(runs),
   ]);
   const plan = plans.find((each) => nameOf(each.target) === nameOf(target));
-  const verdict = verdictOf(target, tracking, plan);
+  const verdict = unlessUndelivered(verdictOf(target, tracking, plan), plan, writers);
+  const findings = health.objects
+    .flatMap((each) => each.findings)
+    .filter(({ message }) => !verdict.message.includes(message));
   const { causes = [], changes = [] } = 'status' in tracking ? tracking.status : {};
 
   const description: Description = {
@@ -47,13 +53,15 @@ export async function describe(settings: Settings, words: string[]): Promise<voi
     exists: object !== undefined,
     ...verdict,
     problems: besides(verdict, plan?.problems ?? []),
+    unhealthy: findings.filter(isUnhealthy).map(problemOf),
+    notices: findings.filter((finding) => !isUnhealthy(finding)).map(problemOf),
     pending: pendingIn(plans),
     unknown: plan?.unknown && problemOf(plan.unknown),
     dependsOn: plan?.dependsOn ?? [],
     produces: plan?.produces ?? [],
     writers,
     run: run && { ...identify(run), url: linkTo(run, runs, settings), causes, changes },
-    warnings,
+    warnings: [...warnings, ...health.unknown],
   };
   show(settings, description, (report) => describeView(report, Date.now()));
   if (failure) process.exitCode = 1;

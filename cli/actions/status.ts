@@ -12,6 +12,7 @@ import type { Settings } from '../../worker/settings.js';
 import { installedAmong, objectsOf, openCluster, selectKinds } from '../cluster.js';
 import { compare } from '../comparison.js';
 import { renderError } from '../errors.js';
+import { findUnhealthy } from '../health.js';
 import { type Kind, nameOf } from '../object-name.js';
 import { namespaceFilterOf } from '../options.js';
 import { show, wantsJson } from '../output.js';
@@ -96,7 +97,10 @@ async function gather(sources: Sources): Promise<Gathered> {
     workersOf(runs).catch(() => undefined),
   ]);
   const isListed = !('failure' in listed);
-  const found = isListed ? listed : await compare(settings, kube, cluster.installed, namespace);
+  const [found, health] = await Promise.all([
+    isListed ? listed : compare(settings, kube, cluster.installed, namespace),
+    findUnhealthy(settings, cluster.installed, { reader: kube, namespace }),
+  ]);
 
   const entries = new Map(found.entries.map((entry) => [nameOf(entry.object), entry]));
   const warnings = [
@@ -105,6 +109,7 @@ async function gather(sources: Sources): Promise<Gathered> {
     ...(isListed && !workers ? [WORKERS_UNKNOWN] : []),
     ...cluster.warnings,
     ...found.warnings,
+    ...health.warnings,
   ];
   // A pause is on the object, so it holds even while no worker has seen it.
   for (const pause of cluster.pauses) {
@@ -117,7 +122,10 @@ async function gather(sources: Sources): Promise<Gathered> {
   const controllers = new Set([...cluster.controllers, ...objects.map(({ controller }) => controller)]);
   const states = isListed ? OPEN_STATES : SHOWN_STATES;
   const totals = Object.fromEntries([...controllers].map((name) => [name, countStates(objects, name, states)]));
-  return { report: { objects, totals, workers: workers?.length ?? 0, warnings }, isListed };
+  return {
+    report: { objects, unhealthy: health.unhealthy, totals, workers: workers?.length ?? 0, warnings },
+    isListed,
+  };
 }
 
 async function readRuns({ settings, runs, kinds }: Sources, namespace: string | undefined): Promise<Findings> {

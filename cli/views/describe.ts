@@ -20,6 +20,10 @@ export interface Description extends Verdict {
   exists: boolean;
   /** What is wrong besides. */
   problems: Problem[];
+  /** What does not work although it may have converged. */
+  unhealthy: Problem[];
+  /** What works, but should be known. */
+  notices: Problem[];
   /** What a pass would change now. */
   pending: (ChangeCount & Pick<PlannedChange, 'heldBy'>)[];
   /** Why `pending` and `produces` may be incomplete. */
@@ -53,6 +57,8 @@ export function describeView(description: Description, now: number): Line[] {
       [isConverged ? 'Result' : 'Cause', message],
       ['Fix', fix && styled('bold', fix)],
       ['Also wrong', ...description.problems.map(withFix)],
+      ['Unhealthy', ...description.unhealthy.map(withFix)],
+      ['Notice', ...description.notices.map(withFix)],
       ['Now', step],
       ['Next pass', nextPass && `in ${timeBetween(now, nextPass)}, or at once on a change`],
       [

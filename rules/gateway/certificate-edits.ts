@@ -57,9 +57,7 @@ export class ServerNames {
     if (!this.#parsed.has(cert)) this.#parsed.set(cert, parseCertificate(cert));
     const parsed = this.#parsed.get(cert);
     if (!parsed) return 'cannot be read';
-    // Clients go by the alternative names alone, in which a wildcard is one whole label.
-    const names = parsed.subjectAltName?.toLowerCase().split(', ') ?? [];
-    if (![sni, sni.replace(/^[^.]+/, '*')].some((name) => names.includes(`dns:${name}`))) return 'does not name it';
+    if (!namesHost(parsed, sni)) return 'does not name it';
     if (Date.parse(parsed.validTo) < this.now) return 'has expired';
     return Date.parse(parsed.validFrom) > this.now ? 'is not valid yet' : undefined;
   }
@@ -72,6 +70,12 @@ export class ServerNames {
       if (!first || hasOusted) this.#winners.set(sni, { ...claim, hasOusted });
     }
   }
+}
+
+/** Clients go by the alternative names alone, in which a wildcard is one whole label. */
+export function namesHost({ subjectAltName }: X509Certificate, sni: string): boolean {
+  const names = subjectAltName?.toLowerCase().split(', ') ?? [];
+  return [sni, sni.replace(/^[^.]+/, '*')].some((name) => names.includes(`dns:${name}`));
 }
 
 function parseCertificate(pem: string): X509Certificate | undefined {

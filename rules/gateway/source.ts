@@ -19,6 +19,8 @@ export interface Outline {
   pluginConfigs: string[];
   /** A digest of the addresses in its status, which the owners behind it may inherit. */
   addresses?: string;
+  /** A digest of what it asks for that has no effect, if anything. */
+  ignored?: string;
 }
 
 /** How the gateway objects of one kind are named, which is how they are found without a list. */

@@ -5,6 +5,7 @@ import { nameClaims, routeClaims } from '../gateway/claims.js';
 import { classNameOf } from '../gateway/classes.js';
 import type { SourceKind } from '../gateway/source.js';
 import { addressesOf } from './addresses.js';
+import { ignoredParts } from './health/manifest.js';
 import { pluginConfigsOf, servicesOf, tlsSecretsOf } from './references.js';
 import { type Ingress, INGRESSES } from './resources.js';
 import { isMeantForUs } from './translate/annotation-keys.js';
@@ -36,6 +37,7 @@ export const INGRESS_KIND: SourceKind<Ingress> = {
     );
     const places = paths.flatMap(({ hosts, uris, type }) => routeClaims(hosts, uris, type === 'regex'));
     const names = tls.flatMap(({ hosts }) => nameClaims(hosts?.length ? serverNames(hosts) : 'unknown'));
+    const ignored = ignoredParts(ingress);
     return {
       className,
       inputs: digestOf(ingress.spec, read, className),
@@ -46,6 +48,7 @@ export const INGRESS_KIND: SourceKind<Ingress> = {
       secrets: tlsSecretsOf(ingress),
       pluginConfigs: pluginConfigsOf(ingress),
       addresses: digestOf(addressesOf(ingress)),
+      ignored: ignored.length > 0 ? digestOf(ignored) : undefined,
     };
   },
 };

@@ -43,6 +43,8 @@ export interface KeptChild {
   hasController?: boolean;
   digest?: string;
   isTerminating?: boolean;
+  /** It reports Ready false. */
+  isFailing?: true;
 }
 
 export function keepParent(parent: Parent): KeptParent {
@@ -84,7 +86,13 @@ export function keepNamespace(namespace: KubeObject): KeptNamespace {
 export function keepChild(child: Child): KeptChild {
   const parent = parentNameOf(child);
   if (parent === undefined) return { hasController: controllerOf(child) !== undefined };
-  return { parent, digest: childDigest({ labels: {}, annotations: {} }, child), isTerminating: isDeleting(child) };
+  const isFailing = readinessOf(child) === 'False' || undefined;
+  return {
+    parent,
+    digest: childDigest({ labels: {}, annotations: {} }, child),
+    isTerminating: isDeleting(child),
+    isFailing,
+  };
 }
 
 function childDigest(keys: Parameters<typeof managedPart>[0], child: Child): string {

@@ -1,7 +1,10 @@
+import type { Health } from '../../rules/engine/health.js';
 import { parentNameIn } from '../../rules/external-secrets/finalizers.js';
+import { fanOutHealth } from '../../rules/external-secrets/health.js';
 import { CHILDREN, PARENTS } from '../../rules/external-secrets/resources.js';
 import { type Selection, selectionOf } from '../../rules/external-secrets/selection.js';
 import { ANY_NAME } from '../../rules/external-secrets/tally.js';
+import { sameJson } from '../../rules/json.js';
 import { NAMESPACES } from '../../rules/kubernetes/core.js';
 import type { Cache, CacheChange } from '../engine/cache.js';
 import { causeOf, type WatchContext } from '../engine/context.js';
@@ -18,10 +21,15 @@ const MOST_SINGLE_READS = 20;
 export class FanOutTriggers {
   readonly parents: Cache<KeptParent, 'childName' | 'namespaceFinalizer'>;
   readonly #namespaces: Cache<KeptNamespace>;
+  readonly #children: Cache<KeptChild, 'failing'>;
   readonly #selections = new WeakMap<KeptParent, Selection>();
   readonly #refresh: RefreshTimers;
 
-  constructor(private readonly context: WatchContext) {
+  /** @param onHealth Told of the parents whose health an event bears on. */
+  constructor(
+    private readonly context: WatchContext,
+    private readonly onHealth: (parents: Iterable<string>) => void = () => undefined,
+  ) {
     this.#refresh = new RefreshTimers((name) => this.#wake(name, 'its refreshTime passed'), context.signal);
     this.parents = context.watch({
       resource: PARENTS,
@@ -37,14 +45,28 @@ export class FanOutTriggers {
       keep: keepNamespace,
       onChange: (change) => this.#onNamespace(change),
     });
-    context.watch({ resource: CHILDREN, keep: keepChild, onChange: (change) => this.#onChild(change) });
+    this.#children = context.watch({
+      resource: CHILDREN,
+      keep: keepChild,
+      indexes: { failing: ({ parent, isFailing }) => (parent && isFailing ? [parent] : []) },
+      onChange: (change) => this.#onChild(change),
+    });
     void context.listed.then(() => {
       for (const [name, { refreshTime }] of this.parents.entries()) this.#refresh.set(name, refreshTime);
     });
   }
 
+  healthOf(name: string): Health[] {
+    const parent = this.parents.get(name);
+    if (!parent) return [];
+    const selectors = parent.isGuardShut || Object.keys(parent.selectors).length === 0 ? undefined : parent.selectors;
+    const [namespaces, failing] = [this.#namespaces.entries(), this.#children.lookup('failing', name)];
+    return [fanOutHealth({ name, selectors, namespaces, failing })];
+  }
+
   #onParent(change: CacheChange<KeptParent>): void {
     const { ref, before, after } = change;
+    this.onHealth([ref.name]);
     if (after) this.#refresh.set(ref.name, after.refreshTime);
     else this.#refresh.clear(ref.name);
 
@@ -69,6 +91,7 @@ export class FanOutTriggers {
       const [wasTarget, isTarget] = [before, after].map((namespace) => this.#targets(parent, ref.name, namespace));
       const [had, has] = [before, after].map((namespace) => namespace?.finalizers.includes(parent.namespaceFinalizer));
       const isFinalizerAmiss = isTarget ? had && !has : has;
+      if (wasTarget !== isTarget) this.onHealth([name]);
       if (wasTarget !== isTarget || isFinalizerAmiss) this.#wake(name, cause, [ref.name]);
     }
     for (const finalizer of after?.finalizers ?? []) {
@@ -79,6 +102,9 @@ export class FanOutTriggers {
 
   #onChild(change: CacheChange<KeptChild>): void {
     const { ref, before, after } = change;
+    this.onHealth([before, after].flatMap((child) => (child?.isFailing && child.parent) ?? []));
+    // Readiness is no input of a pass, and must not wake one over a child that waits for its wave.
+    if (before && after && sameJson({ ...before, isFailing: after.isFailing }, after)) return;
     const namespace = ref.namespace ?? '';
     const concerned = new Set([before?.parent, after?.parent, ...this.parents.lookup('childName', ref.name)]);
     for (const name of concerned) {

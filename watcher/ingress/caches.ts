@@ -165,7 +165,7 @@ export class Caches implements OwnerIndex {
   }
 
   placementOf(owner: string): Placement | undefined {
-    const kept = this.#summaryOf(owner);
+    const kept = this.summaryOf(owner);
     return kept && this.classes.placeNamed(kept.className);
   }
 
@@ -174,7 +174,7 @@ export class Caches implements OwnerIndex {
   }
 
   inputsOf(owner: string): string | undefined {
-    return this.#summaryOf(owner)?.inputs;
+    return this.summaryOf(owner)?.inputs;
   }
 
   /** An owner whose class or proxy is missing stays wherever it was, which may be here. */
@@ -182,7 +182,7 @@ export class Caches implements OwnerIndex {
     return this.#lookup('claim', [claim]).filter((owner) => {
       const target = this.proxyOf(owner);
       if (target !== undefined) return target === proxy || !this.proxies.get(target);
-      return !this.classes.isForeign(this.#summaryOf(owner)?.className);
+      return !this.classes.isForeign(this.summaryOf(owner)?.className);
     });
   }
 
@@ -208,7 +208,12 @@ export class Caches implements OwnerIndex {
     );
   }
 
-  #summaryOf(key: string): OwnerSummary | undefined {
+  hasPods(service: string): boolean {
+    const slices = this.#slices.lookup('service', service);
+    return this.#services.get(service) !== undefined && slices.some((slice) => this.#slices.get(slice)?.ready);
+  }
+
+  summaryOf(key: string): OwnerSummary | undefined {
     const owner = parseOwner(key);
     return this.#owners.get(owner.kind)?.get(keyOf(owner));
   }

@@ -45,6 +45,10 @@ export function isMeantForUs(key: string): boolean {
   return prefix === '' || prefix.includes('apisix') || closest(prefix, [ANNOTATION_PREFIX]) !== undefined;
 }
 
+export function isForOtherKind(key: string): boolean {
+  return key === ALLOWED_NAMESPACES || FOR_OTHER_KINDS.some((name) => key === OUR_PREFIX + name);
+}
+
 /** A key that we do not know may be a protection that is misspelt, so the Ingress must not be served without it. */
 export function unknownKeys({ metadata }: Ingress): Problem[] {
   return Object.keys(metadata.annotations ?? {})

@@ -83,8 +83,12 @@ const PROTECTIONS: Protection[] = [
   { names: /-snippet$/, what: 'nginx configuration, which can hold any protection' },
 ];
 
+export function nginxNameOf(key: string): string | undefined {
+  return NGINX_KEY.exec(key)?.[1];
+}
+
 function protectionOf(key: string): Protection | undefined {
-  const name = NGINX_KEY.exec(key)?.[1];
+  const name = nginxNameOf(key);
   return name === undefined ? undefined : PROTECTIONS.find(({ names }) => names.test(name));
 }
 

@@ -51,6 +51,11 @@ export function pathsOf(ingress: Ingress): Path[] {
   return [...paths, { ...place, written: { path: '/*' }, backend, type: 'default', text: '', uris: ['/*'] }];
 }
 
+/** Equal for two paths that match the same requests. */
+export function placeOf({ hosts, uris, condition }: Path): string {
+  return JSON.stringify([hosts, uris, condition]);
+}
+
 interface Entry {
   host: string | undefined;
   /** The indexes of its rule, and of itself within that. */

@@ -1,9 +1,12 @@
-import { distinct, indexBy, oldestFirst } from '../../collections.js';
+import { distinct, groupBy, indexBy, oldestFirst } from '../../collections.js';
+import { matchOf } from '../../gateway/match.js';
+import { type Holdings, textOf } from '../../gateway/objects.js';
+import { serviceOf } from '../../gateway/slots.js';
 import { keyOf } from '../../kubernetes/ref.js';
 import { compareText } from '../../text.js';
 import type { Cluster } from '../cluster.js';
 import type { Ingress } from '../resources.js';
-import { type Path, PATH_TYPES, pathsOf } from './paths.js';
+import { type Path, PATH_TYPES, pathsOf, placeOf } from './paths.js';
 import { depthOf, type Reach, reachOf } from './pattern.js';
 import { routeConditions } from './route-policy.js';
 
@@ -22,8 +25,25 @@ export interface Standing {
 /** By path name. */
 export type Precedence = ReadonlyMap<string, Standing>;
 
+/** The routes that a gateway holds, by name: what each matches, and its priority. */
+export type HeldRoutes = ReadonlyMap<string, { match: string; priority: number }>;
+
+export function heldRoutesIn(all: readonly Holdings[]): HeldRoutes {
+  return new Map(
+    all.flatMap((held) =>
+      [...held.routes.values()].map((route) => {
+        const priority = typeof route.priority === 'number' ? route.priority : 0;
+        return [textOf(route.name), { match: matchOf(route, serviceOf(route, held)), priority }] as const;
+      }),
+    ),
+  );
+}
+
 interface Contender {
   owner: string;
+  namespace: string;
+  /** How many other namespaces had this host and path before its own did. */
+  juniority: number;
   path: Path;
   /** The priority that a policy gives it. */
   asked: number | undefined;
@@ -33,19 +53,25 @@ interface Contender {
 /**
  * Orders the routes that share a host and a URI, which APISIX would otherwise leave to load order: by a policy's
  * priority, then Exact, regex, Prefix and default backend, then the longer, then those with conditions, then age.
+ * Between namespaces, neither age nor a policy takes a host and path from the one that `held` shows to have it.
  *
  * Only a loser's priority changes, and only downwards. So a route with no rival is as the Go controller wrote it,
  * and a policy's priority keeps its meaning against routes that have none.
  */
-export function precedenceOf(ingresses: readonly Ingress[], policies: Cluster['routePolicies']): Precedence {
+export function precedenceOf(
+  ingresses: readonly Ingress[],
+  policies: Cluster['routePolicies'],
+  held: HeldRoutes = new Map(),
+): Precedence {
   const contenders = ingresses.toSorted(oldestFirst).flatMap((ingress) => {
-    const owner = keyOf(ingress.metadata);
+    const [owner, namespace = ''] = [keyOf(ingress.metadata), ingress.metadata.namespace];
     const { priority, vars } = routeConditions(policies.get(owner));
     return pathsOf(ingress).map((path): Contender => {
       const asked = path.type === 'default' ? DEFAULT_BACKEND_PRIORITY : priority;
-      return { owner, path, asked, isConditional: vars.length > 0 };
+      return { owner, namespace, juniority: 0, path, asked, isConditional: vars.length > 0 };
     });
   });
+  favourIncumbents(contenders, held);
   contenders.sort(byRank);
 
   const prefixes = indexBy(contenders, ({ path }) => (path.type === 'prefix' ? hostsOf(path) : []));
@@ -73,12 +99,38 @@ export function precedenceOf(ingresses: readonly Ingress[], policies: Cluster['r
   return precedence;
 }
 
+/** Puts each namespace's claim to a host and path below those of the namespaces that the gateway ranks above it. */
+function favourIncumbents(contenders: readonly Contender[], held: HeldRoutes): void {
+  const equals = groupBy(contenders, ({ path }) => (path.type === 'default' ? path.name : placeOf(path)));
+  const shared = [...equals.values()].filter((group) => group.some((each) => each.namespace !== group[0].namespace));
+  if (shared.length === 0) return;
+  // A route's name follows its position, which an edit may change, so only the namespace is taken from it.
+  const heldBy = groupBy(held, ([name, { match }]) => `${name.slice(0, name.indexOf('_'))} ${match}`);
+
+  for (const group of shared) {
+    const { hosts, uris, condition } = group[0].path;
+    const match = matchOf({ uris, vars: condition ? [condition] : [] }, { hosts });
+    const seniorityOf = ({ namespace }: Contender) =>
+      Math.max(...(heldBy.get(`${namespace} ${match}`) ?? []).map(([, { priority }]) => priority));
+    const tiers = [...groupBy(group, (each) => String(seniorityOf(each)))].sort(([a], [b]) => Number(b) - Number(a));
+    let ceiling = Infinity;
+    for (const [juniority, [, tier]] of tiers.entries()) {
+      for (const contender of tier) {
+        contender.juniority = juniority;
+        if ((contender.asked ?? 0) > ceiling) contender.asked = ceiling;
+      }
+      ceiling = Math.min(...tier.map(({ asked = 0 }) => asked));
+    }
+  }
+}
+
 function byRank(left: Contender, right: Contender): number {
   return (
     Number(left.path.type === 'default') - Number(right.path.type === 'default') ||
     (right.asked ?? 0) - (left.asked ?? 0) ||
     PATH_TYPES.indexOf(left.path.type) - PATH_TYPES.indexOf(right.path.type) ||
     lengthOf(right.path) - lengthOf(left.path) ||
+    left.juniority - right.juniority ||
     Number(right.isConditional) - Number(left.isConditional)
   );
 }

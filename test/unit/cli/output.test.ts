@@ -55,11 +55,15 @@ test('one outage does not fill a screen, and an empty list without a worker is n
     ...waiting,
     object: { ...object, name: `store-${index}` },
   }));
-  const report = { objects, totals: {}, workers: 1, warnings: [] };
+  const report = { objects, unhealthy: [], totals: {}, workers: 1, warnings: [] };
   expect(render(statusView(report, 0, 10))).toMatch(/store-9 .*\nand 40 more /);
   expect(render(statusView(report, 0))).toContain('store-49');
 
   expect(render(statusView({ ...report, objects: [] }, 0))).toBe('Everything has converged.\n');
+  const unhealthy = objects.map((entry) => ({ ...entry, reason: 'ServiceMissing' }));
+  expect(render(statusView({ ...report, objects: [], unhealthy }, 0, 10))).toMatch(
+    /^UNHEALTHY[^]*and 40 more [^]*-0\n$/,
+  );
   const warnings = [{ reason: 'NoWorker', message: 'no worker' }];
   expect(render(statusView({ ...report, objects: [], warnings }, 0))).toBe('warning: no worker\n');
 });

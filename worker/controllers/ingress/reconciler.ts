@@ -9,12 +9,13 @@ import { ProxyLeases } from '../../../activities/gateway/leases.js';
 import { GatewayMetrics } from '../../../activities/gateway/metrics.js';
 import { planGateways } from '../../../activities/gateway/plan.js';
 import type { RouteSource } from '../../../activities/gateway/source.js';
+import { judgeIngresses } from '../../../activities/ingress/health.js';
 import { ingressSource } from '../../../activities/ingress/source.js';
 import { KubeClient } from '../../../clients/kubernetes/client.js';
 import type { ApiConnection } from '../../../clients/kubernetes/connection.js';
 import { GATEWAY_PROXIES } from '../../../rules/gateway/resources.js';
 import type { OwnerIndex } from '../../../rules/gateway/source.js';
-import { parseKey, targetOf } from '../../../rules/kubernetes/ref.js';
+import { keyOf, type ObjectRef, parseKey, targetOf } from '../../../rules/kubernetes/ref.js';
 import { Caches } from '../../../watcher/ingress/caches.js';
 import { triggerEndpointLoops } from '../../../watcher/ingress/endpoint-triggers.js';
 import { RunTriggers } from '../../../watcher/ingress/triggers.js';
@@ -23,6 +24,7 @@ import { MAX_DELETIONS } from '../../flags.js';
 import type { Settings } from '../../settings.js';
 import { readGoConfig } from './config-file.js';
 import { ingressSettingsOf } from './flags.js';
+import { monitorIngresses } from './health.js';
 
 /** The kinds whose objects ask for routes. */
 const SOURCES: RouteSource[] = [ingressSource];
@@ -40,6 +42,13 @@ export function createReconciler(flags: Settings, registry: Registry): Reconcile
     watch(context, connection) {
       const caches = new Caches(context.watch, shared.settings, SOURCES);
       if (context.roles.watcher) caches.listen(new RunTriggers(caches, context.wake));
+      if (context.roles.watcher)
+        monitorIngresses(
+          context,
+          { ...shared, kube: new KubeClient(connection, () => context.signal) },
+          caches,
+          registry,
+        );
       if (!context.roles.worker) return;
 
       void context.listed.then(() => (index = caches));
@@ -59,6 +68,12 @@ export function createReconciler(flags: Settings, registry: Registry): Reconcile
       gatewayActivities({ ...shared, kube, leases: leasesOn(kube.connection), index: () => index }, metrics),
     plan: ({ reader, ...request }) => planGateways({ ...shared, kube: reader }, request),
     explain: (question, { reader, ...request }) => explainRequest({ ...shared, kube: reader }, question, request),
+    health: async ({ reader, only, namespace }) => {
+      if (only && only.kind !== ingressSource.kind) return { objects: [], unknown: [] };
+      const isAsked = (ref: ObjectRef) =>
+        only ? keyOf(ref) === keyOf(only) : ref.namespace === (namespace ?? ref.namespace);
+      return judgeIngresses({ ...shared, kube: reader }, { isAsked });
+    },
     writersOf: (target, reader) => gatewaysOf({ ...shared, kube: reader }, target),
     diagnose: (reader) =>
       diagnoseIngress({ ...shared, kube: reader }, readGoConfig(flags).leader_election_id ?? undefined),
