@@ -84,7 +84,7 @@ export class ApiConnection {
     for (let retries = 0; ; retries++) {
       const response = await this.#sendWithFreshCredentials(request);
       if (response.status < 300) return response;
-      const error = new ApiError(request.action, response);
+      const error = new ApiError(request.action, response, request.body);
       const waitMs = waitBeforeRepeating(request, error);
       if (waitMs === undefined || waitMs > patienceMs || retries === MOST_RETRIES) throw error;
       patienceMs -= waitMs;

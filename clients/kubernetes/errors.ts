@@ -5,6 +5,7 @@ import { keyOf, type ObjectRef } from '../../rules/kubernetes/ref.js';
 import { qualifiedName, type Resource } from '../../rules/kubernetes/resource.js';
 import { someOf } from '../../rules/text.js';
 import { type HttpResponse, type NoAnswer, parseRetryAfter } from '../http.js';
+import { policyDenialIn, quotaDenialIn } from './denial.js';
 
 /** A request, in the words that RBAC uses for it. */
 export interface Action extends Partial<ObjectRef> {
@@ -32,9 +33,9 @@ export class ApiError extends Fault {
   readonly status: number;
   readonly #body: Status;
 
-  constructor(action: Action, response: HttpResponse) {
+  constructor(action: Action, response: HttpResponse, sent?: unknown) {
     const body = parseStatus(response.text);
-    super(explain(action, response, body));
+    super(explain(action, response, body, sent));
     this.status = response.status;
     this.#body = body;
   }
@@ -91,7 +92,7 @@ function parseStatus(text: string): Status {
   }
 }
 
-function explain(action: Action, { status, headers }: HttpResponse, body: Status): FaultReport {
+function explain(action: Action, { status, headers }: HttpResponse, body: Status, sent: unknown): FaultReport {
   const resource = qualifiedName(action.resource) + (action.subresource ? `/${action.subresource}` : '');
   const object = action.name === undefined ? '' : ` ${keyOf({ name: action.name, namespace: action.namespace })}`;
   const attempt = `cannot ${action.verb} ${resource}${object}`;
@@ -121,9 +122,12 @@ function explain(action: Action, { status, headers }: HttpResponse, body: Status
   )?.[0];
   if (gatekeeper) {
     const culprit = gatekeeper.replace('calling', 'admission').replace(':', '');
+    // Of an update, a policy can quote stored values that are not known here, and of a Secret, decoded ones.
+    const isKnown = action.verb === 'create' && action.resource.plural !== 'secrets';
+    const said = quotaDenialIn(body.message) ?? (isKnown ? policyDenialIn(body.message, sent) : undefined);
     return {
       reason: 'AdmissionDenied',
-      message: `${attempt}: stopped by ${culprit}`,
+      message: `${attempt}: stopped by ${culprit}${said ? `: ${said}` : ''}`,
       fix: `Satisfy or repair ${culprit}.`,
     };
   }

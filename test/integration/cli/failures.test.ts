@@ -17,8 +17,9 @@ const azure = useAzure(sandbox);
 
 const evenkeel = (...args: string[]) => sandbox.evenkeel(args, { env: azure.env });
 
+let service;
 beforeAll(async () => {
-  await sandbox.startEvenkeel({ env: azure.env });
+  service = await sandbox.startEvenkeel({ env: azure.env });
 });
 
 /** Waits on Temporal itself, since polling with the command would cost a process each time. */
@@ -75,14 +76,14 @@ const FAILURES: Record<string, Failure> = {
   'an admission webhook refuses a child': {
     async plant(context) {
       const parent = fanOutFixture(sandbox);
-      await startWebhook(context, sandbox, parent.labels, () => ({ deny: 'no' }));
+      await startWebhook(context, sandbox, parent.labels, () => ({ deny: 'name an owner' }));
       await parent.namespaces(1);
       await parent.create();
       return parent.workflowId;
     },
     state: 'Retrying',
     reason: 'AdmissionDenied',
-    cause: /cannot create externalsecrets.*stopped by admission webhook "webhook-\w+\.example\.com"/,
+    cause: /cannot create externalsecrets.*stopped by admission webhook "webhook-\w+\.example\.com": name an owner/,
     fix: /Satisfy or repair admission webhook/,
   },
   'a slip in a selector would delete every child': {
@@ -217,6 +218,37 @@ describe.concurrent('status and then describe give the cause and the fix when', 
     expect(field('Link')).toContain(encodeURIComponent(object));
     expect(status.stdout + stdout).not.toContain(MARKER);
   });
+});
+
+test.concurrent('what converges and does not work is in status, describe, an Event and a metric', async (context) => {
+  const { expect } = context;
+  const site = await servedSite(context, 'shop');
+  await site.apply(site.ingress('typo', { paths: [{ path: '/typo', service: 'webb' }] }));
+  const [idle, failing] = [fanOutFixture(sandbox), fanOutFixture(sandbox)];
+  const [namespace] = await failing.namespaces(1);
+  await Promise.all([idle.create(), failing.create()]);
+  await expect.poll(failing.served).toEqual([namespace]);
+  const status = { conditions: [{ type: 'Ready', status: 'False' }] };
+  await sandbox.cluster.patch(`ExternalSecret/${namespace}/${failing.name}`, { status }, 'status');
+
+  const { unhealthy } = JSON.parse((await evenkeel('status', '-o', 'json')).stdout);
+  const ours = unhealthy.filter(
+    ({ object }) => object.namespace === site.namespace || [idle.name, failing.name].includes(object.name),
+  );
+  expect(Object.fromEntries(ours.map(({ object, reason }) => [object.name, reason]))).toEqual({
+    typo: 'ServiceMissing',
+    [idle.name]: 'NothingSelected',
+    [failing.name]: 'ChildNotReady',
+  });
+  await expect
+    .poll(() => site.warnings('typo'))
+    .toMatch(/^ServiceMissing: .*webb does not exist.*Create the Service[^\n]*$/);
+  await expect.poll(idle.events).toMatchObject([{ type: 'Warning', reason: 'NothingSelected' }]);
+  await expect.poll(failing.events).toMatchObject([{ type: 'Warning', reason: 'ChildNotReady' }]);
+  await expect.poll(service.metrics).toMatch(/^evenkeel_unhealthy_objects\{.*reason="ChildNotReady"\} 1$/m);
+  expect((await evenkeel('describe', failing.workflowId)).stdout).toMatch(
+    /^State: +Converged$[^]*^Unhealthy: .*cannot sync/m,
+  );
 });
 
 describe.concurrent('an Ingress', () => {

@@ -1,0 +1,47 @@
+import { isObject } from '../../rules/json.js';
+import { truncate } from '../../rules/text.js';
+
+const QUOTA = /^\S+ "[^"]+" is forbidden: (?:exceeded quota: [\w.-]+, (.*)|failed quota: [\w.-]+: (.*))/;
+const POLICY = /denied (?:the )?request: (.*)/s;
+
+const WORD = /[^\s"'`,;:=()[\]{}]+/g;
+/** Digits among letters, a long run of either, or an escape: nobody wrote that for a person to read. */
+const OPAQUE = /(?=\w*\d)(?=\w*[a-z])\w{8}|\w{24}|\\/i;
+
+/** Why a quota refused a write. It speaks only of amounts. */
+export function quotaDenialIn(message: string): string | undefined {
+  const [, exceeded, failed] = QUOTA.exec(message) ?? [];
+  return exceeded ?? failed;
+}
+
+/**
+ * Why an admission policy refused to create an object, in its own words. A policy can quote the object, so each word
+ * that one of its values could have given is removed.
+ */
+export function policyDenialIn(message: string, object: unknown): string | undefined {
+  const said = POLICY.exec(message)?.[1];
+  if (said === undefined) return undefined;
+  const values = valuesIn(object);
+  const couldBeFrom = (word: string, value: string) =>
+    word.length >= 4
+      ? value.includes(word) || (value.length >= 4 && word.includes(value))
+      : value.match(WORD)?.includes(word) === true;
+  const isSecret = (word: string) => OPAQUE.test(word) || values.some((value) => couldBeFrom(word, value));
+  const scrubbed = said
+    .slice(0, 600)
+    .replace(WORD, (word) => ([word, word.replace(/[.!?…]+$/, '')].some(isSecret) ? '***' : word));
+  return truncate(scrubbed.replace(/\s+/g, ' ').trim(), 300);
+}
+
+/** The text in an object, apart from what names it. It takes no stack, since a spec can be of any depth. */
+function valuesIn(body: unknown): string[] {
+  if (!isObject(body)) return [];
+  const { apiVersion, kind, metadata, ...rest } = body;
+  const pending: unknown[] = [rest, isObject(metadata) ? metadata.annotations : undefined];
+  const values: string[] = [];
+  for (const value of pending) {
+    if (typeof value === 'string') values.push(value);
+    else if (typeof value === 'object' && value !== null) for (const inner of Object.values(value)) pending.push(inner);
+  }
+  return values;
+}
