@@ -2,7 +2,7 @@ import type { GatewayEndpoint, Reading, Selection } from '../../clients/apisix/e
 import { distinct } from '../../rules/collections.js';
 import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.js';
 import { pauseOf } from '../../rules/engine/pause.js';
-import { labelledBackend } from '../../rules/gateway/backend.js';
+import { labelledBackend, whilePaused } from '../../rules/gateway/backend.js';
 import { Comparer } from '../../rules/gateway/compare.js';
 import { type Edit, plainEdit } from '../../rules/gateway/edit.js';
 import { shortId } from '../../rules/gateway/ids.js';
@@ -136,7 +136,7 @@ async function surveyRoutes(
   );
 }
 
-/** What each held owner's routes follow. One that is paused follows nothing. */
+/** What each held owner's routes follow. */
 async function readFollowing(
   context: Context,
   gateway: Gateway,
@@ -144,10 +144,11 @@ async function readFollowing(
   slicesOf?: RefreshRequest['slicesOf'],
 ): Promise<Map<string, Following>> {
   const now = Date.now();
-  const active = [...survey.decided].filter(([key]) => {
+  const active = [...survey.decided].filter(([key]) => survey.held.has(key));
+  const isPaused = (key: string): boolean => {
     const object = survey.objects.get(key)?.object;
-    return survey.held.has(key) && !(object && pauseOf(object, now));
-  });
+    return object !== undefined && pauseOf(object, now) !== undefined;
+  };
   const isLabelled = ({ upstreams, services }: Holdings): boolean =>
     [...services.keys()].every((id) => labelledBackend(upstreams.get(id) ?? {}));
   const translations = await Translations.read(
@@ -156,10 +157,14 @@ async function readFollowing(
     { ...survey, decided: new Map(active) },
     {
       purposeOf: () => ({ type: 'nodes', slicesOf }),
-      isTranslated: (key) => !survey.held.get(key)?.every(isLabelled),
+      isTranslated: (key) => !isPaused(key) && !survey.held.get(key)?.every(isLabelled),
     },
   );
-  return new Map(active.map(([key]) => [key, translations.following(key)]));
+  const followingOf = (key: string): Following => {
+    const following = translations.following(key);
+    return isPaused(key) ? { backends: whilePaused(following.backends) } : following;
+  };
+  return new Map(active.map(([key]) => [key, followingOf(key)]));
 }
 
 function nodeEdits(

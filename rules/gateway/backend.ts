@@ -19,6 +19,17 @@ export interface Backends {
   nodesOf(backend: BackendRef): JsonObject[] | undefined;
   /** The backend that has these nodes, for an upstream that has no label. */
   identify(nodes: Json | undefined, likely?: BackendRef): BackendRef | undefined;
+  /** Whether it is another namespace's, which does not allow this owner. */
+  isRefused(backend: BackendRef): boolean;
+}
+
+/** A pause freezes an owner's nodes, but must not let it keep pods that their own namespace has taken back. */
+export function whilePaused(backends: Backends): Backends {
+  return {
+    ...backends,
+    nodesOf: (backend) => (backends.isRefused(backend) ? [] : undefined),
+    identify: () => undefined,
+  };
 }
 
 export function labelledBackend({ labels }: JsonObject): BackendRef | undefined {

@@ -57,7 +57,7 @@ interface Share {
   owner: string;
   /** What it holds on this gateway. */
   own: Holdings;
-  isRetiring: boolean;
+  intent: Intent;
   routes: { publish?: Routes; kept: Difference[] };
   certificates: { publish?: Certificate[]; kept: Write[] };
 }
@@ -70,12 +70,12 @@ export function decide({ ownership, intents, globals }: Wanted, situation: Situa
   const owned = holdingsByOwner(held, ownership);
   const lastGood = new LastGood(held, peers, ownership);
   const shares = intents.map((intent): Share => {
-    const { owner, action } = intent;
+    const { owner } = intent;
     const own = owned.get(owner) ?? noHoldings();
     return {
       owner,
       own,
-      isRetiring: action === 'retire',
+      intent,
       routes: routesShare(intent, refused('routes', owner) > 0, () => lastGood.find('routes', owner, own), comparer),
       certificates: certificatesShare(intent, refused('certificates', owner) > 0, () =>
         lastGood.find('ssls', owner, own),
@@ -89,7 +89,7 @@ export function decide({ ownership, intents, globals }: Wanted, situation: Situa
   const sslIds = new IdAllocator(held, ['ssls'], keptIds('certificates'));
   const names = new ServerNames(shares, situation.now ?? Date.now());
   const live = new LiveRoutes();
-  if (shares.some(({ isRetiring }) => isRetiring)) {
+  if (shares.some(({ routes }) => routes.kept.length > 0)) {
     for (const slot of shares.flatMap(({ routes }) => routes.publish?.slots ?? [])) live.add(slot.route, slot.service);
   }
   const decision: Decision = { edits: [], problems: new Map(), served: new Set() };
@@ -104,22 +104,26 @@ export function decide({ ownership, intents, globals }: Wanted, situation: Situa
         wanted && refused(kind, id) === 0 ? wanted : [held, ...peers].map((at) => at[kind].get(id)).find(Boolean),
     });
   }
-  for (const { owner, own, isRetiring, routes, certificates } of shares) {
+  for (const { owner, own, intent, routes, certificates } of shares) {
     const { target, problems } = wantedCertificates(certificates, { owner, controllerName, own, names, ids: sslIds });
     if (problems.length > 0) decision.problems.set(owner, problems);
 
     if (routes.publish || routes.kept.length > 0) decision.served.add(owner);
-    const kept = isRetiring ? live.below(routes.kept) : routes.kept;
     decision.edits.push(
       certificateEdit(owner, target, own, comparer),
       routes.publish
         ? publishRoutes(owner, routes.publish, own, slotIds, comparer)
-        : plainEdit('routes', owner, differencesOf(kept, own, SLOT_KINDS, comparer)),
+        : plainEdit('routes', owner, differencesOf(ranked(routes.kept, intent, live), own, SLOT_KINDS, comparer)),
     );
   }
 
   const edits = decision.edits.filter((edit) => edit.differences.length > 0 && refused(edit.part, edit.subject) < 2);
   return { ...decision, edits };
+}
+
+function ranked(kept: Difference[], intent: Intent, live: LiveRoutes): Difference[] {
+  if (intent.action === 'retire') return live.below(kept);
+  return intent.action === 'serve' ? live.belowIfGivenUp(kept, intent.routes) : kept;
 }
 
 /** What is wrong with an owner's own manifests. */

@@ -7,7 +7,7 @@ import { compareText } from '../text.js';
 import type { Cluster } from './cluster.js';
 import { backendNamespaceOf } from './references.js';
 import type { Ingress } from './resources.js';
-import { backendAt } from './translate/nodes.js';
+import { backendAt, refusedBehind } from './translate/nodes.js';
 import type { Path } from './translate/paths.js';
 
 export function backendRefOf(ingress: Ingress, { backend: { name, port } }: Path): BackendRef {
@@ -23,6 +23,8 @@ export function backendsOf(namespace: string, exists: boolean, cluster: Cluster)
   return {
     nodesOf: ({ service, port }) =>
       exists || cluster.services.has(service) ? backendAt(namespace, service, port, cluster).nodes : undefined,
+
+    isRefused: ({ service }) => refusedBehind(namespace, service, cluster) !== undefined,
 
     identify(nodes, likely) {
       const services = [...cluster.slices.keys()].filter((key) => parseKey(key).namespace === namespace);

@@ -37,7 +37,7 @@ export function backendAt(
   cluster: BackendInputs,
 ): Backend {
   const backend = resolve(service, port, cluster);
-  const refused = [service, ...aliasedBy(service, cluster)].find((key) => !mayPublish(from, key, cluster));
+  const refused = refusedBehind(from, service, cluster);
   if (refused === undefined) return backend;
 
   // The words are the same whether or not the Service exists, which is not this tenant's to learn.
@@ -48,6 +48,11 @@ export function backendAt(
     fix: `Have its owner list ${from} in its annotation ${ALLOWED_NAMESPACES}, or add its namespace to --ingress-backend-namespaces.`,
   };
   return { ...backend, nodes: [], problem, correction: otherNodes('BackendNamespace', backend.nodes) };
+}
+
+/** The Service, this one or the one that it is another name for, that does not allow the routes of `from`. */
+export function refusedBehind(from: string, service: string, cluster: BackendInputs): string | undefined {
+  return [service, ...aliasedBy(service, cluster)].find((key) => !mayPublish(from, key, cluster));
 }
 
 /** A name of two labels is a public one, unless the cluster has such a Service. */

@@ -65,10 +65,10 @@ export function precedenceOf(
 ): Precedence {
   const contenders = ingresses.toSorted(oldestFirst).flatMap((ingress) => {
     const [owner, namespace = ''] = [keyOf(ingress.metadata), ingress.metadata.namespace];
-    const { priority, vars } = routeConditions(policies.get(owner));
+    const { priority, vars, unmet } = routeConditions(policies.get(owner));
     return pathsOf(ingress).map((path): Contender => {
       const asked = path.type === 'default' ? DEFAULT_BACKEND_PRIORITY : priority;
-      return { owner, namespace, juniority: 0, path, asked, isConditional: vars.length > 0 };
+      return { owner, namespace, juniority: 0, path, asked, isConditional: vars.length > 0 || unmet !== undefined };
     });
   });
   favourIncumbents(contenders, held);

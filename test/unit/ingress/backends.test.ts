@@ -37,6 +37,18 @@ describe("another namespace's Service", () => {
     expect(reach('/')).toBe(503);
   });
 
+  test('loses them behind a paused Ingress too, which follows nothing else', async (context) => {
+    const { sync, refresh, cluster, reach } = await createWorld(context);
+    await sync(billing('shop'), far());
+    cluster.find('Ingress', 'shop').metadata.annotations['evenkeel.dev/paused'] = 'incident';
+    cluster.find('EndpointSlice', 'web', 'billing').endpoints = [{ addresses: [B] }];
+    await refresh('shop');
+    expect(reach('/')).toBe(A);
+    cluster.apply(billing(undefined));
+    await refresh('shop');
+    expect(reach('/')).toBe(503);
+  });
+
   test.for(['web.billing.svc.cluster.local.', 'web.billing.svc', 'web-0.web.billing.svc', 'web.billing'])(
     'needs the same consent behind the ExternalName %s',
     async (externalName, context) => {

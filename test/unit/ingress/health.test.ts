@@ -124,6 +124,20 @@ describe.for(MODES)('in mode %s', (mode) => {
   });
 });
 
+test("a blocked Ingress's last good route ties with no other: it wins while its manifest has the path", async (context) => {
+  const { sync, reach, gateway } = await healthWorld(context);
+  const priorities = () =>
+    gateway
+      .list('routes')
+      .sort((a, b) => a.name.localeCompare(b.name))
+      .map(({ priority = 0 }) => priority);
+  await sync(at('shop', '/a'), within('other', at('waiting', '/a')));
+  await sync(at('shop', '/a', 'Prefix', { annotations: { typo: 'x' } }));
+  expect([reach('/a'), priorities()]).toEqual([OURS, [-1, 0]]);
+  await sync(at('shop', '/b', 'Prefix', { annotations: { typo: 'x' } }));
+  expect([reach('/a'), priorities(), (await sync()).changes]).toEqual([THEIRS, [0, -1], []]);
+});
+
 test.for([
   ['/admin/users', 'Exact', true],
   ['/admin', 'Exact', true],
