@@ -281,7 +281,8 @@ describe.concurrent('an Ingress', () => {
     const site = await servedSite(context, 'shop');
     await site.gateway.endpoints[0].down();
     const { stdout } = await evenkeel('describe', `ing/${site.namespace}/shop`);
-    context.expect(stdout).toMatch(/^State: +Converged/m);
+    // Its last run's word holds only until the gateway's run has met the outage too.
+    context.expect(stdout).toMatch(/^State: +Converged$[^]*\/main: Converged$|^State: +Unknown$/m);
     context.expect(stdout).toMatch(/^Unknown: .*--gateway-address/m);
 
     const { checks } = JSON.parse((await evenkeel('doctor', '--controllers', 'ingress', '-o', 'json')).stdout);
