@@ -1,5 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
-
 import pMap from 'p-map';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 
@@ -27,8 +25,10 @@ const RELEASE = releasePath('dist', 'cli', 'main.js');
 const APPROVED = 'approved';
 const POOL = 'AzureMachinePool/fleet/workers';
 
-/** All that the changelog says an upgrade writes to these gateways: Evenkeel's record, and a regex path's route. */
-const NAMED_IN_CHANGELOG = /^plugin_configs\/|^routes\/.*_regex_/;
+// The changelog names all that an upgrade writes to these gateways: Evenkeel's record, a regex path's route, and a
+// label on each upstream that is kept for a blocked Ingress or held by the guard.
+const REWRITTEN = /^plugin_configs\/|^routes\/.*_regex_/;
+const RELABELLED = /^upstreams\/.*_(blocked|deleted)_/;
 
 /** The runs that the release leaves open, with their states. */
 const LEFT_OPEN = {
@@ -181,13 +181,13 @@ beforeAll(async () => {
 afterAll(() => Promise.all([azure?.stop?.(), ...(shops ?? []).map(({ gateway }) => gateway.close())]));
 
 describe('before the upgrade', () => {
-  test('plan names the Ingresses whose routes it will rewrite, and no other', async () => {
+  test('plan names the Ingresses whose objects it will rewrite, and no other', async () => {
     const { objects, complete } = await json(MAIN, 'plan --all');
     const due = objects.filter(({ kind, changes }) => kind === 'Ingress' && changes.some(({ heldBy }) => !heldBy));
 
     expect(complete).toBe(true);
     expect(due.map(({ namespace, name }) => `${namespace}/${name}`).sort()).toEqual(
-      MODES.map((mode) => `${mode}/regex`).sort(),
+      MODES.flatMap((mode) => [`${mode}/blocked`, `${mode}/regex`]).sort(),
     );
   });
 });
@@ -214,11 +214,14 @@ describe('the upgrade itself', () => {
   });
 
   test('rewrites on the gateways only what the changelog names', () => {
-    const changed = shops.flatMap((shop, index) => {
-      const [before, after] = [left.gateways[index], shop.contents()];
-      return Object.keys({ ...before, ...after }).filter((key) => !isDeepStrictEqual(before[key], after[key]));
-    });
-    expect([...changed, ...gatewayWrites].filter((key) => !NAMED_IN_CHANGELOG.test(key))).toEqual([]);
+    const withoutLabels = ({ labels, update_time, modifiedIndex, ...body }) => body;
+    const comparable = (contents: ReturnType<Shop['contents']>) =>
+      Object.entries(contents)
+        .filter(([key]) => !REWRITTEN.test(key))
+        .map(([key, body]) => [key, RELABELLED.test(key) ? withoutLabels(body) : body]);
+
+    expect(shops.map((shop) => comparable(shop.contents()))).toEqual(left.gateways.map(comparable));
+    expect(gatewayWrites.filter((key) => !REWRITTEN.test(key) && !RELABELLED.test(key))).toEqual([]);
     for (const shop of shops) expect(shop.reach('regex', '/v2/items')).toBe('192.0.2.1');
   });
 
