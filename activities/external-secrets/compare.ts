@@ -40,12 +40,17 @@ export async function compare(
   const first = await readSituation(context, fanOut);
   if (first === SUPERSEDED) return first;
   const { view } = fanOut;
-  const sites = await readSites(context.kube, goalOf(fanOut.name, first.parent), view, budgetOf(first).concurrency);
+  const goal = goalOf(fanOut.name, first.parent);
+  const sites = await readSites(context.kube, goal, view, budgetOf(first).concurrency);
+  const isUninstalled = goal.kind === 'clear' && (await context.kube.isBeingUninstalled(PARENTS));
 
   return retryOnConflict(async (isRetry) => {
     const situation = isRetry ? await readSituation(context, fanOut) : first;
     if (situation === SUPERSEDED) return situation;
-    const assessment = assess(situation, sites, { clock, isPartial: view.namespaces !== undefined });
+    const assessment = assess({ ...situation, isUninstalled }, sites, {
+      clock,
+      isPartial: view.namespaces !== undefined,
+    });
     const wasGuardBusy = situation.parent !== undefined && isGuardBusy(situation.parent);
     if (needsWiderView(assessment, view, wasGuardBusy)) return TOO_NARROW;
 

@@ -21,7 +21,9 @@ const listSchema = z.object({
   items: z.array(z.unknown()).nullable(),
 });
 
-const discoverySchema = z.object({ resources: z.array(z.object({ name: z.string() })) });
+const discoverySchema = z.object({
+  resources: z.array(z.object({ name: z.string(), verbs: z.array(z.string()).nullish() })),
+});
 
 /** Reads a live cluster, and has no way to write to it. */
 export class LiveReader implements KubeReader {
@@ -79,17 +81,26 @@ export class LiveReader implements KubeReader {
   }
 
   async serves(resource: Resource): Promise<boolean> {
-    try {
-      const answer = await this.send({ action: { verb: 'get', resource }, method: 'GET', path: groupPath(resource) });
-      return discoverySchema.parse(answer).resources.some(({ name }) => name === resource.plural);
-    } catch (error) {
-      if (hasStatus(error, 404)) return false;
-      throw error;
-    }
+    return (await this.#discover(resource)) !== undefined;
+  }
+
+  /** Whether the kind's CRD is being deleted. The server then offers no `create`, which takes no right to see. */
+  async isBeingUninstalled(resource: Resource): Promise<boolean> {
+    return (await this.#discover(resource))?.verbs?.includes('create') === false;
   }
 
   protected send(request: ApiRequest): Promise<unknown> {
     return this.connection.send({ signal: this.signal(), ...request });
+  }
+
+  async #discover(resource: Resource): Promise<{ verbs?: string[] | null } | undefined> {
+    try {
+      const answer = await this.send({ action: { verb: 'get', resource }, method: 'GET', path: groupPath(resource) });
+      return discoverySchema.parse(answer).resources.find(({ name }) => name === resource.plural);
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
   }
 
   async #page(

@@ -1,4 +1,14 @@
-import { admittedBy, APPROVAL, decideGuard, type GuardDecision, type Guarded, heldDeletions } from '../engine/guard.js';
+import type { Problem } from '../engine/fault.js';
+import { recordOf } from '../engine/guard-record.js';
+import {
+  admittedBy,
+  APPROVAL,
+  decideGuard,
+  type Deletion,
+  type GuardDecision,
+  type Guarded,
+  heldDeletions,
+} from '../engine/guard.js';
 import { blocked, type Outcome } from '../engine/outcome.js';
 import { pauseOf } from '../engine/pause.js';
 import type { Portion } from '../engine/portion.js';
@@ -24,6 +34,8 @@ export interface Situation {
   parent: Parent | undefined;
   defaultLimit: Portion | undefined;
   isIncurable?: IsIncurable;
+  /** The parent is being deleted along with its CRD. Only the step that decides the guard asks this. */
+  isUninstalled?: boolean;
   now: number;
 }
 
@@ -57,9 +69,11 @@ export function assess(situation: Situation, sites: Site[], { clock, isPartial }
   const guarded = guardedOf(situation);
   const listed = isPartial ? (parent?.status?.provisionedNamespaces?.length ?? 0) : 0;
   const total = Math.max(listed, sites.flatMap((site) => ownChildren(goal, site)).length);
-  const deletions = deletionsIn(goal, sites);
+  const cause = causeOf(situation);
+  const deletions = deletionsIn(goal, sites, cause);
   const isDeciding = guarded && !pause && (goal.kind === 'serve' || goal.kind === 'clear');
-  const guard = isDeciding ? decideGuard(guarded, deletions, total, CHILDREN.kind) : undefined;
+  const decision = isDeciding ? decideGuard(guarded, deletions, total, CHILDREN.kind) : undefined;
+  const guard = decision?.held && cause === 'missing' ? { ...decision, held: uninstalled(decision.held) } : decision;
 
   const restraints = restraintsOf(situation, goal, sites, rollout?.openWaves);
   const plans = wanted.map((plan) => restrain(plan, { ...restraints, ...(guard && { admits: guard.admits }) }));
@@ -67,6 +81,20 @@ export function assess(situation: Situation, sites: Site[], { clock, isPartial }
   const hold = pause ?? shut ?? rollout?.outcome ?? (goal.problem && blocked(goal.problem));
   const held = guard ? guard.held?.message : heldIn(parent?.status);
   return { goal, plans, pause, guard, held, rollout, hold };
+}
+
+/** A Helm value can remove the CRD, and every parent with it. Nobody has then ordered the children's deletion. */
+function causeOf({ parent, isUninstalled }: Situation): Deletion['cause'] {
+  if (!parent || !isDeleting(parent)) return 'implied';
+  return isUninstalled || recordOf(parent).holds === 'missing' ? 'missing' : 'ordered';
+}
+
+function uninstalled(held: Problem): Problem {
+  return {
+    ...held,
+    message: `the ClusterExternalSecret CRD is being deleted, so ${held.message}`,
+    fix: 'To keep them, delete this object again with "kubectl delete --cascade=orphan". Otherwise run "evenkeel approve".',
+  };
 }
 
 /**
@@ -91,7 +119,7 @@ export function restraintsOf(
     : undefined;
   return {
     isPaused: parent !== undefined && pauseOf(parent, now) !== undefined,
-    admits: guarded ? admittedBy(guarded, deletionsIn(goal, sites)) : () => true,
+    admits: guarded ? admittedBy(guarded, deletionsIn(goal, sites, causeOf(situation))) : () => true,
     isInOpenWave: (namespace) => open?.has(namespace) ?? true,
   };
 }

@@ -92,8 +92,7 @@ export function isRolledOut({ steps, standing }: NamespacePlan): boolean {
 }
 
 /** The children that the goal has no use for, as the deletion guard counts them. */
-export function deletionsIn(goal: Goal, sites: Site[]): Deletion[] {
-  const cause = goal.kind === 'clear' ? 'ordered' : 'implied';
+export function deletionsIn(goal: Goal, sites: Site[], cause: Deletion['cause']): Deletion[] {
   return sites.flatMap((site) => unwantedChildren(goal, site)).map(({ metadata }) => ({ key: keyOf(metadata), cause }));
 }
 

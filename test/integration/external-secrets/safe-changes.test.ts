@@ -261,3 +261,21 @@ test.for(['a killed worker', 'a killed worker and a wiped Temporal database'])(
     expect(await held.parent.served()).toEqual(held.namespaces);
   },
 );
+
+// This comes last, because no parent can be made after it.
+test("deleting the parents' CRD deletes no child, until each parent is orphaned or approved", async ({ expect }) => {
+  const [kept, approved] = await Promise.all([served(expect, 1, {}), served(expect, 1, {})]);
+
+  const crd = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions/clusterexternalsecrets.external-secrets.io';
+  await sandbox.cluster.request('DELETE', crd);
+  for (const { parent, namespaces } of [kept, approved]) {
+    await parent.held('CRD is being deleted');
+    expect(await parent.served()).toEqual(namespaces);
+  }
+
+  expect(await sandbox.evenkeel(['approve', approved.parent.workflowId, '--yes'])).toMatchObject({ code: 0 });
+  await expect.poll(approved.parent.served).toEqual([]);
+  await sandbox.kubectl('delete', kept.parent.ref, '--cascade=orphan', '--timeout=60s');
+  const { metadata } = await kept.parent.child(kept.namespaces[0]);
+  expect([metadata.ownerReferences, metadata.deletionTimestamp]).toEqual([undefined, undefined]);
+});
