@@ -42,7 +42,7 @@ export const CONTROLLERS: Flag<string[] | undefined> = {
 export const MAX_DELETIONS: Flag<Portion | undefined> = {
   name: 'max-deletions',
   placeholder: 'count|percent',
-  description: 'deletion guard for objects without the annotation evenkeel.dev/max-deletions',
+  description: "replaces the deletion guard's default, for objects without the annotation evenkeel.dev/max-deletions",
   default: '',
   parse: optional(parsePortion),
 };

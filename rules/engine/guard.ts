@@ -82,8 +82,8 @@ export function approvalOf(object: KubeObject, keys: string[]): string {
 export function admittedBy(guarded: Guarded, deletions: Deletion[]): (key: string) => boolean {
   const limit = limitOf(guarded.object, guarded.defaultLimit);
   if (!limit.ok) return () => false;
-  const { named, watched } = recall(guarded, limit.value, deletions);
-  const admitted = new Set([...named, ...keysOf(deletions.filter((deletion) => !watched(deletion)))]);
+  const { admissions, watched } = recall(guarded, limit.value, deletions);
+  const admitted = new Set([...keysIn(admissions), ...keysOf(deletions.filter((deletion) => !watched(deletion)))]);
   return (key) => admitted.has(key);
 }
 
@@ -97,9 +97,11 @@ export function decideGuard(guarded: Guarded, deletions: Deletion[], total: numb
   const limit = limitOf(object, defaultLimit);
   if (!limit.ok) return { admits: () => false, held: invalidLimit(object), isShut: holdsOf(guarded) !== 'missing' };
 
-  const { record, admissions, named, watched } = recall(guarded, limit.value, deletions);
-  const fresh = deletions.filter((deletion) => watched(deletion) && !named.has(deletion.key));
-  const countable = keysOf(fresh.filter(({ cause }) => cause !== 'missing'));
+  const { record, admissions, watched } = recall(guarded, limit.value, deletions);
+  const named = keysIn(admissions);
+  const countable = keysOf(
+    deletions.filter((each) => watched(each) && each.cause !== 'missing' && !named.has(each.key)),
+  );
 
   const counts = Object.entries(record.counts ?? {}).filter(([second]) => isRecent(Number(second) * 1000, now));
   const lately = counts.reduce((sum, [, count]) => sum + count, 0);
@@ -107,23 +109,31 @@ export function decideGuard(guarded: Guarded, deletions: Deletion[], total: numb
   const allowed = Math.floor(limit.value ? portionOf(limit.value, before) : Math.max(FEW, before / 2));
   const trips = countable.length > 0 && (holdsOf(guarded) !== 'missing' || lately + countable.length > allowed);
 
-  const waiting = keysOf(fresh.filter(({ cause }) => trips || cause === 'missing'));
+  // What the limit let through a moment ago may since have been made again, and be part of the change that trips it.
+  const standing = admissions.filter(({ admission }) => admission.approved || !trips);
+  const exempt = keysIn(standing);
+  const unsettled = deletions.filter((deletion) => watched(deletion) && !exempt.has(deletion.key));
+  const waiting = keysOf(unsettled.filter(({ cause }) => trips || cause === 'missing'));
   const passing = trips ? [] : countable;
   const approved = isApproved(object, record, waiting) ? waiting : [];
   const held = new Set(approved.length > 0 ? [] : waiting);
 
   const admit = (keys: string[], more?: { approved: true }): Admission[] =>
     keys.length === 0 ? [] : [{ at: now, generation: generationOf(object), ...digestsOf(keys), ...more }];
-  const holdsOrders = limit.value !== undefined || fresh.some(({ cause }) => cause === 'ordered');
+  const holdsOrders = limit.value !== undefined || unsettled.some(({ cause }) => cause === 'ordered');
   const next: GuardRecord = {
     ...(held.size > 0 && { held: held.size, holds: trips ? (holdsOrders ? 'all' : 'implied') : 'missing' }),
     counts: withCount(Object.fromEntries(counts), now, passing.length),
-    admitted: [...admissions, ...admit(passing), ...admit(approved, { approved: true })],
+    admitted: [
+      ...standing.map(({ admission }) => admission),
+      ...admit(passing),
+      ...admit(approved, { approved: true }),
+    ],
   };
   // What has merely aged is left for the next write, so that a pass with no deletion makes none.
   const mustWrite =
     passing.length > 0 ||
-    record.admitted.filter(({ approved }) => approved).length > admissions.filter(({ approved }) => approved).length ||
+    record.admitted.some((old) => old.approved && !next.admitted.includes(old)) ||
     next.held !== record.held ||
     (next.holds ?? 'all') !== (record.holds ?? 'all') ||
     object.metadata.annotations?.[APPROVAL] !== undefined;
@@ -143,7 +153,7 @@ function recall(guarded: Guarded, limit: Portion | undefined, deletions: Deletio
   const { object, now } = guarded;
   const record = recordOf(object);
   const keys = keysOf(deletions);
-  const found = record.admitted
+  const admissions = record.admitted
     .filter(({ approved, generation, at }) => (approved ? generation === generationOf(object) : isRecent(at, now)))
     .map((admission) => ({ admission, keys: namedBy(admission, keys) }))
     .filter((match) => match.keys.length > 0);
@@ -151,8 +161,7 @@ function recall(guarded: Guarded, limit: Portion | undefined, deletions: Deletio
   const watchesOrders = limit !== undefined || holdsOf(guarded) === 'all';
   return {
     record,
-    admissions: found.map(({ admission }) => admission),
-    named: new Set(found.flatMap((match) => match.keys)),
+    admissions,
     watched: ({ cause }: Deletion): boolean => cause !== 'ordered' || watchesOrders,
   };
 }
@@ -197,6 +206,10 @@ function limitOf(object: KubeObject, defaultLimit: Portion | undefined): Parsed<
 
 function keysOf(deletions: Deletion[]): string[] {
   return deletions.map(({ key }) => key);
+}
+
+function keysIn(admissions: { keys: string[] }[]): Set<string> {
+  return new Set(admissions.flatMap(({ keys }) => keys));
 }
 
 function isRecent(at: number, now: number): boolean {

@@ -56,6 +56,13 @@ test('the default trips on deletions that come one by one', () => {
   expect(passed).toBe(15);
 });
 
+test('a change that trips the guard deletes nothing, not even what an undone change had just deleted', () => {
+  const { decide } = guarded();
+  expect(decide(names(20), 0, 40).admitted).toHaveLength(20);
+  decide([], 1, 40);
+  expect(decide(names(40), 2, 40).admitted).toEqual([]);
+});
+
 test('the default neither holds nor records an order, even while it is shut', () => {
   const { decide } = guarded();
   const orders = because('ordered', names(50, 100));
