@@ -7,6 +7,9 @@ import { reportOf } from '../../rules/engine/fault.js';
 
 const HEARTBEAT_MS = 2000;
 
+/** The steps of a small pass begin less than this far apart. */
+const BETWEEN_QUICK_STEPS_MS = 400;
+
 /** Each takes one object, so that a field can be added later. */
 export type Activities = Record<string, (input: never) => Promise<unknown>>;
 
@@ -48,10 +51,16 @@ class Lease {
 }
 
 const leases = new AsyncLocalStorage<Lease>();
+let lastQuickStepAt = -Infinity;
 
 /** Fires once a newer attempt may be running. Ask for it anew before each request, and send none after it has fired. */
 export function attemptSignal(): AbortSignal | undefined {
   return leases.getStore()?.signal();
+}
+
+/** Whether this process is probably in the middle of a small pass, whose requests a batch should not crowd out. */
+export function isSmallPassRunning(): boolean {
+  return Date.now() - lastQuickStepAt < BETWEEN_QUICK_STEPS_MS;
 }
 
 /** Gives each activity its heartbeat and deadline, and lets no error out but as the safe text of a Fault. */
@@ -60,6 +69,7 @@ export function supervise(activities: Activities): Activities {
     name,
     async (input) => {
       const lease = new Lease(Context.current());
+      if (Context.current().info.isLocal) lastQuickStepAt = Date.now();
       try {
         return await leases.run(lease, () => activity(input));
       } catch (error) {

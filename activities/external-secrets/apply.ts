@@ -1,3 +1,5 @@
+import pLimit from 'p-limit';
+
 import { retryOnConflict } from '../../clients/kubernetes/client.js';
 import { type Change, type ChangeSummary, summarize } from '../../rules/engine/changes.js';
 import { parentChange } from '../../rules/external-secrets/changes.js';
@@ -13,12 +15,16 @@ import {
 import { PARENTS } from '../../rules/external-secrets/resources.js';
 import { mergeStatus, statusPatch, type StatusUpdate, statusUpdateOf } from '../../rules/external-secrets/status.js';
 import { addToTally, type NamespaceResult, type Tally } from '../../rules/external-secrets/tally.js';
+import { isSmallPassRunning } from '../engine/attempt.js';
 import { recordEvent } from '../engine/events.js';
 import { workThrough } from '../engine/work-through.js';
 import { type Batch, budgetOf, previewOf, stretchOf, takeBatch, writesStatus } from './batches.js';
 import { type FanOutContext, readSituation, SUPERSEDED } from './context.js';
 import { NamespaceWriter } from './namespace-writer.js';
 import { readSites } from './sites.js';
+
+/** Each request of a small pass queues behind a batch's at the API server, so the batch keeps fewer in flight meanwhile. */
+const CONCURRENCY_BESIDE_SMALL_PASS = 6;
 
 export interface BatchResult {
   changes: ChangeSummary;
@@ -46,9 +52,12 @@ export async function applyBatch(context: FanOutContext, batch: Batch): Promise<
 
   const plans = takeBatch(plansAfter(after), budget);
   const writer = new NamespaceWriter(context, goal, fanOut.revision, decide);
+  const narrowly = pLimit(CONCURRENCY_BESIDE_SMALL_PASS);
+  const converge = (plan: NamespacePlan): Promise<NamespaceResult> =>
+    isSmallPassRunning() ? narrowly(() => writer.converge(plan)) : writer.converge(plan);
   const results = await workThrough<NamespacePlan, NamespaceResult>(plans, {
     concurrency: budget.concurrency,
-    work: (plan) => (dueSteps(plan).length > 0 ? writer.converge(plan) : { plan }),
+    work: (plan) => (dueSteps(plan).length > 0 ? converge(plan) : { plan }),
     // The next batch should not wait for one slow namespace.
     whenSlow: plans.at(-1)?.site === sites.at(-1) ? undefined : unanswered,
   });
