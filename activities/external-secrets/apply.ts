@@ -24,7 +24,7 @@ import { NamespaceWriter } from './namespace-writer.js';
 import { readSites } from './sites.js';
 
 /** Each request of a small pass queues behind a batch's at the API server, so the batch keeps fewer in flight meanwhile. */
-const CONCURRENCY_BESIDE_SMALL_PASS = 6;
+const CONCURRENCY_BESIDE_SMALL_PASS = 4;
 
 export interface BatchResult {
   changes: ChangeSummary;

@@ -107,7 +107,8 @@ export function decideGuard(guarded: Guarded, deletions: Deletion[], total: numb
   const lately = counts.reduce((sum, [, count]) => sum + count, 0);
   const before = total + Math.max(0, lately - named.size);
   const allowed = Math.floor(limit.value ? portionOf(limit.value, before) : Math.max(FEW, before / 2));
-  const trips = countable.length > 0 && (holdsOf(guarded) !== 'missing' || lately + countable.length > allowed);
+  const isOverLimit = lately + countable.length > allowed;
+  const trips = countable.length > 0 && (isOverLimit || holdsOf(guarded) !== 'missing');
 
   // What the limit let through a moment ago may since have been made again, and be part of the change that trips it.
   const standing = admissions.filter(({ admission }) => admission.approved || !trips);
@@ -143,7 +144,8 @@ export function decideGuard(guarded: Guarded, deletions: Deletion[], total: numb
   return {
     annotations: mustWrite ? { [GUARD_RECORD]: isEmpty ? null : JSON.stringify(next), [APPROVAL]: null } : undefined,
     admits: (key) => admitted.has(key),
-    held: held.size > 0 ? heldProblem(counted(held.size, noun), trips ? ruleOf(limit.value) : '') : undefined,
+    held:
+      held.size > 0 ? heldProblem(counted(held.size, noun), trips ? whyShut(isOverLimit, limit.value) : '') : undefined,
     isShut: trips && held.size > 0,
   };
 }
@@ -186,15 +188,16 @@ function withCount(counts: Record<string, number>, now: number, count: number): 
   return count === 0 ? counts : { ...counts, [second]: (counts[second] ?? 0) + count };
 }
 
-function ruleOf(limit: Portion | undefined): string {
+function whyShut(isOverLimit: boolean, limit: Portion | undefined): string {
+  if (!isOverLimit) return ' (the guard tripped earlier)';
   const rule = limit ? `${limit.amount}${limit.percent ? '%' : ''}` : `${FEW} or half, whichever is more,`;
   return ` (limit: ${rule} a minute)`;
 }
 
-function heldProblem(what: string, rule: string): Problem {
+function heldProblem(what: string, why: string): Problem {
   return {
     reason: DELETIONS_HELD,
-    message: `the deletion of ${what} waits for approval${rule}`,
+    message: `the deletion of ${what} waits for approval${why}`,
     fix: 'Undo the change that caused it, or run "evenkeel approve" to see the deletions and allow them.',
   };
 }
