@@ -1,55 +1,60 @@
 import { LiveReader } from '../../clients/kubernetes/live-reader.js';
 import type { KubeReader } from '../../clients/kubernetes/reader.js';
+import { dryRunOn } from '../../clients/manifests/dry-run.js';
 import { readSourceFiles } from '../../clients/manifests/files.js';
 import { EMPTY_CLUSTER } from '../../clients/manifests/overlay-reader.js';
-import { overlayOf } from '../../clients/manifests/overlay.js';
+import { type Overlay, overlayOf, type OverlayOptions } from '../../clients/manifests/overlay.js';
 import { publishedSchemas } from '../../clients/manifests/published-schemas.js';
-import type { Resource } from '../../rules/kubernetes/resource.js';
+import { excusingSecrets, SnapshotReader } from '../../clients/manifests/snapshot-reader.js';
 import { Definitions } from '../../rules/manifests/definitions.js';
 import { type Manifest, parseManifests } from '../../rules/manifests/parse.js';
 import { invalidInput } from '../../rules/manifests/place.js';
-import type { Schema } from '../../rules/manifests/schema.js';
 import { someOf } from '../../rules/text.js';
 import { packagePath } from '../../sandbox/paths.js';
 import type { Controller } from '../../worker/controller.js';
 import type { Settings } from '../../worker/settings.js';
 import { NAMESPACE } from '../options.js';
-import { FIELD_MANAGER, FILENAME, OFFLINE, RECURSIVE } from './flags.js';
+import { BASE, FIELD_MANAGER, FILENAME, OFFLINE, RECURSIVE } from './flags.js';
 
 /** The cluster that a plan is made for: the live one, manifests over it, or manifests alone. */
-export interface PlannedCluster {
-  reader: KubeReader;
+export interface PlannedCluster extends Overlay {
   /** What lies under the manifests, if there are any. */
   stored?: KubeReader;
   defaultNamespace: string;
-  notes: string[];
 }
 
-interface Base {
-  reader: KubeReader;
-  defaultNamespace: string;
-  installedSchema: (resource: Resource) => Promise<Schema | undefined>;
-}
+type Ground = Pick<OverlayOptions, 'below' | 'defaultNamespace' | 'installedSchema' | 'dryRun'>;
 
-export async function plannedCluster(settings: Settings, controllers: Controller[]): Promise<PlannedCluster> {
-  const paths = settings.get(FILENAME);
-  const offline = settings.get(OFFLINE);
+/** @param excusesSecrets Whether the caller can go on past a Secret that it may not read. */
+export async function plannedCluster(
+  settings: Settings,
+  controllers: Controller[],
+  { excusesSecrets = false } = {},
+): Promise<PlannedCluster> {
+  const [paths, basePaths] = [settings.get(FILENAME), settings.get(BASE)];
+  const [offline, recursive] = [settings.get(OFFLINE), settings.get(RECURSIVE)];
   // First, so that a bad file is reported whether or not the cluster answers.
-  const manifests = paths && (await readManifests(paths, settings.get(RECURSIVE)));
-  const base = await (offline ? nothing() : live(settings));
-  const defaultNamespace = settings.get(NAMESPACE) ?? base.defaultNamespace;
-  if (!manifests) return { reader: base.reader, defaultNamespace, notes: [] };
+  const manifests = paths && (await readManifests(paths, recursive));
+  const base = basePaths && parseManifests(await readSourceFiles(basePaths, { recursive, mayBeEmpty: true }));
+  const ground = await (offline ? nothing() : live(settings, excusesSecrets));
+  const defaultNamespace = settings.get(NAMESPACE) ?? ground.defaultNamespace;
+  if (!manifests) return { reader: ground.below, defaultNamespace, removed: [], notes: [] };
 
-  const overlay = await overlayOf(manifests, {
-    below: base.reader,
+  const options = {
+    ...ground,
     known: controllers.flatMap(({ kinds, related }) => [...kinds.map(({ resource }) => resource), ...related]),
-    installedSchema: base.installedSchema,
     defaultNamespace,
     isSnapshot: offline,
     fieldManager: settings.get(FIELD_MANAGER),
-    now: new Date(),
-  });
-  return { ...overlay, stored: base.reader, defaultNamespace };
+  };
+  // Offline, the base is the cluster, and its objects are older than any that the files add.
+  const stored =
+    offline && base
+      ? (await overlayOf(base, { ...options, now: new Date(0) })).reader
+      : new SnapshotReader(ground.below);
+  const overlay = await overlayOf(manifests, { ...options, below: stored, base, now: new Date() });
+  const emptyBase = base?.length === 0 ? ['--base has no objects, so none is planned as deleted.'] : [];
+  return { ...overlay, notes: [...emptyBase, ...overlay.notes], stored, defaultNamespace };
 }
 
 async function readManifests(paths: string[], recursive: boolean): Promise<Manifest[]> {
@@ -60,17 +65,22 @@ async function readManifests(paths: string[], recursive: boolean): Promise<Manif
   return manifests;
 }
 
-async function live(settings: Settings): Promise<Base> {
+async function live(settings: Settings, excusesSecrets: boolean): Promise<Ground> {
   const { connectToKubernetes } = await import('../../worker/connections.js');
   const reader = new LiveReader(connectToKubernetes(settings));
-  return { reader, defaultNamespace: reader.connection.defaultNamespace, installedSchema: publishedSchemas(reader) };
+  return {
+    below: excusesSecrets ? excusingSecrets(reader) : reader,
+    defaultNamespace: reader.connection.defaultNamespace,
+    installedSchema: publishedSchemas(reader),
+    dryRun: dryRunOn(reader.connection),
+  };
 }
 
 /** With no server to ask, defaults come from the sandbox's CRDs, which have all those that a controller reads. */
-async function nothing(): Promise<Base> {
+async function nothing(): Promise<Ground> {
   const definitions = new Definitions(await readManifests([packagePath('sandbox', 'crds')], true));
   return {
-    reader: EMPTY_CLUSTER,
+    below: EMPTY_CLUSTER,
     defaultNamespace: 'default',
     installedSchema: (resource) => Promise.resolve(definitions.schemaOf(resource)),
   };

@@ -1,10 +1,11 @@
-import { accepted } from '../../rules/parsed.js';
-import { type Flag, listOf, optional } from '../../worker/settings.js';
+import { accepted, type Parsed } from '../../rules/parsed.js';
+import { type Flag, listOf, oneOf, optional, splitList } from '../../worker/settings.js';
 import { CONTROLLER_FLAGS } from '../flags.js';
 import { ALL_NAMESPACES, CLUSTER_FLAGS, NAMESPACE, OUTPUT, switchFlag } from '../options.js';
+import { type Check, CHECKS } from './gate.js';
 
 export const ALL = switchFlag('all', 'plan every object, in every namespace');
-export const RECURSIVE = switchFlag('recursive', 'read the subdirectories of -f too', 'R');
+export const RECURSIVE = switchFlag('recursive', 'read the subdirectories of -f and --base too', 'R');
 export const OFFLINE = switchFlag('offline', 'take the files for the whole cluster, and connect to nothing');
 
 export const FILENAME: Flag<string[] | undefined> = {
@@ -25,15 +26,47 @@ export const FIELD_MANAGER: Flag<string | undefined> = {
   parse: optional(accepted),
 };
 
+export const BASE: Flag<string[] | undefined> = {
+  name: 'base',
+  placeholder: 'file|directory',
+  description: 'the manifests as they were; an object that -f no longer has is deleted',
+  default: '',
+  repeatable: true,
+  parse: listOf('file'),
+};
+
+export const RELATIVE = switchFlag('relative', 'show only what the files cause');
+
+export const FAIL_ON: Flag<Check[]> = {
+  name: 'fail-on',
+  placeholder: CHECKS.join(','),
+  description: 'exit with 3 if the files block an object, take a protection off a path, or delete',
+  default: '',
+  repeatable: true,
+  parse(text): Parsed<Check[]> {
+    const checks = splitList(text).map(oneOf(...CHECKS));
+    return checks.find((check) => !check.ok) ?? accepted(checks.flatMap((check) => (check.ok ? check.value : [])));
+  },
+};
+
+export const FORMAT: Flag<'text' | 'json' | 'markdown'> = {
+  ...OUTPUT,
+  placeholder: 'text|json|markdown',
+  parse: oneOf('text', 'json', 'markdown'),
+};
+
 export const PLAN_FLAGS: Flag[] = [
   ALL,
   FILENAME,
   RECURSIVE,
+  BASE,
+  RELATIVE,
+  FAIL_ON,
   OFFLINE,
   FIELD_MANAGER,
   { ...NAMESPACE, description: 'namespace of the object, and of manifests that name none' },
   ALL_NAMESPACES,
-  OUTPUT,
+  FORMAT,
   ...CLUSTER_FLAGS,
   ...CONTROLLER_FLAGS,
 ];

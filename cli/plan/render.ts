@@ -1,12 +1,14 @@
 import { groupBy } from '../../rules/collections.js';
 import type { Action } from '../../rules/engine/changes.js';
+import type { Problem } from '../../rules/engine/fault.js';
 import type { FieldChange, PlannedChange } from '../../rules/engine/plan.js';
 import type { Json } from '../../rules/json.js';
 import { describeTarget } from '../../rules/kubernetes/ref.js';
 import { counted, someOf } from '../../rules/text.js';
 import { type Line, type Span, type Style, styled } from '../terminal.js';
 import { withFix } from '../views/common.js';
-import type { ObjectReport, Report } from './report.js';
+import { type EffectGroup, HOLDERS, sentenceOf } from './effects.js';
+import { isExcused, type ObjectReport, type Report } from './report.js';
 
 const MARKS: Record<Action, [sign: string, style: Style]> = {
   create: ['+', 'green'],
@@ -14,21 +16,56 @@ const MARKS: Record<Action, [sign: string, style: Style]> = {
   delete: ['-', 'red'],
 };
 
-const HOLDERS = { pause: 'a pause', guard: 'the deletion guard', wave: 'a later wave' };
-
 /** Past this, the two sides of a field go on lines of their own. */
 const INLINE_LENGTH = 100;
 const FIELD_INDENT = '      ';
+const MOST_EFFECTS = 40;
 
+const EFFECT_STYLES: Partial<Record<EffectGroup['type'], Style>> = {
+  unprotected: 'red',
+  problem: 'magenta',
+  unserved: 'red',
+  deleted: 'red',
+  rerouted: 'yellow',
+};
+
+/** The summary comes first. The verdict comes last, where a log is read from. */
 export function renderReport(report: Report): Line[] {
-  const shown = report.objects.filter(({ changes, problems }) => changes.length + problems.length > 0);
-  const remarks = [...unknownLines(report), ...report.notes.map((note) => [styled('cyan', 'note: '), note])];
-  return [
-    ...shown.flatMap((object) => [...objectLines(object), '']),
-    ...remarks,
-    ...(remarks.length > 0 ? [''] : []),
-    ...summaryLines(report),
+  const effects = effectsShown(report, (text) => text).map(({ type, sentence }) => [
+    '  ',
+    styled(EFFECT_STYLES[type], sentence),
+  ]);
+  const remarks = [
+    ...unknownsOf(report).map((text) => [styled('yellow', 'not compared in full: '), text]),
+    ...report.notes.map((note) => [styled('cyan', 'note: '), note]),
   ];
+  const failures = report.failures.map((failure) => [
+    styled('red', `failed on ${failure.check}: `),
+    sentenceOf(failure),
+  ]);
+  const sections = [
+    effects.length > 0 ? [styled('bold', 'Summary'), ...effects] : [],
+    ...detailsOf(report),
+    remarks,
+    [styled('bold', headlineOf(report)), ...failures],
+  ];
+  return sections.filter((lines) => lines.length > 0).flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
+}
+
+export function effectsShown(
+  { effects }: Report,
+  quote: (text: string) => string,
+): { type: EffectGroup['type']; sentence: string }[] {
+  const shown = effects
+    .slice(0, MOST_EFFECTS)
+    .map((effect) => ({ type: effect.type, sentence: sentenceOf(effect, quote) }));
+  const rest = effects.length - shown.length;
+  return rest > 0 ? [...shown, { type: 'changed', sentence: `and ${rest} more, none of them graver` }] : shown;
+}
+
+/** Some lines for each object that has a change or a problem. */
+export function detailsOf({ objects }: Report): Line[][] {
+  return objects.filter(({ changes, problems }) => changes.length + problems.length > 0).map(objectLines);
 }
 
 function objectLines(object: ObjectReport): Line[] {
@@ -91,15 +128,22 @@ function differingItems(before: Json, after: Json): [string[], string[]] {
 }
 
 /** One gateway that is down is the cause for all of its Ingresses. */
-function unknownLines({ objects }: Report): Line[] {
-  const unknowns = objects.flatMap(({ unknown, ...object }) => (unknown ? [{ unknown, object }] : []));
-  return [...groupBy(unknowns, ({ unknown }) => unknown.message).values()].map((group) => {
-    const names = someOf(group.map(({ object }) => describeTarget(object)));
-    return [styled('yellow', 'not compared in full: '), `${names}: ${withFix(group[0].unknown)}`];
+export function unknownsOf({ objects, uncompared }: Report): string[] {
+  const unknowns = objects.flatMap(({ unknown, ...object }) =>
+    unknown ? [{ unknown, name: describeTarget(object) }] : [],
+  );
+  const byCause = groupBy(unknowns, ({ unknown }) => unknown.message);
+  const namesFor = ({ message }: Problem): string[] => byCause.get(message)?.map(({ name }) => name) ?? [];
+  const causes = [...byCause.values()].flatMap((same) =>
+    isExcused(same[0].unknown) ? [] : { ...same[0].unknown, objects: same.length },
+  );
+  return [...causes, ...uncompared].map((cause) => {
+    const names = namesFor(cause);
+    return `${names.length > 0 ? someOf(names, cause.objects) : counted(cause.objects, 'object')}: ${withFix(cause)}`;
   });
 }
 
-function summaryLines({ summary, complete }: Report): Line[] {
+export function headlineOf({ summary, complete, uncompared }: Report): string {
   const { objects, create, update, held, corrections, rerouting, problems } = summary;
   const details = [
     held > 0 && `${held} held`,
@@ -111,6 +155,8 @@ function summaryLines({ summary, complete }: Report): Line[] {
 
   let headline = `Plan: ${changes}`;
   if (!complete) headline = `Incomplete plan: ${changes}`;
-  else if (create + update + summary.delete === 0) headline = `No changes. Compared ${counted(objects, 'object')}.`;
-  return [styled('bold', problems > 0 ? `${headline} ${counted(problems, 'problem')}.` : headline)];
+  else if (create + update + summary.delete === 0) {
+    headline = `No changes${uncompared.length > 0 ? ' in what was compared' : ''}. Compared ${counted(objects, 'object')}.`;
+  }
+  return problems > 0 ? `${headline} ${counted(problems, 'problem')}.` : headline;
 }

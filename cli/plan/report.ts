@@ -1,10 +1,17 @@
+import { groupBy } from '../../rules/collections.js';
 import { type Problem, problemOf } from '../../rules/engine/fault.js';
-import { needsPass, type ObjectPlan, type PlannedChange } from '../../rules/engine/plan.js';
+import { GATEWAY_ASSUMED, needsPass, type ObjectPlan, type PlannedChange } from '../../rules/engine/plan.js';
 import { describeTarget, type Target } from '../../rules/kubernetes/ref.js';
+import { SECRET_UNREADABLE } from '../../rules/kubernetes/unreadable-secret.js';
 import { compareText } from '../../rules/text.js';
+import { type EffectGroup, effectsOfAll } from './effects.js';
+import type { Failure } from './gate.js';
 
-/** Those of `kubectl diff`. */
-export const EXIT_CODES = { unchanged: 0, changed: 1, error: 2 };
+/** The first three are those of `kubectl diff`. */
+export const EXIT_CODES = { unchanged: 0, changed: 1, error: 2, failed: 3 };
+
+/** What a plan can do without. It says so, and still counts as complete. */
+const EXCUSED = [SECRET_UNREADABLE.reason, GATEWAY_ASSUMED];
 
 /** What one controller had to say. With an `error`, its plans stop short. */
 export interface ControllerPlans {
@@ -16,6 +23,13 @@ export interface ControllerPlans {
 /** What `-o json` prints, and so a public format. */
 export interface Report {
   summary: Summary;
+  /** What the changes and problems come to, the gravest first. */
+  effects: EffectGroup[];
+  /** What `--fail-on` found. */
+  failures: Failure[];
+  /** Stored objects that `--base` has and the files have not. */
+  removed: Target[];
+  uncompared: Uncompared[];
   /** Only those with something to report. */
   objects: ObjectReport[];
   /** Controllers that could not finish. */
@@ -23,6 +37,22 @@ export interface Report {
   notes: string[];
   /** False when something could not be read, so that there may be more changes than are shown. */
   complete: boolean;
+}
+
+/** What was left out for want of a Secret or a gateway. */
+export interface Uncompared extends Problem {
+  /** How many objects that concerns. */
+  objects: number;
+}
+
+export interface Circumstances {
+  notes?: string[];
+  removed?: Target[];
+  failures?: Failure[];
+  /** What was not asked of a gateway or a cloud is then no failure. */
+  offline?: boolean;
+  /** An object is then not listed only because it was not compared in full. */
+  relative?: boolean;
 }
 
 export interface Summary {
@@ -45,11 +75,12 @@ export interface ObjectReport extends Target {
   unknown?: Problem;
 }
 
-/** @param offline What was not asked of a gateway or a cloud is then no failure. */
-export function buildReport(results: ControllerPlans[], notes: string[], offline: boolean): Report {
+export function buildReport(results: ControllerPlans[], circumstances: Circumstances = {}): Report {
+  const { notes = [], removed = [], failures = [], offline = false, relative = false } = circumstances;
+  const all = results.flatMap(({ plans }) => plans);
   const objects = results.flatMap(({ controller, plans }) =>
     plans
-      .filter(needsPass)
+      .filter((plan) => needsPass(relative && isExcused(plan.unknown) ? { ...plan, unknown: undefined } : plan))
       .map((plan) => objectReport(controller, plan))
       .sort((left, right) => compareText(describeTarget(left), describeTarget(right))),
   );
@@ -57,7 +88,7 @@ export function buildReport(results: ControllerPlans[], notes: string[], offline
   const changes = objects.flatMap((object) => object.changes);
   const count = (matches: (change: PlannedChange) => unknown): number => changes.filter(matches).length;
   const summary = {
-    objects: results.reduce((sum, { plans }) => sum + plans.length, 0),
+    objects: all.length,
     create: count(({ action }) => action === 'create'),
     update: count(({ action }) => action === 'update'),
     delete: count(({ action }) => action === 'delete'),
@@ -66,11 +97,22 @@ export function buildReport(results: ControllerPlans[], notes: string[], offline
     rerouting: count(({ correction }) => correction?.reroutes),
     problems: objects.reduce((sum, { problems }) => sum + problems.length, 0),
   };
-  const complete = errors.length === 0 && (offline || objects.every(({ unknown }) => !unknown));
-  return { summary, objects, errors, notes, complete };
+  const complete = errors.length === 0 && (offline || objects.every(({ unknown }) => !unknown || isExcused(unknown)));
+  const excused = all.flatMap(({ unknown }) => (unknown && isExcused(unknown) ? unknown : []));
+  const uncompared = [...groupBy(excused, ({ message }) => message).values()].map((same) => ({
+    ...problemOf(same[0]),
+    objects: same.length,
+  }));
+  const effects = effectsOfAll(all, removed);
+  return { summary, effects, failures, removed, uncompared, objects, errors, notes, complete };
 }
 
-export function exitCodeOf({ complete, objects }: Report): number {
+export function isExcused(unknown: Problem | undefined): boolean {
+  return EXCUSED.includes(unknown?.reason ?? '');
+}
+
+export function exitCodeOf({ complete, objects, failures }: Report): number {
+  if (failures.length > 0) return EXIT_CODES.failed;
   if (!complete) return EXIT_CODES.error;
   return objects.some(({ changes }) => changes.length > 0) ? EXIT_CODES.changed : EXIT_CODES.unchanged;
 }

@@ -1,82 +1,118 @@
 import { Registry } from 'prom-client';
 
+import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import { reportOf } from '../../rules/engine/fault.js';
 import type { ObjectPlan } from '../../rules/engine/plan.js';
 import type { Controller, PlanRequest } from '../../worker/controller.js';
 import { ALL_CONTROLLERS } from '../../worker/controllers/index.js';
 import { CONTROLLERS } from '../../worker/flags.js';
-import { isInstalled, selectControllers } from '../../worker/installation.js';
+import { isInstalled, loadControllers, type LoadedController, selectControllers } from '../../worker/installation.js';
 import type { Settings } from '../../worker/settings.js';
 import { usageError } from '../errors.js';
-import { type ObjectName, parseObjectName, requireObject, resolveTarget } from '../object-name.js';
+import { parseObjectName, requireObject, resolveTarget } from '../object-name.js';
 import { whereaboutsOf } from '../options.js';
-import { show } from '../output.js';
-import { printAside, styled } from '../terminal.js';
+import { print, printAside, printJson, styled } from '../terminal.js';
 import { withFix } from '../views/common.js';
-import { plannedCluster, type PlannedCluster } from './cluster.js';
-import { ALL, FIELD_MANAGER, FILENAME, OFFLINE } from './flags.js';
+import { plannedCluster } from './cluster.js';
+import { ALL, BASE, FAIL_ON, FIELD_MANAGER, FILENAME, FORMAT, OFFLINE, RELATIVE } from './flags.js';
+import { failuresOf } from './gate.js';
+import { renderMarkdown } from './markdown.js';
+import { causedBy } from './relative.js';
 import { renderReport } from './render.js';
-import { buildReport, type ControllerPlans, exitCodeOf } from './report.js';
+import { buildReport, type ControllerPlans, exitCodeOf, type Report } from './report.js';
 
 /** `evenkeel plan`. Returns its exit code. */
 export async function runPlan(words: string[], settings: Settings): Promise<number> {
-  const offline = settings.get(OFFLINE);
   checkUsage(words, settings);
+  const [offline, checks, format] = [settings.get(OFFLINE), settings.get(FAIL_ON), settings.get(FORMAT)];
+  const relative = settings.get(RELATIVE) || (offline && settings.get(BASE) !== undefined);
   const controllers = selectControllers(ALL_CONTROLLERS, settings);
   const named = words.length > 0 ? parseObjectName(words, controllers) : undefined;
 
-  const cluster = await plannedCluster(settings, controllers);
-  const { results, notes } = named
-    ? { results: [await planOne(named, cluster, settings)], notes: [] }
-    : await planAll(controllers, cluster, settings);
-  const report = buildReport(results, [...cluster.notes, ...notes], offline);
+  const cluster = await plannedCluster(settings, controllers, { excusesSecrets: true });
+  const { reader, stored, defaultNamespace, removed, notes } = cluster;
+  const only = named && (await resolveTarget(named, whereaboutsOf(settings, defaultNamespace), reader));
+  const { present, absences } = named
+    ? { present: [named.kind.controller], absences: [] }
+    : await installed(controllers, reader, settings);
+  const loaded = await loadControllers(present, settings, new Registry());
+  const request = { reader, stored, only, offline, withEffects: true };
+  const planEach = (plan: typeof collect) => Promise.all(loaded.map((controller) => plan(controller, request)));
 
-  show(settings, report, renderReport);
+  const shown = await planEach(relative ? collectCaused : collect);
+  // An object that is gone has a plan as long as it has left something behind.
+  const isUnchanged = shown.every(({ plans }) => plans.every(({ changes }) => changes.length === 0));
+  if (named && only && isUnchanged) await requireObject(named.kind, only, reader);
+
+  // Files are judged by what they cause, whatever is shown, or one team's problem would stop every other's work.
+  const judged = relative || checks.length === 0 || !stored ? shown : await planEach(collectCaused);
+  const failures = failuresOf(
+    checks,
+    judged.flatMap(({ plans }) => plans),
+    removed,
+  );
+  const results = shown.map((result, index) => ({ ...result, error: result.error ?? judged[index]?.error }));
+  const report = buildReport(results, { notes: [...notes, ...absences], removed, failures, offline, relative });
+
+  PRINTERS[format](report);
   printAside(report.errors.map((error) => [styled('red', 'error: '), `${error.controller}: ${withFix(error)}`]));
   return exitCodeOf(report);
 }
 
+const PRINTERS = {
+  text: (report: Report) => print(renderReport(report)),
+  json: printJson,
+  markdown: (report: Report) => void process.stdout.write(renderMarkdown(report)),
+};
+
 function checkUsage(words: string[], settings: Settings): void {
   if (words.length > 0 && settings.get(ALL)) throw usageError('name an object or give --all, but not both');
-  if (settings.get(FILENAME)) return;
   // With an unset variable in `-f "$FILES"`, a plan of the live cluster would pass for that of a pull request.
-  if (settings.isOnCommandLine(FILENAME)) throw usageError('--filename: it names no file');
+  for (const flag of [FILENAME, BASE]) {
+    if (settings.isOnCommandLine(flag) && !settings.get(flag)) throw usageError(`--${flag.name}: it names no file`);
+  }
+  if (settings.isOnCommandLine(FAIL_ON) && settings.get(FAIL_ON).length === 0) {
+    throw usageError('--fail-on: it names nothing to fail on');
+  }
+  if ([FILENAME, BASE].every((flag) => settings.get(flag)?.includes('-'))) {
+    throw usageError('-f and --base cannot both read standard input');
+  }
+  if (settings.get(FILENAME)) return;
   if (settings.get(OFFLINE)) throw usageError('--offline takes the files for the whole cluster: name them with -f');
   if (settings.get(FIELD_MANAGER)) throw usageError('--field-manager says how files are applied: name them with -f');
+  if (settings.get(RELATIVE)) throw usageError('--relative shows what files cause: name them with -f');
+  if (settings.get(BASE)) throw usageError('--base is compared with the files as they are now: name them with -f');
 }
 
-async function planOne(named: ObjectName, cluster: PlannedCluster, settings: Settings): Promise<ControllerPlans> {
-  const { reader, stored, defaultNamespace } = cluster;
-  const only = await resolveTarget(named, whereaboutsOf(settings, defaultNamespace), reader);
-  const result = await collect(named.kind.controller, settings, { reader, stored, only });
-  // An object that is gone has a plan as long as it has left something behind.
-  if (result.plans.every(({ changes }) => changes.length === 0)) await requireObject(named.kind, only, reader);
-  return result;
-}
-
-async function planAll(
+async function installed(
   controllers: Controller[],
-  { reader, stored }: PlannedCluster,
+  reader: KubeReader,
   settings: Settings,
-): Promise<{ results: ControllerPlans[]; notes: string[] }> {
-  const installed = await Promise.all(controllers.map((controller) => isInstalled(controller, reader)));
-  const present = controllers.filter((_, index) => installed[index]);
-  const absent = controllers.filter((_, index) => !installed[index]).map(({ name }) => name);
+): Promise<{ present: Controller[]; absences: string[] }> {
+  const isPresent = await Promise.all(controllers.map((controller) => isInstalled(controller, reader)));
+  const present = controllers.filter((_, index) => isPresent[index]);
+  const absent = controllers.filter((_, index) => !isPresent[index]).map(({ name }) => name);
   const isSurprising = absent.length > 0 && (present.length === 0 || settings.get(CONTROLLERS) !== undefined);
-  return {
-    results: await Promise.all(present.map((controller) => collect(controller, settings, { reader, stored }))),
-    notes: isSurprising ? [`Nothing was planned for ${absent.join(', ')}: the CRDs are not installed.`] : [],
-  };
+  const absences = isSurprising ? [`Nothing was planned for ${absent.join(', ')}: the CRDs are not installed.`] : [];
+  return { present, absences };
 }
 
 /** One controller that lacks a right must not hide the plans of the others. */
-async function collect(controller: Controller, settings: Settings, request: PlanRequest): Promise<ControllerPlans> {
-  const reconciler = await controller.load(settings, new Registry());
+async function collect({ controller, reconciler }: LoadedController, request: PlanRequest): Promise<ControllerPlans> {
   const plans: ObjectPlan[] = [];
   try {
-    for await (const plan of reconciler.plan({ ...request, offline: settings.get(OFFLINE) })) plans.push(plan);
+    for await (const plan of reconciler.plan(request)) plans.push(plan);
     return { controller: controller.name, plans };
   } catch (error) {
     return { controller: controller.name, plans, error: reportOf(error) };
   }
+}
+
+async function collectCaused(controller: LoadedController, request: PlanRequest): Promise<ControllerPlans> {
+  const { reader, stored = reader, offline = false } = request;
+  const without = await collect(controller, { ...request, relative: true, reader: stored });
+  // Against half a plan, whatever the other half has would be put down to the files.
+  if (without.error) return { ...without, plans: [] };
+  const { plans, ...rest } = await collect(controller, { ...request, relative: true });
+  return { ...rest, plans: causedBy(plans, without.plans, offline && !rest.error) };
 }

@@ -15,11 +15,14 @@ const MANIFEST_FILE = /\.(?:yaml|yml|json)$/;
 const CAUSES: Record<string, string> = { ENOENT: 'no such file or directory', EACCES: 'permission denied' };
 
 /** Reads files, directories and `-` as `kubectl -f` does. It stops at the size limit, also in an endless stream. */
-export async function readSourceFiles(paths: readonly string[], { recursive = false } = {}): Promise<SourceFile[]> {
+export async function readSourceFiles(
+  paths: readonly string[],
+  { recursive = false, mayBeEmpty = false } = {},
+): Promise<SourceFile[]> {
   const files: SourceFile[] = [];
   let room = LIMITS.bytes;
   for (const given of new Set(paths)) {
-    for (const path of given === STDIN ? [given] : await explaining(given, filesAt(given, recursive))) {
+    for (const path of given === STDIN ? [given] : await explaining(given, filesAt(given, recursive, mayBeEmpty))) {
       const name = path === STDIN ? 'standard input' : path;
       const bytes = await explaining(name, readUpTo(path === STDIN ? process.stdin : createReadStream(path), room));
       if (!bytes) throw invalidInput(`${name}: the manifests exceed the limit of ${inMebibytes(LIMITS.bytes)}`);
@@ -30,11 +33,11 @@ export async function readSourceFiles(paths: readonly string[], { recursive = fa
   return files;
 }
 
-async function filesAt(path: string, recursive: boolean): Promise<string[]> {
+async function filesAt(path: string, recursive: boolean, mayBeEmpty: boolean): Promise<string[]> {
   if (/^https?:\/\//.test(path)) throw invalidInput('-f takes no URL: download it, or pipe it to -f -');
   if (!(await stat(path)).isDirectory()) return [path];
   const files = await filesIn(path, recursive);
-  if (files.length > 0) return files;
+  if (files.length > 0 || mayBeEmpty) return files;
   throw invalidInput(`${path}: no .yaml, .yml or .json file here${recursive ? '' : '; -R reads subdirectories too'}`);
 }
 

@@ -1,11 +1,20 @@
 import pMap from 'p-map';
 
+import { groupBy } from '../../rules/collections.js';
 import type { JsonObject } from '../../rules/json.js';
 import { NAMESPACES } from '../../rules/kubernetes/core.js';
 import { jsonObjectSchema, objectSchema } from '../../rules/kubernetes/object.js';
-import { keyOf } from '../../rules/kubernetes/ref.js';
+import { keyOf, type Target, targetOf } from '../../rules/kubernetes/ref.js';
 import { apiVersionOf, qualifiedName, type Resource } from '../../rules/kubernetes/resource.js';
-import { applied, type ApplyOptions } from '../../rules/manifests/apply.js';
+import { isSecretUnreadable } from '../../rules/kubernetes/unreadable-secret.js';
+import {
+  applied,
+  type ApplyOptions,
+  asAnswered,
+  remembersLastManifest,
+  submissionOf,
+  withLastManifest,
+} from '../../rules/manifests/apply.js';
 import { builtInSchema } from '../../rules/manifests/built-in.js';
 import { type Application, caveatsOf } from '../../rules/manifests/caveats.js';
 import { Definitions, isDefinition } from '../../rules/manifests/definitions.js';
@@ -13,8 +22,11 @@ import type { Manifest } from '../../rules/manifests/parse.js';
 import { invalidManifest } from '../../rules/manifests/place.js';
 import type { Schema } from '../../rules/manifests/schema.js';
 import { type Subject, subjectOf } from '../../rules/manifests/subject.js';
+import { listOr, objectOr } from '../../rules/manifests/unchecked.js';
 import { hasStatus } from '../kubernetes/errors.js';
 import type { KubeReader } from '../kubernetes/reader.js';
+import type { DryRun } from './dry-run.js';
+import { followService } from './endpoints.js';
 import { OverlayReader } from './overlay-reader.js';
 
 const CONCURRENCY = 16;
@@ -26,10 +38,15 @@ export interface OverlayOptions extends ApplyOptions {
   /** The schema of a custom resource whose CRD is not among the manifests, or `undefined` if it is not installed. */
   installedSchema: (resource: Resource) => Promise<Schema | undefined>;
   defaultNamespace: string;
+  dryRun?: DryRun;
+  /** The manifests as they were. An object that only these have is deleted. */
+  base?: readonly Manifest[];
 }
 
 export interface Overlay {
   reader: KubeReader;
+  /** The stored objects whose manifests are gone. */
+  removed: Target[];
   /** What the reader of a plan should know about how the manifests were taken. */
   notes: string[];
 }
@@ -37,35 +54,90 @@ export interface Overlay {
 /** The cluster as `kubectl apply` of some manifests, in their order, would leave it. Nothing is written. */
 export async function overlayOf(manifests: readonly Manifest[], options: OverlayOptions): Promise<Overlay> {
   const definitions = new Definitions(manifests);
+  const { subjects, unrelated } = sorted(manifests, options);
+  const reader = new OverlayReader(options.below, definitions);
+  const base = groupBy(sorted(options.base ?? [], options).subjects, identityOf);
+  const context = { reader, base, definitions, schemaOf: schemaFinder(definitions, options), options };
+
+  const byObject = groupBy(subjects, identityOf);
+  const applications = await pMap(byObject.values(), (same) => applyAll(same, context), { concurrency: CONCURRENCY });
+  for (const { subject, result } of applications) reader.set(subject.resource, subject.ref, result);
+  const follow = async (application: Application): Promise<Application> => ({
+    ...application,
+    endpoints: await followService(reader, application, !options.isSnapshot),
+  });
+  const followed = await pMap(applications, follow, { concurrency: CONCURRENCY });
+
+  const dropped = [...base].flatMap(([identity, [subject]]) => (byObject.has(identity) ? [] : subject));
+  const removed = await pMap(dropped, (subject) => remove(subject, context), { concurrency: CONCURRENCY });
+  const missingNamespaces = options.isSnapshot ? [] : await missingNamespacesOf(subjects, reader);
+  const notes = caveatsOf({ applications: followed, unrelated, missingNamespaces }, options);
+  return { reader, removed: removed.flat(), notes };
+}
+
+interface Context {
+  reader: OverlayReader;
+  base: ReadonlyMap<string, Subject[]>;
+  definitions: Definitions;
+  schemaOf: (subject: Subject) => Promise<Schema>;
+  options: OverlayOptions;
+}
+
+function sorted(manifests: readonly Manifest[], { known, defaultNamespace }: OverlayOptions) {
   const subjects: Subject[] = [];
   const unrelated: Manifest[] = [];
   for (const manifest of manifests.filter((each) => !isDefinition(each))) {
-    const subject = subjectOf(manifest, options.known, options.defaultNamespace);
+    const subject = subjectOf(manifest, known, defaultNamespace);
     if (subject) subjects.push(subject);
     else unrelated.push(manifest);
   }
+  return { subjects, unrelated };
+}
 
-  const reader = new OverlayReader(options.below, definitions);
-  const schemaOf = schemaFinder(definitions, options);
-  const prepared = await pMap(
-    subjects,
-    async (subject) => ({ subject, schema: await schemaOf(subject), stored: await readWhole(reader, subject) }),
-    { concurrency: CONCURRENCY },
-  );
+function identityOf({ resource, ref }: Subject): string {
+  return `${qualifiedName(resource)} ${keyOf(ref)}`;
+}
 
-  const applications = new Map<string, Application>();
-  for (const { subject, schema, stored } of prepared) {
-    const key = `${qualifiedName(subject.resource)} ${keyOf(subject.ref)}`;
-    const earlier = applications.get(key);
-    const result = applied(subject, earlier?.result ?? stored, schema, options);
-    applications.set(key, { subject, stored, result, isRepeated: earlier !== undefined });
-    reader.set(subject.resource, subject.ref, result);
+/** The API server has the last word wherever it can be asked. It knows nothing of the other manifests. */
+async function applyAll([subject, ...repeats]: [Subject, ...Subject[]], context: Context): Promise<Application> {
+  const { reader, definitions, schemaOf } = context;
+  const read = await readWhole(reader, subject);
+  const { stored, options } = remembering(read === 'unreadable' ? undefined : read, subject, context);
+  const isForgotten = stored !== undefined && !remembersLastManifest(stored, options);
+  const application = { subject, stored, isRepeated: repeats.length > 0, isForgotten };
+  const mayAsk = read !== 'unreadable' && repeats.length === 0 && !definitions.schemaOf(subject.resource);
+  const answer = mayAsk ? await options.dryRun?.(subject, submissionOf(subject, stored, options)) : undefined;
+  if (answer?.type === 'stored') return { ...application, result: asAnswered(subject, stored, answer.object) };
+
+  // This comes before the server's refusal, since it can name the cause without quoting a value.
+  let result = applied(subject, stored, await schemaOf(subject), options);
+  if (answer?.type === 'refused') {
+    const message = `${answer.message}; "kubectl apply --dry-run=server" gives the server's own words`;
+    throw invalidManifest(subject.place, { path: [], message });
   }
-  const missingNamespaces = options.isSnapshot ? [] : await missingNamespacesOf(subjects, reader);
-  return {
-    reader,
-    notes: caveatsOf({ applications: [...applications.values()], unrelated, missingNamespaces }, options),
-  };
+  for (const repeat of repeats) result = applied(repeat, result, await schemaOf(repeat), options);
+  return { ...application, result, unasked: options.dryRun && (read === 'unreadable' ? read : 'no dry run') };
+}
+
+/** Where the cluster has no record of the last manifest, the base says which fields this one has dropped. */
+function remembering(stored: JsonObject | undefined, subject: Subject, { base, options }: Context) {
+  const last = base.get(identityOf(subject))?.at(-1);
+  if (!stored || !last || remembersLastManifest(stored, options)) return { stored, options };
+  return { stored: withLastManifest(stored, last, options), options: { ...options, fieldManager: undefined } };
+}
+
+/** An object with finalizers stays until its controllers have cleaned up, which is what they are asked to plan. */
+async function remove(subject: Subject, { reader, options }: Context): Promise<Target[]> {
+  const { resource, ref } = subject;
+  const stored = await readWhole(options.below, subject);
+  if (!stored) return [];
+  const metadata = stored === 'unreadable' ? {} : objectOr(stored.metadata);
+  if (stored === 'unreadable' || resource.kind === NAMESPACES.kind || listOr(metadata.finalizers).length === 0) {
+    reader.remove(resource, ref);
+  } else {
+    reader.set(resource, ref, { ...stored, metadata: { deletionTimestamp: options.now.toISOString(), ...metadata } });
+  }
+  return [targetOf(resource.kind, ref)];
 }
 
 async function missingNamespacesOf(subjects: Subject[], reader: KubeReader): Promise<string[]> {
@@ -82,9 +154,17 @@ async function missingNamespacesOf(subjects: Subject[], reader: KubeReader): Pro
   return (await pMap(names, check, { concurrency: CONCURRENCY })).flat();
 }
 
-async function readWhole(reader: KubeReader, { resource, ref }: Subject): Promise<JsonObject | undefined> {
-  const stored = await reader.get({ ...resource, schema: objectSchema, metadataOnly: undefined }, ref);
-  return jsonObjectSchema.optional().parse(stored);
+async function readWhole(
+  reader: KubeReader,
+  { resource, ref }: Subject,
+): Promise<JsonObject | 'unreadable' | undefined> {
+  try {
+    const stored = await reader.get({ ...resource, schema: objectSchema, metadataOnly: undefined }, ref);
+    return jsonObjectSchema.optional().parse(stored);
+  } catch (error) {
+    if (isSecretUnreadable(error)) return 'unreadable';
+    throw error;
+  }
 }
 
 function schemaFinder(definitions: Definitions, options: OverlayOptions): (subject: Subject) => Promise<Schema> {

@@ -42,7 +42,10 @@ const PLAIN_SETTINGS = [
   /^plugins\.limit-(?:conn|count|req)\.(?:conn|count|rate|burst|time_window|rejected_code)$/,
 ];
 
-/** A user or a query may be one. */
+/** Lists of addresses, patterns and header names. Any other may compare a header with a token, or set one. */
+const PLAIN_LISTS = /\.(?:whitelist|blacklist|regex_uri|(?:request|upstream|client)_headers|headers\.remove)$/;
+
+/** A user or a query may be a credential. */
 const URL_WITH_CREDENTIAL = /^https?:\/\/(?:[^/]*@|.*\?)/i;
 
 /**
@@ -74,8 +77,7 @@ function mayShow({ path, before, after }: FieldChange, annotations: readonly str
   const isAnnotated = (text: string) => annotations.some((value) => unspaced(value).includes(unspaced(text)));
   const isShown = (value: Json | undefined): boolean => {
     if (typeof value === 'string') return isAnnotated(value) && !URL_WITH_CREDENTIAL.test(value);
-    // Headers to add are a list, which a plugin config may fill with anything.
-    if (Array.isArray(value) && path.endsWith('.headers.add')) return value.every(isShown);
+    if (Array.isArray(value)) return PLAIN_LISTS.test(path) || value[0] === 'request_method' || value.every(isShown);
     return !isObject(value) || Object.keys(value).length === 0;
   };
   return isShown(before) && isShown(after);

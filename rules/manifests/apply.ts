@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject, sameJson } from '../json.js';
+import { isObject, type Json, type JsonObject, ownValue, sameJson } from '../json.js';
 import { isLabelKey, isLabelValue } from '../kubernetes/names.js';
 import { jsonSchema } from '../kubernetes/object.js';
 import type { Resource } from '../kubernetes/resource.js';
@@ -20,7 +20,50 @@ export interface ApplyOptions {
   now: Date;
 }
 
-/** The object that the API server would hold after `kubectl apply`. Throws for a manifest that it would refuse. */
+/** What is sent to the API server. Only server-side apply leaves the merge to it. */
+export type Submission =
+  | { type: 'apply'; body: JsonObject; fieldManager: string }
+  | { type: 'create'; body: JsonObject }
+  | { type: 'patch'; body: JsonObject[] };
+
+export function submissionOf(subject: Subject, live: JsonObject | undefined, options: ApplyOptions): Submission {
+  const [manifest, { fieldManager }] = [usersPart(subject, options), options];
+  // Helm 3 has a manager's name too, but merges by itself, and the server would remove none of its fields.
+  const entries = listOr(objectOr(live?.metadata).managedFields).map(objectOr);
+  const isServerSide = entries.some(({ manager, operation }) => manager === fieldManager && operation === 'Apply');
+  if (fieldManager && isServerSide) return { type: 'apply', body: manifest, fieldManager };
+  if (!live) return { type: 'create', body: withoutNulls(manifest) };
+
+  const builtIn = builtInSchema(subject.apiVersion, subject.kind);
+  const object = merged(manifest, live, builtIn || fieldManager ? withCommonFields(builtIn ?? {}) : undefined, options);
+  const [{ metadata: before, ...was }, { metadata: after, ...is }] = [live, object];
+  return { type: 'patch', body: [...edits('', was, is), ...edits('/metadata', objectOr(before), objectOr(after))] };
+}
+
+/** A JSON patch of whole fields. It names no version, so a status that is written meanwhile does not make it fail. */
+function edits(parent: string, before: JsonObject, after: JsonObject): JsonObject[] {
+  return Object.keys({ ...before, ...after }).flatMap((key): JsonObject[] => {
+    const [path, value] = [`${parent}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`, ownValue(after, key)];
+    if (sameJson(ownValue(before, key), value)) return [];
+    return [value === undefined ? { op: 'remove', path } : { op: 'add', path, value }];
+  });
+}
+
+/** A stored object as if `kubectl apply` had last been given this manifest. */
+export function withLastManifest(live: JsonObject, last: Subject, options: ApplyOptions): JsonObject {
+  const record = { [LAST_APPLIED]: JSON.stringify(usersPart(last, options)) };
+  return withMetadata(live, { annotations: { ...objectOr(objectOr(live.metadata).annotations), ...record } });
+}
+
+/** The API server's answer to a dry run. Its UID for a new object is random, and will not be the real one. */
+export function asAnswered(subject: Subject, live: JsonObject | undefined, answer: JsonObject): JsonObject {
+  return live ? answer : withMetadata(answer, { uid: newUid(subject) });
+}
+
+/**
+ * The object that the API server would hold after `kubectl apply`, for when it cannot be asked. Throws for a manifest
+ * that it would refuse.
+ */
 export function applied(
   subject: Subject,
   live: JsonObject | undefined,
@@ -112,12 +155,16 @@ function ownership({ metadata }: JsonObject, fieldManager: string): { owned: Jso
   return { owned: trees(true), others: trees(false) };
 }
 
-function serverFields({ place }: Subject, object: JsonObject, live: JsonObject | undefined, now: Date): JsonObject {
+function newUid({ place }: Subject): string {
+  return `(UID of the new ${place.object ?? 'object'})`;
+}
+
+function serverFields(subject: Subject, object: JsonObject, live: JsonObject | undefined, now: Date): JsonObject {
   const { uid, generation, creationTimestamp } = objectOr(object.metadata);
   const contents = ({ apiVersion, kind, metadata, status, ...rest }: JsonObject): JsonObject => rest;
   const isEdited = live !== undefined && !sameJson(contents(live), contents(object));
   return {
-    uid: uid ?? `(UID of the new ${place.object ?? 'object'})`,
+    uid: uid ?? newUid(subject),
     generation: typeof generation === 'number' ? generation + Number(isEdited) : 1,
     creationTimestamp: creationTimestamp ?? now.toISOString().replace(/\.\d+/, ''),
   };

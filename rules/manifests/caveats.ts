@@ -1,9 +1,8 @@
-import { type Json, type JsonObject, sameJson } from '../json.js';
+import type { JsonObject } from '../json.js';
 import { compareText, counted, someOf } from '../text.js';
-import { type ApplyOptions, remembersLastManifest } from './apply.js';
+import type { ApplyOptions } from './apply.js';
 import type { Manifest } from './parse.js';
 import type { Subject } from './subject.js';
-import { listOr, objectOr } from './unchecked.js';
 
 /** What became of one object. */
 export interface Application {
@@ -11,6 +10,12 @@ export interface Application {
   stored?: JsonObject;
   result: JsonObject;
   isRepeated: boolean;
+  /** Nothing says what its last manifest held. */
+  isForgotten: boolean;
+  /** Set when there is an API server, and it gave no dry run. With `unreadable`, it did not give `stored` either. */
+  unasked?: 'no dry run' | 'unreadable';
+  /** What a Service's planned EndpointSlices rest on. */
+  endpoints?: 'present pods' | 'unknown pods';
 }
 
 interface Findings {
@@ -28,7 +33,8 @@ export function caveatsOf({ applications, unrelated, missingNamespaces }: Findin
   const noRecord = options.fieldManager
     ? `${options.fieldManager} manages no field there, so a field that the manifest has dropped is taken to stay.`
     : 'kubectl has no record of an earlier manifest, so a field that this one has dropped is taken to stay. ' +
-      'If Helm, Flux or server-side apply manages it, give --field-manager.';
+      'If Helm, Flux or server-side apply manages it, give --field-manager or --base.';
+  const unasked = applications.filter((each) => each.unasked).length;
   const kinds = [...new Set(unrelated.map(({ kind }) => kind))].sort(compareText);
 
   return [
@@ -37,25 +43,25 @@ export function caveatsOf({ applications, unrelated, missingNamespaces }: Findin
       'the namespace does not exist, and has to be created first.',
     ),
     ...about(({ isRepeated }) => isRepeated, 'given more than once, and applied in order.'),
-    ...about(({ stored }) => stored !== undefined && !remembersLastManifest(stored, options), noRecord),
+    ...about(({ isForgotten }) => isForgotten, noRecord),
+    ...about(({ unasked }) => unasked === 'unreadable', 'the stored Secret may not be read, so it counts as changed.'),
     ...about(
-      (application) => !options.isSnapshot && movesEndpoints(application),
-      'Kubernetes will rewrite the EndpointSlices, and this plan uses the present ones.',
+      ({ endpoints }) => endpoints === 'present pods',
+      'the endpoints are those of the pods that run now. Workloads among the files may start others.',
     ),
+    ...about(
+      ({ endpoints }) => endpoints === 'unknown pods',
+      'the pods that it selects could not be listed, so it is taken to keep its present endpoints.',
+    ),
+    ...(unasked === 0
+      ? []
+      : [
+          `The API server gave no dry run of ${counted(unasked, 'object')}, so admission and CEL rules were not checked.`,
+        ]),
     ...(kinds.length === 0
       ? []
       : [
           `Passed over ${counted(unrelated.length, 'object')} that no controller reads: ${someOf(kinds, kinds.length, 10)}.`,
         ]),
   ];
-}
-
-function movesEndpoints({ subject, stored, result }: Application): boolean {
-  const selection = (service: JsonObject | undefined): (Json | undefined)[] => {
-    const { selector, ports } = objectOr(service?.spec);
-    const targets = listOr(ports).map(objectOr);
-    return [selector, targets.map(({ name, port, targetPort }) => [name ?? '', targetPort ?? port ?? 0])];
-  };
-  const [selector] = selection(result);
-  return subject.kind === 'Service' && selector !== undefined && !sameJson(selection(stored), selection(result));
 }

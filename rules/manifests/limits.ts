@@ -5,9 +5,7 @@ export const LIMITS = {
   /** Of all files together. */
   bytes: 64 * MIB,
   depth: 200,
-  /** In one YAML document, whose syntax tree is held in memory whole. About 10 MiB of ordinary YAML. */
-  tokens: 3_000_000,
-  /** What all aliases together may stand for. */
+  /** What all aliases together may add. */
   aliasBytes: 16 * MIB,
 };
 

@@ -1,6 +1,6 @@
 import { isObject, type Json, type JsonObject } from '../json.js';
+import { jsonSchema } from '../kubernetes/object.js';
 import { decodeText } from './encoding.js';
-import { jsonDocuments } from './json-stream.js';
 import { LIMITS } from './limits.js';
 import { invalidManifest, type Place } from './place.js';
 import { yamlDocuments } from './yaml.js';
@@ -24,9 +24,11 @@ const TYPE_FIELDS = { apiVersion: /^(?:[a-z\d.-]{1,253}\/)?[a-z\d-]{1,63}$/, kin
 export function parseManifests(files: readonly SourceFile[]): Manifest[] {
   const budget = { bytes: LIMITS.aliasBytes };
   return files.flatMap(({ name, bytes }) => {
-    const text = decodeText(name, bytes);
-    const documents = jsonDocuments(name, text) ?? yamlDocuments(name, text, budget);
-    return documents.flatMap(({ value, place }) => (value === null ? [] : manifestsIn(value, place)));
+    budget.bytes += bytes.length;
+    const documents = yamlDocuments(name, decodeText(name, bytes), budget);
+    return documents.flatMap(({ value = null, place }) =>
+      value === null ? [] : manifestsIn(jsonSchema.parse(value), place),
+    );
   });
 }
 

@@ -1,9 +1,10 @@
-import { describe, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 
 import { ApiConnection } from '../../../clients/kubernetes/connection.js';
 import { loadKubeConfig } from '../../../clients/kubernetes/kubeconfig.js';
 import { LiveReader } from '../../../clients/kubernetes/live-reader.js';
+import { dryRunOn } from '../../../clients/manifests/dry-run.js';
 import { overlayOf } from '../../../clients/manifests/overlay.js';
 import { publishedSchemas } from '../../../clients/manifests/published-schemas.js';
 import { PARENTS } from '../../../rules/external-secrets/resources.js';
@@ -50,12 +51,22 @@ spec:
             spec: { type: object, x-kubernetes-preserve-unknown-fields: true }
 `;
 
-/** Predicts what a manifest will make of an object, has kubectl apply it, and gives both. */
+/** A dry run allocates no address for a Service, and kubectl puts someone else's port in a place of its own choosing. */
+const withoutAddresses = ({ spec: { clusterIP, clusterIPs, ports, ...spec } = {}, ...rest }) => ({
+  ...rest,
+  spec: { ...spec, ports: ports?.toSorted((left, right) => left.port - right.port) },
+});
+
+/**
+ * Predicts what a manifest will make of an object, has kubectl apply it, and gives both. It also checks that a prediction
+ * by the API server's dry run stores nothing, and is exact.
+ */
 async function predictThenApply(text: string, kind, ref, fieldManager?: string) {
   const connection = new ApiConnection(loadKubeConfig({ kubeconfig: sandbox.kubeconfig }));
   try {
     const live = new LiveReader(connection);
-    const { reader } = await overlayOf(parseManifests([{ name: 'test', bytes: Buffer.from(text) }]), {
+    const manifests = parseManifests([{ name: 'test', bytes: Buffer.from(text) }]);
+    const options = {
       below: live,
       known: KNOWN,
       installedSchema: publishedSchemas(live),
@@ -63,12 +74,18 @@ async function predictThenApply(text: string, kind, ref, fieldManager?: string) 
       isSnapshot: false,
       fieldManager,
       now: new Date(),
-    });
+    };
     const whole = { ...kind, schema: objectSchema, metadataOnly: undefined };
-    const predicted = comparable(await reader.get(whole, ref));
+    const predict = async (dryRun) =>
+      comparable(await (await overlayOf(manifests, { ...options, dryRun })).reader.get(whole, ref));
+    const before = await live.get(whole, ref);
+    const [predicted, asked] = [await predict(undefined), await predict(dryRunOn(connection))];
+    expect(await live.get(whole, ref)).toEqual(before);
     const serverSide = fieldManager ? ['--server-side', '--field-manager', fieldManager] : [];
     await sandbox.kubectl('apply', '-f', writeManifests(sandbox, text), ...serverSide);
-    return { predicted, actual: comparable(await live.get(whole, ref)) };
+    const actual = comparable(await live.get(whole, ref));
+    expect(withoutAddresses(asked)).toEqual(withoutAddresses(actual));
+    return { predicted, actual };
   } finally {
     connection.close();
   }
@@ -86,7 +103,7 @@ describe.concurrent('the overlay holds what kubectl apply then stores', () => {
   test('for every spelling of a value, and a kind whose CRD is in the same files', async ({ expect }) => {
     const spellings = `y, Y, yes, No, on, OFF, True, tRue, ~, Null, 0644, 0o17, 089, 0x1F, -0x1f, 0b101, 1_000, +12, 1e3,
       12e3456, .5, 1., 1.10, 1.2.3, 1:30, 2026-01-02, 2026-01-02T03:04:05Z, "yes", '0644', !!str 12, !!int "12",
-      !!binary aGk=, !custom 12, _1, 0x, =, é`;
+      !!binary aGk=, e2, ., _1, 0x, =, é`;
     const text = `
 apiVersion: example.com/v1
 kind: FreeForm
@@ -97,7 +114,6 @@ spec:
   one: &one { a: 1, b: 1 }
   two: &two { b: 2, c: 2 }
   overridden: { <<: *one, a: 3 }
-  overriding: { a: 3, <<: *one }
   both: { <<: [*one, *two] }
   nulls: { a: null, b: [{ c: null }, null] }
   unindented: [

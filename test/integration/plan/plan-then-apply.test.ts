@@ -1,8 +1,11 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { readFileSync } from 'node:fs';
+
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { parseAllDocuments } from 'yaml';
 
 import { packagePath } from '../../../sandbox/paths.js';
 import { MARKER, useAzure } from '../../support/azure-fleet.js';
-import { startGateway } from '../../support/gateway.js';
+import { openGateway, startGateway } from '../../support/gateway.js';
 import {
   gatewayProxy,
   ingress,
@@ -11,9 +14,11 @@ import {
   pluginConfig,
   routePolicy,
   secret,
+  service,
   slice,
   tlsSecret,
   trafficPolicy,
+  workload,
 } from '../../support/ingress-manifests.js';
 import { useSandbox } from '../../support/sandbox.js';
 import {
@@ -35,13 +40,19 @@ beforeAll(async () => {
 });
 
 const KUBERNETES_VERBS = { create: 'create', update: 'update', patch: 'update', delete: 'delete' };
-const GATEWAY_KINDS = { route: 'routes', service: 'services', upstream: 'upstreams', certificate: 'ssls' };
+const GATEWAY_KINDS = {
+  route: 'routes',
+  service: 'services',
+  upstream: 'upstreams',
+  certificate: 'ssls',
+  'gateway record': 'plugin_configs',
+};
 const distinct = (lines: string[]) => [...new Set(lines)].sort();
 const valueAt = (object, path: string) => path.split('.').reduce((value, key) => value?.[key], object);
 
 /** A planned change and a write, each as `action kind name`, with the kind as its server's paths spell it. */
 function plannedWrite({ action, kind, name }) {
-  if (kind in GATEWAY_KINDS) return `${action} ${GATEWAY_KINDS[kind]} ${/(\w+)\)?$/.exec(name)[1]}`;
+  if (kind in GATEWAY_KINDS) return `${action} ${GATEWAY_KINDS[kind]} ${/([\w-]+)\)?$/.exec(name)[1]}`;
   const plural = kind.toLowerCase().replace(' status', '').replace(/s$/, 'se').replace(/y$/, 'ie');
   return `${action} ${plural}s ${name}`;
 }
@@ -71,7 +82,9 @@ async function planThenApply(expect, { controller, scope, manifests, gateway = u
     const onGateway = [...before.keys(), ...after.keys()]
       .filter((key) => before.get(key) !== after.get(key))
       .map((key) => `${before.has(key) ? (after.has(key) ? 'update' : 'delete') : 'create'} ${key}`);
-    const inCluster = mark.writes().filter(({ resource, code }) => resource !== 'events' && code < 300);
+    const inCluster = mark
+      .writes()
+      .filter(({ resource, code }) => !['events', 'leases'].includes(resource) && code < 300);
     return distinct([...onGateway, ...inCluster.map(kubernetesWrite).filter((write) => write.includes(scope))]);
   };
 
@@ -158,7 +171,7 @@ describe.concurrent('applying manifests does what their plan said', () => {
       trafficPolicy('retries', ['web'], { retries: 1 }),
       store('/cart', '/old'),
     );
-    expect(created.report.summary).toMatchObject({ create: 7, delete: 0 });
+    expect(created.report.summary).toMatchObject({ create: 8, delete: 0 });
     expectPlannedValues(created);
     for (const value of ['hunter2', 'PRIVATE KEY', gateway.adminKey]) expect(created.stdout).not.toContain(value);
 
@@ -262,7 +275,9 @@ test('objects nested 6,000 deep block only the Ingresses that use them, in a pas
   const blockedIn = async (...args) => {
     const { report } = await plan(sandbox, ['--controllers', 'ingress', ...args], env);
     const blocked = report.objects.filter(({ problems }) => problems.some(({ reason }) => reason === 'LimitExceeded'));
-    return [report.complete, ...blocked.map((object) => object.name).sort()];
+    const isComplete =
+      report.errors.length === 0 && report.objects.every((each) => each.namespace !== name || !each.unknown);
+    return [isComplete, ...blocked.map((object) => object.name).sort()];
   };
   expect(await blockedIn('--all')).toEqual([true, 'gated', 'odd']);
   const mended = writeManifests(sandbox, [pluginConfig('deep', [{ name: 'cors' }])]);
@@ -302,4 +317,128 @@ test('an account that lacks a right gets an incomplete plan that names it', asyn
   });
   expect([code, report.complete]).toEqual([2, false]);
   expect(stderr).toContain('the RBAC right "list" on azuremachinepools.infrastructure.cluster.x-k8s.io is missing');
+});
+
+describe('as a gate, under the Role that is shipped for CI', () => {
+  const host = 'admin.example.com';
+  const ALLOW = { 'allowlist-source-range': '10.0.0.0/8' };
+  const ALL_CHECKS = ['--fail-on', 'problem,unprotected,deletion'];
+  let name, gateway, ci;
+
+  const at = (path: string, annotations = {}) =>
+    ingress(path, {
+      className: name,
+      paths: [{ host, path: `/${path}` }],
+      tls: [{ hosts: [host], secretName: 'tls' }],
+      annotations,
+    });
+  const files = (...manifests) => writeManifests(sandbox, manifests);
+  const review = (...args) => plan(sandbox, ['-n', name, ...args], ci);
+
+  beforeAll(async () => {
+    [name, gateway] = [sandbox.uniqueName('gate'), await openGateway()];
+    const role = parseAllDocuments(readFileSync(packagePath('deploy', 'ci', 'role.yaml'), 'utf8'))[1].toJS();
+    ci = { ...env, KUBECONFIG: await sandbox.serviceAccountKubeconfig({ rules: role.rules }) };
+    const auth = { type: 'AdminKey', adminKey: { valueFrom: { secretKeyRef: { name: 'admin', key: 'key' } } } };
+    const site = files(
+      namespace(name),
+      secret('admin', { key: gateway.adminKey }),
+      gatewayProxy('main', { endpoints: gateway.urls, auth }),
+      ingressClass(name, { namespace: name, name: 'main' }),
+      ...workload('web', '10.1.0.4'),
+      tlsSecret('tls', keyPair(host)),
+      at('admin', ALLOW),
+      at('docs'),
+      at('theirs', { 'auth-type': 'misspelt' }),
+    );
+    await sandbox.kubectl('apply', '-n', name, '-f', site);
+    await vi.waitUntil(() => gateway.list('routes').length === 2, { timeout: 60_000 });
+  });
+
+  afterAll(() => gateway.close());
+
+  test("files that change nothing pass, whatever is wrong with another team's objects", async () => {
+    const { code, report, stdout } = await review('-f', files(at('admin', ALLOW)), '--relative', ...ALL_CHECKS);
+    expect([code, report.objects, report.errors]).toEqual([0, [], []]);
+    expect(stdout).not.toContain('theirs');
+    expect(report.uncompared).toContainEqual(expect.objectContaining({ reason: 'GatewayAssumed' }));
+  });
+
+  test('a harmless change passes, also when the whole plan is shown', async () => {
+    // The gateways of earlier tests are down, which only a relative plan can do without.
+    await sandbox.kubectl('delete', 'gatewayproxy', '-A', '--field-selector', `metadata.namespace!=${name}`);
+    const { code, report } = await review('-f', files(at('new')), '--controllers', 'ingress', ...ALL_CHECKS);
+    expect([code, report.failures]).toEqual([1, []]);
+    expect(report.objects.map((object) => object.name)).toEqual(expect.arrayContaining(['new', 'theirs']));
+  });
+
+  test('a lost allow list, a new problem and a removed manifest each fail', async () => {
+    const base = files(at('admin', ALLOW), at('docs'));
+    const now = files(at('admin'), at('new', { 'auth-type': 'misspelt' }));
+    const args = ['plan', '-n', name, '-f', now, '--base', base, '--relative', ...ALL_CHECKS, '-o', 'markdown'];
+    const { code, stdout } = await sandbox.evenkeel(args, { env: ci });
+    expect([code, stdout.split('\n').filter((line) => line.includes('Failed on'))]).toEqual([
+      3,
+      [
+        `- **Failed on problem:** \`Ingress ${name}/new\` is blocked by \`InvalidAnnotation\``,
+        `- **Failed on unprotected:** \`${host}/admin\` loses its allow list`,
+        `- **Failed on deletion:** \`Ingress ${name}/docs\` is deleted`,
+        expect.stringContaining('delete 1 route'),
+      ],
+    ]);
+  });
+
+  test('a ClusterExternalSecret removed from the files takes its children along', async () => {
+    const manifests = [namespace(name, { wants: name }), clusterExternalSecret(name)];
+    await sandbox.kubectl('apply', '-f', files(...manifests));
+    await expect.poll(() => sandbox.cluster.get(`ExternalSecret/${name}/${name}`)).toBeDefined();
+    const args = ['-f', files(manifests[0]), '--base', files(...manifests), '--controllers', 'external-secrets'];
+    for (const flag of ['--relative', '--offline']) {
+      const { code, changes } = await review(...args, flag, '--fail-on', 'deletion');
+      expect(code).toBe(3);
+      expect(changes).toContainEqual(expect.objectContaining({ action: 'delete', name: `${name}/${name}` }));
+    }
+  });
+
+  test("a Service's edit is planned with the endpoints that Kubernetes then gives it", async () => {
+    const pod = (app: string) => ({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name: app, labels: { app } },
+      spec: { containers: [{ name: 'app', image: 'none', ports: [{ name: 'metrics', containerPort: 9102 }] }] },
+    });
+    const cart = (app: string, port: object) => service('cart', { selector: { app }, ports: [{ port: 80, ...port }] });
+    const apply = (...manifests) => sandbox.kubectl('apply', '-n', name, '-f', files(...manifests));
+    const nodes = () => gateway.route({ host, path: '/cart' }).nodes.map((node) => `${node.host}:${node.port}`);
+    const route = ingress('cart', { className: name, paths: [{ host, path: '/cart', service: 'cart' }] });
+    const account = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default' } };
+    await apply(account, pod('blue'), pod('green'), cart('blue', { name: 'http', targetPort: 8080 }), route);
+    for (const [app, podIP] of Object.entries({ blue: '10.1.1.1', green: '10.1.1.2' })) {
+      const status = { podIP, podIPs: [{ ip: podIP }], conditions: [{ type: 'Ready', status: 'True' }] };
+      await sandbox.kubectl('patch', 'pod', app, '-n', name, '--subresource=status', '-p', JSON.stringify({ status }));
+    }
+    await expect.poll(nodes).toEqual(['10.1.1.1:8080']);
+
+    const planned = async (edited) => {
+      const { changes } = await review('-f', files(edited), '--relative', '--controllers', 'ingress');
+      return changes.flatMap(({ fields }) =>
+        fields.flatMap(({ after }) => after.map((node) => `${node.host}:${node.port}`)),
+      );
+    };
+    expect(await planned(cart('blue', { name: 'renamed', targetPort: 8080 }))).toEqual([]);
+    for (const [edited, expected] of [
+      [cart('blue', { name: 'web', targetPort: 9090 }), ['10.1.1.1:9090']],
+      [cart('green', { name: 'web', targetPort: 'metrics' }), ['10.1.1.2:9102']],
+    ]) {
+      expect(await planned(edited)).toEqual(expected);
+      await apply(edited);
+      await expect.poll(nodes).toEqual(expected);
+    }
+  });
+
+  test('an account that may ask for a dry run learns what the API server would refuse', async () => {
+    const file = files(ingress('bad', { className: name, paths: [{ host: 'Not_A_Host' }] }));
+    const { code, stderr } = await sandbox.evenkeel(['plan', '-n', name, '-f', file, '--controllers', 'ingress']);
+    expect([code, stderr]).toEqual([2, expect.stringContaining('Invalid at spec.rules[0].host')]);
+  });
 });

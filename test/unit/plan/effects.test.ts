@@ -177,7 +177,13 @@ test("an annotation's value is shown, and one from a Secret or with a credential
     context,
     [
       secret('origins', { allow_origins: 'https://hunter2.example.com' }),
-      pluginConfig('cors', [{ name: 'cors', secretRef: 'origins' }]),
+      pluginConfig('cors', [
+        { name: 'cors', secretRef: 'origins' },
+        {
+          name: 'fault-injection',
+          config: { abort: { http_status: 403, vars: [[['http_x_token', '~=', 'hunter2']]] } },
+        },
+      ]),
       at('a', ['/'], { ...ALLOW, 'plugin-config-name': 'cors', 'rewrite-target': '/old' }),
     ],
     applying(
@@ -236,4 +242,17 @@ describe('with no right to read Secrets', () => {
     expect([said, changes.length, gateway.requests]).toEqual([['shop/ loses its allow list'], 1, []]);
     expect(plans[0].unknown.reason).toBe('GatewayAssumed');
   });
+});
+
+test('a relative plan takes a gateway that is down to hold what the cluster asks for', async (context) => {
+  const { said, plans } = await planEdit(
+    context,
+    [at('a', ['/'], ALLOW)],
+    async (cluster, { gateway }) => {
+      cluster.apply(at('a', ['/']));
+      await gateway.close();
+    },
+    { request: { relative: true } },
+  );
+  expect([said, plans[0].unknown.reason]).toEqual([['shop/ loses its allow list'], 'GatewayAssumed']);
 });

@@ -36,8 +36,8 @@ function overlay(text: string, options = {}, crds = CRDS) {
 const holding = (...objects): KubeReader => ({
   ...EMPTY_CLUSTER,
   get: async (_, { name }) => objects.find(({ metadata }) => metadata.name === name),
-  async *pages() {
-    yield objects;
+  async *pages({ kind }) {
+    if (kind !== 'Pod') yield objects;
   },
 });
 
@@ -94,6 +94,44 @@ test('the defaults of a CRD among the files reach the objects already stored', a
   const below = holding({ metadata: { name: 'a', namespace: 'shop' }, spec: {} });
   const { reader } = await overlay('', { below });
   expect((await listAll(reader, CHILDREN))[0].spec).toMatchObject({ target: { creationPolicy: 'Owner' } });
+});
+
+describe('with a base', () => {
+  const baseOf = (text: string) => parseManifests([{ name: 'base.yaml', bytes: Buffer.from(text) }]);
+  const stored = (name: string, metadata = {}) => ({ metadata: { name, namespace: 'shop', ...metadata } });
+
+  test('an object that only the base has is gone, or waits for its finalizers', async () => {
+    const below = holding(stored('kept'), stored('gone'), stored('guarded', { finalizers: ['a/b'] }), stored('theirs'));
+    const base = baseOf(
+      documents(...['kept', 'gone', 'guarded', 'never-applied'].map((name) => secret(`name: ${name}`))),
+    );
+    const { reader, removed } = await overlay(secret('name: kept'), { below, base });
+
+    expect(removed.map(({ name }) => name)).toEqual(['gone', 'guarded']);
+    const left = (await listAll(reader, SECRETS)).map(({ metadata }) => [
+      metadata.name,
+      'deletionTimestamp' in metadata,
+    ]);
+    expect(Object.fromEntries(left)).toEqual({ kept: false, guarded: true, theirs: false });
+  });
+
+  test('a Namespace takes its contents along', async () => {
+    const base = baseOf('{apiVersion: v1, kind: Namespace, metadata: {name: shop}}');
+    const { reader } = await overlay('', { below: holding({ metadata: { name: 'shop' } }, stored('a')), base });
+    expect(await reader.get(SECRETS, { namespace: 'shop', name: 'a' })).toBeUndefined();
+  });
+
+  test('a dropped field goes even if the cluster has no record of the last manifest', async () => {
+    const below = holding(stored('a', { labels: { kept: 'x', dropped: 'x', theirs: 'x' } }));
+    const { reader } = await overlay(secret('name: a, labels: {kept: x}'), {
+      below,
+      base: baseOf(secret('name: a, labels: {kept: x, dropped: x}')),
+    });
+    expect((await reader.get(SECRETS, { namespace: 'shop', name: 'a' })).metadata.labels).toEqual({
+      kept: 'x',
+      theirs: 'x',
+    });
+  });
 });
 
 describe('a manifest that the API server would refuse is an error', () => {
@@ -158,7 +196,7 @@ test('unrelated kinds are passed over unchecked, and notes say what a plan canno
     expect.stringContaining('Secret nowhere/a: the namespace does not exist'),
     expect.stringContaining('Secret shop/twice: given more than once'),
     expect.stringContaining('Secret shop/by-helm: kubectl has no record of an earlier manifest'),
-    expect.stringContaining('Service shop/cart: Kubernetes will rewrite the EndpointSlices'),
+    expect.stringContaining('Service shop/cart: the endpoints are those of the pods that run now'),
     'Passed over 2 objects that no controller reads: Kustomization, Service.',
   ]);
 });

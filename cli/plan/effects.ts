@@ -1,0 +1,82 @@
+import { distinct, groupBy } from '../../rules/collections.js';
+import { type Effect, EFFECT_TYPES } from '../../rules/engine/effect.js';
+import type { Problem } from '../../rules/engine/fault.js';
+import type { ObjectPlan, PlannedChange } from '../../rules/engine/plan.js';
+import { describeTarget, type Target } from '../../rules/kubernetes/ref.js';
+import { compareText, someOf } from '../../rules/text.js';
+
+export const HOLDERS = { pause: 'a pause', guard: 'the deletion guard', wave: 'a later wave' };
+
+/** What a controller writes for its own sake, and no request or Secret depends on. */
+const BOOKKEEPING_KINDS = / status$|^gateway record$/;
+const BOOKKEEPING_FIELDS = /^(?:status\b|metadata\.finalizers|metadata\.annotations\["evenkeel\.dev\/)/;
+
+export interface HeldEffect extends Effect {
+  heldBy?: PlannedChange['heldBy'];
+}
+
+/** One effect on many subjects. */
+export interface EffectGroup extends Pick<HeldEffect, 'type' | 'text' | 'detail' | 'heldBy'> {
+  subjects: string[];
+}
+
+export function effectsOfAll(plans: readonly ObjectPlan[], removed: readonly Target[]): EffectGroup[] {
+  return grouped([...removed.map(removalOf), ...plans.flatMap(effectsOfPlan)]);
+}
+
+export function grouped(effects: readonly HeldEffect[]): EffectGroup[] {
+  const alike = groupBy(effects, ({ type, text, detail, heldBy }) => JSON.stringify([type, text, detail, heldBy]));
+  return [...alike.values()]
+    .map((same) => {
+      const { type, text, detail, heldBy } = same[0];
+      return { type, subjects: distinct(same.map(({ subject }) => subject)).sort(compareText), text, detail, heldBy };
+    })
+    .sort((left, right) => EFFECT_TYPES.indexOf(left.type) - EFFECT_TYPES.indexOf(right.type));
+}
+
+/** @param quote Applied to each piece of users' text. */
+export function sentenceOf({ subjects, text, detail, heldBy }: EffectGroup, quote = (piece: string) => piece): string {
+  const names = someOf(
+    subjects.slice(0, 5).map((subject) => quote(subject)),
+    subjects.length,
+    5,
+  );
+  const held = heldBy && `(held by ${HOLDERS[heldBy]})`;
+  return [subjects.length > 1 && 'each of', names, text, detail && quote(detail), held].filter(Boolean).join(' ');
+}
+
+export function removalOf(target: Target): Effect {
+  return { type: 'deleted', subject: describeTarget(target), text: 'is deleted' };
+}
+
+export function effectsOfPlan({ target, changes, problems, effects = [] }: ObjectPlan): HeldEffect[] {
+  const subject = describeTarget(target);
+  const heldBy = changes.every((change) => change.heldBy) ? changes[0]?.heldBy : undefined;
+  const rerouted = changes.flatMap(({ correction, heldBy: by }): HeldEffect[] => {
+    if (!correction?.reroutes) return [];
+    const detail = `${correction.id}: ${correction.description}`;
+    return [{ type: 'rerouted', subject, text: 'may be re-routed by the correction', detail, heldBy: by }];
+  });
+  const unexplained = effects.length > 0 ? [] : changes.filter(({ correction }) => !correction?.reroutes);
+  return [
+    ...problems.map((problem) => problemEffect(subject, problem)),
+    ...effects.map((effect) => ({ ...effect, heldBy })),
+    ...rerouted,
+    ...unexplained.flatMap(changeEffects),
+  ];
+}
+
+/** Someone asked for a pause, so it blocks nothing that they expect to happen. */
+function problemEffect(subject: string, { reason }: Problem): Effect {
+  if (reason === 'Paused') return { type: 'changed', subject, text: 'is paused' };
+  return { type: 'problem', subject, text: 'is blocked by', detail: reason };
+}
+
+function changeEffects({ action, kind, name, fields, heldBy }: PlannedChange): HeldEffect[] {
+  const about = { subject: `${kind} ${name}`, heldBy };
+  if (BOOKKEEPING_KINDS.test(kind)) return [];
+  if (action === 'create') return [{ ...about, type: 'added', text: 'is created' }];
+  if (action === 'delete') return [{ ...about, type: 'deleted', text: 'is deleted' }];
+  const paths = fields.flatMap(({ path }) => (BOOKKEEPING_FIELDS.test(path) ? [] : path));
+  return paths.length > 0 ? [{ ...about, type: 'changed', text: 'changes its', detail: someOf(paths) }] : [];
+}

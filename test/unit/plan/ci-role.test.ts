@@ -1,0 +1,21 @@
+import { readFileSync } from 'node:fs';
+
+import { expect, test } from 'vitest';
+import { parseAllDocuments } from 'yaml';
+
+import { qualifiedName } from '../../../rules/kubernetes/resource.js';
+import { packagePath } from '../../../sandbox/paths.js';
+import { ALL_CONTROLLERS } from '../../../worker/controllers/index.js';
+
+test('the Role for CI reads every kind that a controller does but Secrets, and writes nothing', () => {
+  const documents = parseAllDocuments(readFileSync(packagePath('deploy', 'ci', 'role.yaml'), 'utf8'));
+  const { rules } = documents.map((document) => document.toJS()).find(({ kind }) => kind === 'ClusterRole');
+  const granted = rules.flatMap(({ apiGroups: [group], resources }) =>
+    resources.map((plural) => qualifiedName({ group, plural })),
+  );
+  const read = ALL_CONTROLLERS.flatMap(({ kinds, related }) => [...kinds.map(({ resource }) => resource), ...related]);
+
+  expect(new Set([...granted, 'secrets'])).toEqual(new Set([...read.map(qualifiedName), 'pods']));
+  expect(granted).not.toContain('secrets');
+  expect(new Set(rules.flatMap(({ verbs }) => verbs))).toEqual(new Set(['get', 'list']));
+});
