@@ -20,6 +20,7 @@ const OBJECT = 'KIND/NAME, KIND NAME or KIND/NAMESPACE/NAME';
 
 const ARGUMENTS = {
   object: ['<object...>', OBJECT],
+  optionalObject: ['[object...]', OBJECT],
   objectOrKind: ['[object...]', `${OBJECT}; with --all, only a KIND or nothing`],
   kind: ['[kind]', 'only objects of this kind'],
 } as const;

@@ -9,12 +9,14 @@ import type { Controller } from '../worker/controller.js';
 import { usageError } from './errors.js';
 import { closest } from '../rules/suggest.js';
 
+export type NamedKind = Controller['kinds'][number];
+
 /** A kind whose objects have runs, with its controller. */
-export type Kind = Controller['kinds'][number] & { controller: Controller };
+export type Kind = NamedKind & { controller: Controller };
 
 /** An object as it was typed. It has a namespace only if one was given. */
-export interface ObjectName extends ObjectRef {
-  kind: Kind;
+export interface ObjectName<K extends NamedKind = Kind> extends ObjectRef {
+  kind: K;
 }
 
 /** Where to look for a namespaced object: `-n`, `-A`, and failing both, the namespace of the kubeconfig's context. */
@@ -42,8 +44,24 @@ export function parseKind(word: string, controllers: readonly Controller[]): Kin
 
 /** Reads `kind/name`, `kind name`, or `kind/namespace/name`, which is how workflow IDs and our tables name an object. */
 export function parseObjectName(words: readonly string[], controllers: readonly Controller[]): ObjectName {
+  return nameIn(words, parseKind(kindWordIn(words), controllers));
+}
+
+/** The same for other kinds. It gives nothing if the words name none of them. */
+export function parseNameAmong(
+  words: readonly string[],
+  kinds: readonly NamedKind[],
+): ObjectName<NamedKind> | undefined {
+  const kind = kinds.find((each) => spellingsOf(each).includes(kindWordIn(words).toLowerCase()));
+  return kind && nameIn(words, kind);
+}
+
+function kindWordIn([first = '']: readonly string[]): string {
+  return first.split('/')[0] ?? '';
+}
+
+function nameIn<K extends NamedKind>(words: readonly string[], kind: K): ObjectName<K> {
   const [kindWord = '', ...path] = words.flatMap((word) => word.split('/'));
-  const kind = parseKind(kindWord, controllers);
   const name = path.pop();
   const namespace = path.pop();
   if (!name) throw usageError(`which ${kind.resource.kind}? Name it as ${kindWord}/NAME`);
@@ -56,7 +74,11 @@ export function parseObjectName(words: readonly string[], controllers: readonly 
 }
 
 /** Settles the namespace. The object need not exist, and only `-A` reads the cluster. */
-export async function resolveTarget(named: ObjectName, where: Whereabouts, reader: KubeReader): Promise<Target> {
+export async function resolveTarget(
+  named: ObjectName<NamedKind>,
+  where: Whereabouts,
+  reader: KubeReader,
+): Promise<Target> {
   const { name, kind } = named;
   const { resource } = kind;
   if (!resource.namespaced) return { kind: resource.kind, name };
@@ -81,7 +103,7 @@ export async function requireObject(kind: Kind, target: Target, reader: KubeRead
 }
 
 /** The error for a missing object, which suggests one with a similar name or in another namespace. */
-export async function noSuchObject(kind: Kind, target: Target, reader: KubeReader): Promise<Fault> {
+export async function noSuchObject(kind: NamedKind, target: Target, reader: KubeReader): Promise<Fault> {
   if (!(await reader.serves(kind.resource))) {
     const message = `the CRD ${qualifiedName(kind.resource)} is not installed in this cluster`;
     return new Fault({ reason: 'NotInstalled', message });
@@ -105,7 +127,7 @@ export function nameOf(target: Target): string {
   return `${target.kind.toLowerCase()}/${keyOf(target)}`;
 }
 
-async function listRefs({ resource }: Kind, reader: KubeReader, namespace?: string): Promise<ObjectRef[]> {
+async function listRefs({ resource }: NamedKind, reader: KubeReader, namespace?: string): Promise<ObjectRef[]> {
   const refs: ObjectRef[] = [];
   for await (const page of reader.pages(metadataOf(resource), { namespace })) {
     refs.push(...page.map(({ metadata }) => refOf(metadata)));
@@ -113,7 +135,7 @@ async function listRefs({ resource }: Kind, reader: KubeReader, namespace?: stri
   return refs;
 }
 
-function spellingsOf({ resource, shortNames = [] }: Kind): string[] {
+function spellingsOf({ resource, shortNames = [] }: NamedKind): string[] {
   const { kind, plural, group, version } = resource;
   const names = [kind.toLowerCase(), plural, ...shortNames];
   return names.flatMap((name) => [name, `${name}.${group}`, `${name}.${version}.${group}`]);

@@ -23,7 +23,16 @@ import { type Description, describeView } from '../views/describe.js';
 const PLAN_DEADLINE_MS = 20_000;
 
 export async function describe(settings: Settings, words: string[]): Promise<void> {
-  const subject = await findSubject(settings, words);
+  const { description, isTracked } = await descriptionOf(settings, await findSubject(settings, words));
+  show(settings, description, (report) => describeView(report, Date.now()));
+  if (!isTracked) process.exitCode = 1;
+}
+
+/** `isTracked` is false if Temporal could not be asked. */
+export async function descriptionOf(
+  settings: Settings,
+  subject: Subject,
+): Promise<{ description: Description; isTracked: boolean }> {
   const { kube, kind, target } = subject;
   const runs = openRuns(settings);
   const [object, reconciler, { tracking, run, failure }] = await Promise.all([
@@ -45,7 +54,7 @@ export async function describe(settings: Settings, words: string[]): Promise<voi
   const findings = health.objects
     .flatMap((each) => each.findings)
     .filter(({ message }) => !verdict.message.includes(message));
-  const { causes = [], changes = [] } = 'status' in tracking ? tracking.status : {};
+  const [causes, changes] = 'status' in tracking ? [tracking.status.causes, tracking.status.changes] : [[], []];
 
   const description: Description = {
     controller: kind.controller.name,
@@ -63,8 +72,7 @@ export async function describe(settings: Settings, words: string[]): Promise<voi
     run: run && { ...identify(run), url: linkTo(run, runs, settings), causes, changes },
     warnings: [...warnings, ...health.unknown],
   };
-  show(settings, description, (report) => describeView(report, Date.now()));
-  if (failure) process.exitCode = 1;
+  return { description, isTracked: !failure };
 }
 
 async function track(runs: Runs, target: Target): Promise<{ tracking: Tracking; run?: RunRecord; failure?: Problem }> {

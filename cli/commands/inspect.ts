@@ -6,7 +6,9 @@ import { RESYNC_PERIOD, TASK_QUEUE } from '../../worker/flags.js';
 import { type Flag, optional } from '../../worker/settings.js';
 import { defineCommand } from '../command.js';
 import { CONTROLLER_FLAGS } from '../flags.js';
-import { CLUSTER_FLAGS, OUTPUT, switchFlag, TEMPORAL_FLAGS, WHERE_FLAGS } from '../options.js';
+import { parseNameAmong } from '../object-name.js';
+import { CLUSTER_FLAGS, OUTPUT, parsePositiveDuration, switchFlag, TEMPORAL_FLAGS, WHERE_FLAGS } from '../options.js';
+import { RELATED_KINDS } from '../related/inquiry.js';
 
 // The commands that only read.
 
@@ -19,6 +21,14 @@ const LIMIT: Flag<number> = {
   default: '20',
   parse: (text) =>
     /^[1-9]\d{0,5}$/.test(text) ? accepted(Number(text)) : refused(`${quote(text)} is not a count from 1 to 999999`),
+};
+
+const SINCE: Flag<number | undefined> = {
+  name: 'since',
+  placeholder: 'duration',
+  description: 'how far back to look; with no object, 1h unless given',
+  default: '',
+  parse: optional(parsePositiveDuration),
 };
 
 const SERVICE_ACCOUNT: Flag<ObjectRef | undefined> = {
@@ -50,25 +60,38 @@ export const describe = defineCommand({
   takes: 'object',
   summary: "show an object's state, and the cause and fix of a failure",
   description:
-    "Shows an object's state, the cause and fix of a failure, what it depends on and has produced, and its run.",
+    "Shows an object's state, the cause and fix of a failure, what it depends on and has produced, and its run. Given an ExternalSecret, a namespace, an IngressClass, a Service or a Secret, shows the objects that it concerns.",
   flags: [...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS, ...TEMPORAL_FLAGS, ...CONTROLLER_FLAGS],
   examples: [
     'evenkeel describe ces/registry-credentials',
     'evenkeel describe ingress store -n shop',
+    'evenkeel describe service/store -n shop',
     'evenkeel describe ing/shop/store --gateway-address apisix/main=http://127.0.0.1:9180',
   ],
-  action: async (words, settings) => (await import('../actions/describe.js')).describe(settings, words),
+  async action(words, settings) {
+    const related = parseNameAmong(words, RELATED_KINDS);
+    if (related) await (await import('../actions/describe-related.js')).describeRelated(settings, related);
+    else await (await import('../actions/describe.js')).describe(settings, words);
+  },
 });
 
 export const history = defineCommand({
   name: 'history',
-  takes: 'object',
-  summary: "list an object's past runs, and what each changed",
-  description: "Lists an object's runs, newest first: when, what woke each, what it changed and how long it took.",
-  flags: [LIMIT, ...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS, ...TEMPORAL_FLAGS, ...CONTROLLER_FLAGS],
-  examples: ['evenkeel history ces/registry-credentials', 'evenkeel history ing/store -n shop --limit 100 -o json'],
+  takes: 'optionalObject',
+  summary: "list what changed in the cluster, or an object's past runs",
+  description:
+    "Lists an object's runs, newest first: when, what woke each, what it changed and how long it took. With no object, lists every run that changed something.",
+  flags: [SINCE, LIMIT, ...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS, ...TEMPORAL_FLAGS, ...CONTROLLER_FLAGS],
+  examples: [
+    'evenkeel history --since 8h',
+    'evenkeel history ces/registry-credentials',
+    'evenkeel history ing/store -n shop --limit 100 -o json',
+  ],
   action: async (words, settings) =>
-    (await import('../actions/history.js')).history(settings, words, settings.get(LIMIT)),
+    (await import('../actions/history.js')).history(settings, words, {
+      limit: settings.get(LIMIT),
+      sinceMs: settings.get(SINCE),
+    }),
 });
 
 export const doctor = defineCommand({

@@ -7,19 +7,12 @@ import { keyOf, type Target } from '../../rules/kubernetes/ref.js';
 import { compareText } from '../../rules/text.js';
 import type { TemporalConnection } from './connection.js';
 import { isOpen, listRunsOf, type RunRecord } from './records.js';
+import { changeSummarySchema } from './runs.js';
 
 // An object that was written in a batch has no run of its own to show for it. Its record is in the batch's history.
 
-const changeSchema = z.object({
-  action: z.enum(['create', 'update', 'delete']),
-  kind: z.string(),
-  count: z.number(),
-  names: z.array(z.string()),
-  fields: z.array(z.string()),
-});
-
 const recordSchema: z.ZodType<BatchRecord> = z.object({
-  written: z.array(z.object({ key: z.string(), changes: z.array(changeSchema) })),
+  written: z.array(z.object({ key: z.string(), changes: changeSummarySchema })),
 });
 
 /** The object's own runs and the batches that wrote for it, newest first. */

@@ -20,6 +20,16 @@ import { refOf, type Target } from '../../rules/kubernetes/ref.js';
 import { GRPC, hasCode, type TemporalConnection } from './connection.js';
 import { ensureSearchAttributes } from './search-attributes.js';
 
+export const changeSummarySchema = z.array(
+  z.object({
+    action: z.enum(['create', 'update', 'delete']),
+    kind: z.string(),
+    count: z.number(),
+    names: z.array(z.string()),
+    fields: z.array(z.string()),
+  }),
+);
+
 export const runStatusSchema: z.ZodType<RunStatus> = z.object({
   controller: z.string(),
   object: z.object({ kind: z.string(), name: z.string(), namespace: z.string().optional() }),
@@ -29,15 +39,7 @@ export const runStatusSchema: z.ZodType<RunStatus> = z.object({
   fix: z.string().optional(),
   since: z.string(),
   causes: z.array(z.string()),
-  changes: z.array(
-    z.object({
-      action: z.enum(['create', 'update', 'delete']),
-      kind: z.string(),
-      count: z.number(),
-      names: z.array(z.string()),
-      fields: z.array(z.string()),
-    }),
-  ),
+  changes: changeSummarySchema,
   passes: z.number(),
   lastPass: z.string().optional(),
   step: z.string().optional(),

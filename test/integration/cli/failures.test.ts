@@ -309,6 +309,87 @@ describe.concurrent('an Ingress', () => {
   });
 });
 
+test('history with no object lists each write once, with those of endpoints, and only since the given time', async (context) => {
+  const { expect } = context;
+  const parent = fanOutFixture(sandbox);
+  await parent.namespaces(1);
+  await parent.create();
+  const site = await servedSite(context, 'shop');
+  await site.apply(workload('web', '10.0.0.2'));
+
+  const history = async (...args: string[]) => JSON.parse((await evenkeel('history', ...args, '-o', 'json')).stdout);
+  const writes = async () =>
+    (await history('--limit=1000')).runs
+      .filter(({ object }) => object.namespace === site.namespace || object.name === parent.name)
+      .flatMap(({ object, changes }) => changes.map(({ action, kind }) => `${object.kind}: ${action} ${kind}`))
+      .filter((line) => /create (route|ExternalSecret)|update upstream/.test(line))
+      .sort();
+  await expect
+    .poll(writes)
+    .toEqual([
+      'ClusterExternalSecret: create ExternalSecret',
+      'GatewayProxy: create route',
+      'GatewayProxy: update upstream',
+    ]);
+  expect((await evenkeel('history')).stdout).toMatch(
+    new RegExp(`${site.proxyName} +[^]*EndpointSlice \\S+/web changed`),
+  );
+  expect(await history('--limit=1')).toMatchObject({ runs: [{}], truncated: true });
+  expect((await history('--since=1ms')).runs).toEqual([]);
+});
+
+describe.concurrent('describe leads from an object with no run to those that it concerns', () => {
+  const describeAsJson = async (object: string) =>
+    JSON.parse((await evenkeel('describe', object, '-o', 'json')).stdout);
+  const concernedBy = async (object: string) =>
+    (await describeAsJson(object)).concerned.map(({ object: { kind, name } }) => `${kind}/${name}`);
+
+  test('for a Service, a class, a namespace and a Secret that is missing', async (context) => {
+    const { expect } = context;
+    const site = await servedSite(context, 'cart');
+    const { namespace } = site;
+    const tls = [{ hosts: ['shop.example.com'], secretName: 'shop-tls' }];
+    await site.apply(workload('other', '10.0.0.2'), site.ingress('shop', { paths: [{ service: 'other' }], tls }));
+    await reaches(context, `ingress/${namespace}/shop`, 'TLSSecretMissing');
+
+    expect(await concernedBy(`svc/${namespace}/web`)).toEqual(['Ingress/cart']);
+    expect(await concernedBy(`ingressclass/${namespace}`)).toEqual([
+      'GatewayProxy/main',
+      'Ingress/cart',
+      'Ingress/shop',
+    ]);
+    expect((await evenkeel('describe', 'ns', namespace)).stdout).toMatch(/\/shop +Blocked +.*shop-tls/);
+    expect(await describeAsJson(`secret/${namespace}/shop-tls`)).toMatchObject({
+      exists: false,
+      concerned: [{ object: { name: 'shop' }, reason: 'TLSSecretMissing' }],
+    });
+    expect(await evenkeel('describe', `service/${namespace}/wbe`)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('there is no Service'),
+    });
+  });
+
+  test("for an ExternalSecret that is someone else's, its Secret and its namespace", async (context) => {
+    const parent = fanOutFixture(sandbox);
+    const [namespace] = await parent.namespaces(1);
+    await parent.createForeign(namespace);
+    await parent.create();
+    await reaches(context, parent.workflowId, 'ForeignExternalSecret');
+
+    for (const object of [`es/${namespace}/${parent.name}`, `secret/${namespace}/${parent.name}`, `ns/${namespace}`])
+      context.expect(await concernedBy(object)).toEqual([parent.ref]);
+  });
+
+  test('for the Secrets that a pool reads and writes', async ({ expect }) => {
+    const fleet = await azure.createFleet();
+    await fleet.addPool();
+    await expect.poll(fleet.secret).toBeDefined();
+
+    for (const name of ['workers-azure-json', fleet.manifests.storedSecret('').metadata.name])
+      expect(await concernedBy(`secret/${fleet.namespace}/${name}`)).toEqual(['AzureMachinePool/workers']);
+  });
+});
+
 test('a rotated admin key is used for routes and for endpoints, with no restart', async (context) => {
   const site = await servedSite(context, 'shop');
   const adminKey = { value: null, valueFrom: { secretKeyRef: { name: 'admin', key: 'key' } } };
@@ -400,7 +481,8 @@ describe.concurrent('hand-made inputs and signals', () => {
 
   test('delete no held route, and send nothing to an address that they name', async (context) => {
     const site = await servedSite(context, 'cart', 'shop');
-    const other = await startGateway({}, context);
+    // The endpoint loops of earlier tests' proxies still probe the ports that their gateways had.
+    const other = await startGateway({ port: await reservePort() }, context);
     const { namespace } = site;
     await site.annotate('GatewayProxy', 'main', { 'evenkeel.dev/max-deletions': '1' });
     await sandbox.cluster.delete(`IngressClass/${namespace}`);
