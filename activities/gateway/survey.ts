@@ -67,7 +67,8 @@ export function surveyOf(
     const membership = membershipOf(owners.objects.get(key), inputs);
     if (membership.type === 'member' || held.has(key)) decided.set(key, membership);
   }
-  return { ...owners, ownership, held, decided, records, mark: guardMarkOf(records, gateway.proxy) };
+  const mark = guardMarkOf(records, gateway.proxy, readings.filter(({ isBlank }) => !isBlank).length);
+  return { ...owners, ownership, held, decided, records, mark };
 }
 
 /** What an owner asks for now, and what it has and may be giving up. */

@@ -80,12 +80,15 @@ export function recordBody(
   };
 }
 
-/** How the guard stands on a gateway. A proxy that has yet to sync it takes whatever it finds there for orphans. */
-export function guardMarkOf(records: readonly GatewayRecord[], proxy: GatewayProxy): GuardMark {
+/**
+ * How the guard stands on a gateway. Whatever is on an endpoint that the proxy has yet to sync may be an orphan.
+ * @param endpoints How many were read, not counting empty standalone instances.
+ */
+export function guardMarkOf(records: readonly GatewayRecord[], proxy: GatewayProxy, endpoints: number): GuardMark {
   const own = records.filter(({ uid, writer }) => uid === uidOf(proxy) && writer === writerId(proxy));
   return {
     isShut: records.some(({ guard }) => guard.isShut),
-    mayHoldOrphans: own.length === 0 || own.some(({ guard }) => guard.mayHoldOrphans),
+    mayHoldOrphans: own.length < Math.max(1, endpoints) || own.some(({ guard }) => guard.mayHoldOrphans),
   };
 }
 

@@ -257,3 +257,17 @@ describe.for(MODES)('in mode %s', (mode) => {
     });
   });
 });
+
+test('an instance that missed the first sync has its orphans counted when it is back', async (context) => {
+  const { sync, cluster, gateway } = await createWorld(context, { mode: 'apisix-standalone', endpoints: 2 });
+  const [emptied, away] = gateway.endpoints;
+  await sync(
+    web,
+    names(12).map((name) => at(name)),
+  );
+  for (const name of names(12)) cluster.remove('Ingress', name);
+  await Promise.all([emptied.restart(), away.down()]);
+  await sync(withMetadata(proxyTo('main', gateway), { uid: 'restored' }));
+  await away.up();
+  expect([reasons(await sync()), away.list('routes').length]).toEqual([['DeletionsHeld'], 12]);
+});
