@@ -55,18 +55,23 @@ export class EndpointLoop {
   readonly #probes = new Alarm();
   readonly #checks = new Alarm();
   readonly #reports = new Alarm();
+  readonly #retries = new Alarm();
   #choice: Choice = 'current';
   #pending = nothingPending();
+  /** The owners whose last write the gateway failed, for a reason that may pass. */
+  readonly #failed = new Set<string>();
   #unreported: { causes: string[]; changes: ChangeSummary } = { causes: [], changes: [] };
   readonly #strays = new Strays();
-  /** The Services that change during a check, which may find strays that follow them. */
+  /** The Services that have changed since a check began. It may yet find strays that follow them. */
   #changedDuringCheck: Set<string> | undefined;
   /** The admin addresses that no refresh waits for, until they answer a probe. */
   readonly #behind = new Set<string>();
+  /** The admin addresses at the last probe that got an answer. No refresh since has gone to any other. */
+  #probed: string[] = [];
   #outagesInARow = 0;
   #lateChecks: NodeJS.Timeout[] = [];
   #isCheckDue = false;
-  /** Another proxy writes to this gateway, which an empty instance cannot say. */
+  /** Another proxy writes to this gateway. It is remembered, since an empty instance has no record that says so. */
   #isShared = false;
 
   constructor(private readonly options: EndpointLoopOptions) {
@@ -81,6 +86,7 @@ export class EndpointLoop {
       this.#repeat(this.#probes, () => this.#probe()),
       this.#repeat(this.#checks, () => this.#check()),
       this.#repeat(this.#reports, () => this.#report()),
+      this.#repeat(this.#retries, () => this.refresh([...this.#failed], 'the gateway failed an earlier write')),
     ]);
     this.#report();
   }
@@ -126,6 +132,7 @@ export class EndpointLoop {
     const { owners, causes, since = Date.now() } = this.#pending;
     if (owners.size === 0) return;
     this.#pending = nothingPending();
+    for (const owner of owners) this.#failed.delete(owner);
     const strays = this.#strays.snapshot(owners);
     const request = { owners: [...owners], isStray: (owner: string) => strays.has(owner), slicesOf };
 
@@ -140,7 +147,8 @@ export class EndpointLoop {
     if (result.strays) this.#learnStrays(strays, result.strays);
     if (result.changes.length > 0) metrics.endpointDelay.observe({ proxy }, (Date.now() - since) / 1000);
     this.#note(causes, result.changes);
-    if (result.failed.length > 0) setTimeout(() => this.refresh(result.failed, causes.join('; ')), RETRY_MS).unref();
+    for (const owner of result.failed) this.#failed.add(owner);
+    if (result.failed.length > 0) this.#retries.ringIn(RETRY_MS);
     // The run is the one that explains a fault, and stays open until it has passed.
     const keys = [...result.refused.map(changedKey), ...result.outages.map(({ address }) => behindKey(address))];
     if (keys.length > 0) wakeRun({ causes, scope: keys });
@@ -152,9 +160,10 @@ export class EndpointLoop {
     for (const choice of ['current', 'last good'] as const) {
       const gateway = await this.#proxy.open(choice, () => this.options.signal);
       if (gateway.type === 'closed') {
-        // A proxy that changes has this called again, so only the end of a pause needs a timer.
-        if (choice === 'current')
-          delayMs = gateway.outcome.state === 'Paused' ? gateway.outcome.retryAfterMs : undefined;
+        // Whatever the current proxy refers to is watched. No event says that the last good one's pods are back.
+        const { state, retryAfterMs } = gateway.outcome;
+        if (choice === 'current') delayMs = state === 'Paused' ? retryAfterMs : undefined;
+        else if (state !== 'Paused' && this.#proxy.hasWorked) delayMs = PROBE_MS;
         continue;
       }
       const outages: Outage[] = [];
@@ -165,20 +174,25 @@ export class EndpointLoop {
 
       this.#settleOn(choice, gateway, outages);
       if (answers.some(({ isBlank }) => isBlank) && !this.#isShared) await this.#refill();
+      // Only a standalone instance can lose its routes unnoticed, so a healthy Admin API needs no further probe.
       if (choice === 'current' && gateway.mode === 'apisix' && this.#behind.size === 0) return;
       break;
     }
     this.#probes.ringIn(delayMs);
   }
 
+  /** Refreshes take this way from now on. A check follows if some endpoint on it may have missed one. */
   #settleOn(choice: Choice, gateway: Opened, outages: Outage[]): void {
     const down = outages.map(({ address }) => address);
-    const isBack = gateway.endpoints.some(({ address }) => this.#behind.has(address) && !down.includes(address));
+    const addresses = gateway.endpoints.map(({ address }) => address);
+    const isBack = addresses.some((address) => this.#behind.has(address) && !down.includes(address));
+    const isNew = addresses.some((address) => !this.#probed.includes(address));
     gateway.markGood();
     if (isBack) this.expectLateWrites();
-    if (this.#isCheckDue || choice !== this.#choice) this.#checks.ringIn(0);
+    if (this.#isCheckDue || isNew || choice !== this.#choice) this.#checks.ringIn(0);
     this.#isCheckDue = false;
     this.#choice = choice;
+    this.#probed = addresses;
     this.#behind.clear();
     for (const address of down) this.#behind.add(address);
   }

@@ -1,3 +1,5 @@
+import { setMaxListeners } from 'node:events';
+
 import type { Wake } from '../../rules/engine/work.js';
 import { EndpointLoop, type EndpointLoopOptions } from './endpoint-loop.js';
 import type { ProxyLeases } from './leases.js';
@@ -8,7 +10,7 @@ export interface EndpointLoopsOptions extends Pick<EndpointLoopOptions, 'context
   wakeRun: (proxy: string, wake: Wake) => void;
 }
 
-/** One loop for each GatewayProxy. A loop outlives its proxy for as long as an IngressClass still names that. */
+/** One loop for each GatewayProxy. A loop outlives its proxy for as long as routes may be stranded on its gateway. */
 export class EndpointLoops {
   readonly #loops = new Map<string, { loop: EndpointLoop; stop: AbortController }>();
   readonly #running = new Set<Promise<void>>();
@@ -44,12 +46,15 @@ export class EndpointLoops {
   #start(proxy: string): void {
     const { usersOf, wakeRun, signal } = this.options;
     const stop = new AbortController();
+    const ended = AbortSignal.any([signal, stop.signal]);
+    // Every request in flight listens to it.
+    setMaxListeners(0, ended);
     const loop = new EndpointLoop({
       ...this.options,
       proxy,
       usersOf: (services) => usersOf(proxy, services),
       wakeRun: (wake) => wakeRun(proxy, wake),
-      signal: AbortSignal.any([signal, stop.signal]),
+      signal: ended,
     });
     this.#loops.set(proxy, { loop, stop });
     const running = loop.run().finally(() => this.#running.delete(running));

@@ -34,6 +34,10 @@ export class LastGoodProxy {
     private readonly key: string,
   ) {}
 
+  get hasWorked(): boolean {
+    return this.#lastGood !== undefined;
+  }
+
   async open(choice: Choice, signal: SignalSource): Promise<Opened | Closed> {
     const { kube, settings } = this.context;
     const directory = await readDirectory(this.context);

@@ -22,17 +22,34 @@ interface Loops {
 
 /** Tells the endpoint loops of the events that bear on a route's nodes. None of it passes through Temporal. */
 export function triggerEndpointLoops(context: Pick<WatchContext, 'onResync'>, caches: Caches, loops: Loops): void {
+  /** The proxy that each class of ours last led to. A class and its proxy are often deleted together. */
+  const lastProxies = new Map<string | undefined, string>();
+  const classNames = () => distinct(caches.owners().map(([, { className }]) => className));
+  const isStrandedOn = (proxy: string, className: string | undefined): boolean =>
+    lastProxies.get(className) === proxy &&
+    !caches.classes.isForeign(className) &&
+    !caches.proxies.get(caches.classes.placeNamed(className)?.proxy ?? '');
+  const isNeeded = (proxy: string): boolean =>
+    caches.classes.uses(proxy) || classNames().some((className) => isStrandedOn(proxy, className));
+
   // A class or a proxy can move any owner between any gateways, or change which proxy writes to one.
   const checkAll = (): void => {
     for (const loop of loops.all()) loop.checkSoon();
-    loops.keep(caches.proxyKeys(), (proxy) => caches.classes.uses(proxy));
+    loops.keep(caches.proxyKeys(), isNeeded);
   };
   const loopsOf = (proxies: (string | undefined)[]): Loop[] =>
     distinct(proxies).flatMap((proxy) => (proxy === undefined ? [] : (loops.get(proxy) ?? [])));
 
   context.onResync(checkAll);
   caches.listen({
-    onClass: checkAll,
+    onClass(change) {
+      const earlier = caches.classesBefore(change);
+      for (const className of classNames()) {
+        const proxy = earlier.placeNamed(className)?.proxy;
+        if (proxy !== undefined && loops.get(proxy)) lastProxies.set(className, proxy);
+      }
+      checkAll();
+    },
     onProxy: checkAll,
 
     onOwner(key, { before, after }, cause) {
