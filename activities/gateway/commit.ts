@@ -58,7 +58,8 @@ async function commitTo(endpoint: GatewayEndpoint, first: Reading, request: Comm
     result.rejected.push(...rejected);
     result.failed.push(...failed);
     result.changes = mergeSummaries(result.changes, summarizeEdits(done, comparer));
-    if (rejected.length === 0 && !isRecordBehind) return { ...decision, ...result };
+    const isCutShort = rejected.length > 0 || failed.some(({ edit }) => edit.part === 'global_rules');
+    if (!isCutShort && !isRecordBehind) return { ...decision, ...result };
     for (const key of rejected.map(({ edit }) => editKey(edit))) refusals.set(key, (refusals.get(key) ?? 0) + 1);
     for (const { edit } of failed) refusals.set(editKey(edit), Infinity);
   }

@@ -5,6 +5,7 @@ import { distinct } from '../../rules/collections.js';
 import { publishedServicesOf } from '../../rules/gateway/admin-access.js';
 import { ANY_NAME, nameClaims, withRivals } from '../../rules/gateway/claims.js';
 import { needsCount } from '../../rules/gateway/departures.js';
+import { accessRulesOf, globalsOf } from '../../rules/gateway/globals.js';
 import { longId, shortId } from '../../rules/gateway/ids.js';
 import { SLOT_KINDS } from '../../rules/gateway/objects.js';
 import { parseOwner } from '../../rules/gateway/owner.js';
@@ -45,6 +46,7 @@ export async function surveyChanged<Endpoint extends GatewayReader>(
   await learnServerNames(context, gateway, objects);
   let keys = withRivals(changed, (key) => objects.get(key)?.claims ?? [], claiming);
   let { endpoints } = gateway;
+  const accessRules = accessRulesOf(globalsOf(gateway, []));
   // What a rival claims, and what the gateway still holds for an owner, can each bring in further rivals.
   for (;;) {
     const fronts = frontsOf(gateway, index, keys);
@@ -54,7 +56,10 @@ export async function surveyChanged<Endpoint extends GatewayReader>(
     await learnServerNames(context, gateway, objects);
 
     const selection = selectionOf(context, [...keys], objects);
+    selection.ids.push(...accessRules.map((id) => ({ kind: 'global_rules' as const, id })));
     const visits = await visitEndpoints(endpoints, outages, selection);
+    // Only a whole pass writes global rules, and no path may be opened before those that protect it.
+    if (visits.some(({ reading }) => accessRules.some((id) => !reading.held.global_rules.has(id)))) return undefined;
     const survey = { ...surveyOf(context, gateway, readingsOf(visits), owners, keys), selection };
     const wider = withRivals(keys, (key) => claimsOf(key, survey), claiming);
     if (wider.size === keys.size) return isEnough(context, gateway, survey, visits) ? { survey, visits } : undefined;

@@ -86,6 +86,10 @@ export class AdminApi implements GatewayEndpoint {
     const written: Edit[] = [];
     for (const stage of ['record', 'globals', 'owners']) {
       written.push(...(await this.#sendAll(stages.get(stage) ?? [], 'writes', commit)));
+      // Nothing is opened or deleted on the strength of a global rule that is not there. The caller decides anew.
+      if ([...commit.rejected, ...commit.failed].some(({ edit }) => edit.part === 'global_rules')) {
+        return { ...commit, done: written.filter(({ removals }) => removals.length === 0) };
+      }
     }
     return { ...commit, done: await this.#sendAll(written, 'removals', commit) };
   }

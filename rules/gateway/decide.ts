@@ -2,15 +2,18 @@ import type { Problem } from '../engine/fault.js';
 import { certificateEdit, keptCertificates, ServerNames, wantedCertificates } from './certificate-edits.js';
 import type { Comparer } from './compare.js';
 import { type Difference, differencesOf, type Edit, editKey, plainEdit } from './edit.js';
-import { globalEdits, type Globals } from './globals.js';
+import { accessRulesOf, globalEdits, type Globals, type GlobalsContext } from './globals.js';
 import { IdAllocator } from './id-allocator.js';
 import { type Following, keptRoutes } from './keep-routes.js';
 import { LastGood } from './last-good.js';
+import { matchOf } from './match.js';
 import { type GatewayKind, type Holdings, noHoldings, SLOT_KINDS, type Write } from './objects.js';
 import { holdingsByOwner, type Ownership } from './ownership.js';
 import { publishRoutes } from './publish-routes.js';
 import type { GuardMark } from './record.js';
+import { serviceOf } from './slots.js';
 import type { Certificate, Routes } from './translation.js';
+import { GATEWAY_REJECTED } from './verdict.js';
 import { LiveRoutes } from './yield-routes.js';
 
 /** What is to become of one owner's objects on a gateway. */
@@ -46,7 +49,7 @@ export interface Situation {
 
 export interface Decision {
   edits: Edit[];
-  /** Contests lost, by owner. */
+  /** Contests lost and routes withheld, by owner. */
   problems: Map<string, Problem[]>;
   /** The owners that have routes on the gateway once the edits are made. */
   served: Set<string>;
@@ -58,6 +61,8 @@ interface Share {
   /** What it holds on this gateway. */
   own: Holdings;
   intent: Intent;
+  /** Why its routes are not published, although nothing is wrong with them. */
+  withheld?: Problem;
   routes: { publish?: Routes; kept: Difference[] };
   certificates: { publish?: Certificate[]; kept: Write[] };
 }
@@ -69,14 +74,24 @@ export function decide({ ownership, intents, globals }: Wanted, situation: Situa
   const refused = (part: Edit['part'], subject: string) => refusals?.get(editKey({ part, subject })) ?? 0;
   const owned = holdingsByOwner(held, ownership);
   const lastGood = new LastGood(held, peers, ownership);
+  const choose: GlobalsContext['choose'] = (kind, id, wanted) =>
+    wanted && refused(kind, id) === 0 ? wanted : [held, ...peers].map((at) => at[kind].get(id)).find(Boolean);
+  const absentRule = accessRulesOf(globals).find(
+    (id) =>
+      !held.global_rules.has(id) &&
+      (refused('global_rules', id) >= 2 || !choose('global_rules', id, globals?.declared.global_rules.get(id))),
+  );
   const shares = intents.map((intent): Share => {
     const { owner } = intent;
     const own = owned.get(owner) ?? noHoldings();
+    const withheld = absentRule !== undefined && opensPaths(intent, own) ? unprotected(absentRule) : undefined;
+    const mayNotPublish = withheld !== undefined || refused('routes', owner) > 0;
     return {
       owner,
       own,
       intent,
-      routes: routesShare(intent, refused('routes', owner) > 0, () => lastGood.find('routes', owner, own), comparer),
+      withheld,
+      routes: routesShare(intent, mayNotPublish, () => lastGood.find('routes', owner, own), comparer),
       certificates: certificatesShare(intent, refused('certificates', owner) > 0, () =>
         lastGood.find('ssls', owner, own),
       ),
@@ -95,17 +110,11 @@ export function decide({ ownership, intents, globals }: Wanted, situation: Situa
   const decision: Decision = { edits: [], problems: new Map(), served: new Set() };
 
   if (globals) {
-    decision.edits = globalEdits(globals, {
-      controllerName,
-      guard: globals.guard,
-      held,
-      comparer,
-      choose: (kind, id, wanted) =>
-        wanted && refused(kind, id) === 0 ? wanted : [held, ...peers].map((at) => at[kind].get(id)).find(Boolean),
-    });
+    decision.edits = globalEdits(globals, { controllerName, guard: globals.guard, held, comparer, choose });
   }
-  for (const { owner, own, intent, routes, certificates } of shares) {
+  for (const { owner, own, intent, withheld, routes, certificates } of shares) {
     const { target, problems } = wantedCertificates(certificates, { owner, controllerName, own, names, ids: sslIds });
+    if (withheld) problems.unshift(withheld);
     if (problems.length > 0) decision.problems.set(owner, problems);
 
     if (routes.publish || routes.kept.length > 0) decision.served.add(owner);
@@ -119,6 +128,21 @@ export function decide({ ownership, intents, globals }: Wanted, situation: Situa
 
   const edits = decision.edits.filter((edit) => edit.differences.length > 0 && refused(edit.part, edit.subject) < 2);
   return { ...decision, edits };
+}
+
+/** Whether an owner asks for a host and path that the gateway does not serve for it yet. */
+function opensPaths(intent: Intent, own: Holdings): boolean {
+  if (intent.action !== 'serve' || !intent.routes.isPublishable) return false;
+  const served = new Set([...own.routes.values()].map((route) => matchOf(route, serviceOf(route, own))));
+  return intent.routes.slots.some(({ route, service }) => !served.has(matchOf(route, service)));
+}
+
+function unprotected(plugin: string): Problem {
+  return {
+    reason: GATEWAY_REJECTED,
+    message: `the gateway has not taken the global plugin ${plugin}, and no path is opened without it`,
+    fix: 'Correct that plugin in spec.plugins of the GatewayProxy, whose own status says what is wrong.',
+  };
 }
 
 function ranked(kept: Difference[], intent: Intent, live: LiveRoutes): Difference[] {

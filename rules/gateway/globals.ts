@@ -7,6 +7,7 @@ import { quote } from '../text.js';
 import type { Comparer } from './compare.js';
 import { type Edit, plainEdit } from './edit.js';
 import type { Holdings } from './objects.js';
+import { controlsAccess } from './protections.js';
 import {
   type GatewayRecord,
   GLOBAL_KINDS,
@@ -66,6 +67,12 @@ export function globalsOf(
   return { proxy, isUsed, declared, problems };
 }
 
+/** The names of the declared global rules that decide who may come in. */
+export function accessRulesOf(globals: Globals | undefined): string[] {
+  const rules = [...(globals?.declared.global_rules ?? [])];
+  return rules.flatMap(([name, body]) => (controlsAccess(body?.plugins ?? { [name]: {} }) ? name : []));
+}
+
 export interface GlobalsContext {
   controllerName: string;
   guard: GuardMark;
@@ -79,7 +86,7 @@ export interface GlobalsContext {
  * The edits of the record and of the global plugins. A name enters the record before its object is written, and leaves
  * it in the first decision after that object has gone.
  */
-export function globalEdits({ proxy, isUsed, declared }: Globals, context: GlobalsContext): Edit[] {
+export function globalEdits({ proxy, isUsed, declared, problems }: Globals, context: GlobalsContext): Edit[] {
   const { controllerName, guard, held, comparer, choose } = context;
   const recorded = [recordIn(held, controllerName)?.globals, annotatedNames(proxy)];
   const namesOf = (kind: GlobalKind): string[] => {
@@ -87,6 +94,12 @@ export function globalEdits({ proxy, isUsed, declared }: Globals, context: Globa
     return distinct([...declared[kind].keys(), ...earlier]);
   };
   const globals = { global_rules: namesOf('global_rules'), plugin_metadata: namesOf('plugin_metadata') };
+
+  // A rule that cannot be written may be meant to replace one that keeps people out, so that one stays meanwhile.
+  const isIncomplete =
+    problems.length > 0 || [...declared.global_rules].some(([id, body]) => !choose('global_rules', id, body));
+  const stays = (kind: GlobalKind, id: string): boolean =>
+    declared[kind].has(id) || !isUsed || (isIncomplete && controlsAccess(held[kind].get(id)?.plugins));
 
   const editOf = (kind: GlobalKind | typeof RECORD_KIND, id: string, body: JsonObject | undefined): Edit[] => {
     const current = held[kind].get(id);
@@ -97,7 +110,7 @@ export function globalEdits({ proxy, isUsed, declared }: Globals, context: Globa
     ...editOf(RECORD_KIND, recordId(controllerName), recordBody(proxy, controllerName, { guard, globals })),
     ...GLOBAL_KINDS.flatMap((kind) =>
       globals[kind].flatMap((id) =>
-        editOf(kind, id, declared[kind].has(id) || !isUsed ? choose(kind, id, declared[kind].get(id)) : undefined),
+        editOf(kind, id, stays(kind, id) ? choose(kind, id, declared[kind].get(id)) : undefined),
       ),
     ),
   ];

@@ -21,6 +21,11 @@ export function protectionsIn(plugins: Json | undefined): string[] {
   return distinct(running.flatMap(({ name, config }) => protectionOf(name, config) ?? []));
 }
 
+/** Whether some of these plugins decide who may come in. To go without a rate limit or a redirect exposes nothing. */
+export function controlsAccess(plugins: Json | undefined): boolean {
+  return protectionsIn(plugins).some((protection) => protection !== 'rate limit' && protection !== 'HTTPS redirect');
+}
+
 function protectionOf(name: string, config: JsonObject): string | undefined {
   if (name === 'redirect') return config.http_to_https ? 'HTTPS redirect' : undefined;
   if (name === 'fault-injection') return config.abort ? 'refusal of some requests' : undefined;
