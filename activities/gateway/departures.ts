@@ -7,7 +7,7 @@ import type { Holdings } from '../../rules/gateway/objects.js';
 import { describeOwner } from '../../rules/gateway/owner.js';
 import { writerId } from '../../rules/gateway/record.js';
 import { type Context, type Gateway, openGateway } from './open.js';
-import { heldByOwner, readingsOf, recordsIn, visitEndpoints } from './read-gateway.js';
+import { answering, heldByOwner, readingsOf, recordsIn, visitEndpoints } from './read-gateway.js';
 import { selectionOf } from './survey-changed.js';
 import type { Survey } from './survey.js';
 
@@ -60,7 +60,7 @@ async function readMoves(
     const owners = some.map(({ owner }) => owner);
     const proxy = from.proxies.get(to);
     const target = proxy && mayCall ? await openGateway(context, from, proxy) : undefined;
-    const endpoints = target?.type === 'open' ? target.endpoints : [];
+    const endpoints = target?.type === 'open' ? await answering(target.endpoints) : [];
     const readings = readingsOf(await visitEndpoints(endpoints, [], selectionOf(context, owners, survey.objects)));
     const writers = recordsIn(readings, context.settings.controllerName).map(({ writer }) => writer);
     const there = heldByOwner(readings, survey.ownership);

@@ -7,9 +7,8 @@ import type { Problem } from '../../rules/engine/fault.js';
 import { blocked, converged, notFound, type Outcome, waiting } from '../../rules/engine/outcome.js';
 import { pauseOf } from '../../rules/engine/pause.js';
 import type { Portion } from '../../rules/engine/portion.js';
-import { type AdminAccess, rivalWriter } from '../../rules/gateway/admin-access.js';
+import type { AdminAccess } from '../../rules/gateway/admin-access.js';
 import { OurClasses } from '../../rules/gateway/classes.js';
-import type { GatewayRecord } from '../../rules/gateway/record.js';
 import { GATEWAY_PROXIES, type GatewayProxy, INGRESS_CLASSES } from '../../rules/gateway/resources.js';
 import type { IngressSettings } from '../../rules/gateway/settings.js';
 import type { OwnerIndex } from '../../rules/gateway/source.js';
@@ -103,19 +102,6 @@ export function gatewayAt(
   }
   const endpoints = endpointsOf(access, settings, signal);
   return { type: 'open', ...directory, key, proxy, isUsed, mode: access.mode, endpoints };
-}
-
-/** Whether another proxy writes to this gateway, as the records that were read from it say. */
-export function closedByRival(
-  { settings }: Context,
-  { proxy, proxies, classes, isUsed }: Gateway<GatewayReader>,
-  records: readonly GatewayRecord[],
-): Closed | undefined {
-  const rival = rivalWriter(proxy, { proxies: [...proxies.values()], classes, records, settings });
-  if (!rival) return undefined;
-  const message = `GatewayProxy ${keyOf(rival.metadata)} leads to the same gateway, and writes to it`;
-  const fix = 'Point every IngressClass of this gateway at one GatewayProxy, and delete the other.';
-  return closed(isUsed ? blocked({ reason: 'GatewayShared', message, fix }) : converged(message, 'Unused'));
 }
 
 /** The same gateway without the admin endpoints that are known to be down. */

@@ -21,17 +21,10 @@ import { assumed, settled } from './baseline.js';
 import { type SettledDepartures, settleDepartures } from './departures.js';
 import { corrected, type Forecast, forecastOf, type Look, PROXYS_OWN } from './forecast.js';
 import { keyWithheld } from './key-custody.js';
-import {
-  type Closed,
-  closedByRival,
-  type Context,
-  type Directory,
-  type Gateway,
-  openGateway,
-  type Outage,
-} from './open.js';
+import { type Closed, type Context, type Directory, type Gateway, openGateway, type Outage } from './open.js';
 import { readingsOf, recordsIn, visitEndpoints } from './read-gateway.js';
 import { listOwners } from './read-owners.js';
+import { closedByRival } from './rival.js';
 import { type Survey, surveyWhole } from './survey.js';
 import { Translations } from './translate.js';
 import { isKeyUnreadable } from './unreadable-secrets.js';

@@ -23,6 +23,12 @@ export async function visitEndpoints<Endpoint extends GatewayReader>(
   return (await Promise.all(visits)).flat();
 }
 
+/** A probe gives up far sooner than a read, so another gateway that hangs does not hold up this one's Lease for long. */
+export async function answering<Endpoint extends GatewayReader>(endpoints: readonly Endpoint[]): Promise<Endpoint[]> {
+  const probes = endpoints.map((endpoint) => tolerating([], endpoint, () => endpoint.probe().then(() => endpoint)));
+  return (await Promise.all(probes)).flat();
+}
+
 /** Each owner's objects, on each endpoint that has some. */
 export function heldByOwner(readings: readonly Reading[], ownership: Ownership): Map<string, Holdings[]> {
   const entries = readings.flatMap(({ held }) => [...holdingsByOwner(held, ownership)]);

@@ -1,8 +1,9 @@
 import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.js';
 import { globalsOf } from '../../rules/gateway/globals.js';
 import { commitToEach } from './commit.js';
-import { type Closed, closedByRival, type Context, type Gateway, type Outage } from './open.js';
+import type { Closed, Context, Gateway, Outage } from './open.js';
 import { peersOf, readingsOf, visitEndpoints } from './read-gateway.js';
+import { closedByRival } from './rival.js';
 import { surveyWhole } from './survey.js';
 import { Translations } from './translate.js';
 

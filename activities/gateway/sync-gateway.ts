@@ -16,17 +16,9 @@ import { type BatchReport, MOST_FAULTS, reportBatch } from './batch-report.js';
 import { type Committed, commitToEach, decideFor } from './commit.js';
 import { settleDepartures } from './departures.js';
 import type { GatewayLeases } from './leases.js';
-import {
-  type Closed,
-  closed,
-  closedByRival,
-  type Context,
-  type Gateway,
-  openForWriting,
-  type Outage,
-  skipping,
-} from './open.js';
+import { type Closed, closed, type Context, type Gateway, openForWriting, type Outage, skipping } from './open.js';
 import { peersOf, readingsOf, type Visit, visitEndpoints } from './read-gateway.js';
+import { closedUnlessRivalMoved } from './rival.js';
 import { type StatusWrites, writeStatuses } from './statuses.js';
 import { surveyChanged } from './survey-changed.js';
 import { type Survey, surveyWhole } from './survey.js';
@@ -121,7 +113,7 @@ async function writeGateway(
   const found = await read(context, gateway, request, outages);
   if (!found?.visits.length) return { type: 'synced', ...NOTHING, outages, hasStalePolicies: false };
   const { survey, visits } = found;
-  const rival = closedByRival(context, gateway, survey.records);
+  const rival = await closedUnlessRivalMoved(context, gateway, survey.records);
   if (rival) return rival;
   const translations = await Translations.forSync(context, gateway, survey);
   const globals = survey.selection ? undefined : globalsOf(gateway, survey.records);

@@ -145,7 +145,9 @@ export function rivalWriter(
   const own = adminNamesOf(proxy, settings);
   const isWriter = (other: GatewayProxy): boolean =>
     records.length > 0
-      ? records.some(({ writer }) => writer === writerId(other))
+      ? records.some(
+          ({ writer, uid }) => writer === writerId(other) || (uid === other.metadata.uid && isUsed(other) > 0),
+        )
       : adminNamesOf(other, settings).some((address) => own.includes(address));
   return proxies.filter((other) => (isUsed(proxy) - isUsed(other) || oldestFirst(other, proxy)) < 0).find(isWriter);
 }

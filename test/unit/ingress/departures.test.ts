@@ -192,6 +192,25 @@ describe.for(MODES)('in mode %s', (mode) => {
     },
   );
 
+  test("a proxy takes an older one's gateway once that has moved, and not while it has a typo", async (context) => {
+    const { sync, cluster, gateway, reach, context: steps } = await createWorld(context, { mode });
+    const other = await startGateway({ mode }, context);
+    const spec = { plugins: [{ name: 'prometheus', enabled: true }] };
+    const mainAt = (target, more = {}) => withMetadata(proxyTo('main', target, more, spec), { uid: 'main' });
+    const syncSecond = () => syncGateway(steps, { proxy: 'shop/second', skip: [] });
+    await sync(
+      web,
+      mainAt(gateway),
+      proxyTo('second', gateway),
+      ingressClass('second', { namespace: 'shop', name: 'second' }),
+    );
+    cluster.apply(at('two', { className: 'second' }), mainAt(gateway, { endpoints: [`${gateway.url}/typo`] }));
+    expect([(await syncSecond()).outcome.reason, gateway.list('global_rules').length]).toEqual(['GatewayShared', 1]);
+    await sync(mainAt(other));
+    await syncSecond();
+    expect(reach('/two')).toBe(POD);
+  });
+
   test('a proxy that is made anew without one of its global plugins has it removed', async (context) => {
     const plugins = ['prometheus', 'cors'].map((name) => ({ name, enabled: true }));
     const { sync, plan, cluster, gateway } = await createWorld(context, { mode, spec: { plugins } });
