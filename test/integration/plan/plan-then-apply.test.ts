@@ -155,10 +155,11 @@ describe.concurrent('applying manifests does what their plan said', () => {
         tls: [{ hosts: [host], secretName: 'tls' }],
         annotations: { 'plugin-config-name': 'plugins' },
       });
+    const isForeseen = ({ path, secret }) => !secret && !path.includes('[') && path !== 'labels.uid';
     const expectPlannedValues = ({ changes }) => {
       for (const change of changes.filter(({ kind, action }) => kind in GATEWAY_KINDS && action !== 'delete')) {
         const [, kind, id] = plannedWrite(change).split(' ');
-        for (const { path, after } of change.fields.filter(({ path, secret }) => !secret && !path.includes('['))) {
+        for (const { path, after } of change.fields.filter(isForeseen)) {
           expect(valueAt(gateway.get(kind, id), path), `${kind} ${path}`).toEqual(after);
         }
       }
@@ -405,14 +406,19 @@ describe('as a gate, under the Role that is shipped for CI', () => {
       apiVersion: 'v1',
       kind: 'Pod',
       metadata: { name: app, labels: { app } },
-      spec: { containers: [{ name: 'app', image: 'none', ports: [{ name: 'metrics', containerPort: 9102 }] }] },
+      spec: {
+        nodeName: name,
+        containers: [{ name: 'app', image: 'none', ports: [{ name: 'metrics', containerPort: 9102 }] }],
+      },
     });
     const cart = (app: string, port: object) => service('cart', { selector: { app }, ports: [{ port: 80, ...port }] });
     const apply = (...manifests) => sandbox.kubectl('apply', '-n', name, '-f', files(...manifests));
     const nodes = () => gateway.route({ host, path: '/cart' }).nodes.map((node) => `${node.host}:${node.port}`);
     const route = ingress('cart', { className: name, paths: [{ host, path: '/cart', service: 'cart' }] });
     const account = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default' } };
-    await apply(account, pod('blue'), pod('green'), cart('blue', { name: 'http', targetPort: 8080 }), route);
+    // Kubernetes leaves a pod out of a slice unless its node exists.
+    const node = { apiVersion: 'v1', kind: 'Node', metadata: { name } };
+    await apply(account, node, pod('blue'), pod('green'), cart('blue', { name: 'http', targetPort: 8080 }), route);
     for (const [app, podIP] of Object.entries({ blue: '10.1.1.1', green: '10.1.1.2' })) {
       const status = { podIP, podIPs: [{ ip: podIP }], conditions: [{ type: 'Ready', status: 'True' }] };
       await sandbox.kubectl('patch', 'pod', app, '-n', name, '--subresource=status', '-p', JSON.stringify({ status }));
