@@ -36,9 +36,14 @@ export async function* planGateways(given: Context, { only, stored, ...rest }: P
   }
 
   const plans: ObjectPlan[] = [];
-  for (const proxy of directory.proxies.values()) {
+  // Every gateway's run would write a policy's status, but only the first to come finds it out of date.
+  const statuses = new Set<string>();
+  for (const [, proxy] of [...directory.proxies].sort(([left], [right]) => (left < right ? -1 : 1))) {
     const plan = await planGateway(context, { ...options, directory, proxy, withLineage: false });
-    yield plan.proxy;
+    const changes = plan.proxy.changes.filter(({ kind, name }) => !statuses.has(`${kind} ${name}`));
+    for (const { kind, name, heldBy } of changes)
+      if (!heldBy && kind.endsWith(' status')) statuses.add(`${kind} ${name}`);
+    yield { ...plan.proxy, changes };
     plans.push(...plan.owners);
   }
   const mayHaveNoGateway = directory.classes.all.some(({ metadata }) => {

@@ -215,17 +215,21 @@ export function park(world: World) {
   for (const gateway of GATEWAYS) world.ingresses[`${PARKED}-${gateway}`].isPaused = true;
 }
 
+/** Ends every pause and undoes every slip. */
+export function liftHolds({ fanOuts, ingresses, gateways }: World) {
+  for (const object of [...Object.values(fanOuts), ...Object.values(ingresses)]) delete object.isPaused;
+  for (const name of GATEWAYS) gateways[name] = { plugins: gateways[name].plugins };
+}
+
 /** What an invalid or paused object leaves in place depends on timing, so a run ends with none. */
 export function mend(world: World) {
   for (const fanOut of Object.values(world.fanOuts)) {
     if (fanOut.selection.by === 'invalid selector') fanOut.selection = { by: 'label', tier: 'gold' };
-    delete fanOut.isPaused;
   }
   for (const ingress of Object.values(world.ingresses)) {
     if (ingress.protection === 'misspelt') ingress.protection = 'key';
-    delete ingress.isPaused;
   }
-  for (const name of GATEWAYS) world.gateways[name] = { plugins: world.gateways[name].plugins };
+  liftHolds(world);
   world.priorities.length = 1;
   if (world.crowd.isBroken) Object.assign(world.crowd, { revision: world.crowd.revision + 1, isBroken: false });
   return 'correct every invalid object, undo every slip and end every pause';

@@ -12,10 +12,10 @@ import { syncGateway } from '../../../activities/gateway/sync-gateway.js';
 import { type ChangeSummary, summarize } from '../../../rules/engine/changes.js';
 import type { ObjectPlan } from '../../../rules/engine/plan.js';
 import { ANY_NAME } from '../../../rules/external-secrets/tally.js';
-import { EDITS, firstWorld } from '../../chaos/edits.js';
+import { EDITS, firstWorld, liftHolds } from '../../chaos/edits.js';
 import { ADMIN_KEY, manifestsOf, POOL_NAMES } from '../../chaos/manifests.js';
 import { Random } from '../../chaos/random.js';
-import { ANCHOR, clientIdOf, FLEET, GATEWAYS, SELF_SERVED, SHOP } from '../../chaos/world.js';
+import { ANCHOR, clientIdOf, CROWD, FLEET, GATEWAYS, SELF_SERVED, SHOP } from '../../chaos/world.js';
 import { gatewayContext } from '../../support/gateway-context.js';
 import { startGateway } from '../../support/gateway.js';
 import { MemoryCluster } from './memory-cluster.js';
@@ -84,8 +84,12 @@ async function* histories(name: string, context) {
     const { sweep, pass } = CONTROLLERS[name](cluster.client);
     const world = firstWorld('run', random);
     for (let round = 0; round < ROUNDS; round++) {
-      const edits = Array.from({ length: random.between(1, 12) }, () => random.pick(EDITS)(world, random));
-      cluster.publish(manifestsOf(world, { admin: admin.urls, standalone: standalone.urls }));
+      const edits = Array.from({ length: random.between(1, 18) }, () => random.pick(EDITS)(world, random));
+      // These properties are about changes that one pass can finish, so no pause, slip or wave holds any back.
+      liftHolds(world);
+      const manifests = manifestsOf(world, { admin: admin.urls, standalone: standalone.urls });
+      manifests.delete(`ClusterExternalSecret/${CROWD}`);
+      cluster.publish(manifests);
       const plan = async () => {
         const plans: ObjectPlan[] = [];
         for await (const each of sweep()) plans.push(each);
@@ -97,6 +101,7 @@ async function* histories(name: string, context) {
   }
 }
 
+const withoutTimes = (key: string, value: unknown) => (key === 'lastTransitionTime' ? undefined : value);
 const changesIn = (plans: ObjectPlan[]) => plans.flatMap(({ changes }) => changes);
 
 /** A pass does not report its own record on a proxy, and one gateway's write of an address overtakes the other's. */
@@ -138,6 +143,8 @@ test.for(NAMES)('%s: the sweep and a pass agree on what differs', async (name, c
       expect(made['update upstream'], where).toBeGreaterThanOrEqual(planned['update upstream'] ?? 0);
       planned['update upstream'] = made['update upstream'];
     }
+    // The record forgets a global rule only once that is gone, in a second write that a plan does not show.
+    if (planned['delete global rule']) for (const tally of [planned, made]) delete tally['update gateway record'];
     expect(made, where).toEqual(planned);
   }
   expect(found).toBeGreaterThan(SEEDS.length * ROUNDS);
@@ -149,7 +156,7 @@ test.for(NAMES)('%s: the order in which objects are listed changes no plan', asy
       cluster.order = order;
       const plans = await plan();
       return plans.flatMap(({ target, changes, problems }) =>
-        [...changes, ...problems].map((each) => JSON.stringify([target, each])),
+        [...changes, ...problems].map((each) => JSON.stringify([target, each], withoutTimes)),
       );
     };
     expect((await planIn(random.fork(where))).sort(), where).toEqual((await planIn(undefined)).sort());
