@@ -6,4 +6,6 @@ export const text = z.string().optional();
 
 export const number = z.number().optional();
 
-export const listOf = <T extends z.ZodType>(item: T) => z.array(item).nullish();
+export function listOf<T extends z.ZodType>(item: T): z.ZodOptional<z.ZodNullable<z.ZodArray<T>>> {
+  return z.array(item).nullish();
+}

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-import { listOf, number, text } from './fields.js';
+import { listOf, text } from './fields.js';
 import { objectSchema } from './object.js';
 import type { Resource } from './resource.js';
 
