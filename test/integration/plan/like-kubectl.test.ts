@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 
 import { ApiConnection } from '../../../clients/kubernetes/connection.js';
@@ -216,6 +216,9 @@ metadata: {name: ${name}, namespace: ignored}\nspec: {${spec}}`;
 });
 
 describe('plan reaches the cluster wherever kubectl does', () => {
+  // No controller runs here, so the parents of the tests above would count as changes.
+  beforeAll(() => sandbox.kubectl('delete', 'clusterexternalsecrets', '--all'));
+
   async function planWith(kubeconfig: string) {
     const { code, stderr } = await sandbox.evenkeel(['plan', '--all', '--controllers=external-secrets'], {
       env: { KUBECONFIG: kubeconfig },
