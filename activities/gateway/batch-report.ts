@@ -1,11 +1,12 @@
-import { distinct } from '../../rules/collections.js';
+import { distinct, groupBy } from '../../rules/collections.js';
+import { mergeSummaries } from '../../rules/engine/changes.js';
 import type { Problem } from '../../rules/engine/fault.js';
 import { type Intent, problemsOf } from '../../rules/gateway/decide.js';
 import { describeRejection } from '../../rules/gateway/describe.js';
 import { isGlobal } from '../../rules/gateway/edit.js';
 import type { Membership } from '../../rules/gateway/membership.js';
 import { firstOf } from '../../rules/gateway/verdict.js';
-import type { Committed } from './commit.js';
+import type { Committed, Share } from './commit.js';
 import type { StatusWrites } from './statuses.js';
 
 /** Keeps a result small. The sweep reports the rest. */
@@ -68,4 +69,16 @@ export function reportBatch(results: Committed[], { intents, memberships, isInSc
       ...new Map(rejected.filter(({ key }) => key === '').map(({ problem }) => [problem.message, problem])).values(),
     ],
   };
+}
+
+/** One for each owner, however many endpoints took its writes. */
+export function sharesIn(results: Committed[]): Share[] {
+  const byOwner = groupBy(
+    results.flatMap(({ shares }) => shares),
+    ({ owner }) => owner,
+  );
+  return [...byOwner].map(([owner, shares]) => ({
+    owner,
+    changes: mergeSummaries(...shares.map(({ changes }) => changes)),
+  }));
 }

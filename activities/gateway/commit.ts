@@ -15,6 +15,14 @@ export interface Committed extends Omit<Decision, 'edits'> {
   rejected: Rejection[];
   failed: Rejection[];
   changes: ChangeSummary;
+  /** Those of them that are for an awaited owner. */
+  shares: Share[];
+}
+
+/** What was written for one owner. */
+export interface Share {
+  owner: string;
+  changes: ChangeSummary;
 }
 
 export interface CommitRequest {
@@ -24,6 +32,8 @@ export interface CommitRequest {
   peers: Holdings[];
   /** Picks the owners of this batch, when there are too many for one. */
   isDue: (owner: string) => boolean;
+  /** The owners whose runs wait to hear what was written for them. */
+  awaited?: readonly string[];
   /** A time before anything was read. */
   startedAt: number;
 }
@@ -42,9 +52,9 @@ export function commitToEach(
 
 /** What the gateway refuses is decided anew as "keep the last good", until nothing more is refused. */
 async function commitTo(endpoint: GatewayEndpoint, first: Reading, request: CommitRequest): Promise<Committed> {
-  const { wanted, selection, peers, isDue, startedAt } = request;
+  const { wanted, selection, peers, isDue, awaited = [], startedAt } = request;
   const refusals = new Map<string, number>();
-  const result: Omit<Committed, keyof Decision> = { done: [], rejected: [], failed: [], changes: [] };
+  const result: Omit<Committed, keyof Decision> = { done: [], rejected: [], failed: [], changes: [], shares: [] };
 
   for (let reading = first; ; reading = await endpoint.read(selection)) {
     const { edits, comparer, ...decision } = await decideFor(endpoint, wanted, { held: reading.held, peers, refusals });
@@ -58,6 +68,10 @@ async function commitTo(endpoint: GatewayEndpoint, first: Reading, request: Comm
     result.rejected.push(...rejected);
     result.failed.push(...failed);
     result.changes = mergeSummaries(result.changes, summarizeEdits(done, comparer));
+    for (const owner of awaited) {
+      const own = done.filter(({ subject }) => subject === owner);
+      if (own.length > 0) result.shares.push({ owner, changes: summarizeEdits(own, comparer) });
+    }
     const isCutShort = rejected.length > 0 || failed.some(({ edit }) => edit.part === 'global_rules');
     if (!isCutShort && !isRecordBehind) return { ...decision, ...result };
     for (const key of rejected.map(({ edit }) => editKey(edit))) refusals.set(key, (refusals.get(key) ?? 0) + 1);

@@ -12,8 +12,8 @@ import { GATEWAY_PROXIES, type GatewayProxy } from '../../rules/gateway/resource
 import type { StatusChange } from '../../rules/gateway/translation.js';
 import { parseKey } from '../../rules/kubernetes/ref.js';
 import { metadataOf } from '../../rules/kubernetes/resource.js';
-import { type BatchReport, MOST_FAULTS, reportBatch } from './batch-report.js';
-import { type Committed, commitToEach, decideFor } from './commit.js';
+import { type BatchReport, MOST_FAULTS, reportBatch, sharesIn } from './batch-report.js';
+import { type Committed, commitToEach, decideFor, type Share } from './commit.js';
 import { settleDepartures } from './departures.js';
 import type { GatewayLeases } from './leases.js';
 import { type Closed, closed, type Context, type Gateway, openForWriting, type Outage, skipping } from './open.js';
@@ -41,6 +41,8 @@ export interface SyncRequest {
   proxy: string;
   /** The keys of the owners that changed. Unset for all. */
   owners?: string[];
+  /** The owners whose runs wait for a verdict. */
+  awaited?: string[];
   /** Also sync what belongs to no owner: global plugins, leftovers, held deletions. */
   withProxy?: boolean;
   /** Continues after this owner. */
@@ -52,6 +54,8 @@ export interface SyncRequest {
 export interface Synced extends BatchReport {
   type: 'synced';
   changes: ChangeSummary;
+  /** What was written to the gateway for each awaited owner. */
+  shares?: Share[];
   outages: Outage[];
   /** Whether some endpoint took the batch. */
   isApplied: boolean;
@@ -140,7 +144,7 @@ async function writeGateway(
     globals: globals && { ...globals, guard: departures?.mark ?? survey.mark },
   };
   const peers = peersOf(gateway, readingsOf(visits));
-  const commit = { wanted, selection: survey.selection, peers, isDue, startedAt };
+  const commit = { wanted, selection: survey.selection, peers, isDue, awaited: request.awaited, startedAt };
   const results = await commitToEach(gateway, visits, commit, outages);
   const isRecorded = results.length === opened.endpoints.length && results.every(tookGlobals);
   if (globals && isRecorded) await annotate(context.kube, proxy, { [PLUGINS_ANNOTATION]: null });
@@ -156,6 +160,7 @@ async function writeGateway(
     type: 'synced',
     ...report,
     changes: mergeSummaries(...[...results, cleared].map(({ changes }) => changes)),
+    shares: sharesIn(results),
     outages,
     isApplied: results.length > 0,
     after: last,

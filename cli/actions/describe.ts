@@ -6,7 +6,7 @@ import type { Runs } from '../../clients/temporal/runs.js';
 import { Fault, type Problem, problemOf, reportOf } from '../../rules/engine/fault.js';
 import { isUnhealthy } from '../../rules/engine/health.js';
 import type { ObjectPlan } from '../../rules/engine/plan.js';
-import { startingStatus } from '../../rules/engine/run.js';
+import { allChangesOf, startingStatus } from '../../rules/engine/run.js';
 import type { Target } from '../../rules/kubernetes/ref.js';
 import { metadataOf } from '../../rules/kubernetes/resource.js';
 import type { Reconciler } from '../../worker/controller.js';
@@ -54,7 +54,7 @@ export async function descriptionOf(
   const findings = health.objects
     .flatMap((each) => each.findings)
     .filter(({ message }) => !verdict.message.includes(message));
-  const [causes, changes] = 'status' in tracking ? [tracking.status.causes, tracking.status.changes] : [[], []];
+  const [causes, changes] = 'status' in tracking ? [tracking.status.causes, allChangesOf(tracking.status)] : [[], []];
 
   const description: Description = {
     controller: kind.controller.name,

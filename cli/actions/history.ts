@@ -5,6 +5,7 @@ import { listClosedWriters, listOpenRuns, type RunRecord, withLiveStatus } from 
 import { groupBy } from '../../rules/collections.js';
 import { withBatches } from '../../rules/engine/batch.js';
 import { reportOf } from '../../rules/engine/fault.js';
+import { allChangesOf } from '../../rules/engine/run.js';
 import { compareText } from '../../rules/text.js';
 import type { Settings } from '../../worker/settings.js';
 import { findSubject, loadReconciler, openCluster, selectKinds } from '../cluster.js';
@@ -74,7 +75,7 @@ async function clusterHistory(
     .flatMap((run) => {
       const { status, closedAt, startedAt } = run;
       if (!status?.changes.length) return [];
-      const changedAt = status.lastPass ?? closedAt ?? startedAt;
+      const changedAt = status.lastChange ?? status.lastPass ?? closedAt ?? startedAt;
       return { object: status.object, changedAt, ...pastRunOf(run), url: linkTo(run, runs, settings) };
     })
     .filter(({ changedAt }) => changedAt >= since.toISOString())
@@ -85,7 +86,7 @@ async function clusterHistory(
 
 function pastRunOf({ runId, execution, startedAt, closedAt, status }: RunRecord): PastRun {
   const { state, reason, message, causes = [] } = status ?? {};
-  const changes = status?.changes ?? [];
+  const changes = status ? allChangesOf(status) : [];
   // A converged run stays open for a moment after its last pass, which is no part of how long the work took.
   const endedAt = (state === 'Converged' ? status?.lastPass : undefined) ?? closedAt;
   const end = endedAt === undefined ? Date.now() : Date.parse(endedAt);

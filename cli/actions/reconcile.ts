@@ -10,7 +10,7 @@ import { formatDuration } from '../../rules/duration.js';
 import { type ChangeSummary, describeChanges } from '../../rules/engine/changes.js';
 import { fixOf } from '../../rules/engine/details.js';
 import { Fault, type Problem } from '../../rules/engine/fault.js';
-import type { RunStatus } from '../../rules/engine/run.js';
+import { allChangesOf, type RunStatus } from '../../rules/engine/run.js';
 import type { Target } from '../../rules/kubernetes/ref.js';
 import { counted } from '../../rules/text.js';
 import type { Settings } from '../../worker/settings.js';
@@ -128,8 +128,8 @@ async function showProgress(runs: Runs, target: Target, answered: AbortSignal): 
 }
 
 function resultOf(status: RunStatus): Result {
-  const { object, state, reason, message, changes } = status;
-  return { object, state, reason, message, fix: fixOf(status), changes };
+  const { object, state, reason, message } = status;
+  return { object, state, reason, message, fix: fixOf(status), changes: allChangesOf(status) };
 }
 
 function unanswered(object: Target, timeoutMs: number | undefined): Result {

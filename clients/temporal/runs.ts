@@ -40,6 +40,8 @@ export const runStatusSchema: z.ZodType<RunStatus> = z.object({
   since: z.string(),
   causes: z.array(z.string()),
   changes: changeSummarySchema,
+  lastChange: z.string().optional(),
+  delegated: changeSummarySchema.optional(),
   passes: z.number(),
   lastPass: z.string().optional(),
   step: z.string().optional(),

@@ -2,7 +2,7 @@ import { isObject } from '../json.js';
 import { isDnsLabel } from '../kubernetes/names.js';
 import { keyOf, type ObjectRef, type Target } from '../kubernetes/ref.js';
 import { accepted, type Parsed, refused } from '../parsed.js';
-import type { ChangeSummary } from './changes.js';
+import { type ChangeSummary, mergeSummaries } from './changes.js';
 import type { Problem } from './fault.js';
 import type { Outcome } from './outcome.js';
 import type { Wake } from './work.js';
@@ -40,6 +40,10 @@ export interface RunStatus extends Problem {
   since: string;
   causes: string[];
   changes: ChangeSummary;
+  /** When the latest of `changes` was recorded, in RFC 3339. */
+  lastChange?: string;
+  /** What another run wrote for this object when asked to. That run has it among its own `changes`. */
+  delegated?: ChangeSummary;
   passes: number;
   /** When the latest pass ended, in RFC 3339. */
   lastPass?: string;
@@ -52,6 +56,11 @@ export interface RunStatus extends Problem {
 /** The status of a run before its first pass has ended. */
 export function startingStatus(controller: string, object: Target, causes: string[], now: number): RunStatus {
   return { controller, object, ...RECONCILING, since: new Date(now).toISOString(), causes, changes: [], passes: 0 };
+}
+
+/** Everything that a run has had written, by itself or by another. */
+export function allChangesOf({ changes, delegated = [] }: Pick<RunStatus, 'changes' | 'delegated'>): ChangeSummary {
+  return mergeSummaries(changes, delegated);
 }
 
 /** A run that waits for the outcome of a pass that begins after its wake. */

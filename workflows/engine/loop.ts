@@ -2,7 +2,6 @@ import { condition, continueAsNew, isCancellation, patched, setHandler, workflow
 
 import type { EngineActivities } from '../../activities/engine/activities.js';
 import { backoff } from '../../rules/engine/backoff.js';
-import { mergeSummaries } from '../../rules/engine/changes.js';
 import { type Outcome, outcomeOfFault } from '../../rules/engine/outcome.js';
 import { type Asker, RECONCILING, type RunStatus } from '../../rules/engine/run.js';
 import { asksForPass, mergeCauses, mergeScopes, type Scope, workOf } from '../../rules/engine/work.js';
@@ -10,7 +9,7 @@ import { Questions } from './ask.js';
 import { Inbox, type Mail } from './inbox.js';
 import { sinks, wakeSignal } from './messages.js';
 import type { Reconciliation } from './pass.js';
-import { HistoryFull, RunningPass, type RunParts } from './running-pass.js';
+import { HistoryFull, RunningPass, type RunParts, type Verdict } from './running-pass.js';
 import { StatusBoard } from './status-board.js';
 import { faultOfStep, quickStep } from './steps.js';
 
@@ -95,8 +94,9 @@ export class Loop<Activities, Memory> {
       if (isConverged || !work || asksForPass(work) || this.#isFlooded) return;
       inbox.take();
       const changes = work.changes ?? [];
-      const { controller, causes, changes: earlier } = board.status;
-      board.show({ causes: mergeCauses(causes, work.causes), changes: mergeSummaries(earlier, changes) });
+      const { controller, causes } = board.status;
+      board.show({ causes: mergeCauses(causes, work.causes) });
+      board.record(changes);
       board.storeAll();
       sinks.passes.recorded({ controller, changes });
     }
@@ -141,7 +141,7 @@ export class Loop<Activities, Memory> {
     // A run that closes at once stores its status as it does.
     if (waitMs > 0) board.store();
 
-    const status = { ...board.status, changes: pass.changes };
+    const status = { ...board.status, changes: pass.changes, delegated: pass.delegated };
     sinks.passes.finished({ status, durationMs: Date.now() - startedAt });
     await answer(mail?.askers ?? [], status, pass.verdicts);
     inbox.finishServing();
@@ -182,7 +182,13 @@ export class Loop<Activities, Memory> {
     const { kind, ...object } = board.status.object;
     const carried: Carried<Memory> = {
       // This run's changes are on its own record.
-      status: { ...board.status, changes: [], causes: board.status.state === 'Converged' ? [] : board.status.causes },
+      status: {
+        ...board.status,
+        changes: [],
+        lastChange: undefined,
+        delegated: undefined,
+        causes: board.status.state === 'Converged' ? [] : board.status.causes,
+      },
       mail: inbox.mail,
       unfinished: this.#unfinished,
       failures: this.#failures,
@@ -196,11 +202,12 @@ function isHistoryLong(): boolean {
   return workflowInfo().historyLength > EVENTS_PER_RUN || workflowInfo().continueAsNewSuggested;
 }
 
-async function answer(askers: Asker[], status: RunStatus, verdicts: Map<string, Outcome>): Promise<void> {
+async function answer(askers: Asker[], status: RunStatus, verdicts: Map<string, Verdict>): Promise<void> {
   if (askers.length === 0) return;
   const answers = askers.map(({ workflowId, requestId, key }) => {
     const verdict = key === undefined ? undefined : verdicts.get(key);
-    return { workflowId, requestId, status: verdict ? { ...status, ...explanationOf(verdict) } : status };
+    const own = verdict && { ...explanationOf(verdict.outcome), delegated: verdict.written };
+    return { workflowId, requestId, status: { ...status, ...own } };
   });
   try {
     await quickStep<EngineActivities>(`answer ${askers.length} waiting`).answerRuns({ answers });

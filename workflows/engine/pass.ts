@@ -37,8 +37,8 @@ export interface Pass<Activities, Memory = never> {
   keep(keys: string[]): void;
   /** Moves matching keys that were signalled since the pass began into it, so that they need not wait for its end. */
   takeKeys(isUrgent: (key: string) => boolean): string[];
-  /** What those who asked about `key` are told, instead of the outcome of the whole pass. */
-  setVerdict(key: string, verdict: Outcome): void;
+  /** What those who asked about `key` are told, instead of the outcome of the whole pass, and what was written for it. */
+  setVerdict(key: string, verdict: Outcome, written?: ChangeSummary): void;
 
   /** Wakes another object's run, and waits for the outcome of a pass there that began after this call. */
   ask(summary: string, target: Target, key?: string): Promise<RunStatus>;

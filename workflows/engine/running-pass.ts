@@ -1,7 +1,7 @@
 import { type ActivityInterfaceFor, type LocalActivityInterfaceFor, workflowInfo } from '@temporalio/workflow';
 
 import type { EngineActivities } from '../../activities/engine/activities.js';
-import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.js';
+import { type ChangeSummary, mergeSummaries, readSummary } from '../../rules/engine/changes.js';
 import type { Outcome } from '../../rules/engine/outcome.js';
 import type { RunStatus } from '../../rules/engine/run.js';
 import { mergeScopes, type Scope, type WakeRequest } from '../../rules/engine/work.js';
@@ -19,6 +19,11 @@ const MAX_BYTES_IN_PASS = 20 * 2 ** 20;
 /** Thrown in place of a step when signals have filled the history. A new run does the pass again. */
 export class HistoryFull extends Error {}
 
+export interface Verdict {
+  outcome: Outcome;
+  written: ChangeSummary | undefined;
+}
+
 export interface RunParts {
   inbox: Inbox;
   board: StatusBoard;
@@ -28,8 +33,10 @@ export interface RunParts {
 /** The {@link Pass} that the loop hands to a controller, and what the loop reads back from it. */
 export class RunningPass<Activities, Memory> implements Pass<Activities, Memory> {
   readonly object: ObjectRef;
-  readonly verdicts = new Map<string, Outcome>();
+  readonly verdicts = new Map<string, Verdict>();
   changes: ChangeSummary = [];
+  /** What the runs that it asked have written for it. */
+  delegated: ChangeSummary | undefined;
   /** The scope, and the keys that were taken since. */
   wholeScope: Scope;
   /** Set once the controller has said which keys are unfinished. */
@@ -57,7 +64,7 @@ export class RunningPass<Activities, Memory> implements Pass<Activities, Memory>
 
   record(changes: ChangeSummary): void {
     this.changes = mergeSummaries(this.changes, changes);
-    this.run.board.show({ changes: mergeSummaries(this.run.board.status.changes, changes) });
+    this.run.board.record(changes);
   }
 
   keep(keys: string[]): void {
@@ -70,17 +77,23 @@ export class RunningPass<Activities, Memory> implements Pass<Activities, Memory>
     return keys;
   }
 
-  setVerdict(key: string, verdict: Outcome): void {
-    this.verdicts.set(key, verdict);
+  setVerdict(key: string, outcome: Outcome, written?: ChangeSummary): void {
+    this.verdicts.set(key, { outcome, written });
   }
 
-  ask(summary: string, target: Target, key?: string): Promise<RunStatus> {
+  async ask(summary: string, target: Target, key?: string): Promise<RunStatus> {
     const cause = `${describeTarget(this.run.board.status.object)} asked`;
-    return this.run.questions.ask({ target, cause, key }, () => {
+    const answer = await this.run.questions.ask({ target, cause, key }, () => {
       this.#begin(summary);
       this.run.board.store();
       return quickStep<EngineActivities>(summary);
     });
+    const written = readSummary(answer.delegated);
+    if (written.length > 0) {
+      this.delegated = mergeSummaries(this.delegated ?? [], written);
+      this.run.board.show({ delegated: mergeSummaries(this.run.board.status.delegated ?? [], written) });
+    }
+    return answer;
   }
 
   async wake(summary: string, requests: WakeRequest[]): Promise<void> {

@@ -1,6 +1,7 @@
 import { setCurrentDetails, setHandler, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 
 import type { EngineActivities } from '../../activities/engine/activities.js';
+import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.js';
 import { renderDetails } from '../../rules/engine/details.js';
 import { type RunStatus, SEARCH_ATTRIBUTES, STATUS_MEMO } from '../../rules/engine/run.js';
 import { searchAttributesOf } from '../../rules/engine/search-attributes.js';
@@ -42,6 +43,12 @@ export class StatusBoard {
     if (update.step) this.#steps = [...(this.#status.step ? this.#steps.slice(-7) : []), update.step];
     this.#status = { ...this.#status, ...update };
     setCurrentDetails(renderDetails(this.#status, this.#steps));
+  }
+
+  /** Adds to what the run has changed. Costs no history. */
+  record(changes: ChangeSummary): void {
+    if (changes.length === 0) return;
+    this.show({ changes: mergeSummaries(this.#status.changes, changes), lastChange: new Date().toISOString() });
   }
 
   /** Each upsert is an event and a write to the visibility store, so only a new state or explanation is stored. */

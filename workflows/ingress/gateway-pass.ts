@@ -25,7 +25,7 @@ export async function gatewayPass(pass: GatewayPass): Promise<Outcome> {
   const wakes = progress.wakes();
   await pass.wake(`wake ${counted(wakes.length, 'run')} to report`, wakes);
 
-  for (const [key, verdict] of progress.verdicts()) pass.setVerdict(key, verdict);
+  for (const [key, verdict] of progress.verdicts()) pass.setVerdict(key, verdict, progress.writtenFor(key));
   pass.keep(progress.unfinishedKeys());
   pass.memory = progress.memory(Date.now());
   return report(pass, progress.outcome(Date.now()));
@@ -44,7 +44,9 @@ async function probe(pass: GatewayPass, progress: GatewayProgress): Promise<Outc
 async function sync(pass: GatewayPass, progress: GatewayProgress): Promise<Outcome | undefined> {
   for (let work = progress.takeWork(); work; work = progress.takeWork()) {
     const step = pass.long(summaryOf(work), { startToCloseTimeout: '10m' });
-    const result = upgradeSynced(await step.syncGateway({ proxy: keyOf(pass.object), ...work, skip: progress.behind }));
+    const result = upgradeSynced(
+      await step.syncGateway({ proxy: keyOf(pass.object), ...work, awaited: progress.awaited, skip: progress.behind }),
+    );
     if (result.type === 'closed') return result.outcome;
     pass.record(result.changes);
     progress.noteSync(work, result);

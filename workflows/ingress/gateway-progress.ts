@@ -1,5 +1,6 @@
 import type { Outage } from '../../activities/gateway/open.js';
 import type { Synced, SyncRequest } from '../../activities/gateway/sync-gateway.js';
+import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.js';
 import type { Problem } from '../../rules/engine/fault.js';
 import { blocked, converged, type Outcome, retrying, waiting } from '../../rules/engine/outcome.js';
 import { SWEEP_KIND } from '../../rules/engine/run.js';
@@ -34,6 +35,8 @@ export class GatewayProgress {
   /** By address. One that the last pass left behind has no problem until it has been probed. */
   readonly #behind: Map<string, Problem | undefined>;
   readonly #faults = new Map<string, Problem>();
+  /** By the key that an owner asked under. */
+  readonly #written = new Map<string, ChangeSummary>();
   readonly #displaced = new Set<string>();
   readonly #unfinished = new Map<string, Problem>();
   readonly #problems = new Map<string, Problem>();
@@ -67,6 +70,14 @@ export class GatewayProgress {
     return [...this.#behind.keys()];
   }
 
+  get awaited(): string[] {
+    return [...this.scope.awaited.keys()];
+  }
+
+  writtenFor(key: string): ChangeSummary | undefined {
+    return this.#written.get(key);
+  }
+
   takeWork(): Work | undefined {
     return this.#queue.shift();
   }
@@ -85,6 +96,10 @@ export class GatewayProgress {
     this.#needsSweep ||= result.needsSweep === true;
     this.hasStalePolicies ||= result.hasStalePolicies;
     for (const { owner, problem } of result.faults) this.#faults.set(owner, problem);
+    for (const { owner, changes } of result.shares ?? []) {
+      const key = this.scope.awaited.get(owner);
+      if (key) this.#written.set(key, mergeSummaries(this.#written.get(key) ?? [], changes));
+    }
     for (const owner of result.displaced) this.#displaced.add(owner);
     for (const { key, problem } of result.unfinished) this.#unfinished.set(key, problem ?? RACED);
     // A look at everything replaces what was remembered.

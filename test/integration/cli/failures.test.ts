@@ -269,6 +269,25 @@ describe.concurrent('an Ingress', () => {
     expect((await evenkeel('history', site.proxyName)).stdout).toContain('create 1 route');
   });
 
+  test('shows as its own what its gateway wrote for it, and for no neighbour', async (context) => {
+    const { expect } = context;
+    const site = await servedSite(context, 'cart', 'shop');
+    const shop = `ing/${site.namespace}/shop`;
+    const restored = [{ action: 'create', kind: 'route', count: 1, names: [expect.stringContaining('_shop_')] }];
+    const changesIn = async (...args: string[]) => {
+      const { runs, results } = JSON.parse((await evenkeel(...args, '-o', 'json')).stdout);
+      return (runs ?? results).flatMap(({ changes }) => changes);
+    };
+
+    const route = site.gateway.list('routes').find(({ name }) => String(name).includes('_shop_'));
+    const headers = { 'x-api-key': site.gateway.adminKey };
+    await fetch(`${site.gateway.url}/apisix/admin/routes/${String(route?.id)}`, { method: 'DELETE', headers });
+    expect(await changesIn('reconcile', shop)).toMatchObject(restored);
+
+    await site.idle();
+    await expect.poll(async () => await changesIn('history', shop, '--limit=1')).toMatchObject(restored);
+  });
+
   test('is paused with a warning that its endpoints freeze', async (context) => {
     const site = await servedSite(context, 'shop');
     const { code, stderr } = await evenkeel('pause', `ing/${site.namespace}/shop`, '--reason', 'testing');
