@@ -1,6 +1,6 @@
 import { beforeAll, describe, test } from 'vitest';
 
-import { workload } from '../../support/ingress-manifests.js';
+import { ingressClass, workload } from '../../support/ingress-manifests.js';
 import type { ApiProxy } from '../../support/api-proxy.js';
 import { useSandbox } from '../../support/sandbox.js';
 import { ADDRESS, siteWithGateway } from '../ingress/site.js';
@@ -11,6 +11,7 @@ const sandbox = useSandbox({ crds: ['apisix'] });
 let proxy: ApiProxy;
 
 beforeAll(async () => {
+  await sandbox.cluster.create(ingressClass('another', undefined, 'example.com/another'));
   proxy = await sandbox.startApiProxy();
   const args = ['--controllers', 'ingress', '--resync-period', '8760h'];
   await sandbox.startEvenkeel({ args, env: { KUBECONFIG: proxy.kubeconfig } });
