@@ -136,12 +136,14 @@ export class EndpointLoop {
     const strays = this.#strays.snapshot(owners);
     const request = { owners: [...owners], isStray: (owner: string) => strays.has(owner), slicesOf };
 
-    const result = await this.#write((gateway) => refreshNodes(context, gateway, request)).catch((error: unknown) => {
-      for (const owner of owners) this.#pending.owners.add(owner);
-      this.#pending.causes = mergeCauses(causes, this.#pending.causes);
-      this.#pending.since = since;
-      throw error;
-    });
+    const result = await this.#write((gateway) => refreshNodes(context, gateway, request), request.owners).catch(
+      (error: unknown) => {
+        for (const owner of owners) this.#pending.owners.add(owner);
+        this.#pending.causes = mergeCauses(causes, this.#pending.causes);
+        this.#pending.since = since;
+        throw error;
+      },
+    );
     if (!result) return;
     if (result.outages.length === 0 && this.#behind.size === 0) this.#outagesInARow = 0;
     if (result.strays) this.#learnStrays(strays, result.strays);
@@ -229,12 +231,17 @@ export class EndpointLoop {
   /** Runs a step under the gateway's Lease. Gives nothing if the gateway may not be written. */
   async #write<T extends { type: 'refreshed' | 'refilled'; outages: Outage[] }>(
     step: (gateway: Gateway) => Promise<T | Closed>,
+    owners?: string[],
   ): Promise<T | undefined> {
     const { proxy, leases, metrics } = this.options;
-    const result = await leases.hold(proxy, async (signal) => {
-      const gateway = await this.#open(signal);
-      return gateway && metrics.measure(proxy, () => step(gateway));
-    });
+    const result = await leases.hold(
+      proxy,
+      async (signal) => {
+        const gateway = await this.#open(signal);
+        return gateway && metrics.measure(proxy, () => step(gateway));
+      },
+      owners,
+    );
     if (result?.type === 'closed') this.#isShared = true;
     if (!result || result.type === 'closed') return undefined;
     this.#noteOutages(result.outages);

@@ -9,23 +9,64 @@ import type { SignalSource } from './open.js';
 
 /** Gives each gateway one writer at a time, among all replicas and between its run and its endpoint loop. */
 export interface GatewayLeases {
-  /** `work` must read after it has been called, and pass `signal` to whatever writes to the gateway. */
-  hold<T>(proxy: string, work: (signal: SignalSource) => Promise<T>): Promise<T>;
+  /**
+   * `work` must pass `signal` to whatever writes to the gateway. It may rely on what it reads itself, and on an earlier
+   * read only if an observation shows that nobody has written since.
+   * @param owners Promises that `work` writes for no others.
+   */
+  hold<T>(proxy: string, work: (signal: SignalSource) => Promise<T>, owners?: readonly string[]): Promise<T>;
+  /** Begins to note what other holders write. */
+  observe(proxy: string): Observation;
 }
 
-/** A Kubernetes Lease beside each GatewayProxy. It emits `lapse` when two processes may have written at once. */
-export class ProxyLeases extends EventEmitter<{ lapse: [proxy: string] }> implements GatewayLeases {
+export interface Observation {
+  /** Whether any holder may have written since, for these owners or else at all. Ask while holding the Lease. */
+  mayHaveWritten(owners?: readonly string[]): boolean;
+  end(): void;
+}
+
+interface LeaseEvents {
+  /** Two processes may have written at once. */
+  lapse: [proxy: string];
+  /** A holder in this process has finished. */
+  turn: [proxy: string, owners: readonly string[] | undefined];
+}
+
+/** A Kubernetes Lease beside each GatewayProxy. */
+export class ProxyLeases extends EventEmitter<LeaseEvents> implements GatewayLeases {
   readonly #locks = new Map<string, LeaseLock>();
 
   /** @param kube Must not be tied to a step's attempt, since a Lease is released after its step has been given up. */
   constructor(private readonly kube: KubeClient) {
     super();
+    this.setMaxListeners(0);
   }
 
-  hold<T>(proxy: string, work: (signal: SignalSource) => Promise<T>): Promise<T> {
+  hold<T>(proxy: string, work: (signal: SignalSource) => Promise<T>, owners?: readonly string[]): Promise<T> {
+    const noted = (signal: SignalSource) => work(signal).finally(() => this.emit('turn', proxy, owners));
+    return this.#lockOf(proxy).hold(noted, attemptSignal);
+  }
+
+  observe(proxy: string): Observation {
+    const takings = () => this.#locks.get(proxy)?.timesTakenOver ?? 0;
+    const before = takings();
+    const turns: (readonly string[] | undefined)[] = [];
+    const note = (key: string, owners: readonly string[] | undefined): void => {
+      if (key === proxy) turns.push(owners);
+    };
+    this.on('turn', note);
+    return {
+      mayHaveWritten: (owners) =>
+        takings() !== before ||
+        turns.some((written) => !written || !owners || owners.some((one) => written.includes(one))),
+      end: () => this.off('turn', note),
+    };
+  }
+
+  #lockOf(proxy: string): LeaseLock {
     const lock = this.#locks.get(proxy) ?? new LeaseLock(this.kube, leaseOf(proxy), () => this.emit('lapse', proxy));
     this.#locks.set(proxy, lock);
-    return lock.hold(work, attemptSignal);
+    return lock;
   }
 
   /** Resolves once every Lease has been released, so that the next process need not wait for one to expire. */

@@ -1,28 +1,26 @@
-import type { GatewayEndpoint } from '../../clients/apisix/endpoint.js';
 import type { KubeClient } from '../../clients/kubernetes/client.js';
 import { distinct } from '../../rules/collections.js';
 import { MOST_OWN_RUNS } from '../../rules/engine/batch.js';
 import { type ChangeSummary, mergeSummaries } from '../../rules/engine/changes.js';
 import type { Problem } from '../../rules/engine/fault.js';
-import { notFound } from '../../rules/engine/outcome.js';
 import type { Intent, Wanted } from '../../rules/gateway/decide.js';
 import { isGlobal } from '../../rules/gateway/edit.js';
 import { globalsOf, PLUGINS_ANNOTATION } from '../../rules/gateway/globals.js';
 import { GATEWAY_PROXIES, type GatewayProxy } from '../../rules/gateway/resources.js';
 import type { StatusChange } from '../../rules/gateway/translation.js';
-import { parseKey } from '../../rules/kubernetes/ref.js';
-import { metadataOf } from '../../rules/kubernetes/resource.js';
+import { attemptSignal } from '../engine/attempt.js';
 import { type BatchReport, MOST_FAULTS, reportBatch, sharesIn } from './batch-report.js';
 import { type Committed, commitToEach, decideFor, type Share } from './commit.js';
 import { settleDepartures } from './departures.js';
-import type { GatewayLeases } from './leases.js';
-import { type Closed, closed, type Context, type Gateway, openForWriting, type Outage, skipping } from './open.js';
-import { peersOf, readingsOf, type Visit, visitEndpoints } from './read-gateway.js';
+import type { GatewayLeases, Observation } from './leases.js';
+import { type Closed, closed, type Context, openForWriting, type Outage, type SignalSource } from './open.js';
+import { type Batch, type BatchRequest, isAsked, readChanged, readWhole, type Unanswered } from './read-batch.js';
+import { peersOf, readingsOf } from './read-gateway.js';
 import { closedUnlessRivalMoved } from './rival.js';
 import { type StatusWrites, writeStatuses } from './statuses.js';
-import { surveyChanged } from './survey-changed.js';
-import { type Survey, surveyWhole } from './survey.js';
-import { Translations } from './translate.js';
+
+/** After a longer wait for the Lease, a batch is read again, since a pause may have begun. */
+const FRESH_MS = 1000;
 
 const MOST_PROBLEMS = 20;
 const MOST_HELD_OWNERS = 50;
@@ -37,18 +35,10 @@ export interface WriteContext extends Context<KubeClient> {
   onPendingStatuses?: (count: number) => void;
 }
 
-export interface SyncRequest {
+export interface SyncRequest extends BatchRequest {
   proxy: string;
-  /** The keys of the owners that changed. Unset for all. */
-  owners?: string[];
   /** The owners whose runs wait for a verdict. */
   awaited?: string[];
-  /** Also sync what belongs to no owner: global plugins, leftovers, held deletions. */
-  withProxy?: boolean;
-  /** Continues after this owner. */
-  after?: string;
-  /** Admin addresses that are known to be down. */
-  skip: string[];
 }
 
 export interface Synced extends BatchReport {
@@ -68,11 +58,6 @@ export interface Synced extends BatchReport {
   hasStalePolicies: boolean;
 }
 
-interface Read {
-  survey: Survey;
-  visits: Visit<GatewayEndpoint>[];
-}
-
 /** The gateway has the batch, and these statuses are still to be written. */
 interface Written {
   type: 'written';
@@ -84,14 +69,7 @@ const NOTHING = { changes: [], isApplied: false, faults: [], displaced: [], unfi
 
 /** The one way from "these owners changed" to "the gateway holds it", for one batch. */
 export async function syncGateway(context: WriteContext, request: SyncRequest): Promise<Synced | Closed> {
-  // A name that someone made up must not get a Lease.
-  if (!(await context.kube.get(metadataOf(GATEWAY_PROXIES), parseKey(request.proxy)))) {
-    return closed(notFound(GATEWAY_PROXIES.kind));
-  }
-  const written = await context.leases.hold(request.proxy, async (signal) => {
-    const gateway = await openForWriting(context, request.proxy, signal);
-    return gateway.type === 'closed' ? gateway : writeGateway(context, gateway, request);
-  });
+  const written = await withBatch(context, request, (batch) => writeGateway(context, batch, request));
   if (written.type !== 'written') return written;
 
   // Addresses need no Lease, and there can be hundreds, for which endpoint changes should not wait.
@@ -104,27 +82,59 @@ export async function syncGateway(context: WriteContext, request: SyncRequest): 
   };
 }
 
-async function writeGateway(
+/**
+ * Reads a batch, and has it written under the gateway's Lease. A few owners are read before the Lease is taken, so that
+ * endpoint changes wait only for their writes, and again under it if another writer may have touched them meanwhile.
+ */
+async function withBatch<T>(
   context: WriteContext,
-  opened: Gateway,
   request: SyncRequest,
-): Promise<Written | Synced | Closed> {
-  const startedAt = Date.now();
-  const outages: Outage[] = [];
-  const gateway = skipping(opened, request.skip);
+  write: (batch: Batch) => Promise<T>,
+): Promise<T | Synced | Closed> {
+  let signal: SignalSource = attemptSignal;
+  const open = () => openForWriting(context, request.proxy, () => signal());
+  const others = context.leases.observe(request.proxy);
+  try {
+    const opened = await open();
+    if (opened.type === 'closed') return opened;
+    const early = await readChanged(context, opened, request);
+    if (early?.type === 'unanswered') return nothingSynced(early);
 
-  // 1. Read the gateway, the owners, and what those refer to.
-  const found = await read(context, gateway, request, outages);
-  if (!found?.visits.length) return { type: 'synced', ...NOTHING, outages, hasStalePolicies: false };
-  const { survey, visits } = found;
+    return await context.leases.hold(request.proxy, async (leased) => {
+      signal = leased;
+      if (early && isStillGood(early, others)) return write(early);
+      const gateway = await open();
+      if (gateway.type === 'closed') return gateway;
+      const batch =
+        (early && (await readChanged(context, gateway, request))) ?? (await readWhole(context, gateway, request));
+      return batch.type === 'read' ? write(batch) : nothingSynced(batch);
+    });
+  } finally {
+    others.end();
+  }
+}
+
+function isStillGood({ gateway, survey, startedAt }: Batch, others: Observation): boolean {
+  // Any write to a standalone instance replaces the document that was read.
+  const owners = gateway.mode === 'apisix' ? [...survey.decided.keys()] : undefined;
+  return Date.now() - startedAt < FRESH_MS && !others.mayHaveWritten(owners);
+}
+
+function nothingSynced({ outages }: Unanswered): Synced {
+  return { type: 'synced', ...NOTHING, outages, hasStalePolicies: false };
+}
+
+async function writeGateway(context: WriteContext, batch: Batch, request: SyncRequest): Promise<Written | Closed> {
+  const { gateway, survey, visits, translations, outages, startedAt } = batch;
+
+  // 1. Leave the gateway alone if another proxy writes to it.
   const rival = await closedUnlessRivalMoved(context, gateway, survey.records);
   if (rival) return rival;
-  const translations = await Translations.forSync(context, gateway, survey);
   const globals = survey.selection ? undefined : globalsOf(gateway, survey.records);
 
   // 2. Cut a large change into batches. Deletions wait for the last, since an owner that replaces them may come in any.
   const staying = translations.intents({ removed: new Set(), honourPause: true });
-  const last = await lastOfBatch(gateway, found, staying, request.after);
+  const last = await lastOfBatch(batch, staying, request.after);
   const isDue = (owner: string): boolean => last === undefined || owner <= last;
 
   // 3. Ask the guard, and record its answer before anything is deleted.
@@ -146,7 +156,7 @@ async function writeGateway(
   const peers = peersOf(gateway, readingsOf(visits));
   const commit = { wanted, selection: survey.selection, peers, isDue, awaited: request.awaited, startedAt };
   const results = await commitToEach(gateway, visits, commit, outages);
-  const isRecorded = results.length === opened.endpoints.length && results.every(tookGlobals);
+  const isRecorded = results.length === gateway.endpoints.length && results.every(tookGlobals);
   if (globals && isRecorded) await annotate(context.kube, proxy, { [PLUGINS_ANNOTATION]: null });
 
   // 6. Report.
@@ -175,31 +185,9 @@ async function writeGateway(
   return { type: 'written', synced, statuses: addresses.changes };
 }
 
-/** Reads only the changed owners and their rivals where that is enough, and otherwise lists both sides. */
-async function read(
-  context: Context,
-  gateway: Gateway,
-  request: SyncRequest,
-  outages: Outage[],
-): Promise<Read | undefined> {
-  const { owners, withProxy, after } = request;
-  const few = owners && !withProxy && !after && (await surveyChanged(context, gateway, owners, outages));
-  if (few) return few;
-
-  const failed = outages.map(({ address }) => address);
-  const visits = await visitEndpoints(skipping(gateway, failed).endpoints, outages);
-  if (visits.length === 0) return undefined;
-  return { visits, survey: await surveyWhole(context, gateway, readingsOf(visits), (key) => isAsked(request, key)) };
-}
-
-function isAsked({ owners, after = '' }: SyncRequest, owner: string): boolean {
-  return (owners?.includes(owner) ?? true) && owner > after;
-}
-
 /** The last owner of this batch, in the order of their keys, if another batch must follow. */
 async function lastOfBatch(
-  { mode }: Gateway,
-  { survey, visits }: Read,
+  { gateway: { mode }, survey, visits }: Batch,
   intents: Intent[],
   after = '',
 ): Promise<string | undefined> {

@@ -37,6 +37,8 @@ type SignalSource = () => AbortSignal | undefined;
  * already on its way when its process froze, so both sides are told through `onLapse`, and must compare again.
  */
 export class LeaseLock {
+  /** Grows whenever another process may have held the Lease since this one last did. */
+  timesTakenOver = 0;
   readonly #identity = `${hostname()}_${randomUUID()}`;
   readonly #queue = pLimit(1);
   /** As this process last read or wrote it, which saves a read as long as nobody else writes. */
@@ -80,6 +82,7 @@ export class LeaseLock {
     const began = Date.now();
     let seen = { term: '', at: began };
     for (let tries = 1; !outer()?.aborted; tries++) {
+      const isAsWeLeftIt = this.#lease !== undefined;
       const lease = this.#lease ?? (await this.kube.get(LEASES, this.ref));
       this.#lease = undefined;
       const now = Date.now();
@@ -94,6 +97,7 @@ export class LeaseLock {
       try {
         if (now - seen.at >= waitMs) {
           await this.#write(lease, this.#identity, undefined);
+          if (!isAsWeLeftIt) this.timesTakenOver++;
           if (isAnothers) this.onLapse();
           return now;
         }

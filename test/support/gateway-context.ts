@@ -8,6 +8,9 @@ export function gatewayContext(kube, settings: Partial<IngressSettings> = {}) {
     settings: { ...DEFAULT_SETTINGS, ...settings },
     defaultLimit: undefined,
     sources: [ingressSource],
-    leases: { hold: (_proxy, work) => work(() => undefined) },
+    leases: {
+      hold: (_proxy, work) => work(() => undefined),
+      observe: () => ({ mayHaveWritten: () => false, end: () => undefined }),
+    },
   };
 }

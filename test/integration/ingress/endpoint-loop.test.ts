@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 
+import { ProxyLeases } from '../../../activities/gateway/leases.js';
 import { KubeClient } from '../../../clients/kubernetes/client.js';
 import { ApiConnection } from '../../../clients/kubernetes/connection.js';
 import { loadKubeConfig } from '../../../clients/kubernetes/kubeconfig.js';
@@ -100,4 +101,22 @@ test('processes that all want a Lease hold it one at a time, and each gets its t
   );
   connection.close();
   expect(counts).toEqual(Array(24).fill(1));
+});
+
+test("a read from before the Lease is spoilt by a turn for its owners or by another process's, and by no other", async (context) => {
+  const connection = new ApiConnection(loadKubeConfig({ kubeconfig: sandbox.kubeconfig }));
+  const [here, there] = [1, 2].map(() => new ProxyLeases(new KubeClient(connection)));
+  context.onTestFinished(() => Promise.all([here.idle(), there.idle()]).then(() => connection.close()));
+  const proxy = `default/${sandbox.uniqueName()}`;
+  const isSpoiltBy = async (leases, owners?: string[]) => {
+    const others = here.observe(proxy);
+    await leases.hold(proxy, async () => undefined, owners);
+    return here.hold(proxy, async () => others.mayHaveWritten(['mine'])).finally(others.end);
+  };
+  await here.hold(proxy, async () => undefined);
+
+  expect(await isSpoiltBy(here, ['theirs'])).toBe(false);
+  expect(await isSpoiltBy(here, ['mine'])).toBe(true);
+  expect(await isSpoiltBy(here)).toBe(true);
+  expect(await isSpoiltBy(there, ['theirs'])).toBe(true);
 });
