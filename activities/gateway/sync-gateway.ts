@@ -13,7 +13,7 @@ import { type BatchReport, MOST_FAULTS, reportBatch, sharesIn } from './batch-re
 import { type Committed, commitToEach, decideFor, type Share } from './commit.js';
 import { settleDepartures } from './departures.js';
 import type { GatewayLeases, Observation } from './leases.js';
-import { type Closed, closed, type Context, openForWriting, type Outage, type SignalSource } from './open.js';
+import { type Closed, type Context, openForWriting, type Outage, type SignalSource } from './open.js';
 import { type Batch, type BatchRequest, isAsked, readChanged, readWhole, type Unanswered } from './read-batch.js';
 import { peersOf, readingsOf } from './read-gateway.js';
 import { closedUnlessRivalMoved } from './rival.js';
