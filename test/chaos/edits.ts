@@ -133,7 +133,12 @@ const editFanOut: Edit = (world, random) => {
     { isPaused: !world.fanOuts[name]?.isPaused },
     { childName: random.pick([name, `${name}-b`, `${name}-c`]) },
   ];
-  return editOne('ClusterExternalSecret', world.fanOuts, name, random, { fresh, changes });
+  const before = world.fanOuts[name];
+  const edit = editOne('ClusterExternalSecret', world.fanOuts, name, random, { fresh, changes });
+  if (name in world.fanOuts || !before?.isPaused) return edit;
+  // A pause holds up a deletion, and the world has no way to resume a parent that it no longer has.
+  world.fanOuts[name] = { ...before, isPaused: false };
+  return `resume ClusterExternalSecret ${name}`;
 };
 
 const editCrowd: Edit = ({ crowd }, random) => {

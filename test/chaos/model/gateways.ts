@@ -67,7 +67,10 @@ const SUMMARIES = {
   upstreams: ({ name, nodes, retries }) => ({
     name,
     retries,
-    nodes: nodes.map(({ host, port }) => `${host}:${port}`).sort(),
+    // The gateway may list an empty array as an empty object.
+    nodes: Object.values<{ host: string; port: number }>(nodes)
+      .map(({ host, port }) => `${host}:${port}`)
+      .sort(),
   }),
   services: (body) => ({ name: body.name, owner: ownerOf(body), hosts: body.hosts, upstream: body.upstream_id }),
   routes: (body) => {
