@@ -65,8 +65,6 @@ interface Written {
   statuses: StatusChange[];
 }
 
-const NOTHING = { changes: [], isApplied: false, faults: [], displaced: [], unfinished: [], problems: [] };
-
 /** The one way from "these owners changed" to "the gateway holds it", for one batch. */
 export async function syncGateway(context: WriteContext, request: SyncRequest): Promise<Synced | Closed> {
   const written = await withBatch(context, request, (batch) => writeGateway(context, batch, request));
@@ -121,7 +119,17 @@ function isStillGood({ gateway, survey, startedAt }: Batch, others: Observation)
 }
 
 function nothingSynced({ outages }: Unanswered): Synced {
-  return { type: 'synced', ...NOTHING, outages, hasStalePolicies: false };
+  return {
+    type: 'synced',
+    changes: [],
+    isApplied: false,
+    faults: [],
+    displaced: [],
+    unfinished: [],
+    problems: [],
+    outages,
+    hasStalePolicies: false,
+  };
 }
 
 async function writeGateway(context: WriteContext, batch: Batch, request: SyncRequest): Promise<Written | Closed> {
