@@ -7,15 +7,15 @@ const LAYERS = ['rules', 'workflows', 'activities', 'clients', 'watcher', 'worke
 
 const IO_MODULES = ['fs', 'fs/*', 'http', 'https', 'http2', 'tls', 'dns', 'dgram', 'child_process', 'process'];
 
-/** Limits a top-level folder to importing `values` freely, and `types` with `import type` alone. */
+/** Limits every folder of this name to importing `values` freely, and `types` with `import type` alone. */
 function layer(name, { values = [], types = [], banned = [] }) {
   const patterns = LAYERS.filter((other) => other !== name && !values.includes(other)).map((other) => ({
-    regex: `^(\\.\\./)+${other}/`,
+    regex: `^\\.\\./(.+/)?${other}/`,
     allowTypeImports: types.includes(other),
     message: `${name}/ may not import this from ${other}/: see "Layout" in docs/architecture.md.`,
   }));
   return {
-    files: [`${name}/**/*.ts`],
+    files: [`${name}/**/*.ts`, `{engine,controllers/**}/${name}/**/*.ts`],
     rules: { '@typescript-eslint/no-restricted-imports': ['error', { patterns: [...patterns, ...banned] }] },
   };
 }
@@ -56,9 +56,9 @@ export default defineConfig(
   }),
   {
     // The gateway's code serves every kind of owner, and learns of each only through its route source.
-    files: ['{rules,activities}/gateway/**/*.ts', 'clients/apisix/**/*.ts'],
+    files: ['controllers/ingress/gateway/**/*.ts'],
     rules: {
-      'no-restricted-imports': ['error', { patterns: [{ regex: '/ingress/', message: 'Use the route source.' }] }],
+      'no-restricted-imports': ['error', { patterns: [{ regex: '/sources/', message: 'Use the route source.' }] }],
     },
   },
   layer('workflows', {

@@ -1,5 +1,5 @@
-import { SECRETS } from '../rules/kubernetes/core.js';
-import { metadataOf } from '../rules/kubernetes/resource.js';
+import { SECRETS } from '../engine/rules/kubernetes/core.js';
+import { metadataOf } from '../engine/rules/kubernetes/resource.js';
 import type { Manifest } from '../sandbox/admin-client.js';
 import { AzureStandIn } from '../sandbox/azure/stand-in.js';
 import { startEvenkeel } from '../sandbox/evenkeel.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-import { namespaceFinalizerOf, PARENT_FINALIZER } from '../rules/external-secrets/finalizers.js';
+import { namespaceFinalizerOf, PARENT_FINALIZER } from '../controllers/external-secrets/rules/finalizers.js';
 import type { AdminClient, Manifest } from '../sandbox/admin-client.js';
 import { inParallel } from './measure.js';
 

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 
-import type { WatchEvent } from '../clients/kubernetes/watch.js';
-import { CHILDREN, PARENTS } from '../rules/external-secrets/resources.js';
-import { metadataOf } from '../rules/kubernetes/resource.js';
+import type { WatchEvent } from '../engine/clients/kubernetes/watch.js';
+import { CHILDREN, PARENTS } from '../controllers/external-secrets/rules/resources.js';
+import { metadataOf } from '../engine/rules/kubernetes/resource.js';
 import type { AdminClient, Manifest } from '../sandbox/admin-client.js';
 import { FanOutFloor } from './fan-out-floor.js';
 import { inParallel, numbered, timed } from './measure.js';

@@ -1,6 +1,6 @@
 import type http from 'node:http';
 
-import { exchange, keepAliveAgent } from '../clients/http.js';
+import { exchange, keepAliveAgent } from '../engine/clients/http.js';
 import type { ApisixStandIn } from '../sandbox/apisix/stand-in.js';
 
 /** A bare kept-alive client of a gateway. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 
-import type { WatchEvent } from '../clients/kubernetes/watch.js';
-import { objectSchema } from '../rules/kubernetes/object.js';
+import type { WatchEvent } from '../engine/clients/kubernetes/watch.js';
+import { objectSchema } from '../engine/rules/kubernetes/object.js';
 import type { AdminClient, Manifest } from '../sandbox/admin-client.js';
 import { type ApisixStandIn, type AppliedWrite, startApisixStandIn } from '../sandbox/apisix/stand-in.js';
 import { waitFor } from '../sandbox/wait.js';

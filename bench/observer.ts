@@ -1,10 +1,10 @@
 import { EventEmitter } from 'node:events';
 
-import { ApiConnection } from '../clients/kubernetes/connection.js';
-import { loadKubeConfig } from '../clients/kubernetes/kubeconfig.js';
-import { LiveReader } from '../clients/kubernetes/live-reader.js';
-import { type WatchEvent, watchEvents } from '../clients/kubernetes/watch.js';
-import type { Resource } from '../rules/kubernetes/resource.js';
+import { ApiConnection } from '../engine/clients/kubernetes/connection.js';
+import { loadKubeConfig } from '../engine/clients/kubernetes/kubeconfig.js';
+import { LiveReader } from '../engine/clients/kubernetes/live-reader.js';
+import { type WatchEvent, watchEvents } from '../engine/clients/kubernetes/watch.js';
+import type { Resource } from '../engine/rules/kubernetes/resource.js';
 import type { Side } from './sides.js';
 
 const PATIENCE_MS = 600_000;

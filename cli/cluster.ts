@@ -1,16 +1,16 @@
 import { Registry } from 'prom-client';
 
-import { KubeClient } from '../clients/kubernetes/client.js';
-import type { KubeReader } from '../clients/kubernetes/reader.js';
-import type { ObjectPlan } from '../rules/engine/plan.js';
-import type { KubeObject } from '../rules/kubernetes/object.js';
-import { type Target, targetOf } from '../rules/kubernetes/ref.js';
-import { metadataOf } from '../rules/kubernetes/resource.js';
-import { connectToKubernetes } from '../worker/connections.js';
-import type { Reconciler } from '../worker/controller.js';
-import { ALL_CONTROLLERS } from '../worker/controllers/index.js';
-import { isInstalled, selectControllers } from '../worker/installation.js';
-import type { Settings } from '../worker/settings.js';
+import { KubeClient } from '../engine/clients/kubernetes/client.js';
+import type { KubeReader } from '../engine/clients/kubernetes/reader.js';
+import type { ObjectPlan } from '../engine/rules/plan.js';
+import type { KubeObject } from '../engine/rules/kubernetes/object.js';
+import { type Target, targetOf } from '../engine/rules/kubernetes/ref.js';
+import { metadataOf } from '../engine/rules/kubernetes/resource.js';
+import { connectToKubernetes } from '../engine/worker/connections.js';
+import type { Reconciler } from '../engine/worker/controller.js';
+import { ALL_CONTROLLERS } from '../controllers/index.js';
+import { isInstalled, selectControllers } from '../engine/worker/installation.js';
+import type { Settings } from '../engine/worker/settings.js';
 import { type Kind, kindsIn, parseKind, parseObjectName, resolveTarget } from './object-name.js';
 import { whereaboutsOf } from './options.js';
 

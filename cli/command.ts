@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 
-import type { Flag, Settings } from '../worker/settings.js';
+import type { Flag, Settings } from '../engine/worker/settings.js';
 import { addExamples, addOptions } from './options.js';
 
 export interface CommandDefinition {

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 
-import type { KubeReader } from '../clients/kubernetes/reader.js';
-import { groupBy } from '../rules/collections.js';
-import { Fault, type Problem, problemOf, reportOf } from '../rules/engine/fault.js';
-import type { ObjectPlan } from '../rules/engine/plan.js';
-import { counted, someOf } from '../rules/text.js';
-import type { Controller } from '../worker/controller.js';
-import type { Settings } from '../worker/settings.js';
+import type { KubeReader } from '../engine/clients/kubernetes/reader.js';
+import { groupBy } from '../engine/rules/collections.js';
+import { Fault, type Problem, problemOf, reportOf } from '../engine/rules/fault.js';
+import type { ObjectPlan } from '../engine/rules/plan.js';
+import { counted, someOf } from '../engine/rules/text.js';
+import type { Controller } from '../engine/worker/controller.js';
+import type { Settings } from '../engine/worker/settings.js';
 import { loadReconciler } from './cluster.js';
 import { verdictOf } from './description.js';
 import { type Kind, nameOf } from './object-name.js';

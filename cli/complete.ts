@@ -2,12 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import type { Command, Option } from 'commander';
 
-import { listAll } from '../clients/kubernetes/reader.js';
-import { NAMESPACES } from '../rules/kubernetes/core.js';
-import { keyOf } from '../rules/kubernetes/ref.js';
-import { metadataOf, type Resource } from '../rules/kubernetes/resource.js';
-import { ALL_CONTROLLERS } from '../worker/controllers/index.js';
-import { Settings } from '../worker/settings.js';
+import { listAll } from '../engine/clients/kubernetes/reader.js';
+import { NAMESPACES } from '../engine/rules/kubernetes/core.js';
+import { keyOf } from '../engine/rules/kubernetes/ref.js';
+import { metadataOf, type Resource } from '../engine/rules/kubernetes/resource.js';
+import { ALL_CONTROLLERS } from '../controllers/index.js';
+import { Settings } from '../engine/worker/settings.js';
 import { commandFirst, takesValue } from './arguments.js';
 import { kindsIn, parseKind } from './object-name.js';
 import { NAMESPACE } from './options.js';

@@ -1,9 +1,9 @@
-import { summarize } from '../rules/engine/changes.js';
-import { fixOf } from '../rules/engine/details.js';
-import type { ObjectPlan } from '../rules/engine/plan.js';
-import type { RunStatus } from '../rules/engine/run.js';
-import type { Target } from '../rules/kubernetes/ref.js';
-import { counted } from '../rules/text.js';
+import { summarize } from '../engine/rules/changes.js';
+import { fixOf } from '../engine/rules/details.js';
+import type { ObjectPlan } from '../engine/rules/plan.js';
+import type { RunStatus } from '../engine/rules/run.js';
+import type { Target } from '../engine/rules/kubernetes/ref.js';
+import { counted } from '../engine/rules/text.js';
 import { nameOf } from './object-name.js';
 import type { Description, Verdict } from './views/describe.js';
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 
-import { Fault, reportOf } from '../rules/engine/fault.js';
+import { Fault, reportOf } from '../engine/rules/fault.js';
 import { type Line, styled } from './terminal.js';
 import { withFix } from './views/common.js';
 

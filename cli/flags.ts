@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 
-import { ALL_CONTROLLERS } from '../worker/controllers/index.js';
-import { CONTROLLERS, MAX_DELETIONS } from '../worker/flags.js';
-import { type Flag, Settings, variableOf } from '../worker/settings.js';
+import { ALL_CONTROLLERS } from '../controllers/index.js';
+import { CONTROLLERS, MAX_DELETIONS } from '../engine/worker/flags.js';
+import { type Flag, Settings, variableOf } from '../engine/worker/settings.js';
 
 /** The flags that shape what the controllers decide. A command that plans must be given the workers' values. */
 export const CONTROLLER_FLAGS: Flag[] = [CONTROLLERS, MAX_DELETIONS, ...ALL_CONTROLLERS.flatMap(({ flags }) => flags)];

@@ -1,7 +1,7 @@
-import { describeChanges, summarize } from '../rules/engine/changes.js';
-import type { ObjectPlan } from '../rules/engine/plan.js';
-import { keyOf, type Target } from '../rules/kubernetes/ref.js';
-import { compareText } from '../rules/text.js';
+import { describeChanges, summarize } from '../engine/rules/changes.js';
+import type { ObjectPlan } from '../engine/rules/plan.js';
+import { keyOf, type Target } from '../engine/rules/kubernetes/ref.js';
+import { compareText } from '../engine/rules/text.js';
 import { nameOf } from './object-name.js';
 
 /** One deletion, as the guard counts them. */

@@ -1,13 +1,13 @@
-import type { KubeReader } from '../clients/kubernetes/reader.js';
-import { Fault } from '../rules/engine/fault.js';
-import { isDnsLabel, isDnsSubdomain } from '../rules/kubernetes/names.js';
-import type { KubeObject } from '../rules/kubernetes/object.js';
-import { describeTarget, keyOf, type ObjectRef, refOf, type Target, targetOf } from '../rules/kubernetes/ref.js';
-import { metadataOf, qualifiedName } from '../rules/kubernetes/resource.js';
-import { quote, someOf } from '../rules/text.js';
-import type { Controller } from '../worker/controller.js';
+import type { KubeReader } from '../engine/clients/kubernetes/reader.js';
+import { Fault } from '../engine/rules/fault.js';
+import { isDnsLabel, isDnsSubdomain } from '../engine/rules/kubernetes/names.js';
+import type { KubeObject } from '../engine/rules/kubernetes/object.js';
+import { describeTarget, keyOf, type ObjectRef, refOf, type Target, targetOf } from '../engine/rules/kubernetes/ref.js';
+import { metadataOf, qualifiedName } from '../engine/rules/kubernetes/resource.js';
+import { quote, someOf } from '../engine/rules/text.js';
+import type { Controller } from '../engine/worker/controller.js';
 import { usageError } from './errors.js';
-import { closest } from '../rules/suggest.js';
+import { closest } from '../engine/rules/suggest.js';
 
 export type NamedKind = Controller['kinds'][number];
 

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 
-import { parseDuration } from '../rules/duration.js';
-import { isDnsLabel } from '../rules/kubernetes/names.js';
-import { accepted, type Parsed, refused } from '../rules/parsed.js';
-import { quote } from '../rules/text.js';
-import { CONTEXT, KUBECONFIG, TASK_QUEUE } from '../worker/flags.js';
-import { type Flag, oneOf, optional, parseSwitch, type Settings } from '../worker/settings.js';
+import { parseDuration } from '../engine/rules/duration.js';
+import { isDnsLabel } from '../engine/rules/kubernetes/names.js';
+import { accepted, type Parsed, refused } from '../engine/rules/parsed.js';
+import { quote } from '../engine/rules/text.js';
+import { CONTEXT, KUBECONFIG, TASK_QUEUE } from '../engine/worker/flags.js';
+import { type Flag, oneOf, optional, parseSwitch, type Settings } from '../engine/worker/settings.js';
 import { addFlags, CONTROLLER_FLAGS } from './flags.js';
 import type { Whereabouts } from './object-name.js';
 

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 
-import { Fault } from '../rules/engine/fault.js';
-import type { Settings } from '../worker/settings.js';
+import { Fault } from '../engine/rules/fault.js';
+import type { Settings } from '../engine/worker/settings.js';
 import { OUTPUT } from './options.js';
 import { type Line, print, printAside, printJson } from './terminal.js';
 

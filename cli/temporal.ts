@@ -1,17 +1,17 @@
-import type { KubeReader } from '../clients/kubernetes/reader.js';
-import { loadTemporalConfig } from '../clients/temporal/config.js';
-import { TemporalConnection } from '../clients/temporal/connection.js';
-import { guessUiUrl, runUrl } from '../clients/temporal/links.js';
-import { findWorkers } from '../clients/temporal/pollers.js';
-import type { RunRecord } from '../clients/temporal/records.js';
-import { Runs } from '../clients/temporal/runs.js';
-import { Fault, type Problem, reportOf } from '../rules/engine/fault.js';
-import { quote } from '../rules/text.js';
-import { ALL_CONTROLLERS } from '../worker/controllers/index.js';
-import { TASK_QUEUE } from '../worker/flags.js';
-import { controllerNameOf } from '../worker/installation.js';
-import { checkCluster } from '../worker/one-cluster.js';
-import type { Settings } from '../worker/settings.js';
+import type { KubeReader } from '../engine/clients/kubernetes/reader.js';
+import { loadTemporalConfig } from '../engine/clients/temporal/config.js';
+import { TemporalConnection } from '../engine/clients/temporal/connection.js';
+import { guessUiUrl, runUrl } from '../engine/clients/temporal/links.js';
+import { findWorkers } from '../engine/clients/temporal/pollers.js';
+import type { RunRecord } from '../engine/clients/temporal/records.js';
+import { Runs } from '../engine/clients/temporal/runs.js';
+import { Fault, type Problem, reportOf } from '../engine/rules/fault.js';
+import { quote } from '../engine/rules/text.js';
+import { ALL_CONTROLLERS } from '../controllers/index.js';
+import { TASK_QUEUE } from '../engine/worker/flags.js';
+import { controllerNameOf } from '../engine/worker/installation.js';
+import { checkCluster } from '../engine/worker/one-cluster.js';
+import type { Settings } from '../engine/worker/settings.js';
 import { TEMPORAL_UI_URL } from './options.js';
 
 /** Sends nothing yet. */

@@ -2,7 +2,7 @@ import type http from 'node:http';
 
 import { z } from 'zod';
 
-import { exchange, keepAliveAgent } from '../clients/http.js';
+import { exchange, keepAliveAgent } from '../engine/clients/http.js';
 import type { Credentials } from './kubeconfig.js';
 import { waitFor } from './wait.js';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-import { exchange } from '../clients/http.js';
+import { exchange } from '../engine/clients/http.js';
 import { type Finished, run, type RunOptions } from './child.js';
 import { packagePath } from './paths.js';
 import { HOST, reservePort } from './ports.js';

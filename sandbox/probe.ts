@@ -1,4 +1,4 @@
-import { exchange, type HttpRequest } from '../clients/http.js';
+import { exchange, type HttpRequest } from '../engine/clients/http.js';
 
 /** The body of a GET that must answer 200. */
 export async function fetchText(url: string, options: Partial<HttpRequest> = {}): Promise<string> {

@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 
-import { retryOnConflict } from '../../clients/kubernetes/client.js';
-import { Fault } from '../../rules/engine/fault.js';
-import { APPROVAL, approvalOf, invalidLimit } from '../../rules/engine/guard.js';
-import { pauseOf } from '../../rules/engine/pause.js';
-import type { KubeObject } from '../../rules/kubernetes/object.js';
-import { metadataOf } from '../../rules/kubernetes/resource.js';
-import { counted } from '../../rules/text.js';
-import type { Reconciler } from '../../worker/controller.js';
-import type { Settings } from '../../worker/settings.js';
+import { retryOnConflict } from '../../engine/clients/kubernetes/client.js';
+import { Fault } from '../../engine/rules/fault.js';
+import { APPROVAL, approvalOf, invalidLimit } from '../../engine/rules/guard.js';
+import { pauseOf } from '../../engine/rules/pause.js';
+import type { KubeObject } from '../../engine/rules/kubernetes/object.js';
+import { metadataOf } from '../../engine/rules/kubernetes/resource.js';
+import { counted } from '../../engine/rules/text.js';
+import type { Reconciler } from '../../engine/worker/controller.js';
+import type { Settings } from '../../engine/worker/settings.js';
 import { findSubject, loadReconciler, plansFor, type Subject } from '../cluster.js';
 import { usageError } from '../errors.js';
 import { type HeldDeletion, heldDeletionsIn } from '../held-deletions.js';

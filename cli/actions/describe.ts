@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-import { orLaterBatch } from '../../clients/temporal/batches.js';
-import { isOpen, latestRunOf, liveStatusOf, type RunRecord } from '../../clients/temporal/records.js';
-import type { Runs } from '../../clients/temporal/runs.js';
-import { Fault, type Problem, problemOf, reportOf } from '../../rules/engine/fault.js';
-import { isUnhealthy } from '../../rules/engine/health.js';
-import type { ObjectPlan } from '../../rules/engine/plan.js';
-import { allChangesOf, startingStatus } from '../../rules/engine/run.js';
-import type { Target } from '../../rules/kubernetes/ref.js';
-import { metadataOf } from '../../rules/kubernetes/resource.js';
-import type { Reconciler } from '../../worker/controller.js';
-import type { Settings } from '../../worker/settings.js';
+import { orLaterBatch } from '../../engine/clients/temporal/batches.js';
+import { isOpen, latestRunOf, liveStatusOf, type RunRecord } from '../../engine/clients/temporal/records.js';
+import type { Runs } from '../../engine/clients/temporal/runs.js';
+import { Fault, type Problem, problemOf, reportOf } from '../../engine/rules/fault.js';
+import { isUnhealthy } from '../../engine/rules/health.js';
+import type { ObjectPlan } from '../../engine/rules/plan.js';
+import { allChangesOf, startingStatus } from '../../engine/rules/run.js';
+import type { Target } from '../../engine/rules/kubernetes/ref.js';
+import { metadataOf } from '../../engine/rules/kubernetes/resource.js';
+import type { Reconciler } from '../../engine/worker/controller.js';
+import type { Settings } from '../../engine/worker/settings.js';
 import { findSubject, loadReconciler, plansFor, type Subject } from '../cluster.js';
 import { pendingIn, type Tracking, unlessUndelivered, verdictOf } from '../description.js';
 import { healthFrom } from '../health.js';

@@ -1,8 +1,8 @@
-import type { ObjectRef } from '../../rules/kubernetes/ref.js';
-import type { Check } from '../../worker/controller.js';
-import { ALL_CONTROLLERS } from '../../worker/controllers/index.js';
-import { selectControllers } from '../../worker/installation.js';
-import type { Settings } from '../../worker/settings.js';
+import type { ObjectRef } from '../../engine/rules/kubernetes/ref.js';
+import type { Check } from '../../engine/worker/controller.js';
+import { ALL_CONTROLLERS } from '../../controllers/index.js';
+import { selectControllers } from '../../engine/worker/installation.js';
+import type { Settings } from '../../engine/worker/settings.js';
 import { openCluster } from '../cluster.js';
 import { check } from '../doctor/check.js';
 import { checkKubernetes } from '../doctor/cluster.js';

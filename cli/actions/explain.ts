@@ -1,7 +1,7 @@
-import type { Question } from '../../rules/gateway/explain/answer.js';
-import { ALL_CONTROLLERS } from '../../worker/controllers/index.js';
-import { selectControllers } from '../../worker/installation.js';
-import type { Settings } from '../../worker/settings.js';
+import type { Question } from '../../controllers/ingress/gateway/rules/explain/answer.js';
+import { ALL_CONTROLLERS } from '../../controllers/index.js';
+import { selectControllers } from '../../engine/worker/installation.js';
+import type { Settings } from '../../engine/worker/settings.js';
 import { loadReconciler } from '../cluster.js';
 import { usageError } from '../errors.js';
 import { show } from '../output.js';

@@ -1,13 +1,18 @@
 import pMap from 'p-map';
 
-import { listRunsAndBatchesOf } from '../../clients/temporal/batches.js';
-import { listClosedWriters, listOpenRuns, type RunRecord, withLiveStatus } from '../../clients/temporal/records.js';
-import { groupBy } from '../../rules/collections.js';
-import { withBatches } from '../../rules/engine/batch.js';
-import { reportOf } from '../../rules/engine/fault.js';
-import { allChangesOf } from '../../rules/engine/run.js';
-import { compareText } from '../../rules/text.js';
-import type { Settings } from '../../worker/settings.js';
+import { listRunsAndBatchesOf } from '../../engine/clients/temporal/batches.js';
+import {
+  listClosedWriters,
+  listOpenRuns,
+  type RunRecord,
+  withLiveStatus,
+} from '../../engine/clients/temporal/records.js';
+import { groupBy } from '../../engine/rules/collections.js';
+import { withBatches } from '../../engine/rules/batch.js';
+import { reportOf } from '../../engine/rules/fault.js';
+import { allChangesOf } from '../../engine/rules/run.js';
+import { compareText } from '../../engine/rules/text.js';
+import type { Settings } from '../../engine/worker/settings.js';
 import { findSubject, loadReconciler, openCluster, selectKinds } from '../cluster.js';
 import { usageError } from '../errors.js';
 import { requireObject } from '../object-name.js';

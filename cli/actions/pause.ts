@@ -1,8 +1,8 @@
-import { retryOnConflict } from '../../clients/kubernetes/client.js';
-import { PAUSED, PAUSED_UNTIL } from '../../rules/engine/pause.js';
-import { isDeleting, type KubeObject } from '../../rules/kubernetes/object.js';
-import { metadataOf } from '../../rules/kubernetes/resource.js';
-import type { Settings } from '../../worker/settings.js';
+import { retryOnConflict } from '../../engine/clients/kubernetes/client.js';
+import { PAUSED, PAUSED_UNTIL } from '../../engine/rules/pause.js';
+import { isDeleting, type KubeObject } from '../../engine/rules/kubernetes/object.js';
+import { metadataOf } from '../../engine/rules/kubernetes/resource.js';
+import type { Settings } from '../../engine/worker/settings.js';
 import { findSubject, type Subject } from '../cluster.js';
 import { nameOf, requireObject } from '../object-name.js';
 import { show } from '../output.js';

@@ -1,16 +1,16 @@
 import pMap from 'p-map';
 
-import { type KubeClient, retryOnConflict } from '../../clients/kubernetes/client.js';
-import { hasStatus } from '../../clients/kubernetes/errors.js';
-import { listAll } from '../../clients/kubernetes/reader.js';
-import { Fault, type Problem, reportOf } from '../../rules/engine/fault.js';
-import { isDeleting, type KubeObject } from '../../rules/kubernetes/object.js';
-import { describeTarget, type Target, targetOf } from '../../rules/kubernetes/ref.js';
-import { metadataOf, type Resource } from '../../rules/kubernetes/resource.js';
-import { counted, someOf } from '../../rules/text.js';
-import { ALL_CONTROLLERS } from '../../worker/controllers/index.js';
-import { selectControllers } from '../../worker/installation.js';
-import type { Settings } from '../../worker/settings.js';
+import { type KubeClient, retryOnConflict } from '../../engine/clients/kubernetes/client.js';
+import { hasStatus } from '../../engine/clients/kubernetes/errors.js';
+import { listAll } from '../../engine/clients/kubernetes/reader.js';
+import { Fault, type Problem, reportOf } from '../../engine/rules/fault.js';
+import { isDeleting, type KubeObject } from '../../engine/rules/kubernetes/object.js';
+import { describeTarget, type Target, targetOf } from '../../engine/rules/kubernetes/ref.js';
+import { metadataOf, type Resource } from '../../engine/rules/kubernetes/resource.js';
+import { counted, someOf } from '../../engine/rules/text.js';
+import { ALL_CONTROLLERS } from '../../controllers/index.js';
+import { selectControllers } from '../../engine/worker/installation.js';
+import type { Settings } from '../../engine/worker/settings.js';
 import { openCluster } from '../cluster.js';
 import { confirm, type Consent, show, showProposal } from '../output.js';
 import { headings, type Line, table, warn } from '../terminal.js';

@@ -2,9 +2,9 @@ import { isIP } from 'node:net';
 
 import type { Command } from 'commander';
 
-import { accepted, refused } from '../../rules/parsed.js';
-import { quote } from '../../rules/text.js';
-import { type Flag, optional } from '../../worker/settings.js';
+import { accepted, refused } from '../../engine/rules/parsed.js';
+import { quote } from '../../engine/rules/text.js';
+import { type Flag, optional } from '../../engine/worker/settings.js';
 import { CONTROLLER_FLAGS } from '../flags.js';
 import { addExamples, addOptions, CLUSTER_FLAGS, NAMESPACE, OUTPUT } from '../options.js';
 import { FIELD_MANAGER, FILENAME, OFFLINE, RECURSIVE } from '../plan/flags.js';

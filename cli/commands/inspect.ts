@@ -1,9 +1,9 @@
-import { isDnsLabel, isDnsSubdomain } from '../../rules/kubernetes/names.js';
-import { type ObjectRef, parseKey } from '../../rules/kubernetes/ref.js';
-import { accepted, refused } from '../../rules/parsed.js';
-import { quote } from '../../rules/text.js';
-import { RESYNC_PERIOD, TASK_QUEUE } from '../../worker/flags.js';
-import { type Flag, optional } from '../../worker/settings.js';
+import { isDnsLabel, isDnsSubdomain } from '../../engine/rules/kubernetes/names.js';
+import { type ObjectRef, parseKey } from '../../engine/rules/kubernetes/ref.js';
+import { accepted, refused } from '../../engine/rules/parsed.js';
+import { quote } from '../../engine/rules/text.js';
+import { RESYNC_PERIOD, TASK_QUEUE } from '../../engine/worker/flags.js';
+import { type Flag, optional } from '../../engine/worker/settings.js';
 import { defineCommand } from '../command.js';
 import { CONTROLLER_FLAGS } from '../flags.js';
 import { parseNameAmong } from '../object-name.js';

@@ -1,6 +1,6 @@
-import { accepted, refused } from '../../rules/parsed.js';
-import { CONTROLLERS, TASK_QUEUE } from '../../worker/flags.js';
-import { type Flag, optional } from '../../worker/settings.js';
+import { accepted, refused } from '../../engine/rules/parsed.js';
+import { CONTROLLERS, TASK_QUEUE } from '../../engine/worker/flags.js';
+import { type Flag, optional } from '../../engine/worker/settings.js';
 import { defineCommand } from '../command.js';
 import { CONTROLLER_FLAGS } from '../flags.js';
 import { CLUSTER_FLAGS, OUTPUT, parsePositiveDuration, switchFlag, WHERE_FLAGS, YES } from '../options.js';

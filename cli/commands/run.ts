@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 
-import { WORKFLOW_BUNDLE } from '../../worker/bundle-path.js';
-import { ALL_CONTROLLERS } from '../../worker/controllers/index.js';
+import { WORKFLOW_BUNDLE } from '../../engine/worker/bundle-path.js';
+import { ALL_CONTROLLERS } from '../../controllers/index.js';
 import {
   CONTEXT,
   HEALTH_ADDRESS,
@@ -11,8 +11,8 @@ import {
   RESYNC_PERIOD,
   ROLE,
   TASK_QUEUE,
-} from '../../worker/flags.js';
-import { SHADOW, SHADOW_GRACE_PERIOD, SHADOW_INTERVAL } from '../../worker/shadow/flags.js';
+} from '../../engine/worker/flags.js';
+import { SHADOW, SHADOW_GRACE_PERIOD, SHADOW_INTERVAL } from '../../engine/worker/shadow/flags.js';
 import { addFlags, CONTROLLER_FLAGS } from '../flags.js';
 import { addExamples } from '../options.js';
 import { stopSignal } from '../stop-signal.js';
@@ -28,10 +28,10 @@ export function register(program: Command): void {
     const settings = readSettings();
     const signal = stopSignal();
     if (settings.get(SHADOW)) {
-      const { runShadowService } = await import('../../worker/shadow/service.js');
+      const { runShadowService } = await import('../../engine/worker/shadow/service.js');
       await runShadowService(settings, ALL_CONTROLLERS, signal);
     } else {
-      const { runService } = await import('../../worker/service.js');
+      const { runService } = await import('../../engine/worker/service.js');
       await runService({ settings, known: ALL_CONTROLLERS, workflowBundle: WORKFLOW_BUNDLE, signal });
     }
     // A request that is still waiting on a silent server would hold the process until its deadline.

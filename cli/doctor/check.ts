@@ -1,5 +1,5 @@
-import { reportOf } from '../../rules/engine/fault.js';
-import type { Check } from '../../worker/controller.js';
+import { reportOf } from '../../engine/rules/fault.js';
+import type { Check } from '../../engine/worker/controller.js';
 
 export type Finding = Omit<Check, 'name'>;
 

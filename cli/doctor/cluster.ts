@@ -1,10 +1,10 @@
-import type { KubeClient } from '../../clients/kubernetes/client.js';
-import { NAMESPACES } from '../../rules/kubernetes/core.js';
-import type { ObjectRef } from '../../rules/kubernetes/ref.js';
-import { qualifiedName, type Resource } from '../../rules/kubernetes/resource.js';
-import type { Check, Controller } from '../../worker/controller.js';
-import { CONTROLLERS } from '../../worker/flags.js';
-import type { Settings } from '../../worker/settings.js';
+import type { KubeClient } from '../../engine/clients/kubernetes/client.js';
+import { NAMESPACES } from '../../engine/rules/kubernetes/core.js';
+import type { ObjectRef } from '../../engine/rules/kubernetes/ref.js';
+import { qualifiedName, type Resource } from '../../engine/rules/kubernetes/resource.js';
+import type { Check, Controller } from '../../engine/worker/controller.js';
+import { CONTROLLERS } from '../../engine/worker/flags.js';
+import type { Settings } from '../../engine/worker/settings.js';
 import { loadReconciler, openCluster } from '../cluster.js';
 import { check, checkOfError, type Finding } from './check.js';
 import { checkRights } from './rights.js';

@@ -1,12 +1,12 @@
 import pMap from 'p-map';
 import { z } from 'zod';
 
-import type { ApiConnection } from '../../clients/kubernetes/connection.js';
-import { groupBy } from '../../rules/collections.js';
-import { keyOf, type ObjectRef } from '../../rules/kubernetes/ref.js';
-import { qualifiedName } from '../../rules/kubernetes/resource.js';
-import { counted } from '../../rules/text.js';
-import type { Controller } from '../../worker/controller.js';
+import type { ApiConnection } from '../../engine/clients/kubernetes/connection.js';
+import { groupBy } from '../../engine/rules/collections.js';
+import { keyOf, type ObjectRef } from '../../engine/rules/kubernetes/ref.js';
+import { qualifiedName } from '../../engine/rules/kubernetes/resource.js';
+import { counted } from '../../engine/rules/text.js';
+import type { Controller } from '../../engine/worker/controller.js';
 import type { Finding } from './check.js';
 
 const GROUP = 'authorization.k8s.io';

@@ -1,18 +1,18 @@
-import { LiveReader } from '../../clients/kubernetes/live-reader.js';
-import type { KubeReader } from '../../clients/kubernetes/reader.js';
-import { dryRunOn } from '../../clients/manifests/dry-run.js';
-import { readSourceFiles } from '../../clients/manifests/files.js';
-import { EMPTY_CLUSTER } from '../../clients/manifests/overlay-reader.js';
-import { type Overlay, overlayOf, type OverlayOptions } from '../../clients/manifests/overlay.js';
-import { publishedSchemas } from '../../clients/manifests/published-schemas.js';
-import { excusingSecrets, SnapshotReader } from '../../clients/manifests/snapshot-reader.js';
-import { Definitions } from '../../rules/manifests/definitions.js';
-import { type Manifest, parseManifests } from '../../rules/manifests/parse.js';
-import { invalidInput } from '../../rules/manifests/place.js';
-import { someOf } from '../../rules/text.js';
+import { LiveReader } from '../../engine/clients/kubernetes/live-reader.js';
+import type { KubeReader } from '../../engine/clients/kubernetes/reader.js';
+import { dryRunOn } from '../../engine/clients/manifests/dry-run.js';
+import { readSourceFiles } from '../../engine/clients/manifests/files.js';
+import { EMPTY_CLUSTER } from '../../engine/clients/manifests/overlay-reader.js';
+import { type Overlay, overlayOf, type OverlayOptions } from '../../engine/clients/manifests/overlay.js';
+import { publishedSchemas } from '../../engine/clients/manifests/published-schemas.js';
+import { excusingSecrets, SnapshotReader } from '../../engine/clients/manifests/snapshot-reader.js';
+import { Definitions } from '../../engine/rules/manifests/definitions.js';
+import { type Manifest, parseManifests } from '../../engine/rules/manifests/parse.js';
+import { invalidInput } from '../../engine/rules/manifests/place.js';
+import { someOf } from '../../engine/rules/text.js';
 import { packagePath } from '../../sandbox/paths.js';
-import type { Controller } from '../../worker/controller.js';
-import type { Settings } from '../../worker/settings.js';
+import type { Controller } from '../../engine/worker/controller.js';
+import type { Settings } from '../../engine/worker/settings.js';
 import { NAMESPACE } from '../options.js';
 import { BASE, FIELD_MANAGER, FILENAME, OFFLINE, RECURSIVE } from './flags.js';
 
@@ -66,7 +66,7 @@ async function readManifests(paths: string[], recursive: boolean): Promise<Manif
 }
 
 async function live(settings: Settings, excusesSecrets: boolean): Promise<Ground> {
-  const { connectToKubernetes } = await import('../../worker/connections.js');
+  const { connectToKubernetes } = await import('../../engine/worker/connections.js');
   const reader = new LiveReader(connectToKubernetes(settings));
   return {
     below: excusesSecrets ? excusingSecrets(reader) : reader,

@@ -1,9 +1,9 @@
-import { distinct, groupBy } from '../../rules/collections.js';
-import { type Effect, EFFECT_TYPES } from '../../rules/engine/effect.js';
-import type { Problem } from '../../rules/engine/fault.js';
-import type { ObjectPlan, PlannedChange } from '../../rules/engine/plan.js';
-import { describeTarget, type Target } from '../../rules/kubernetes/ref.js';
-import { compareText, someOf } from '../../rules/text.js';
+import { distinct, groupBy } from '../../engine/rules/collections.js';
+import { type Effect, EFFECT_TYPES } from '../../engine/rules/effect.js';
+import type { Problem } from '../../engine/rules/fault.js';
+import type { ObjectPlan, PlannedChange } from '../../engine/rules/plan.js';
+import { describeTarget, type Target } from '../../engine/rules/kubernetes/ref.js';
+import { compareText, someOf } from '../../engine/rules/text.js';
 
 export const HOLDERS = { pause: 'a pause', guard: 'the deletion guard', wave: 'a later wave' };
 

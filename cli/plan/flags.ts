@@ -1,5 +1,5 @@
-import { accepted, type Parsed } from '../../rules/parsed.js';
-import { type Flag, listOf, oneOf, optional, splitList } from '../../worker/settings.js';
+import { accepted, type Parsed } from '../../engine/rules/parsed.js';
+import { type Flag, listOf, oneOf, optional, splitList } from '../../engine/worker/settings.js';
 import { CONTROLLER_FLAGS } from '../flags.js';
 import { ALL_NAMESPACES, CLUSTER_FLAGS, NAMESPACE, OUTPUT, switchFlag } from '../options.js';
 import { type Check, CHECKS } from './gate.js';

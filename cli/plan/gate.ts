@@ -1,6 +1,6 @@
-import { describeChanges, summarize } from '../../rules/engine/changes.js';
-import type { ObjectPlan } from '../../rules/engine/plan.js';
-import { describeTarget, type Target } from '../../rules/kubernetes/ref.js';
+import { describeChanges, summarize } from '../../engine/rules/changes.js';
+import type { ObjectPlan } from '../../engine/rules/plan.js';
+import { describeTarget, type Target } from '../../engine/rules/kubernetes/ref.js';
 import { type EffectGroup, effectsOfPlan, grouped, type HeldEffect, removalOf } from './effects.js';
 
 /** What `--fail-on` takes. */

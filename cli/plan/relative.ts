@@ -1,7 +1,7 @@
-import type { Problem } from '../../rules/engine/fault.js';
-import type { FieldChange, ObjectPlan, PlannedChange } from '../../rules/engine/plan.js';
-import { sameJson } from '../../rules/json.js';
-import { describeTarget } from '../../rules/kubernetes/ref.js';
+import type { Problem } from '../../engine/rules/fault.js';
+import type { FieldChange, ObjectPlan, PlannedChange } from '../../engine/rules/plan.js';
+import { sameJson } from '../../engine/rules/json.js';
+import { describeTarget } from '../../engine/rules/kubernetes/ref.js';
 
 /**
  * What some files cause: the plans with them, less what the plans without them have too.

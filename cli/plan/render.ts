@@ -1,10 +1,10 @@
-import { groupBy } from '../../rules/collections.js';
-import type { Action } from '../../rules/engine/changes.js';
-import type { Problem } from '../../rules/engine/fault.js';
-import type { FieldChange, PlannedChange } from '../../rules/engine/plan.js';
-import type { Json } from '../../rules/json.js';
-import { describeTarget } from '../../rules/kubernetes/ref.js';
-import { counted, someOf } from '../../rules/text.js';
+import { groupBy } from '../../engine/rules/collections.js';
+import type { Action } from '../../engine/rules/changes.js';
+import type { Problem } from '../../engine/rules/fault.js';
+import type { FieldChange, PlannedChange } from '../../engine/rules/plan.js';
+import type { Json } from '../../engine/rules/json.js';
+import { describeTarget } from '../../engine/rules/kubernetes/ref.js';
+import { counted, someOf } from '../../engine/rules/text.js';
 import { type Line, type Span, type Style, styled } from '../terminal.js';
 import { withFix } from '../views/common.js';
 import { type EffectGroup, HOLDERS, sentenceOf } from './effects.js';

@@ -1,9 +1,9 @@
-import { groupBy } from '../../rules/collections.js';
-import { type Problem, problemOf } from '../../rules/engine/fault.js';
-import { GATEWAY_ASSUMED, needsPass, type ObjectPlan, type PlannedChange } from '../../rules/engine/plan.js';
-import { describeTarget, type Target } from '../../rules/kubernetes/ref.js';
-import { SECRET_UNREADABLE } from '../../rules/kubernetes/unreadable-secret.js';
-import { compareText } from '../../rules/text.js';
+import { groupBy } from '../../engine/rules/collections.js';
+import { type Problem, problemOf } from '../../engine/rules/fault.js';
+import { GATEWAY_ASSUMED, needsPass, type ObjectPlan, type PlannedChange } from '../../engine/rules/plan.js';
+import { describeTarget, type Target } from '../../engine/rules/kubernetes/ref.js';
+import { SECRET_UNREADABLE } from '../../engine/rules/kubernetes/unreadable-secret.js';
+import { compareText } from '../../engine/rules/text.js';
 import { type EffectGroup, effectsOfAll } from './effects.js';
 import type { Failure } from './gate.js';
 

@@ -1,13 +1,18 @@
 import { Registry } from 'prom-client';
 
-import type { KubeReader } from '../../clients/kubernetes/reader.js';
-import { reportOf } from '../../rules/engine/fault.js';
-import type { ObjectPlan } from '../../rules/engine/plan.js';
-import type { Controller, PlanRequest } from '../../worker/controller.js';
-import { ALL_CONTROLLERS } from '../../worker/controllers/index.js';
-import { CONTROLLERS } from '../../worker/flags.js';
-import { isInstalled, loadControllers, type LoadedController, selectControllers } from '../../worker/installation.js';
-import type { Settings } from '../../worker/settings.js';
+import type { KubeReader } from '../../engine/clients/kubernetes/reader.js';
+import { reportOf } from '../../engine/rules/fault.js';
+import type { ObjectPlan } from '../../engine/rules/plan.js';
+import type { Controller, PlanRequest } from '../../engine/worker/controller.js';
+import { ALL_CONTROLLERS } from '../../controllers/index.js';
+import { CONTROLLERS } from '../../engine/worker/flags.js';
+import {
+  isInstalled,
+  loadControllers,
+  type LoadedController,
+  selectControllers,
+} from '../../engine/worker/installation.js';
+import type { Settings } from '../../engine/worker/settings.js';
 import { usageError } from '../errors.js';
 import { parseObjectName, requireObject, resolveTarget } from '../object-name.js';
 import { whereaboutsOf } from '../options.js';

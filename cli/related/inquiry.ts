@@ -1,13 +1,13 @@
-import type { KubeReader } from '../../clients/kubernetes/reader.js';
-import { CHILDREN } from '../../rules/external-secrets/resources.js';
-import { INGRESS_CLASSES } from '../../rules/gateway/resources.js';
-import { NAMESPACES, SECRETS } from '../../rules/kubernetes/core.js';
-import type { KubeObject } from '../../rules/kubernetes/object.js';
-import { type Target, targetOf } from '../../rules/kubernetes/ref.js';
-import type { Resource } from '../../rules/kubernetes/resource.js';
-import { SERVICES } from '../../rules/kubernetes/service.js';
-import type { Reconciler } from '../../worker/controller.js';
-import type { Settings } from '../../worker/settings.js';
+import type { KubeReader } from '../../engine/clients/kubernetes/reader.js';
+import { CHILDREN } from '../../controllers/external-secrets/rules/resources.js';
+import { INGRESS_CLASSES } from '../../controllers/ingress/gateway/rules/resources.js';
+import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
+import type { KubeObject } from '../../engine/rules/kubernetes/object.js';
+import { type Target, targetOf } from '../../engine/rules/kubernetes/ref.js';
+import type { Resource } from '../../engine/rules/kubernetes/resource.js';
+import { SERVICES } from '../../engine/rules/kubernetes/service.js';
+import type { Reconciler } from '../../engine/worker/controller.js';
+import type { Settings } from '../../engine/worker/settings.js';
 import type { NamedKind } from '../object-name.js';
 
 /** The kinds that have no runs, but that a person with a problem often has in hand. */

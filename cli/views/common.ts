@@ -1,6 +1,6 @@
-import { formatDuration } from '../../rules/duration.js';
-import type { Problem } from '../../rules/engine/fault.js';
-import type { RunState } from '../../rules/engine/run.js';
+import { formatDuration } from '../../engine/rules/duration.js';
+import type { Problem } from '../../engine/rules/fault.js';
+import type { RunState } from '../../engine/rules/run.js';
 import { type Line, type Span, type Style, styled, table } from '../terminal.js';
 
 /** A run's states, and the two that only a look from outside can give. */

@@ -1,8 +1,8 @@
-import type { ChangeCount, ChangeSummary } from '../../rules/engine/changes.js';
-import type { Problem } from '../../rules/engine/fault.js';
-import type { PlannedChange } from '../../rules/engine/plan.js';
-import type { Target } from '../../rules/kubernetes/ref.js';
-import { counted, someOf } from '../../rules/text.js';
+import type { ChangeCount, ChangeSummary } from '../../engine/rules/changes.js';
+import type { Problem } from '../../engine/rules/fault.js';
+import type { PlannedChange } from '../../engine/rules/plan.js';
+import type { Target } from '../../engine/rules/kubernetes/ref.js';
+import { counted, someOf } from '../../engine/rules/text.js';
 import { nameOf } from '../object-name.js';
 import { type Line, styled } from '../terminal.js';
 import { fields, type State, stateSpan, timeBetween, timestamp, warningLines, withFix } from './common.js';

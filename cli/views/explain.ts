@@ -1,7 +1,7 @@
-import type { Answer, RouteSummary } from '../../rules/gateway/explain/answer.js';
-import type { Explanation, GatewayAnswer } from '../../rules/gateway/explain/explanation.js';
-import type { Target } from '../../rules/kubernetes/ref.js';
-import { counted, someOf } from '../../rules/text.js';
+import type { Answer, RouteSummary } from '../../controllers/ingress/gateway/rules/explain/answer.js';
+import type { Explanation, GatewayAnswer } from '../../controllers/ingress/gateway/rules/explain/explanation.js';
+import type { Target } from '../../engine/rules/kubernetes/ref.js';
+import { counted, someOf } from '../../engine/rules/text.js';
 import { nameOf } from '../object-name.js';
 import { type Line, styled } from '../terminal.js';
 import { fields, timestamp } from './common.js';

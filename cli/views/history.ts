@@ -1,7 +1,7 @@
-import { formatDuration } from '../../rules/duration.js';
-import { type ChangeCount, type ChangeSummary, describeChanges } from '../../rules/engine/changes.js';
-import type { Target } from '../../rules/kubernetes/ref.js';
-import { someOf } from '../../rules/text.js';
+import { formatDuration } from '../../engine/rules/duration.js';
+import { type ChangeCount, type ChangeSummary, describeChanges } from '../../engine/rules/changes.js';
+import type { Target } from '../../engine/rules/kubernetes/ref.js';
+import { someOf } from '../../engine/rules/text.js';
 import { nameOf } from '../object-name.js';
 import { headings, type Line, styled, table } from '../terminal.js';
 import { stateSpan, timestamp } from './common.js';

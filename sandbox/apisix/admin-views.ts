@@ -2,7 +2,7 @@ import { createCipheriv } from 'node:crypto';
 import type { Entry } from './etcd.js';
 import type { Reply } from './messages.js';
 import { asBody, idOf, isBody, oneOrMany, type Body, type Kind } from './objects.js';
-import { search } from '../../rules/gateway/routing/pcre.js';
+import { search } from '../../controllers/ingress/gateway/rules/routing/pcre.js';
 import type { Behaviour } from './version.js';
 
 /** The keyring of APISIX's default configuration, which is public. It serves as both key and initial vector. */

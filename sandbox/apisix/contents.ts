@@ -1,7 +1,11 @@
 import type { Backend } from './backend.js';
 import { idOf, type Body, type Kind } from './objects.js';
-import { findCertificate, findDestination, type Destination } from '../../rules/gateway/routing/router.js';
-import type { Traffic } from '../../rules/gateway/routing/traffic.js';
+import {
+  findCertificate,
+  findDestination,
+  type Destination,
+} from '../../controllers/ingress/gateway/rules/routing/router.js';
+import type { Traffic } from '../../controllers/ingress/gateway/rules/routing/traffic.js';
 
 /** Direct access to what a gateway holds: no request is made or logged, and no fault applies. Results are copies. */
 export class Contents {

@@ -8,7 +8,7 @@ import { Fault, type FaultOptions } from './faults.js';
 import { encodeJson, errorPage, failure, parseJson, type AdminRequest, type Reply } from './messages.js';
 import { answerQuestion, QUESTIONS_PATH } from './questions.js';
 import { preciseTime, type LoggedRequest } from './request-log.js';
-import { percentDecode } from '../../rules/gateway/routing/traffic.js';
+import { percentDecode } from '../../controllers/ingress/gateway/rules/routing/traffic.js';
 
 const HOST = '127.0.0.1';
 /** nginx reads a request line into a buffer of this size. */

@@ -1,6 +1,13 @@
-import { asId, type Body } from '../../rules/gateway/routing/bodies.js';
+import { asId, type Body } from '../../controllers/ingress/gateway/rules/routing/bodies.js';
 
-export { asBody, asId, asList, type Body, isBody, oneOrMany } from '../../rules/gateway/routing/bodies.js';
+export {
+  asBody,
+  asId,
+  asList,
+  type Body,
+  isBody,
+  oneOrMany,
+} from '../../controllers/ingress/gateway/rules/routing/bodies.js';
 
 export const KINDS = [
   'upstreams',

@@ -1,6 +1,6 @@
 import { failure, type Reply } from './messages.js';
 import { idOf, KINDS, type Body, type Objects } from './objects.js';
-import { findCertificate, findDestination } from '../../rules/gateway/routing/router.js';
+import { findCertificate, findDestination } from '../../controllers/ingress/gateway/rules/routing/router.js';
 
 export const QUESTIONS_PATH = '/stand-in/';
 

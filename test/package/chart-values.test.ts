@@ -4,7 +4,7 @@ import { parseAllDocuments, stringify } from 'yaml';
 import { output } from '../../sandbox/child.js';
 import { packagePath } from '../../sandbox/paths.js';
 import { ensurePrograms } from '../../sandbox/programs/ensure.js';
-import { ALL_CONTROLLERS } from '../../worker/controllers/index.js';
+import { ALL_CONTROLLERS } from '../../controllers/index.js';
 import { temporaryFolder } from '../support/temporary-folder.js';
 
 const ALL_ON = Object.fromEntries(ALL_CONTROLLERS.map(({ name }) => [name, { enabled: true }]));

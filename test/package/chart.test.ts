@@ -5,7 +5,7 @@ import { output, run } from '../../sandbox/child.js';
 import { renderKubeconfig } from '../../sandbox/kubeconfig.js';
 import { packagePath } from '../../sandbox/paths.js';
 import { ensurePrograms } from '../../sandbox/programs/ensure.js';
-import { ALL_CONTROLLERS } from '../../worker/controllers/index.js';
+import { ALL_CONTROLLERS } from '../../controllers/index.js';
 import { DEMO_CRDS, startDemos } from '../support/demos.js';
 import { startFanOut } from '../support/one-parent.js';
 import { useSandbox } from '../support/sandbox.js';

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 
-import type { RunStatus } from '../../rules/engine/run.js';
+import type { RunStatus } from '../../engine/rules/run.js';
 import type { Stack } from '../../sandbox/stack.js';
 import { waitFor } from '../../sandbox/wait.js';
 

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 
-import type { RunStatus } from '../../rules/engine/run.js';
+import type { RunStatus } from '../../engine/rules/run.js';
 import { type Sandbox, uniqueName } from './sandbox.js';
 
 export const PARENT_FINALIZER = 'externalsecrets.external-secrets.io/clusterexternalsecret-cleanup';

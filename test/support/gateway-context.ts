@@ -1,5 +1,5 @@
-import { ingressSource } from '../../activities/ingress/source.js';
-import { DEFAULT_SETTINGS, type IngressSettings } from '../../rules/gateway/settings.js';
+import { ingressSource } from '../../controllers/ingress/sources/ingress/activities/source.js';
+import { DEFAULT_SETTINGS, type IngressSettings } from '../../controllers/ingress/gateway/rules/settings.js';
 
 /** What the gateway's steps are given, for a test that runs one step at a time and so has a stand-in for the Leases. */
 export function gatewayContext(kube, settings: Partial<IngressSettings> = {}) {

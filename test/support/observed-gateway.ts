@@ -2,12 +2,12 @@ import { once } from 'node:events';
 import http from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text as readText } from 'node:stream/consumers';
-import { exchange, keepAliveAgent } from '../../clients/http.js';
+import { exchange, keepAliveAgent } from '../../engine/clients/http.js';
 import { parseJson } from '../../sandbox/apisix/messages.js';
 import { idOf, KINDS, type Body, type Kind, type Objects } from '../../sandbox/apisix/objects.js';
 import { isWrite, preciseTime, type LoggedRequest } from '../../sandbox/apisix/request-log.js';
-import { findCertificate, findDestination } from '../../rules/gateway/routing/router.js';
-import type { Traffic } from '../../rules/gateway/routing/traffic.js';
+import { findCertificate, findDestination } from '../../controllers/ingress/gateway/rules/routing/router.js';
+import type { Traffic } from '../../controllers/ingress/gateway/rules/routing/traffic.js';
 
 export type ObservedGateway = Awaited<ReturnType<typeof observeGateway>>;
 

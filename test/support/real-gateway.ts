@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { type TestContext, vi } from 'vitest';
-import { exchange } from '../../clients/http.js';
+import { exchange } from '../../engine/clients/http.js';
 import { parseJson } from '../../sandbox/apisix/messages.js';
 import { asBody, asList, idOf, type Body, type Kind } from '../../sandbox/apisix/objects.js';
-import type { Traffic } from '../../rules/gateway/routing/traffic.js';
+import type { Traffic } from '../../controllers/ingress/gateway/rules/routing/traffic.js';
 
 /** What a test may leave on a gateway, in an order in which it can be deleted. */
 const KINDS = ['routes', 'services', 'upstreams', 'plugin_configs', 'ssls', 'global_rules', 'plugin_metadata'] as const;

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 
-import { ApiError } from '../../clients/kubernetes/errors.js';
+import { ApiError } from '../../engine/clients/kubernetes/errors.js';
 
 const denied = (text) => `admission webhook "policy.example.com" denied the request: ${text}`;
 const body = {

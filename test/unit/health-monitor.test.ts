@@ -2,9 +2,9 @@ import { Registry } from 'prom-client';
 import { expect, test, vi } from 'vitest';
 
 import { unlessUndelivered } from '../../cli/description.js';
-import { fanOutHealth } from '../../rules/external-secrets/health.js';
-import { INGRESSES } from '../../rules/ingress/resources.js';
-import { HealthMonitor } from '../../worker/health-monitor.js';
+import { fanOutHealth } from '../../controllers/external-secrets/rules/health.js';
+import { INGRESSES } from '../../controllers/ingress/sources/ingress/rules/resources.js';
+import { HealthMonitor } from '../../engine/worker/health-monitor.js';
 
 const target = { kind: 'Ingress', namespace: 'shop', name: 'store' };
 const finding = { reason: 'ServiceMissing', message: 'no Service', fix: 'Create it.' };

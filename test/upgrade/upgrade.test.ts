@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 
-import type { RunStatus } from '../../rules/engine/run.js';
+import type { RunStatus } from '../../engine/rules/run.js';
 import { MODES } from '../../sandbox/apisix/stand-in.js';
 import type { AuditMark } from '../../sandbox/audit.js';
 import { azureJsonDemo } from '../../sandbox/demos/azure-json.js';

@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from 'vitest';
 
-import type { Outcome } from '../../rules/engine/outcome.js';
-import { defineWorkflow } from '../../workflows/engine/define.js';
+import type { Outcome } from '../../engine/rules/outcome.js';
+import { defineWorkflow } from '../../engine/workflows/define.js';
 import { startRun } from './fake-clock-run.js';
 
 vi.mock('@temporalio/workflow', async (real) => ({

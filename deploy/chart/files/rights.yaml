@@ -1,4 +1,4 @@
-# What each controller may do, as its definition in worker/controllers declares it. A test keeps the two equal.
+# What each controller may do, as its definition in controllers/ declares it. A test keeps the two equal.
 external-secrets:
   - { group: external-secrets.io, resources: [clusterexternalsecrets], verbs: [get, list, watch, patch] }
   - { group: external-secrets.io, resources: [clusterexternalsecrets/status], verbs: [patch] }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { isAddressRange } from '../../../rules/gateway/routing/addresses.js';
+import { isAddressRange } from '../../../controllers/ingress/gateway/rules/routing/addresses.js';
 
 export const NONE_OF_ONE = 'value should match only one schema, but matches none';
 export const NONE_OF_ANY = 'object matches none of the required';

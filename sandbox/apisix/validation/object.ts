@@ -1,6 +1,6 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { asBody, asList, idOf, isCredential, type Body, type Kind, type Objects } from '../objects.js';
-import { varsProblem } from '../../../rules/gateway/routing/vars.js';
+import { varsProblem } from '../../../controllers/ingress/gateway/rules/routing/vars.js';
 import { checkPluginMetadata, checkPlugins } from './plugins.js';
 import { conform, Refusal } from './refusal.js';
 import { CREDENTIAL, RESOURCES } from './resources.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { asBody, type Body } from '../objects.js';
-import { compilePcre } from '../../../rules/gateway/routing/pcre.js';
-import { varsProblem } from '../../../rules/gateway/routing/vars.js';
+import { compilePcre } from '../../../controllers/ingress/gateway/rules/routing/pcre.js';
+import { varsProblem } from '../../../controllers/ingress/gateway/rules/routing/vars.js';
 import { addressRange, anyObject, between, exactlyOne, NONE_OF_ONE, notBoth, notEmpty, table, text } from './fields.js';
 import { PLUGIN_NAMES } from './plugin-names.js';
 import { conform, Refusal } from './refusal.js';

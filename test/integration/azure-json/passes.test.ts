@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 
-import { azureJson } from '../../../worker/controllers/azure-json/controller.js';
+import { azureJson } from '../../../controllers/azure-json/controller.js';
 import { MARKER, useAzure } from '../../support/azure-fleet.js';
 import { base64, CLUSTER_LABEL, fileIn, identityId, userAssigned } from '../../support/azure.js';
 import { useSandbox } from '../../support/sandbox.js';

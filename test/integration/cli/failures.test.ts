@@ -1,6 +1,6 @@
 import { beforeAll, describe, test, type TestContext } from 'vitest';
 
-import { type RunStatus, startingStatus } from '../../../rules/engine/run.js';
+import { type RunStatus, startingStatus } from '../../../engine/rules/run.js';
 import { reservePort } from '../../../sandbox/ports.js';
 import { waitFor } from '../../../sandbox/wait.js';
 import { MARKER, useAzure } from '../../support/azure-fleet.js';

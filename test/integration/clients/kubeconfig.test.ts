@@ -10,9 +10,9 @@ import type { TLSSocket } from 'node:tls';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
 
-import { ApiConnection, type ApiRequest } from '../../../clients/kubernetes/connection.js';
-import { loadKubeConfig } from '../../../clients/kubernetes/kubeconfig.js';
-import { NAMESPACES } from '../../../rules/kubernetes/core.js';
+import { ApiConnection, type ApiRequest } from '../../../engine/clients/kubernetes/connection.js';
+import { loadKubeConfig } from '../../../engine/clients/kubernetes/kubeconfig.js';
+import { NAMESPACES } from '../../../engine/rules/kubernetes/core.js';
 import { createAuthority } from '../../../sandbox/certificates.js';
 import { output } from '../../../sandbox/child.js';
 import { ensurePrograms } from '../../../sandbox/programs/ensure.js';

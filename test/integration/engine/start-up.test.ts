@@ -1,10 +1,10 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 
-import { ApiConnection } from '../../../clients/kubernetes/connection.js';
-import { loadKubeConfig } from '../../../clients/kubernetes/kubeconfig.js';
-import { watchEvents } from '../../../clients/kubernetes/watch.js';
-import { NAMESPACES } from '../../../rules/kubernetes/core.js';
-import { externalSecrets } from '../../../worker/controllers/external-secrets/controller.js';
+import { ApiConnection } from '../../../engine/clients/kubernetes/connection.js';
+import { loadKubeConfig } from '../../../engine/clients/kubernetes/kubeconfig.js';
+import { watchEvents } from '../../../engine/clients/kubernetes/watch.js';
+import { NAMESPACES } from '../../../engine/rules/kubernetes/core.js';
+import { externalSecrets } from '../../../controllers/external-secrets/controller.js';
 import { fanOutFixture, READY } from '../../support/fan-out.js';
 import { useSandbox } from '../../support/sandbox.js';
 

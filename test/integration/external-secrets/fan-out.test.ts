@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 
 import { beforeAll, describe, test } from 'vitest';
 
-import { ApiConnection } from '../../../clients/kubernetes/connection.js';
-import { loadKubeConfig } from '../../../clients/kubernetes/kubeconfig.js';
-import { LiveReader } from '../../../clients/kubernetes/live-reader.js';
-import { SECRETS } from '../../../rules/kubernetes/core.js';
+import { ApiConnection } from '../../../engine/clients/kubernetes/connection.js';
+import { loadKubeConfig } from '../../../engine/clients/kubernetes/kubeconfig.js';
+import { LiveReader } from '../../../engine/clients/kubernetes/live-reader.js';
+import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
 import { childSpec, fanOutFixture, NOT_READY, PARENT_FINALIZER, READY } from '../../support/fan-out.js';
 import { useSandbox } from '../../support/sandbox.js';
 import { startWebhook } from '../../support/webhook.js';

@@ -1,6 +1,6 @@
 import { beforeAll, describe, test } from 'vitest';
 
-import { approvalOf } from '../../../rules/engine/guard.js';
+import { approvalOf } from '../../../engine/rules/guard.js';
 import { reportSync } from '../../../sandbox/external-secrets/operator-stand-in.js';
 import { childSpec, fanOutFixture } from '../../support/fan-out.js';
 import { useSandbox } from '../../support/sandbox.js';

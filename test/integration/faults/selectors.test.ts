@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
 
-import { compileSelector, parseSelector } from '../../../rules/kubernetes/selector.js';
+import { compileSelector, parseSelector } from '../../../engine/rules/kubernetes/selector.js';
 import { RequestRefused } from '../../../sandbox/admin-client.js';
 import { useSandbox } from '../../support/sandbox.js';
 

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 
-import { ProxyLeases } from '../../../activities/gateway/leases.js';
-import { KubeClient } from '../../../clients/kubernetes/client.js';
-import { ApiConnection } from '../../../clients/kubernetes/connection.js';
-import { loadKubeConfig } from '../../../clients/kubernetes/kubeconfig.js';
-import { LeaseLock } from '../../../clients/kubernetes/lease-lock.js';
+import { ProxyLeases } from '../../../controllers/ingress/gateway/activities/leases.js';
+import { KubeClient } from '../../../engine/clients/kubernetes/client.js';
+import { ApiConnection } from '../../../engine/clients/kubernetes/connection.js';
+import { loadKubeConfig } from '../../../engine/clients/kubernetes/kubeconfig.js';
+import { LeaseLock } from '../../../engine/clients/kubernetes/lease-lock.js';
 import { slice, workload } from '../../support/ingress-manifests.js';
 import { useSandbox } from '../../support/sandbox.js';
 import { MODES, siteWithGateway, startController } from './site.js';

@@ -3,7 +3,7 @@ import type { TestContext } from 'vitest';
 import type { Manifest } from '../../../sandbox/admin-client.js';
 import type { StandInOptions } from '../../../sandbox/apisix/stand-in.js';
 import { waitFor } from '../../../sandbox/wait.js';
-import { ingress as controller } from '../../../worker/controllers/ingress/controller.js';
+import { ingress as controller } from '../../../controllers/ingress/controller.js';
 import { startGateway } from '../../support/gateway.js';
 import { gatewayProxy, ingress, ingressClass, type IngressOptions } from '../../support/ingress-manifests.js';
 import type { Sandbox } from '../../support/sandbox.js';

@@ -1,16 +1,16 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 
-import { ApiConnection } from '../../../clients/kubernetes/connection.js';
-import { loadKubeConfig } from '../../../clients/kubernetes/kubeconfig.js';
-import { LiveReader } from '../../../clients/kubernetes/live-reader.js';
-import { dryRunOn } from '../../../clients/manifests/dry-run.js';
-import { overlayOf } from '../../../clients/manifests/overlay.js';
-import { publishedSchemas } from '../../../clients/manifests/published-schemas.js';
-import { PARENTS } from '../../../rules/external-secrets/resources.js';
-import { NAMESPACES, SECRETS } from '../../../rules/kubernetes/core.js';
-import { objectSchema } from '../../../rules/kubernetes/object.js';
-import { parseManifests } from '../../../rules/manifests/parse.js';
+import { ApiConnection } from '../../../engine/clients/kubernetes/connection.js';
+import { loadKubeConfig } from '../../../engine/clients/kubernetes/kubeconfig.js';
+import { LiveReader } from '../../../engine/clients/kubernetes/live-reader.js';
+import { dryRunOn } from '../../../engine/clients/manifests/dry-run.js';
+import { overlayOf } from '../../../engine/clients/manifests/overlay.js';
+import { publishedSchemas } from '../../../engine/clients/manifests/published-schemas.js';
+import { PARENTS } from '../../../controllers/external-secrets/rules/resources.js';
+import { NAMESPACES, SECRETS } from '../../../engine/rules/kubernetes/core.js';
+import { objectSchema } from '../../../engine/rules/kubernetes/object.js';
+import { parseManifests } from '../../../engine/rules/manifests/parse.js';
 import { renderKubeconfig } from '../../../sandbox/kubeconfig.js';
 import { reservePort } from '../../../sandbox/ports.js';
 import { fetchText } from '../../../sandbox/probe.js';

@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
 
-import { ALL_CONTROLLERS } from '../../../worker/controllers/index.js';
+import { ALL_CONTROLLERS } from '../../../controllers/index.js';
 import { gatewayProxy, ingressClass, workload } from '../../support/ingress-manifests.js';
 import type { Sandbox } from '../../support/sandbox.js';
 

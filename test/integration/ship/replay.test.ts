@@ -3,10 +3,10 @@ import { readFileSync } from 'node:fs';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { expect, test } from 'vitest';
 
-import { SWEEP_KIND, workflowTypeOf } from '../../../rules/engine/run.js';
+import { SWEEP_KIND, workflowTypeOf } from '../../../engine/rules/run.js';
 import { packagePath } from '../../../sandbox/paths.js';
-import { ALL_CONTROLLERS } from '../../../worker/controllers/index.js';
-import { kindsOf } from '../../../worker/installation.js';
+import { ALL_CONTROLLERS } from '../../../controllers/index.js';
+import { kindsOf } from '../../../engine/worker/installation.js';
 import { readHistories } from '../../replay/histories.js';
 
 // This needs the built bundle, and no server.

@@ -1,4 +1,4 @@
-import { exchange } from '../../../clients/http.js';
+import { exchange } from '../../../engine/clients/http.js';
 import { parseJson } from '../../../sandbox/apisix/messages.js';
 import { asBody } from '../../../sandbox/apisix/objects.js';
 import { DEFAULT_ADMIN_KEY } from '../../../sandbox/apisix/stand-in.js';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { exchange } from '../../../clients/http.js';
+import { exchange } from '../../../engine/clients/http.js';
 import { PLUGIN_NAMES } from '../../../sandbox/apisix/validation/plugin-names.js';
 import { createAuthority } from '../../../sandbox/certificates.js';
 import { contractFolder, readContract } from '../../support/apisix-contract.js';

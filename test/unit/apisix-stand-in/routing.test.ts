@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { findCertificate, findDestination } from '../../../rules/gateway/routing/router.js';
+import { findCertificate, findDestination } from '../../../controllers/ingress/gateway/rules/routing/router.js';
 import { startGateway } from '../../support/gateway.js';
 
 const holding = (objects) => (kind) => objects[kind] ?? [];

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 
 import { describe, expect, test } from 'vitest';
 
-import { credentialWarning, identityToLookUp } from '../../../rules/azure-json/file.js';
-import { scopeOfAzureCluster, scopeOfControlPlane } from '../../../rules/azure-json/scope.js';
+import { credentialWarning, identityToLookUp } from '../../../controllers/azure-json/rules/file.js';
+import { scopeOfAzureCluster, scopeOfControlPlane } from '../../../controllers/azure-json/rules/scope.js';
 import { CLUSTER_LABEL, identityId, userAssigned } from '../../support/azure.js';
 import { inputs, manifests, refusalOf, render } from './inputs.js';
 

@@ -1,8 +1,8 @@
-import { fileFields } from '../../../rules/azure-json/file.js';
-import { marshalIndent } from '../../../rules/azure-json/go-json.js';
-import { principalOf } from '../../../rules/azure-json/identity.js';
-import { scopeOfAzureCluster, scopeOfControlPlane } from '../../../rules/azure-json/scope.js';
-import { reportOf } from '../../../rules/engine/fault.js';
+import { fileFields } from '../../../controllers/azure-json/rules/file.js';
+import { marshalIndent } from '../../../controllers/azure-json/rules/go-json.js';
+import { principalOf } from '../../../controllers/azure-json/rules/identity.js';
+import { scopeOfAzureCluster, scopeOfControlPlane } from '../../../controllers/azure-json/rules/scope.js';
+import { reportOf } from '../../../engine/rules/fault.js';
 import { clusterApiManifests } from '../../support/azure.js';
 
 export const manifests = clusterApiManifests('team');

@@ -7,10 +7,10 @@ import { inspect, promisify } from 'node:util';
 import forge from 'node-forge';
 import { afterAll, beforeEach, describe, expect, test } from 'vitest';
 
-import { AzureClient } from '../../../clients/azure/client.js';
-import { endpointsOf, parseCloud } from '../../../rules/azure-json/clouds.js';
-import { signInOf } from '../../../rules/azure-json/identity.js';
-import { parseIdentityId } from '../../../rules/azure-json/resource-id.js';
+import { AzureClient } from '../../../controllers/azure-json/clients/client.js';
+import { endpointsOf, parseCloud } from '../../../controllers/azure-json/rules/clouds.js';
+import { signInOf } from '../../../controllers/azure-json/rules/identity.js';
+import { parseIdentityId } from '../../../controllers/azure-json/rules/resource-id.js';
 import { AzureStandIn } from '../../../sandbox/azure/stand-in.js';
 import { createAuthority } from '../../../sandbox/certificates.js';
 import { identityId } from '../../support/azure.js';

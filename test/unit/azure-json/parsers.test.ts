@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 
-import { endpointsOf, parseCloud } from '../../../rules/azure-json/clouds.js';
-import { goFloat32, goString, marshalIndent } from '../../../rules/azure-json/go-json.js';
-import { parseQuantity } from '../../../rules/azure-json/quantity.js';
-import { formatIdentityId, parseIdentityId } from '../../../rules/azure-json/resource-id.js';
+import { endpointsOf, parseCloud } from '../../../controllers/azure-json/rules/clouds.js';
+import { goFloat32, goString, marshalIndent } from '../../../controllers/azure-json/rules/go-json.js';
+import { parseQuantity } from '../../../controllers/azure-json/rules/quantity.js';
+import { formatIdentityId, parseIdentityId } from '../../../controllers/azure-json/rules/resource-id.js';
 import { identityId } from '../../support/azure.js';
 import { refusalOf } from './inputs.js';
 

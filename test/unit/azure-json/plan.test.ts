@@ -1,10 +1,10 @@
 import { describe, expect, test, vi } from 'vitest';
 
-import { ClientIds } from '../../../activities/azure-json/client-ids.js';
-import { planPools, sweepPools } from '../../../activities/azure-json/plan.js';
-import { decideSecret } from '../../../rules/azure-json/secret.js';
-import { Fault } from '../../../rules/engine/fault.js';
-import { needsPass } from '../../../rules/engine/plan.js';
+import { ClientIds } from '../../../controllers/azure-json/activities/client-ids.js';
+import { planPools, sweepPools } from '../../../controllers/azure-json/activities/plan.js';
+import { decideSecret } from '../../../controllers/azure-json/rules/secret.js';
+import { Fault } from '../../../engine/rules/fault.js';
+import { needsPass } from '../../../engine/rules/plan.js';
 import { base64, identityId, userAssigned } from '../../support/azure.js';
 import { inputs, manifests, render } from './inputs.js';
 

@@ -1,9 +1,9 @@
 import { afterEach, expect, test, vi } from 'vitest';
 
-import { ReadAhead } from '../../../activities/azure-json/read-ahead.js';
-import { AZURE_CLUSTERS, POOLS } from '../../../rules/azure-json/resources.js';
-import { secretRefOf } from '../../../rules/azure-json/secret.js';
-import { SECRETS } from '../../../rules/kubernetes/core.js';
+import { ReadAhead } from '../../../controllers/azure-json/activities/read-ahead.js';
+import { AZURE_CLUSTERS, POOLS } from '../../../controllers/azure-json/rules/resources.js';
+import { secretRefOf } from '../../../controllers/azure-json/rules/secret.js';
+import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
 
 const refs = (count: number) => Array.from({ length: count }, (_, index) => ({ namespace: 'team', name: `p${index}` }));
 const OAK = { namespace: 'team', name: 'oak' };

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 
-import { checkAdmission } from '../../../rules/azure-json/identity.js';
-import { checkClaim, decideSecret, isUsersOwn, TAKEOVER_LABEL } from '../../../rules/azure-json/secret.js';
+import { checkAdmission } from '../../../controllers/azure-json/rules/identity.js';
+import { checkClaim, decideSecret, isUsersOwn, TAKEOVER_LABEL } from '../../../controllers/azure-json/rules/secret.js';
 import { base64, fileIn, INFRASTRUCTURE } from '../../support/azure.js';
 import { inputs, manifests, refusalOf, render } from './inputs.js';
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 
-import { diagnose } from '../../../worker/controllers/azure-json/diagnose.js';
-import { AUTHORITY_HOST, LOOKUP_RATE, WATCH_FILTER } from '../../../worker/controllers/azure-json/flags.js';
+import { diagnose } from '../../../controllers/azure-json/diagnose.js';
+import { AUTHORITY_HOST, LOOKUP_RATE, WATCH_FILTER } from '../../../controllers/azure-json/flags.js';
 
 test('an endpoint must be plain HTTPS, and is never quoted back', () => {
   expect(AUTHORITY_HOST.parse('https://login.example/').value).toBe('https://login.example');

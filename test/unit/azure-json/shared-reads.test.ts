@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 
-import { sharingReads } from '../../../activities/azure-json/shared-reads.js';
-import { SECRETS } from '../../../rules/kubernetes/core.js';
+import { sharingReads } from '../../../controllers/azure-json/activities/shared-reads.js';
+import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
 
 test('those who ask during a read share the next one, even if the first fails', async () => {
   const requests = [];

@@ -8,13 +8,13 @@ import { complete } from '../../../cli/complete.js';
 import { nameOf, noSuchObject, parseKind, parseObjectName, resolveTarget } from '../../../cli/object-name.js';
 import { runPlan } from '../../../cli/plan/run.js';
 import { createProgram } from '../../../cli/program.js';
-import { closest } from '../../../rules/suggest.js';
+import { closest } from '../../../engine/rules/suggest.js';
 import { createAuthority, LOOPBACK } from '../../../sandbox/certificates.js';
 import { renderKubeconfig } from '../../../sandbox/kubeconfig.js';
 import { Workspace } from '../../../sandbox/workspace.js';
-import { ALL_CONTROLLERS } from '../../../worker/controllers/index.js';
-import { selectControllers } from '../../../worker/installation.js';
-import { Settings } from '../../../worker/settings.js';
+import { ALL_CONTROLLERS } from '../../../controllers/index.js';
+import { selectControllers } from '../../../engine/worker/installation.js';
+import { Settings } from '../../../engine/worker/settings.js';
 
 const program = createProgram();
 const parse = (line: string) => parseObjectName(line.split(' '), ALL_CONTROLLERS);

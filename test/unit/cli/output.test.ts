@@ -8,10 +8,10 @@ import { renderError } from '../../../cli/errors.js';
 import { createProgram } from '../../../cli/program.js';
 import { hasColour, render, renderJson, styled, table } from '../../../cli/terminal.js';
 import { statusView } from '../../../cli/views/status.js';
-import { guessUiUrl } from '../../../clients/temporal/links.js';
-import { fixOf, renderSummary } from '../../../rules/engine/details.js';
-import { Fault } from '../../../rules/engine/fault.js';
-import { prose } from '../../../rules/engine/markdown.js';
+import { guessUiUrl } from '../../../engine/clients/temporal/links.js';
+import { fixOf, renderSummary } from '../../../engine/rules/details.js';
+import { Fault } from '../../../engine/rules/fault.js';
+import { prose } from '../../../engine/rules/markdown.js';
 import { packagePath } from '../../../sandbox/paths.js';
 
 const object = { kind: 'Ingress', namespace: 'shop', name: 'store' };

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 
-import { proxyFor } from '../../../clients/proxy.js';
+import { proxyFor } from '../../../engine/clients/proxy.js';
 
 // These are decisions alone: nothing connects to any address here.
 const PROXY = 'http://proxy.example:3128/';

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 
-import { Batcher } from '../../../watcher/engine/batcher.js';
-import { Burst } from '../../../watcher/engine/burst.js';
+import { Batcher } from '../../../engine/watcher/batcher.js';
+import { Burst } from '../../../engine/watcher/burst.js';
 
 const keys = (count: number) => Array.from({ length: count }, (_, index) => `team/object-${index}`);
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 
-import { describeChanges, mergeSummaries, summarize } from '../../../rules/engine/changes.js';
+import { describeChanges, mergeSummaries, summarize } from '../../../engine/rules/changes.js';
 
 const updates = (...names: string[]) => summarize(names.map((name) => ({ action: 'update', kind: 'Ingress', name })));
 

@@ -7,7 +7,7 @@ import {
   type Deletion,
   GUARD_RECORD,
   MAX_DELETIONS,
-} from '../../../rules/engine/guard.js';
+} from '../../../engine/rules/guard.js';
 
 /** An object whose guard decisions are written back to it, as a pass does. */
 function guarded(limit?: string) {

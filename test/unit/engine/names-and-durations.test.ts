@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 
-import { formatDuration, parseNanoseconds } from '../../../rules/duration.js';
-import { parseRunInput, workflowIdOf } from '../../../rules/engine/run.js';
-import { Settings } from '../../../worker/settings.js';
-import { HEALTH_ADDRESS, LOG_LEVEL } from '../../../worker/flags.js';
+import { formatDuration, parseNanoseconds } from '../../../engine/rules/duration.js';
+import { parseRunInput, workflowIdOf } from '../../../engine/rules/run.js';
+import { Settings } from '../../../engine/worker/settings.js';
+import { HEALTH_ADDRESS, LOG_LEVEL } from '../../../engine/worker/flags.js';
 
 test.for([
   ['0', 0n],

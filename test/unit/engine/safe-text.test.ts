@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 
-import { ApiError } from '../../../clients/kubernetes/errors.js';
-import { Fault, reportOf } from '../../../rules/engine/fault.js';
-import { diffFields } from '../../../rules/engine/plan.js';
-import { SECRETS } from '../../../rules/kubernetes/core.js';
+import { ApiError } from '../../../engine/clients/kubernetes/errors.js';
+import { Fault, reportOf } from '../../../engine/rules/fault.js';
+import { diffFields } from '../../../engine/rules/plan.js';
+import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
 
 test("only a Fault's own text is reported", () => {
   expect(reportOf(new Fault({ reason: 'Known', message: 'safe' })).message).toBe('safe');

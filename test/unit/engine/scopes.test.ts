@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 
-import { mergeWork, wakeOf, workOf } from '../../../rules/engine/work.js';
-import { Inbox } from '../../../workflows/engine/inbox.js';
+import { mergeWork, wakeOf, workOf } from '../../../engine/rules/work.js';
+import { Inbox } from '../../../engine/workflows/inbox.js';
 
 const keys = (count: number) => Array.from({ length: count }, (_, index) => `key-${index}`);
 

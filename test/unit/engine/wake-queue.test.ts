@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 
-import { WakeQueue } from '../../../watcher/engine/wake-queue.js';
+import { WakeQueue } from '../../../engine/watcher/wake-queue.js';
 
 const target = { kind: 'Ingress', namespace: 'shop', name: 'store' };
 

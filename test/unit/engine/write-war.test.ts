@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 
-import { WriteWars } from '../../../rules/engine/write-war.js';
+import { WriteWars } from '../../../engine/rules/write-war.js';
 
 /** When we write, in seconds, against a rival that undoes each write after `rivalSeconds`. */
 function writeTimes(rivalSeconds: number, writes: number, keyOf: (write: number) => string = () => 'same') {

@@ -1,14 +1,14 @@
 import { describe, expect, test } from 'vitest';
 
-import { healthOf } from '../../../rules/external-secrets/child-health.js';
-import { canonicalSpec, invalidDurationIn } from '../../../rules/external-secrets/child-spec.js';
-import { fieldsOfNewChild, parentNameOf, templateOf } from '../../../rules/external-secrets/child.js';
-import { compactor } from '../../../rules/external-secrets/compaction.js';
-import { namespaceFinalizerOf } from '../../../rules/external-secrets/finalizers.js';
-import { goalOf } from '../../../rules/external-secrets/goal.js';
-import { selectionOf } from '../../../rules/external-secrets/selection.js';
-import { heldIn, mergeStatus, statusPatch } from '../../../rules/external-secrets/status.js';
-import { splitIntoWaves, wavesOf } from '../../../rules/external-secrets/waves.js';
+import { healthOf } from '../../../controllers/external-secrets/rules/child-health.js';
+import { canonicalSpec, invalidDurationIn } from '../../../controllers/external-secrets/rules/child-spec.js';
+import { fieldsOfNewChild, parentNameOf, templateOf } from '../../../controllers/external-secrets/rules/child.js';
+import { compactor } from '../../../controllers/external-secrets/rules/compaction.js';
+import { namespaceFinalizerOf } from '../../../controllers/external-secrets/rules/finalizers.js';
+import { goalOf } from '../../../controllers/external-secrets/rules/goal.js';
+import { selectionOf } from '../../../controllers/external-secrets/rules/selection.js';
+import { heldIn, mergeStatus, statusPatch } from '../../../controllers/external-secrets/rules/status.js';
+import { splitIntoWaves, wavesOf } from '../../../controllers/external-secrets/rules/waves.js';
 
 describe('selection', () => {
   const selects = (spec, labels = {}) => selectionOf(spec).value('kube-system', labels);

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 
-import { annotationPlugins } from '../../../rules/ingress/translate/annotation-plugins.js';
-import { annotationsOf } from '../../../rules/ingress/translate/annotations.js';
-import { upstreamOverrides } from '../../../rules/ingress/translate/upstream.js';
+import { annotationPlugins } from '../../../controllers/ingress/sources/ingress/rules/translate/annotation-plugins.js';
+import { annotationsOf } from '../../../controllers/ingress/sources/ingress/rules/translate/annotations.js';
+import { upstreamOverrides } from '../../../controllers/ingress/sources/ingress/rules/translate/upstream.js';
 import { ingress, pluginConfig, routePolicy, workload } from '../../support/ingress-manifests.js';
 import { createWorld, HOST } from './world.js';
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 
-import { syncGateway } from '../../../activities/gateway/sync-gateway.js';
+import { syncGateway } from '../../../controllers/ingress/gateway/activities/sync-gateway.js';
 import { heldDeletionsIn } from '../../../cli/held-deletions.js';
-import { APPROVAL, approvalOf } from '../../../rules/engine/guard.js';
+import { APPROVAL, approvalOf } from '../../../engine/rules/guard.js';
 import { startGateway } from '../../support/gateway.js';
 import {
   gatewayProxy,

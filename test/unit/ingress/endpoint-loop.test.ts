@@ -3,11 +3,11 @@ import { EventEmitter } from 'node:events';
 import { Registry } from 'prom-client';
 import { describe, test, vi } from 'vitest';
 
-import { EndpointLoops } from '../../../activities/gateway/endpoint-loops.js';
-import { GatewayMetrics } from '../../../activities/gateway/metrics.js';
-import { keyOf, refOf } from '../../../rules/kubernetes/ref.js';
-import { Caches } from '../../../watcher/ingress/caches.js';
-import { triggerEndpointLoops } from '../../../watcher/ingress/endpoint-triggers.js';
+import { EndpointLoops } from '../../../controllers/ingress/gateway/activities/endpoint-loops.js';
+import { GatewayMetrics } from '../../../controllers/ingress/gateway/activities/metrics.js';
+import { keyOf, refOf } from '../../../engine/rules/kubernetes/ref.js';
+import { Caches } from '../../../controllers/ingress/watcher/caches.js';
+import { triggerEndpointLoops } from '../../../controllers/ingress/watcher/endpoint-triggers.js';
 import { gatewayProxy, ingress, service, slice, workload } from '../../support/ingress-manifests.js';
 import { createWorld, HOST, PROXY } from './world.js';
 

@@ -1,10 +1,10 @@
 import { describe, expect, test, vi } from 'vitest';
 
-import { openForWriting } from '../../../activities/gateway/open.js';
-import { refreshNodes } from '../../../activities/gateway/refresh-nodes.js';
-import { syncGateway } from '../../../activities/gateway/sync-gateway.js';
-import { adminAccessOf } from '../../../rules/gateway/admin-access.js';
-import { DEFAULT_SETTINGS } from '../../../rules/gateway/settings.js';
+import { openForWriting } from '../../../controllers/ingress/gateway/activities/open.js';
+import { refreshNodes } from '../../../controllers/ingress/gateway/activities/refresh-nodes.js';
+import { syncGateway } from '../../../controllers/ingress/gateway/activities/sync-gateway.js';
+import { adminAccessOf } from '../../../controllers/ingress/gateway/rules/admin-access.js';
+import { DEFAULT_SETTINGS } from '../../../controllers/ingress/gateway/rules/settings.js';
 import { createAuthority, LOOPBACK } from '../../../sandbox/certificates.js';
 import {
   gatewayProxy,

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 
-import { judgeIngresses } from '../../../activities/ingress/health.js';
+import { judgeIngresses } from '../../../controllers/ingress/sources/ingress/activities/health.js';
 import { createAuthority } from '../../../sandbox/certificates.js';
-import { Caches } from '../../../watcher/ingress/caches.js';
-import { suspectsAmong } from '../../../watcher/ingress/health-triggers.js';
+import { Caches } from '../../../controllers/ingress/watcher/caches.js';
+import { suspectsAmong } from '../../../controllers/ingress/watcher/health-triggers.js';
 import {
   ingress,
   ingressClass,

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
 
-import { APPROVAL, approvalOf } from '../../../rules/engine/guard.js';
-import { keyOf } from '../../../rules/kubernetes/ref.js';
-import { diagnoseIngress } from '../../../activities/gateway/diagnose.js';
-import { summarize } from '../../../rules/engine/changes.js';
-import { needsPass } from '../../../rules/engine/plan.js';
+import { APPROVAL, approvalOf } from '../../../engine/rules/guard.js';
+import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
+import { diagnoseIngress } from '../../../controllers/ingress/gateway/activities/diagnose.js';
+import { summarize } from '../../../engine/rules/changes.js';
+import { needsPass } from '../../../engine/rules/plan.js';
 import {
   ingress,
   keyPair,

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 
-import { Fault } from '../../../rules/engine/fault.js';
-import { routeClaims } from '../../../rules/gateway/claims.js';
-import { ownerLabels, UPSTREAM_LABELS } from '../../../rules/gateway/ownership.js';
-import { objectSchema } from '../../../rules/kubernetes/object.js';
+import { Fault } from '../../../engine/rules/fault.js';
+import { routeClaims } from '../../../controllers/ingress/gateway/rules/claims.js';
+import { ownerLabels, UPSTREAM_LABELS } from '../../../controllers/ingress/gateway/rules/ownership.js';
+import { objectSchema } from '../../../engine/rules/kubernetes/object.js';
 import { ingress, workload } from '../../support/ingress-manifests.js';
 import { createWorld } from './world.js';
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 
-import { explainRequest } from '../../../activities/gateway/explain.js';
+import { explainRequest } from '../../../controllers/ingress/gateway/activities/explain.js';
 import { questionOf } from '../../../cli/actions/explain.js';
 import { render } from '../../../cli/terminal.js';
 import { explainView } from '../../../cli/views/explain.js';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 
-import { candidatesFor } from '../../../rules/gateway/routing/router.js';
-import { normalise } from '../../../rules/gateway/routing/traffic.js';
+import { candidatesFor } from '../../../controllers/ingress/gateway/rules/routing/router.js';
+import { normalise } from '../../../controllers/ingress/gateway/rules/routing/traffic.js';
 import { borrowRealGateway, hasRealGateway } from '../../support/real-gateway.js';
 
 const pathOf = (...segments: string[]) =>

@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 
 import { expect, type TestContext } from 'vitest';
 
-import { explainRequest } from '../../../activities/gateway/explain.js';
+import { explainRequest } from '../../../controllers/ingress/gateway/activities/explain.js';
 import { gatewayProxy, service, slice } from '../../support/ingress-manifests.js';
 import { borrowRealGateway, type RealGateway } from '../../support/real-gateway.js';
 import { createWorld, HOST, MODES, type WorldOptions } from './world.js';

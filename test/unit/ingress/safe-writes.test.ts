@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 
-import { shortId } from '../../../rules/gateway/ids.js';
+import { shortId } from '../../../controllers/ingress/gateway/rules/ids.js';
 import {
   ingress,
   ingressClass,

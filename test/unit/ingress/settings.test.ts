@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 
-import { parseGoConfig } from '../../../rules/ingress/config-file.js';
-import { flagValuesOf } from '../../../worker/controllers/ingress/config-file.js';
-import { ingressSettingsOf } from '../../../worker/controllers/ingress/flags.js';
-import { Settings } from '../../../worker/settings.js';
+import { parseGoConfig } from '../../../controllers/ingress/sources/ingress/rules/config-file.js';
+import { flagValuesOf } from '../../../controllers/ingress/config-file.js';
+import { ingressSettingsOf } from '../../../controllers/ingress/flags.js';
+import { Settings } from '../../../engine/worker/settings.js';
 
 test("the Go controller's file sets our flags, and its other keys are ignored", () => {
   const file = `

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 
-import { OurClasses } from '../../../rules/gateway/classes.js';
-import { shortId } from '../../../rules/gateway/ids.js';
+import { OurClasses } from '../../../controllers/ingress/gateway/rules/classes.js';
+import { shortId } from '../../../controllers/ingress/gateway/rules/ids.js';
 import {
   CONTROLLER,
   ingress,

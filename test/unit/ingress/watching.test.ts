@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 
-import { DEFAULT_SETTINGS } from '../../../rules/gateway/settings.js';
-import { INGRESS_KIND } from '../../../rules/ingress/source.js';
-import { keyOf, refOf } from '../../../rules/kubernetes/ref.js';
-import { Store } from '../../../watcher/engine/cache.js';
-import { Caches } from '../../../watcher/ingress/caches.js';
-import { triggerEndpointLoops } from '../../../watcher/ingress/endpoint-triggers.js';
-import { RunTriggers } from '../../../watcher/ingress/triggers.js';
+import { DEFAULT_SETTINGS } from '../../../controllers/ingress/gateway/rules/settings.js';
+import { INGRESS_KIND } from '../../../controllers/ingress/sources/ingress/rules/source.js';
+import { keyOf, refOf } from '../../../engine/rules/kubernetes/ref.js';
+import { Store } from '../../../engine/watcher/cache.js';
+import { Caches } from '../../../controllers/ingress/watcher/caches.js';
+import { triggerEndpointLoops } from '../../../controllers/ingress/watcher/endpoint-triggers.js';
+import { RunTriggers } from '../../../controllers/ingress/watcher/triggers.js';
 import {
   gatewayProxy,
   ingress,

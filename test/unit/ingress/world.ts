@@ -1,15 +1,15 @@
 import type { TestContext } from 'vitest';
 
-import { updatePolicyStatuses } from '../../../activities/gateway/activities.js';
-import { openForWriting } from '../../../activities/gateway/open.js';
-import { planGateways } from '../../../activities/gateway/plan.js';
-import { refreshNodes } from '../../../activities/gateway/refresh-nodes.js';
-import { syncGateway } from '../../../activities/gateway/sync-gateway.js';
-import type { IngressSettings } from '../../../rules/gateway/settings.js';
-import { refOf } from '../../../rules/kubernetes/ref.js';
+import { updatePolicyStatuses } from '../../../controllers/ingress/gateway/activities/activities.js';
+import { openForWriting } from '../../../controllers/ingress/gateway/activities/open.js';
+import { planGateways } from '../../../controllers/ingress/gateway/activities/plan.js';
+import { refreshNodes } from '../../../controllers/ingress/gateway/activities/refresh-nodes.js';
+import { syncGateway } from '../../../controllers/ingress/gateway/activities/sync-gateway.js';
+import type { IngressSettings } from '../../../controllers/ingress/gateway/rules/settings.js';
+import { refOf } from '../../../engine/rules/kubernetes/ref.js';
 import type { StandInOptions } from '../../../sandbox/apisix/stand-in.js';
-import { Store } from '../../../watcher/engine/cache.js';
-import { Caches } from '../../../watcher/ingress/caches.js';
+import { Store } from '../../../engine/watcher/cache.js';
+import { Caches } from '../../../controllers/ingress/watcher/caches.js';
 import { gatewayContext } from '../../support/gateway-context.js';
 import { startGateway } from '../../support/gateway.js';
 import { gatewayProxy, ingressClass } from '../../support/ingress-manifests.js';

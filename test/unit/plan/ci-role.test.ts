@@ -3,9 +3,9 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 
-import { qualifiedName } from '../../../rules/kubernetes/resource.js';
+import { qualifiedName } from '../../../engine/rules/kubernetes/resource.js';
 import { packagePath } from '../../../sandbox/paths.js';
-import { ALL_CONTROLLERS } from '../../../worker/controllers/index.js';
+import { ALL_CONTROLLERS } from '../../../controllers/index.js';
 
 test('the Role for CI reads every kind that a controller does but Secrets, and writes nothing', () => {
   const documents = parseAllDocuments(readFileSync(packagePath('deploy', 'ci', 'role.yaml'), 'utf8'));

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 
-import { Fault } from '../../../rules/engine/fault.js';
-import { SECRET_UNREADABLE } from '../../../rules/kubernetes/unreadable-secret.js';
+import { Fault } from '../../../engine/rules/fault.js';
+import { SECRET_UNREADABLE } from '../../../engine/rules/kubernetes/unreadable-secret.js';
 import { startGateway } from '../../support/gateway.js';
 import {
   gatewayProxy,

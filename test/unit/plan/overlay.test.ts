@@ -2,16 +2,16 @@ import { readFileSync } from 'node:fs';
 
 import { describe, expect, test } from 'vitest';
 
-import { type KubeReader, listAll } from '../../../clients/kubernetes/reader.js';
-import { EMPTY_CLUSTER } from '../../../clients/manifests/overlay-reader.js';
-import { overlayOf } from '../../../clients/manifests/overlay.js';
-import { CHILDREN, PARENTS } from '../../../rules/external-secrets/resources.js';
-import { INGRESSES } from '../../../rules/ingress/resources.js';
-import { NAMESPACES, SECRETS } from '../../../rules/kubernetes/core.js';
-import { keyOf } from '../../../rules/kubernetes/ref.js';
-import { metadataOf } from '../../../rules/kubernetes/resource.js';
-import { SERVICES } from '../../../rules/kubernetes/service.js';
-import { parseManifests } from '../../../rules/manifests/parse.js';
+import { type KubeReader, listAll } from '../../../engine/clients/kubernetes/reader.js';
+import { EMPTY_CLUSTER } from '../../../engine/clients/manifests/overlay-reader.js';
+import { overlayOf } from '../../../engine/clients/manifests/overlay.js';
+import { CHILDREN, PARENTS } from '../../../controllers/external-secrets/rules/resources.js';
+import { INGRESSES } from '../../../controllers/ingress/sources/ingress/rules/resources.js';
+import { NAMESPACES, SECRETS } from '../../../engine/rules/kubernetes/core.js';
+import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
+import { metadataOf } from '../../../engine/rules/kubernetes/resource.js';
+import { SERVICES } from '../../../engine/rules/kubernetes/service.js';
+import { parseManifests } from '../../../engine/rules/manifests/parse.js';
 import { packagePath } from '../../../sandbox/paths.js';
 
 const CRDS = readFileSync(packagePath('sandbox', 'crds', 'external-secrets', 'crds.yaml'));

@@ -4,10 +4,10 @@ import { join, relative } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 
-import { readSourceFiles } from '../../../clients/manifests/files.js';
-import { Fault } from '../../../rules/engine/fault.js';
-import { LIMITS } from '../../../rules/manifests/limits.js';
-import { parseManifests } from '../../../rules/manifests/parse.js';
+import { readSourceFiles } from '../../../engine/clients/manifests/files.js';
+import { Fault } from '../../../engine/rules/fault.js';
+import { LIMITS } from '../../../engine/rules/manifests/limits.js';
+import { parseManifests } from '../../../engine/rules/manifests/parse.js';
 import { temporaryFolder } from '../../support/temporary-folder.js';
 
 const parse = (...files: (string | Buffer)[]) =>

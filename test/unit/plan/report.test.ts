@@ -6,7 +6,7 @@ import { causedBy } from '../../../cli/plan/relative.js';
 import { renderReport } from '../../../cli/plan/render.js';
 import { buildReport, exitCodeOf } from '../../../cli/plan/report.js';
 import { render } from '../../../cli/terminal.js';
-import { SECRET_UNREADABLE } from '../../../rules/kubernetes/unreadable-secret.js';
+import { SECRET_UNREADABLE } from '../../../engine/rules/kubernetes/unreadable-secret.js';
 
 const planOf = (name: string, rest = {}) => ({
   target: { kind: 'Ingress', namespace: 'shop', name },

@@ -1,8 +1,8 @@
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
 
-import { Ledger } from '../../../worker/shadow/ledger.js';
-import { ShadowMetrics } from '../../../worker/shadow/metrics.js';
+import { Ledger } from '../../../engine/worker/shadow/ledger.js';
+import { ShadowMetrics } from '../../../engine/worker/shadow/metrics.js';
 
 const GRACE = 100;
 const target = { kind: 'Ingress', namespace: 'shop', name: 'store' };

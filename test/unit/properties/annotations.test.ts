@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 
-import { checkOwner } from '../../../activities/gateway/check-owner.js';
+import { checkOwner } from '../../../controllers/ingress/gateway/activities/check-owner.js';
 import { gatewayContext } from '../../support/gateway-context.js';
 import { keyOf } from '../../chaos/manifests.js';
 import { ingress, ingressClass, workload } from '../../support/ingress-manifests.js';

@@ -1,6 +1,6 @@
-import { KubeClient } from '../../../clients/kubernetes/client.js';
-import type { ApiRequest } from '../../../clients/kubernetes/connection.js';
-import { ApiError } from '../../../clients/kubernetes/errors.js';
+import { KubeClient } from '../../../engine/clients/kubernetes/client.js';
+import type { ApiRequest } from '../../../engine/clients/kubernetes/connection.js';
+import { ApiError } from '../../../engine/clients/kubernetes/errors.js';
 import type { Manifest } from '../../../sandbox/admin-client.js';
 import { keyOf } from '../../chaos/manifests.js';
 import type { Random } from '../../chaos/random.js';

@@ -2,17 +2,17 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 
 import { parseObjectName } from '../../../cli/object-name.js';
-import { formatDuration, parseDuration, parseNanoseconds } from '../../../rules/duration.js';
-import { Fault } from '../../../rules/engine/fault.js';
-import { APPROVAL, decideGuard, GUARD_RECORD, MAX_DELETIONS } from '../../../rules/engine/guard.js';
-import { PAUSED, PAUSED_UNTIL, pauseOf } from '../../../rules/engine/pause.js';
-import { parsePortion } from '../../../rules/engine/portion.js';
-import { parseRunInput, workflowIdOf } from '../../../rules/engine/run.js';
-import { MAX_SCOPE_KEYS, workOf } from '../../../rules/engine/work.js';
-import { WAVE_FIRST, WAVE_WAIT, WAVES, wavesOf } from '../../../rules/external-secrets/waves.js';
-import { parseSelector } from '../../../rules/kubernetes/selector.js';
-import { ALL_CONTROLLERS } from '../../../worker/controllers/index.js';
-import * as engineFlags from '../../../worker/flags.js';
+import { formatDuration, parseDuration, parseNanoseconds } from '../../../engine/rules/duration.js';
+import { Fault } from '../../../engine/rules/fault.js';
+import { APPROVAL, decideGuard, GUARD_RECORD, MAX_DELETIONS } from '../../../engine/rules/guard.js';
+import { PAUSED, PAUSED_UNTIL, pauseOf } from '../../../engine/rules/pause.js';
+import { parsePortion } from '../../../engine/rules/portion.js';
+import { parseRunInput, workflowIdOf } from '../../../engine/rules/run.js';
+import { MAX_SCOPE_KEYS, workOf } from '../../../engine/rules/work.js';
+import { WAVE_FIRST, WAVE_WAIT, WAVES, wavesOf } from '../../../controllers/external-secrets/rules/waves.js';
+import { parseSelector } from '../../../engine/rules/kubernetes/selector.js';
+import { ALL_CONTROLLERS } from '../../../controllers/index.js';
+import * as engineFlags from '../../../engine/worker/flags.js';
 import { anyText } from './any-text.js';
 
 const RUNS = { seed: 1, numRuns: 1000 };

@@ -6,7 +6,7 @@ import { parse } from 'yaml';
 
 import { register } from '../../../cli/commands/run.js';
 import { packagePath } from '../../../sandbox/paths.js';
-import { ALL_CONTROLLERS } from '../../../worker/controllers/index.js';
+import { ALL_CONTROLLERS } from '../../../controllers/index.js';
 
 const read = (file: string) => readFileSync(packagePath(file), 'utf8');
 

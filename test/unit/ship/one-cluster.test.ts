@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 
-import { ApiError } from '../../../clients/kubernetes/errors.js';
-import { NAMESPACES } from '../../../rules/kubernetes/core.js';
-import { ALL_CONTROLLERS } from '../../../worker/controllers/index.js';
-import { claimNamespace, type ClusterCheck } from '../../../worker/one-cluster.js';
+import { ApiError } from '../../../engine/clients/kubernetes/errors.js';
+import { NAMESPACES } from '../../../engine/rules/kubernetes/core.js';
+import { ALL_CONTROLLERS } from '../../../controllers/index.js';
+import { claimNamespace, type ClusterCheck } from '../../../engine/worker/one-cluster.js';
 
 const [first, second] = ALL_CONTROLLERS;
 const running = new AbortController().signal;

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 
-import { loadTemporalConfig } from '../../../clients/temporal/config.js';
-import { registrationCommand } from '../../../clients/temporal/search-attributes.js';
+import { loadTemporalConfig } from '../../../engine/clients/temporal/config.js';
+import { registrationCommand } from '../../../engine/clients/temporal/search-attributes.js';
 import { createAuthority } from '../../../sandbox/certificates.js';
 
 const authority = createAuthority();

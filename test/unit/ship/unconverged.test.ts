@@ -1,8 +1,8 @@
 import { Registry } from 'prom-client';
 import { expect, test, vi } from 'vitest';
 
-import { type RunStatus, startingStatus } from '../../../rules/engine/run.js';
-import { exportUnconverged } from '../../../worker/unconverged.js';
+import { type RunStatus, startingStatus } from '../../../engine/rules/run.js';
+import { exportUnconverged } from '../../../engine/worker/unconverged.js';
 
 const run = (state: RunStatus['state'], reason: string, ageSeconds: number): RunStatus => ({
   ...startingStatus('ingress', { kind: 'Ingress', name: 'web' }, [], Date.now() - ageSeconds * 1000),

@@ -1,7 +1,7 @@
-import type { KubeClient } from '../../../../clients/kubernetes/client.js';
-import { summarize } from '../../../../rules/engine/changes.js';
-import { pauseOf } from '../../../../rules/engine/pause.js';
-import type { ObjectRef } from '../../../../rules/kubernetes/ref.js';
+import type { KubeClient } from '../../../../engine/clients/kubernetes/client.js';
+import { summarize } from '../../../../engine/rules/changes.js';
+import { pauseOf } from '../../../../engine/rules/pause.js';
+import type { ObjectRef } from '../../../../engine/rules/kubernetes/ref.js';
 import { changesTo, CHECKSUM, checksumOf, CONFIG_MAPS } from './rules.js';
 
 export const checksumActivities = (kube: KubeClient) => ({

@@ -1,6 +1,6 @@
-import { targetOf } from '../../../../rules/kubernetes/ref.js';
-import { causeOf } from '../../../../watcher/engine/context.js';
-import type { Controller, Reconciler } from '../../../../worker/controller.js';
+import { targetOf } from '../../../../engine/rules/kubernetes/ref.js';
+import { causeOf } from '../../../../engine/watcher/context.js';
+import type { Controller, Reconciler } from '../../../../engine/worker/controller.js';
 import { checksumActivities } from './activities.js';
 import { changesTo, CONFIG_MAPS } from './rules.js';
 

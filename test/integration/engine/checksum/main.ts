@@ -3,10 +3,10 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 
 import { packagePath } from '../../../../sandbox/paths.js';
-import { bundleWorkflows } from '../../../../worker/bundle.js';
-import { ALL_CONTROLLERS } from '../../../../worker/controllers/index.js';
-import { runService } from '../../../../worker/service.js';
-import { Settings } from '../../../../worker/settings.js';
+import { bundleWorkflows } from '../../../../engine/worker/bundle.js';
+import { ALL_CONTROLLERS } from '../../../../controllers/index.js';
+import { runService } from '../../../../engine/worker/service.js';
+import { Settings } from '../../../../engine/worker/settings.js';
 import { checksum } from './controller.js';
 
 ALL_CONTROLLERS.push(checksum);

@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 
 import type { z } from 'zod';
 
-import type { PlannedChange } from '../../../../rules/engine/plan.js';
-import { objectSchema, stringMapSchema } from '../../../../rules/kubernetes/object.js';
-import { keyOf } from '../../../../rules/kubernetes/ref.js';
-import type { Resource } from '../../../../rules/kubernetes/resource.js';
+import type { PlannedChange } from '../../../../engine/rules/plan.js';
+import { objectSchema, stringMapSchema } from '../../../../engine/rules/kubernetes/object.js';
+import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
+import type { Resource } from '../../../../engine/rules/kubernetes/resource.js';
 
 export const CHECKSUM = 'example.com/checksum';
 

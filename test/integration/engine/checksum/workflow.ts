@@ -1,6 +1,6 @@
-import { converged, notFound } from '../../../../rules/engine/outcome.js';
-import { defineWorkflow } from '../../../../workflows/engine/define.js';
-import type { Pass } from '../../../../workflows/engine/pass.js';
+import { converged, notFound } from '../../../../engine/rules/outcome.js';
+import { defineWorkflow } from '../../../../engine/workflows/define.js';
+import type { Pass } from '../../../../engine/workflows/pass.js';
 import type { ChecksumActivities } from './activities.js';
 
 export const reconcileConfigMap = defineWorkflow({

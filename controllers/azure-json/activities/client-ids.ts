@@ -1,0 +1,61 @@
+import { LRUCache } from 'lru-cache';
+
+import type { AzureClient, Lookup } from '../clients/client.js';
+import { lastWrittenAt, storedClientId } from '../rules/secret.js';
+import { digestOf } from '../../../engine/rules/digest.js';
+import { Fault, type FaultReport, reportOf } from '../../../engine/rules/fault.js';
+import type { Secret } from '../../../engine/rules/kubernetes/core.js';
+
+/** Short, because an identity that is made anew under its name has a new client ID. */
+const ANSWER_TTL_MS = 30_000;
+
+export type AskAzure = AzureClient['clientIdOf'];
+
+/**
+ * Spares Azure within one process: pools that share an identity share one request and its answer, and all of them
+ * respect a `Retry-After`. Answers are kept per credential, so no pool learns what its own may not read.
+ */
+export class ClientIds {
+  readonly #answers = new LRUCache<string, { clientId: string; askedAt: number }>({ max: 10_000, ttl: ANSWER_TTL_MS });
+  readonly #throttles = new LRUCache<string, { report: FaultReport; until: number }>({ max: 10_000 });
+  readonly #inFlight = new Map<string, Promise<string>>();
+
+  constructor(private readonly ask: AskAzure) {}
+
+  /** A recent answer, unless the Secret has since been given another: a second worker may know better. */
+  recent(lookup: Lookup, existing: Secret | undefined): string | undefined {
+    const answer = this.#answers.get(digestOf(lookup));
+    if (!answer || !existing) return answer?.clientId;
+    const isContradicted = (storedClientId(existing) ?? answer.clientId) !== answer.clientId;
+    return isContradicted && lastWrittenAt(existing) >= answer.askedAt ? undefined : answer.clientId;
+  }
+
+  async lookUp(lookup: Lookup, existing: Secret | undefined): Promise<string> {
+    const key = digestOf(lookup);
+    const known = this.recent(lookup, existing) ?? this.#inFlight.get(key);
+    if (known !== undefined) return known;
+
+    const request = this.#request(key, lookup).finally(() => this.#inFlight.delete(key));
+    this.#inFlight.set(key, request);
+    return request;
+  }
+
+  async #request(key: string, lookup: Lookup): Promise<string> {
+    const askedAt = Date.now();
+    const throttle = this.#throttles.get(key);
+    if (throttle && throttle.until > askedAt) {
+      throw new Fault({ ...throttle.report, retryAfterMs: throttle.until - askedAt });
+    }
+    try {
+      const clientId = await this.ask(lookup);
+      this.#answers.set(key, { clientId, askedAt });
+      return clientId;
+    } catch (error) {
+      const report = reportOf(error);
+      if (!report.lasting && report.retryAfterMs) {
+        this.#throttles.set(key, { report, until: Date.now() + report.retryAfterMs });
+      }
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,32 @@
+import { CONTROLLER } from './rules/names.js';
+import {
+  AZURE_CLUSTERS,
+  CLUSTER_API_GROUP,
+  CLUSTER_IDENTITIES,
+  CLUSTERS,
+  CONTROL_PLANES,
+  MACHINE_POOLS,
+  POOLS,
+} from './rules/resources.js';
+import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
+import type { Controller } from '../../engine/worker/controller.js';
+import { AUTHORITY_HOST, LOOKUP_RATE, RESOURCE_MANAGER_ENDPOINT, SECRET_MODE, WATCH_FILTER } from './flags.js';
+
+const READ = ['get', 'list', 'watch'];
+const SCOPES = [AZURE_CLUSTERS, CONTROL_PLANES, CLUSTER_IDENTITIES];
+
+export const azureJson: Controller = {
+  name: CONTROLLER,
+  kinds: [{ resource: POOLS, shortNames: ['amp'] }],
+  related: [...MACHINE_POOLS, ...CLUSTERS, ...SCOPES, SECRETS, NAMESPACES],
+  workflows: new URL('./workflows/workflows.js', import.meta.url),
+  flags: [SECRET_MODE, WATCH_FILTER, LOOKUP_RATE, AUTHORITY_HOST, RESOURCE_MANAGER_ENDPOINT],
+  rights: [
+    { group: POOLS.group, resources: [POOLS, ...SCOPES].map(({ plural }) => plural), verbs: READ },
+    { group: CLUSTER_API_GROUP, resources: ['clusters', 'machinepools'], verbs: READ },
+    { group: '', resources: ['namespaces'], verbs: READ },
+    { group: '', resources: ['secrets'], verbs: [...READ, 'create', 'update'] },
+    { group: '', resources: ['events'], verbs: ['get', 'create'] },
+  ],
+  load: async (settings, metrics) => (await import('./reconciler.js')).createReconciler(settings, metrics),
+};

@@ -1,0 +1,27 @@
+import { Fault, type Problem } from '../../../engine/rules/fault.js';
+import { describeTarget, type Target } from '../../../engine/rules/kubernetes/ref.js';
+import type { Parsed } from '../../../engine/rules/parsed.js';
+
+/** Something in the cluster that only an edit can put right. Every such object is watched, so the run just waits. */
+export class BadInput extends Fault {
+  override name = 'BadInput';
+
+  constructor(problem: Required<Problem>) {
+    super({ ...problem, lasting: true });
+  }
+}
+
+/** `field` is the reference that names the object. */
+export function missing(target: Target, field: string): BadInput {
+  return new BadInput({
+    reason: `${target.kind}Missing`,
+    message: `${describeTarget(target)} does not exist`,
+    fix: `Create it, or correct ${field}.`,
+  });
+}
+
+/** The parsed value of a field, where `at` names that field and its object. */
+export function valueOf<T>(parsed: Parsed<T>, { reason, at, fix }: { reason: string; at: string; fix: string }): T {
+  if (!parsed.ok) throw new BadInput({ reason, message: `${at}: ${parsed.error}`, fix });
+  return parsed.value;
+}

@@ -1,0 +1,168 @@
+import type { Problem } from '../../../engine/rules/fault.js';
+import { isObject, type JsonObject, sameJson } from '../../../engine/rules/json.js';
+import type { Secret } from '../../../engine/rules/kubernetes/core.js';
+import { isDnsSubdomain } from '../../../engine/rules/kubernetes/names.js';
+import {
+  controllerOf,
+  groupOf,
+  type KubeObject,
+  type OwnerReference,
+} from '../../../engine/rules/kubernetes/object.js';
+import { keyOf, type ObjectRef } from '../../../engine/rules/kubernetes/ref.js';
+import { apiVersionOf } from '../../../engine/rules/kubernetes/resource.js';
+import { quote } from '../../../engine/rules/text.js';
+import { BadInput } from './bad-input.js';
+import { borrowsCredentials, fileFields, type FileInputs } from './file.js';
+import { marshalIndent } from './go-json.js';
+import { storedTextOf, storesCertificate } from './identity.js';
+import { type Pool, POOLS } from './resources.js';
+
+/** `shared` keeps the label by which CAPZ also writes the Secret. `takeover` swaps it for {@link TAKEOVER_LABEL}. */
+export type SecretMode = 'shared' | 'takeover';
+
+export const TAKEOVER_LABEL = 'evenkeel.dev/azure-json';
+/** The value of either label. */
+export const OWNED = 'owned';
+/** The value of our label on a Secret that shared mode keeps from CAPZ, which would put a private key into it. */
+const WITHOUT_KEY = 'without-key';
+export const FILE_KEY = 'azure.json';
+
+const SUFFIX = '-azure-json';
+const DATA_KEYS = [FILE_KEY, 'control-plane-azure.json', 'worker-node-azure.json'];
+
+export interface SecretInputs extends FileInputs {
+  clusterName: string;
+  mode: SecretMode;
+  existing: Secret | undefined;
+}
+
+export interface SecretWrite {
+  action: 'create' | 'update';
+  secret: Secret;
+}
+
+/** With an `obstacle`, the Secret is out of date and has to stay so. */
+export type SecretDecision = SecretWrite | { action: 'none'; obstacle?: Problem };
+
+export function secretRefOf({ name, namespace }: ObjectRef): ObjectRef {
+  return { namespace, name: `${name}${SUFFIX}` };
+}
+
+/** The pool that a Secret of this name would belong to. */
+export function poolRefOf({ name, namespace }: ObjectRef): ObjectRef | undefined {
+  return name.endsWith(SUFFIX) ? { namespace, name: name.slice(0, -SUFFIX.length) } : undefined;
+}
+
+/** A Secret with neither CAPZ's label nor ours was made by a user, and is never touched. */
+export function isUsersOwn({ metadata: { labels } }: KubeObject, clusterName: string): boolean {
+  return !Object.entries(labels ?? {}).some((label) => isClaim(label, clusterName));
+}
+
+/** Refuses a Secret that could not be written whatever it held, before anything is asked of Azure. */
+export function checkClaim(pool: Pool, existing: KubeObject | undefined): void {
+  const ref = secretRefOf(pool.metadata);
+  if (!isDnsSubdomain(ref.name)) {
+    throw new BadInput({
+      reason: 'NameTooLong',
+      message: `the pool's name followed by ${SUFFIX} is longer than a Secret's name may be`,
+      fix: `Give the pool a name of at most ${253 - SUFFIX.length} characters.`,
+    });
+  }
+  const controller = existing && controllerOf(existing);
+  if (controller && !namesPool(controller, pool)) {
+    throw new BadInput({
+      reason: 'SecretOwnedByOther',
+      message: `Secret ${keyOf(ref)} is controlled by ${controller.kind} ${quote(controller.name)}`,
+      fix: 'Rename the pool or that object: both claim a Secret of this name.',
+    });
+  }
+}
+
+/** What to do about a Secret that is missing, or carries CAPZ's label or ours. */
+export function decideSecret(inputs: SecretInputs, userAssignedClientId?: string): SecretDecision {
+  const { existing, pool } = inputs;
+  const data = dataOf(fileFields(inputs, userAssignedClientId));
+  const labels = labelsFor(inputs);
+  const ownerReferences = withOwner(existing?.metadata.ownerReferences ?? [], pool);
+  if (!existing) {
+    const metadata = { ...secretRefOf(pool.metadata), labels, ownerReferences };
+    return { action: 'create', secret: { metadata, type: 'Opaque', data } };
+  }
+
+  const secret = { ...existing, metadata: { ...existing.metadata, labels, ownerReferences }, data };
+  if (sameJson(secret, existing)) return { action: 'none' };
+  if (existing.immutable === true && !sameJson(data, existing.data)) {
+    return { action: 'none', obstacle: immutable(existing) };
+  }
+  return { action: 'update', secret };
+}
+
+/** Whether CAPZ would put a certificate's private key into this file. That is the one place where our bytes differ. */
+export function capzWritesPrivateKey({ pool, principal }: FileInputs): boolean {
+  return borrowsCredentials(pool) && storesCertificate(principal.identity) && storedTextOf(principal) !== '';
+}
+
+/** The fields of the file that a Secret holds, or none if that is not a JSON object. */
+export function storedFields(secret: Secret | undefined): Record<string, unknown> {
+  try {
+    const fields: unknown = JSON.parse(Buffer.from(secret?.data?.[FILE_KEY] ?? '', 'base64').toString());
+    return isObject(fields) ? fields : {};
+  } catch {
+    return {};
+  }
+}
+
+export function storedClientId(secret: Secret | undefined): string | undefined {
+  const { userAssignedIdentityID } = storedFields(secret);
+  return typeof userAssignedIdentityID === 'string' && userAssignedIdentityID ? userAssignedIdentityID : undefined;
+}
+
+/** The latest time at which a Secret may have been written, in milliseconds. The server records whole seconds. */
+export function lastWrittenAt({ metadata }: KubeObject): number {
+  const times = metadata.managedFields?.map(({ time }) => (typeof time === 'string' ? Date.parse(time) : 0)) ?? [];
+  return Math.max(0, ...times) + 999;
+}
+
+function immutable({ metadata }: Secret): Problem {
+  return {
+    reason: 'SecretImmutable',
+    message: `Secret ${keyOf(metadata)} is out of date, and is marked immutable`,
+    fix: 'Delete the Secret. It is created again at once.',
+  };
+}
+
+function dataOf(fields: JsonObject): Record<string, string> {
+  const file = Buffer.from(marshalIndent(fields)).toString('base64');
+  return Object.fromEntries(DATA_KEYS.map((key) => [key, file]));
+}
+
+/** Whether a label gives the Secret to CAPZ or to us. */
+function isClaim([key, value]: [string, string], clusterName: string): boolean {
+  if (key === TAKEOVER_LABEL) return value === OWNED || value === WITHOUT_KEY;
+  return key === clusterName && value === OWNED;
+}
+
+function labelsFor(inputs: SecretInputs): Record<string, string> {
+  const others = Object.entries(inputs.existing?.metadata.labels ?? {}).filter(
+    (label) => !isClaim(label, inputs.clusterName),
+  );
+  return { ...Object.fromEntries(others), ...claimFor(inputs) };
+}
+
+function claimFor(inputs: SecretInputs): Record<string, string> {
+  if (inputs.mode === 'takeover') return { [TAKEOVER_LABEL]: OWNED };
+  return capzWritesPrivateKey(inputs) ? { [TAKEOVER_LABEL]: WITHOUT_KEY } : { [inputs.clusterName]: OWNED };
+}
+
+/** An owner's UID goes stale when the pool is made anew or moved, and the garbage collector then deletes the Secret. */
+function withOwner(owners: OwnerReference[], pool: Pool): OwnerReference[] {
+  const { name, uid } = pool.metadata;
+  if (owners.some((owner) => namesPool(owner, pool))) {
+    return owners.map((owner) => (namesPool(owner, pool) ? { ...owner, uid: uid ?? owner.uid } : owner));
+  }
+  return [...owners, { apiVersion: apiVersionOf(POOLS), kind: POOLS.kind, name, uid: uid ?? '', controller: true }];
+}
+
+function namesPool({ apiVersion, kind, name }: OwnerReference, pool: Pool): boolean {
+  return groupOf(apiVersion) === POOLS.group && kind === POOLS.kind && name === pool.metadata.name;
+}

@@ -1,0 +1,8 @@
+import { type Flag, parseSwitch } from '../../engine/worker/settings.js';
+
+export const EXTENDED_METRIC_LABELS: Flag<boolean> = {
+  name: 'enable-extended-metric-labels',
+  description: "add a ClusterExternalSecret's app.kubernetes.io labels to its metrics",
+  default: '',
+  parse: parseSwitch,
+};

@@ -1,0 +1,45 @@
+import type { Registry } from 'prom-client';
+
+import { fanOutActivities } from './activities/activities.js';
+import { judgeFanOuts } from './activities/health.js';
+import { IncurableDrift } from './activities/incurable-drift.js';
+import { planFanOuts } from './activities/plan.js';
+import { KubeClient } from '../../engine/clients/kubernetes/client.js';
+import { PARENTS } from './rules/resources.js';
+import { FanOutTriggers } from './watcher/triggers.js';
+import type { Reconciler } from '../../engine/worker/controller.js';
+import { MAX_DELETIONS } from '../../engine/worker/flags.js';
+import { HealthMonitor } from '../../engine/worker/health-monitor.js';
+import type { Settings } from '../../engine/worker/settings.js';
+import { diagnose } from './diagnose.js';
+import { EXTENDED_METRIC_LABELS } from './flags.js';
+import { ParentMetrics } from './metrics.js';
+
+export function createReconciler(settings: Settings, registry: Registry): Reconciler {
+  const defaultLimit = settings.get(MAX_DELETIONS);
+  const incurable = new IncurableDrift();
+  const metrics = new ParentMetrics(registry, settings.get(EXTENDED_METRIC_LABELS));
+  return {
+    watch(context, connection) {
+      const triggers: FanOutTriggers = new FanOutTriggers(context, (names) => monitor.changed(names));
+      const monitor = new HealthMonitor({
+        controller: 'external-secrets',
+        resource: PARENTS,
+        kube: new KubeClient(connection, () => context.signal),
+        metrics: registry,
+        judge: (names) => names.flatMap((name) => triggers.healthOf(name)),
+        signal: context.signal,
+      });
+      metrics.parents = triggers.parents;
+      void context.listed.then(() => {
+        monitor.changed([...triggers.parents.entries()].map(([name]) => name));
+        return monitor.run();
+      });
+    },
+    activities: (kube) => fanOutActivities({ kube, defaultLimit, incurable }),
+    plan: ({ reader, only }) => planFanOuts(reader, { defaultLimit, isIncurable: incurable.has }, only?.name),
+    health: ({ reader, only }) => judgeFanOuts(reader, only?.name),
+    onPass: (report) => metrics.notePass(report),
+    diagnose,
+  };
+}

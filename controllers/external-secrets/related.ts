@@ -1,0 +1,45 @@
+import { listAll } from '../../engine/clients/kubernetes/reader.js';
+import { parentNameOf } from './rules/child.js';
+import { namespaceFinalizerOf } from './rules/finalizers.js';
+import { CHILDREN, childNameOf, type Parent, PARENTS } from './rules/resources.js';
+import { selectionOf } from './rules/selection.js';
+import { isObject } from '../../engine/rules/json.js';
+import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
+import { controllerOf, hasFinalizer } from '../../engine/rules/kubernetes/object.js';
+import type { Target } from '../../engine/rules/kubernetes/ref.js';
+import { metadataOf } from '../../engine/rules/kubernetes/resource.js';
+import { type Inquiry, targetsOf } from '../../cli/related/inquiry.js';
+
+/** The ClusterExternalSecrets that reach a namespace, or that make or would make an ExternalSecret or a Secret. */
+export async function concernedParents({ related, reader }: Inquiry): Promise<Target[]> {
+  const { kind, name, namespace = name } = related;
+  if (![NAMESPACES.kind, CHILDREN.kind, SECRETS.kind].includes(kind)) return [];
+  const [parents, place] = await Promise.all([listAll(reader, PARENTS), reader.get(NAMESPACES, { name: namespace })]);
+  const reaches = ({ metadata, spec }: Parent): boolean => {
+    const selection = selectionOf(spec);
+    const isSelected = selection.ok && selection.value(namespace, place?.metadata.labels);
+    return place !== undefined && (isSelected || hasFinalizer(place, namespaceFinalizerOf(metadata.name)));
+  };
+  if (kind === NAMESPACES.kind) return targetsOf(PARENTS, parents.filter(reaches));
+
+  // A Secret is made by the ExternalSecret that owns it, or that names it as its target.
+  const secret = kind === SECRETS.kind ? await reader.get(metadataOf(SECRETS), related) : undefined;
+  const owner = secret && controllerOf(secret);
+  const childName = owner?.kind === CHILDREN.kind ? owner.name : name;
+  const child =
+    kind === CHILDREN.kind || owner
+      ? await reader.get(metadataOf(CHILDREN), { namespace, name: childName })
+      : undefined;
+  const wants = (parent: Parent): boolean =>
+    (kind === SECRETS.kind ? secretNameOf(parent) : childNameOf(parent)) === name;
+  const owning = child && parentNameOf(child);
+  return targetsOf(
+    PARENTS,
+    parents.filter((parent) => parent.metadata.name === owning || (wants(parent) && reaches(parent))),
+  );
+}
+
+function secretNameOf(parent: Parent): string {
+  const target = parent.spec?.externalSecretSpec?.target;
+  return isObject(target) && typeof target.name === 'string' && target.name ? target.name : childNameOf(parent);
+}

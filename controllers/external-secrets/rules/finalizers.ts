@@ -1,0 +1,39 @@
+import { createHash } from 'node:crypto';
+
+import type { KubeObject } from '../../../engine/rules/kubernetes/object.js';
+
+// These are External Secrets Operator's own names, so that either controller can take over from the other.
+
+export const PARENT_FINALIZER = 'externalsecrets.external-secrets.io/clusterexternalsecret-cleanup';
+
+const NAMESPACE_PREFIX = 'externalsecrets.external-secrets.io/ces-';
+
+/** What is left of the 63 characters after the slash. */
+export const LONGEST_PLAIN_NAME = 59;
+
+export function namespaceFinalizerOf(parentName: string): string {
+  if (parentName.length <= LONGEST_PLAIN_NAME) return NAMESPACE_PREFIX + parentName;
+  const hash = createHash('sha256').update(parentName).digest('hex');
+  return `${NAMESPACE_PREFIX}${parentName.slice(0, 50)}-${hash.slice(0, 8)}`;
+}
+
+export function isNamespaceFinalizer(finalizer: string): boolean {
+  return finalizer.startsWith(NAMESPACE_PREFIX);
+}
+
+export function namespaceFinalizersOn(namespace: KubeObject): string[] {
+  return namespace.metadata.finalizers?.filter(isNamespaceFinalizer) ?? [];
+}
+
+/**
+ * Whose run releases a finalizer that no parent accounts for. A shortened name cannot be undone, but it is a name
+ * with that same finalizer, which serves as well.
+ */
+export function parentNameIn(finalizer: string): string {
+  return finalizer.slice(NAMESPACE_PREFIX.length);
+}
+
+/** Whether another parent, with a longer name, could have the same finalizer. */
+export function mayBeShortened(parentName: string): boolean {
+  return parentName.length >= LONGEST_PLAIN_NAME;
+}

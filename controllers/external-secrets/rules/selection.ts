@@ -1,0 +1,23 @@
+import { accepted, type Parsed, refused } from '../../../engine/rules/parsed.js';
+import { compileSelector, type Labels, type Matcher } from '../../../engine/rules/kubernetes/selector.js';
+import { truncate } from '../../../engine/rules/text.js';
+import type { Parent } from './resources.js';
+
+export type Selection = (namespace: string, labels: Labels) => boolean;
+
+export type Selectors = Pick<NonNullable<Parent['spec']>, 'namespaceSelector' | 'namespaceSelectors' | 'namespaces'>;
+
+export const SELECTOR_FAILURE = 'failed to convert label selector';
+
+/** The union of the three fields. One invalid selector spoils them all, since a partial answer would prune. */
+export function selectionOf({ namespaceSelector, namespaceSelectors, namespaces }: Selectors = {}): Parsed<Selection> {
+  const matchers: Matcher[] = [];
+  for (const selector of [namespaceSelector, ...(namespaceSelectors ?? [])]) {
+    if (!selector) continue;
+    const matcher = compileSelector(selector);
+    if (!matcher.ok) return refused(`${SELECTOR_FAILURE} ${truncate(JSON.stringify(selector), 150)}: ${matcher.error}`);
+    matchers.push(matcher.value);
+  }
+  const named = new Set(namespaces);
+  return accepted((namespace, labels) => named.has(namespace) || matchers.some((matches) => matches(labels)));
+}

@@ -1,0 +1,35 @@
+import { APISIX_GROUP, GATEWAY_PROXIES, INGRESS_CLASSES, NETWORKING_GROUP } from './gateway/rules/resources.js';
+import { INGRESSES, PLUGIN_CONFIGS, ROUTE_POLICIES, TRAFFIC_POLICIES } from './sources/ingress/rules/resources.js';
+import { LEASES, SECRETS } from '../../engine/rules/kubernetes/core.js';
+import { ENDPOINT_SLICES, SERVICES } from '../../engine/rules/kubernetes/service.js';
+import type { Controller } from '../../engine/worker/controller.js';
+import { flagValuesOf, readGoConfig } from './config-file.js';
+import { INGRESS_FLAGS } from './flags.js';
+
+const READ = ['get', 'list', 'watch'];
+const FROZEN = 'are frozen too, so requests will go to pods that have since been replaced';
+const ATTACHED = [PLUGIN_CONFIGS, ROUTE_POLICIES, TRAFFIC_POLICIES];
+
+export const ingress: Controller = {
+  name: 'ingress',
+  kinds: [
+    { resource: INGRESSES, shortNames: ['ing'], pauseWarning: `its endpoints ${FROZEN}` },
+    { resource: GATEWAY_PROXIES, pauseWarning: `the endpoints of all its Ingresses ${FROZEN}` },
+  ],
+  related: [INGRESS_CLASSES, SERVICES, ENDPOINT_SLICES, SECRETS, ...ATTACHED],
+  workflows: new URL('./workflows/workflows.js', import.meta.url),
+  flags: INGRESS_FLAGS,
+  readConfigFile: (settings) => flagValuesOf(readGoConfig(settings)),
+  rights: [
+    { group: NETWORKING_GROUP, resources: ['ingresses', 'ingressclasses'], verbs: READ },
+    { group: NETWORKING_GROUP, resources: ['ingresses/status'], verbs: ['patch'] },
+    { group: APISIX_GROUP, resources: ['gatewayproxies'], verbs: [...READ, 'patch'] },
+    { group: APISIX_GROUP, resources: ATTACHED.map(({ plural }) => plural), verbs: READ },
+    { group: APISIX_GROUP, resources: ATTACHED.map(({ plural }) => `${plural}/status`), verbs: ['patch'] },
+    { group: ENDPOINT_SLICES.group, resources: ['endpointslices'], verbs: READ },
+    { group: '', resources: ['services', 'secrets'], verbs: READ },
+    { group: LEASES.group, resources: [LEASES.plural], verbs: ['get', 'create', 'update'] },
+    { group: '', resources: ['events'], verbs: ['get', 'create'] },
+  ],
+  load: async (settings, metrics) => (await import('./reconciler.js')).createReconciler(settings, metrics),
+};

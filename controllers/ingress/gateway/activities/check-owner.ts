@@ -1,0 +1,64 @@
+import type { Problem } from '../../../../engine/rules/fault.js';
+import { converged, notFound, type Outcome } from '../../../../engine/rules/outcome.js';
+import { pauseOf } from '../../../../engine/rules/pause.js';
+import { problemsOf } from '../rules/decide.js';
+import { ownerKey, parseOwner } from '../rules/owner.js';
+import { GATEWAY_PROXIES } from '../rules/resources.js';
+import type { SourceObject } from '../rules/source.js';
+import { parseKey, type Target, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
+import { type Context, type Directory, readDirectory } from './open.js';
+import { getOwners, sourceOf } from './read-owners.js';
+import { translateAlone } from './translate.js';
+
+/** Enough to act on, and small in history. */
+const MOST_PROBLEMS = 10;
+
+export type Resolution =
+  | { type: 'placed'; proxy: string }
+  | { type: 'paused'; outcome: Outcome }
+  /** It belongs on no gateway. `proxies` are those that may still hold it. */
+  | { type: 'gone'; outcome: Outcome; proxies: string[] }
+  | { type: 'stranded'; problem: Problem; proxies: string[] };
+
+export async function resolveOwner(context: Context, target: Target): Promise<Resolution> {
+  const { owner, classes, proxies } = await readOwner(context, target);
+  const all = [...proxies.keys()];
+  if (!owner) return { type: 'gone', outcome: notFound(target.kind), proxies: all.filter((key) => classes.uses(key)) };
+  const paused = pauseOf(owner.object, Date.now());
+  if (paused) return { type: 'paused', outcome: paused };
+
+  const placement = classes.placeNamed(owner.className);
+  if (!placement) return { type: 'gone', outcome: converged('its class is not one of ours', 'NotOurs'), proxies: all };
+  if (placement.proxy !== undefined && proxies.has(placement.proxy)) return { type: 'placed', proxy: placement.proxy };
+  return { type: 'stranded', problem: classes.whyNoGateway(owner.className), proxies: all };
+}
+
+/** Translates an owner and throws the result away, for what is wrong with it. */
+export async function checkOwner(context: Context, target: Target): Promise<Problem[]> {
+  const { owner, classes } = await readOwner(context, target);
+  const translation = owner && (await translateAlone(context, classes, owner));
+  if (!owner || !translation) return [];
+  const { key, object } = owner;
+  const [routes, certificates] = [translation.routes(object), translation.certificates(object)];
+  const backends = translation.backends(parseOwner(key), true);
+  return problemsOf({ owner: key, action: 'serve', routes, certificates, backends }).slice(0, MOST_PROBLEMS);
+}
+
+/** The GatewayProxy whose run writes an owner's objects. If it has none, any may hold or have removed them. */
+export async function gatewaysOf(context: Context, target: Target): Promise<Target[]> {
+  if (!sourceOf(context, ownerKey(target))) return [];
+  const directory = await readOwner(context, target);
+  return proxiesOf(directory.owner, directory).map((key) => targetOf(GATEWAY_PROXIES.kind, parseKey(key)));
+}
+
+/** The proxies whose gateways are worth a look for one owner. */
+export function proxiesOf(owner: SourceObject | undefined, { classes, proxies }: Directory): string[] {
+  const proxy = owner && classes.placeNamed(owner.className)?.proxy;
+  return proxy !== undefined && proxies.has(proxy) ? [proxy] : [...proxies.keys()];
+}
+
+export async function readOwner(context: Context, target: Target): Promise<Directory & { owner?: SourceObject }> {
+  const key = ownerKey(target);
+  const [objects, directory] = await Promise.all([getOwners(context, [key]), readDirectory(context)]);
+  return { ...directory, owner: objects.get(key) };
+}

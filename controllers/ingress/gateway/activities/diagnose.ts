@@ -1,0 +1,78 @@
+import { listAll } from '../../../../engine/clients/kubernetes/reader.js';
+import { distinct } from '../../../../engine/rules/collections.js';
+import { Fault, type Problem } from '../../../../engine/rules/fault.js';
+import { noGateway } from '../rules/classes.js';
+import type { GatewayProxy } from '../rules/resources.js';
+import { LEASES } from '../../../../engine/rules/kubernetes/core.js';
+import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
+import { counted } from '../../../../engine/rules/text.js';
+import { type Context, type Directory, openGateway, type Outage, readDirectory, tolerating } from './open.js';
+
+/** The Go controller's default, and the name in its sample configuration. */
+const LEASE_NAMES = ['apisix-ingress-gateway-leader', 'apisix-ingress-controller-leader'];
+
+export interface Finding extends Pick<Problem, 'message' | 'fix'> {
+  name: string;
+  result: 'ok' | 'warning' | 'failed' | 'unknown';
+}
+
+/** @param leaseName The Go controller's `leader_election_id`, if its configuration file was given. */
+export async function diagnoseIngress(context: Context, leaseName: string | undefined): Promise<Finding[]> {
+  const directory = await readDirectory(context);
+  const used = [...directory.proxies].filter(([key]) => directory.classes.uses(key));
+  const findings = await Promise.all([
+    ...used.map(([key, proxy]) => checkGateway(context, directory, key, proxy)),
+    checkGoController(context, distinct([...LEASE_NAMES, ...(leaseName ? [leaseName] : [])])),
+  ]);
+  return [...checkClasses(context, directory), ...findings];
+}
+
+function checkClasses({ settings }: Context, { classes, proxies }: Directory): Finding[] {
+  const name = 'IngressClasses';
+  const placements = classes.all.flatMap(({ metadata }) => classes.placeNamed(metadata.name) ?? []);
+  if (placements.length === 0) {
+    const message = `no IngressClass has spec.controller ${settings.controllerName}`;
+    return [{ name, result: 'warning', message, fix: 'Create one, or set --ingress-controller-name.' }];
+  }
+  const astray = placements.filter(({ proxy }) => !proxies.has(proxy ?? '')).map(noGateway);
+  if (astray.length > 0) return astray.map(({ message, fix }) => ({ name, result: 'failed', message, fix }));
+  return [
+    { name, result: 'ok', message: `${counted(placements.length, 'class')} of ours, each with its GatewayProxy` },
+  ];
+}
+
+async function checkGateway(
+  context: Context,
+  directory: Directory,
+  key: string,
+  proxy: GatewayProxy,
+): Promise<Finding> {
+  const name = `gateway ${key}`;
+  const gateway = await openGateway(context, directory, proxy);
+  if (gateway.type === 'closed')
+    return { name, result: 'failed', message: gateway.outcome.message, fix: gateway.outcome.fix };
+  const outages: Outage[] = [];
+  await Promise.all(gateway.endpoints.map((endpoint) => tolerating(outages, endpoint, () => endpoint.probe())));
+  const problem = outages[0]?.problem;
+  if (!problem)
+    return { name, result: 'ok', message: `${counted(gateway.endpoints.length, 'admin endpoint')} answering` };
+  // What this machine cannot reach, the workers may.
+  const result = problem.reason === 'GatewayUnreachable' ? 'unknown' : 'failed';
+  return { name, result, message: problem.message, fix: problem.fix };
+}
+
+async function checkGoController({ kube }: Context, leaseNames: string[]): Promise<Finding> {
+  const name = 'APISIX Ingress Controller';
+  try {
+    const leases = await Promise.all(leaseNames.map((lease) => listAll(kube, LEASES, { name: lease })));
+    const held = leases
+      .flat()
+      .find(({ spec }) => Date.parse(spec?.renewTime ?? '') + (spec?.leaseDurationSeconds ?? 30) * 1000 > Date.now());
+    if (!held) return { name, result: 'ok', message: 'nothing holds its leader Lease' };
+    const message = `it still runs: Lease ${keyOf(held.metadata)} is being renewed`;
+    return { name, result: 'failed', message, fix: 'Scale it to 0 before Evenkeel writes to its gateway.' };
+  } catch (error) {
+    if (!(error instanceof Fault)) throw error;
+    return { name, result: 'unknown', message: error.message, fix: error.report.fix };
+  }
+}

@@ -1,0 +1,151 @@
+import { z } from 'zod';
+
+import { type KubeReader, listAll } from '../../../../engine/clients/kubernetes/reader.js';
+import { Fault, type Problem } from '../../../../engine/rules/fault.js';
+import type { ObjectPlan } from '../../../../engine/rules/plan.js';
+import { routeClaims } from '../rules/claims.js';
+import { type Edit, isGlobal } from '../rules/edit.js';
+import { type Answer, answerFrom, type Question } from '../rules/explain/answer.js';
+import { type Explanation, explanationOf } from '../rules/explain/explanation.js';
+import type { Holdings } from '../rules/objects.js';
+import { ownerKey, parseOwner } from '../rules/owner.js';
+import { holdingsByOwner } from '../rules/ownership.js';
+import { normalise } from '../rules/routing/traffic.js';
+import { ENDPOINT_SLICES, SERVICE_NAME_LABEL } from '../../../../engine/rules/kubernetes/service.js';
+import { GATEWAY_PROXIES, type GatewayProxy } from '../rules/resources.js';
+import { objectSchema } from '../../../../engine/rules/kubernetes/object.js';
+import { keyOf, parseKey, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
+import { type Context, type Directory, openGateway, type Outage, readDirectory } from './open.js';
+import { planGateway } from './plan-gateway.js';
+import type { PlanScope } from './plan.js';
+import { visitEndpoints } from './read-gateway.js';
+import { listOwners } from './read-owners.js';
+
+const MOST_UNSERVED = 5;
+
+/** Passes have no use for the names of pods, so their own schema drops them. */
+const SLICES_WITH_PODS = {
+  ...ENDPOINT_SLICES,
+  schema: objectSchema.extend({
+    endpoints: z
+      .array(
+        z.object({ addresses: z.array(z.string()), targetRef: z.object({ name: z.string().optional() }).optional() }),
+      )
+      .nullish(),
+  }),
+};
+
+/** What the admin endpoints of one GatewayProxy hold, or would hold. */
+interface Contents {
+  proxy: GatewayProxy;
+  instances: { address?: string; held: Holdings }[];
+  unread: Problem[];
+  /** Of its owners, if the contents are planned. */
+  plans: ObjectPlan[];
+}
+
+/** Where a request goes, by what the gateways hold, or with `stored` by what they would hold. It writes nothing. */
+export async function explainRequest(context: Context, question: Question, scope: PlanScope): Promise<Explanation> {
+  const directory = await readDirectory(context);
+  const gateways = await Promise.all(
+    [...directory.proxies.values()].map((proxy) =>
+      scope.stored ? plannedContents(context, directory, proxy, scope) : liveContents(context, directory, proxy),
+    ),
+  );
+  const answers = gateways.flatMap(({ proxy, instances }) => {
+    const gateway = targetOf(GATEWAY_PROXIES.kind, proxy.metadata);
+    return instances.map(({ address, held }) => ({ ...answerFrom(held, question, Date.now()), gateway, address }));
+  });
+  const unread = gateways.flatMap(({ proxy, unread: problems }) =>
+    problems.map(({ message }) => `GatewayProxy ${keyOf(proxy.metadata)}: ${message}`),
+  );
+  const explanation = explanationOf(answers, unread);
+  if (!explanation) {
+    const none = { reason: 'NoGateway', message: 'no GatewayProxy leads to a gateway', fix: 'Run "evenkeel doctor".' };
+    throw new Fault(gateways.flatMap((each) => each.unread)[0] ?? none);
+  }
+
+  const [unserved, backend] = await Promise.all([
+    unservedOwners(context, question, gateways).catch(unlessFault([])),
+    withPods(context.kube, explanation.backend).catch(unlessFault(explanation.backend)),
+  ]);
+  return { ...explanation, backend, nearMisses: [...unserved, ...explanation.nearMisses] };
+}
+
+/** The answer stands without these details, so a missing right to read them is no error. */
+function unlessFault<T>(fallback: T): (error: unknown) => T {
+  return (error) => {
+    if (error instanceof Fault) return fallback;
+    throw error;
+  };
+}
+
+async function liveContents(context: Context, directory: Directory, proxy: GatewayProxy): Promise<Contents> {
+  const gateway = await openGateway(context, directory, proxy);
+  if (gateway.type === 'closed') {
+    return { proxy, instances: [], unread: gateway.outcome.state === 'Converged' ? [] : [gateway.outcome], plans: [] };
+  }
+  const outages: Outage[] = [];
+  const visits = await visitEndpoints(gateway.endpoints, outages);
+  const instances = visits.map(({ endpoint, reading }) => ({ address: endpoint.address, held: reading.held }));
+  return { proxy, instances, unread: outages.map(({ problem }) => problem), plans: [] };
+}
+
+/** What a pause or the guard holds back is left as it is. */
+async function plannedContents(
+  context: Context,
+  directory: Directory,
+  proxy: GatewayProxy,
+  { offline, stored }: PlanScope,
+): Promise<Contents> {
+  const plan = await planGateway(context, { directory, proxy, offline, stored, withLineage: false });
+  const isHeld = ({ changes }: ObjectPlan) => changes.some(({ heldBy }) => heldBy);
+  const heldOwners = new Set(plan.owners.filter(isHeld).map(({ target }) => ownerKey(target)));
+  const isMade = (edit: Edit) => !(isGlobal(edit) ? isHeld(plan.proxy) : heldOwners.has(edit.subject));
+
+  const instances = plan.seen.visits.map(({ endpoint, reading }, index) => {
+    const held = structuredClone(reading.held);
+    const edits = (plan.forecast.editsByVisit[index] ?? []).filter(isMade);
+    for (const { kind, id, body } of edits.flatMap(({ differences }) => differences)) {
+      if (body) held[kind].set(id, body);
+      else held[kind].delete(id);
+    }
+    return { address: endpoint?.address, held };
+  });
+  const unread = [plan.seen.stop, plan.seen.unknown].filter((problem) => problem !== undefined);
+  return { proxy, instances, unread, plans: plan.owners };
+}
+
+/** The objects that name the request's host, but have no route on any gateway or, in a plan, have a problem. */
+async function unservedOwners(
+  context: Context,
+  question: Question,
+  gateways: readonly Contents[],
+): Promise<Answer['nearMisses']> {
+  const { host } = normalise(question);
+  const claims = routeClaims([host, host.replace(/^[^.]+/, '*')], []);
+  const { objects, sources } = await listOwners(context);
+  const ownership = { controllerName: context.settings.controllerName, kinds: sources };
+  const owned = gateways.flatMap(({ instances }) => instances.map(({ held }) => holdingsByOwner(held, ownership)));
+  const plans = new Map(gateways.flatMap((each) => each.plans).map((plan) => [ownerKey(plan.target), plan]));
+
+  const asking = [...objects.values()].filter((owner) => owner.claims.some((claim) => claims.includes(claim)));
+  const misses = asking.flatMap(({ key }) => {
+    const hasRoutes = owned.some((byOwner) => byOwner.get(key)?.routes.size);
+    const why =
+      plans.get(key)?.problems[0]?.message ??
+      (hasRoutes ? undefined : 'it names this host, but no gateway that was read has a route of it');
+    return why === undefined ? [] : { object: parseOwner(key), route: null, why };
+  });
+  return misses.slice(0, MOST_UNSERVED);
+}
+
+async function withPods(kube: KubeReader, backend: Answer['backend']): Promise<Answer['backend']> {
+  if (!backend?.service) return backend;
+  const { namespace, name } = parseKey(backend.service);
+  const slices = await listAll(kube, SLICES_WITH_PODS, { namespace, labelSelector: `${SERVICE_NAME_LABEL}=${name}` });
+  const endpoints = slices.flatMap((slice) => slice.endpoints ?? []);
+  const podAt = (host: string) =>
+    endpoints.find(({ addresses }) => addresses.includes(host.replace(/^\[|\]$/g, '')))?.targetRef?.name;
+  return { ...backend, nodes: backend.nodes.map((node) => ({ ...node, pod: podAt(node.host) })) };
+}

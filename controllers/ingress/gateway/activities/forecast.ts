@@ -1,0 +1,140 @@
+import type { GatewayReader, Reading } from '../clients/endpoint.js';
+import type { Effect } from '../../../../engine/rules/effect.js';
+import type { Problem } from '../../../../engine/rules/fault.js';
+import { diffFields, type PlannedChange } from '../../../../engine/rules/plan.js';
+import { type CorrectionName, correctionOf, CORRECTIONS } from '../rules/corrections.js';
+import type { Wanted } from '../rules/decide.js';
+import { describeDifference } from '../rules/describe.js';
+import { type Edit, isGlobal } from '../rules/edit.js';
+import { effectsOf } from '../rules/effects.js';
+import { ownerKey } from '../rules/owner.js';
+import type { StatusChange } from '../rules/translation.js';
+import { jsonSchema } from '../../../../engine/rules/kubernetes/object.js';
+import { keyOf, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
+import { decideFor } from './commit.js';
+import type { Gateway } from './open.js';
+import { peersOf, readingsOf } from './read-gateway.js';
+import type { Translations } from './translate.js';
+
+/** Stands in for an owner's key, for the changes that belong to none. */
+export const PROXYS_OWN = '';
+
+/** What a plan could see of a gateway. */
+export interface Look {
+  gateway: Gateway<GatewayReader>;
+  /** A gateway that may not be called counts as empty, and has no endpoint. */
+  visits: { endpoint?: GatewayReader; reading: Reading }[];
+  /** Why a pass would not get as far as the gateway. */
+  stop?: Problem;
+  unknown?: Problem;
+}
+
+/** Every write of a full pass, as it may be shown. */
+export interface Forecast {
+  changes: Changes;
+  /** Those to the gateway, for each visit. They hold secret values. */
+  editsByVisit: Edit[][];
+  /** By owner. */
+  effects: ReadonlyMap<string, Effect[]>;
+  /** The contests that each owner loses. */
+  lost: ReadonlyMap<string, Problem[]>;
+  /** What is wrong with the proxy itself. */
+  problems: Problem[];
+}
+
+/** How to tell of the writes. */
+export interface Telling {
+  withEffects?: boolean;
+  /** The values of an owner's annotations, before and after any manifests. */
+  annotationsOf: (owner: string) => string[];
+  /** Whether an owner's certificates and hidden settings were made from other Secrets than the gateway's. */
+  isBlind: (owner: string) => boolean;
+}
+
+export async function forecastOf(
+  seen: Look,
+  translations: Translations,
+  wanted: Wanted,
+  telling: Telling,
+): Promise<Forecast> {
+  const { changes, editsByVisit, effects, lost, served } = await gatewayWrites(seen, wanted, telling);
+  const ownersThat = (action: string) => wanted.intents.flatMap((each) => (each.action === action ? each.owner : []));
+  const addresses = translations.servedStatuses(ownersThat('serve').filter((owner) => served.has(owner)));
+  for (const change of [...addresses.changes, ...translations.leavingStatuses(ownersThat('remove'))]) {
+    changes.add(ownerKey(targetOf(change.resource.kind, change.object.metadata)), statusChange(change));
+  }
+
+  const own = [
+    ...(seen.visits.length > 0 ? translations.forgottenStatuses() : []),
+    ...(seen.stop ? [] : translations.policyStatuses()),
+  ];
+  for (const change of own) changes.add(PROXYS_OWN, statusChange(change));
+  return {
+    changes,
+    editsByVisit,
+    effects,
+    lost,
+    problems: [...(wanted.globals?.problems ?? []), ...addresses.problems],
+  };
+}
+
+async function gatewayWrites(
+  { gateway, visits }: Look,
+  wanted: Wanted,
+  { withEffects, annotationsOf, isBlind }: Telling,
+) {
+  const effects = new Map<string, Effect[]>();
+  const [changes, lost, served] = [new Changes(), new Map<string, Problem[]>(), new Set<string>()];
+  const editsByVisit: Edit[][] = [];
+  const peers = peersOf(gateway, readingsOf(visits));
+  for (const { endpoint, reading } of visits) {
+    const { edits, comparer, ...decision } = await decideFor(endpoint, wanted, { held: reading.held, peers });
+    editsByVisit.push(edits);
+    for (const [owner, problems] of decision.problems) lost.set(owner, problems);
+    for (const owner of decision.served) served.add(owner);
+    const told = edits.filter(({ part, subject }) => part !== 'certificates' || !isBlind(subject));
+    const changed = new Set<Edit>();
+    for (const edit of told) {
+      for (const difference of edit.differences) {
+        const lostTie = difference.kind === 'ssls' && !difference.body && lost.has(edit.subject);
+        const correction = lostTie ? 'CertificateTie' : correctionOf(difference, comparer);
+        const change = corrected(describeDifference(difference, comparer, annotationsOf(edit.subject)), correction);
+        if (isBlind(edit.subject) && change.action === 'update') {
+          change.fields = change.fields.filter(({ secret }) => !secret);
+          if (change.fields.length === 0) continue;
+        }
+        changes.add(isGlobal(edit) ? PROXYS_OWN : edit.subject, change);
+        changed.add(edit);
+      }
+    }
+    const caused = withEffects ? effectsOf(reading.held, [...changed], wanted.ownership, comparer) : [];
+    for (const { owner = PROXYS_OWN, effect } of caused) effects.set(owner, [...(effects.get(owner) ?? []), effect]);
+  }
+  return { changes, editsByVisit, effects, lost, served };
+}
+
+/** By owner. A change that several admin endpoints need is listed once. */
+class Changes {
+  readonly #byOwner = new Map<string, Map<string, PlannedChange>>();
+
+  add(owner: string, change: PlannedChange): void {
+    const changes = this.#byOwner.get(owner) ?? new Map<string, PlannedChange>();
+    this.#byOwner.set(owner, changes.set(`${change.kind} ${change.name}`, change));
+  }
+
+  of(owner: string, heldBy: PlannedChange['heldBy']): PlannedChange[] {
+    return [...(this.#byOwner.get(owner)?.values() ?? [])].map((change) => (heldBy ? { ...change, heldBy } : change));
+  }
+}
+
+export function corrected(change: PlannedChange, id: CorrectionName | undefined): PlannedChange {
+  return id ? { ...change, correction: { id, ...CORRECTIONS[id] } } : change;
+}
+
+function statusChange({ resource, object, before = {}, status, correction }: StatusChange): PlannedChange {
+  const fields = diffFields({ status: jsonSchema.parse(before) }, { status: jsonSchema.parse(status) });
+  return corrected(
+    { action: 'update', kind: `${resource.kind} status`, name: keyOf(object.metadata), fields },
+    correction,
+  );
+}

@@ -1,0 +1,125 @@
+import { GatewayFault } from '../clients/connection.js';
+import type { GatewayEndpoint, GatewayReader } from '../clients/endpoint.js';
+import { endpointsOf, readAdminAccess } from '../clients/gateways.js';
+import { type KubeReader, listAll } from '../../../../engine/clients/kubernetes/reader.js';
+import { byKey } from '../../../../engine/rules/collections.js';
+import type { Problem } from '../../../../engine/rules/fault.js';
+import { blocked, converged, notFound, type Outcome, waiting } from '../../../../engine/rules/outcome.js';
+import { pauseOf } from '../../../../engine/rules/pause.js';
+import type { Portion } from '../../../../engine/rules/portion.js';
+import type { AdminAccess } from '../rules/admin-access.js';
+import { OurClasses } from '../rules/classes.js';
+import { GATEWAY_PROXIES, type GatewayProxy, INGRESS_CLASSES } from '../rules/resources.js';
+import type { IngressSettings } from '../rules/settings.js';
+import type { OwnerIndex } from '../rules/source.js';
+import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
+import { attemptSignal } from '../../../../engine/activities/attempt.js';
+import type { RouteSource } from './source.js';
+
+/** What every step is given. */
+export interface Context<Kube extends KubeReader = KubeReader> {
+  kube: Kube;
+  settings: IngressSettings;
+  defaultLimit: Portion | undefined;
+  sources: readonly RouteSource[];
+  /** Without an index, as in `evenkeel plan` or before the watches have listed, every read is of the whole gateway. */
+  index?: () => OwnerIndex | undefined;
+}
+
+/** Asked before each request. Once what it returns has fired, nothing more is sent. */
+export type SignalSource = () => AbortSignal | undefined;
+
+/** Which classes and proxies there are. */
+export interface Directory {
+  classes: OurClasses;
+  proxies: ReadonlyMap<string, GatewayProxy>;
+}
+
+/** One gateway, ready to be read. Plans take it as a `Gateway<GatewayReader>`, which cannot write. */
+export interface Gateway<Endpoint extends GatewayReader = GatewayEndpoint> extends Directory {
+  type: 'open';
+  key: string;
+  proxy: GatewayProxy;
+  /** Whether some class of ours leads to it. */
+  isUsed: boolean;
+  mode: AdminAccess['mode'];
+  endpoints: Endpoint[];
+}
+
+/** Nothing may be written to the gateway, and its pass ends like this. */
+export interface Closed {
+  type: 'closed';
+  outcome: Outcome;
+}
+
+/** An admin endpoint that could not be brought up to date. */
+export interface Outage {
+  address: string;
+  problem: Problem;
+  /** A write to it got no answer. */
+  isUncertain?: boolean;
+}
+
+export const closed = (outcome: Outcome): Closed => ({ type: 'closed', outcome });
+
+export async function readDirectory({ kube, settings }: Context): Promise<Directory> {
+  const [classList, proxies] = await Promise.all([listAll(kube, INGRESS_CLASSES), listAll(kube, GATEWAY_PROXIES)]);
+  return { classes: new OurClasses(classList, settings.controllerName), proxies: byKey(proxies) };
+}
+
+export async function openForWriting(context: Context, key: string, signal?: SignalSource): Promise<Gateway | Closed> {
+  const directory = await readDirectory(context);
+  const proxy = directory.proxies.get(key);
+  if (!proxy) return closed(notFound(GATEWAY_PROXIES.kind));
+  const pause = pauseOf(proxy, Date.now());
+  return pause ? closed(pause) : openGateway(context, directory, proxy, signal);
+}
+
+export async function openGateway(
+  context: Context,
+  directory: Directory,
+  proxy: GatewayProxy,
+  signal?: SignalSource,
+): Promise<Gateway | Closed> {
+  const access = await readAdminAccess(context.kube, proxy, context.settings);
+  return gatewayAt(context, directory, { proxy, access }, signal);
+}
+
+export function gatewayAt(
+  { settings }: Context,
+  directory: Directory,
+  { proxy, access }: { proxy: GatewayProxy; access: AdminAccess | Problem },
+  signal: SignalSource = attemptSignal,
+): Gateway | Closed {
+  const key = keyOf(proxy.metadata);
+  const isUsed = directory.classes.uses(key);
+  const unless = (outcome: Outcome) =>
+    closed(isUsed ? outcome : converged('no IngressClass of ours uses it', 'Unused'));
+  if ('reason' in access) return unless(blocked(access));
+  if (access.addresses.length === 0) {
+    const fix = "Start the gateway's pods, or check the selector of its admin Service.";
+    return unless(waiting({ reason: 'GatewayUnreachable', message: 'the admin Service has no endpoints', fix }));
+  }
+  const endpoints = endpointsOf(access, settings, signal);
+  return { type: 'open', ...directory, key, proxy, isUsed, mode: access.mode, endpoints };
+}
+
+/** The same gateway without the admin endpoints that are known to be down. */
+export function skipping(gateway: Gateway, addresses: readonly string[]): Gateway {
+  return { ...gateway, endpoints: gateway.endpoints.filter(({ address }) => !addresses.includes(address)) };
+}
+
+/** Runs `work` on one endpoint. Its failure is noted in `outages`, and stops no other endpoint. */
+export async function tolerating<T>(
+  outages: Outage[],
+  { address }: GatewayReader,
+  work: () => Promise<T>,
+): Promise<T[]> {
+  try {
+    return [await work()];
+  } catch (error) {
+    if (!(error instanceof GatewayFault)) throw error;
+    outages.push({ address, problem: error.report, isUncertain: error.isUncertain });
+    return [];
+  }
+}

@@ -1,0 +1,63 @@
+import type { KubeClient } from '../../../../engine/clients/kubernetes/client.js';
+import type { KubeReader } from '../../../../engine/clients/kubernetes/reader.js';
+import type { ChangeSummary } from '../../../../engine/rules/changes.js';
+import type { Problem } from '../../../../engine/rules/fault.js';
+import type { Backends } from '../rules/backend.js';
+import type { OurClasses } from '../rules/classes.js';
+import type { Holdings } from '../rules/objects.js';
+import type { Owner } from '../rules/owner.js';
+import type { GatewayProxy } from '../rules/resources.js';
+import type { IngressSettings } from '../rules/settings.js';
+import type { SourceKind } from '../rules/source.js';
+import type { Certificate, Routes, StatusChange } from '../rules/translation.js';
+import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
+
+/**
+ * Turns one kind's objects into gateway objects. A source only reads and translates. Which gateway an object belongs
+ * on, contests, last good routes, the guard, the diff and every write are the same for all kinds.
+ */
+export interface RouteSource<T extends KubeObject = KubeObject> extends SourceKind<T> {
+  /** Reads what some of its objects refer to. */
+  translate(kube: KubeReader, request: TranslationRequest<T>): Promise<Translation<T>>;
+  /** Writes the statuses of the objects that attach to this kind, for all gateways at once. */
+  updatePolicies?(kube: KubeClient, settings: IngressSettings): Promise<ChangeSummary>;
+}
+
+export interface TranslationRequest<T> {
+  settings: IngressSettings;
+  classes: OurClasses;
+  /** The objects to translate. Every rival of one is among them. */
+  objects: readonly T[];
+  /** Those of them that take part in contests, which one that is on its way out does not. */
+  contenders: readonly T[];
+  /** What the gateway holds for this kind's owners, whose routes may have to be kept. */
+  held: readonly { owner: Owner; holdings: Holdings }[];
+  purpose: Purpose<T>;
+}
+
+export type Purpose<T> =
+  /** `known` is every object that was read, and with `isWhole` every one that there is. */
+  | { type: 'sync'; proxy: GatewayProxy; known: readonly T[]; isWhole: boolean }
+  /** Only what is wrong with the objects matters. */
+  | { type: 'check' }
+  /** Only nodes matter. `slicesOf` may name a Service's EndpointSlices, which saves a list. */
+  | { type: 'nodes'; slicesOf?: (service: string) => string[] };
+
+/** It holds secret values. */
+export interface Translation<T = KubeObject> {
+  routes(object: T): Routes;
+  certificates(object: T): Certificate[];
+  backends(owner: Owner, exists: boolean): Backends;
+  /** Whether a Secret that it uses is a stand-in for one that a plan may not read. */
+  usesStandIn(object: T): boolean;
+  /** What an object reads, a line each. */
+  dependencies(object: T): string[];
+  /** The statuses to write once the gateway has these objects' routes. */
+  servedStatuses(objects: readonly T[]): { changes: StatusChange[]; problems: Problem[] };
+  /** The statuses to write before these objects' routes go. */
+  leavingStatuses(objects: readonly T[]): StatusChange[];
+  /** Statuses that we wrote on objects that have left, and of which this gateway holds nothing. */
+  forgottenStatuses(isHeld: (object: T) => boolean): StatusChange[];
+  /** What {@link RouteSource.updatePolicies} would write. Only a whole read tells. */
+  policyStatuses(): StatusChange[];
+}

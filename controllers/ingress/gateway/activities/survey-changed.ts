@@ -1,0 +1,137 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+import type { GatewayReader, Selection } from '../clients/endpoint.js';
+import { distinct } from '../../../../engine/rules/collections.js';
+import { publishedServicesOf } from '../rules/admin-access.js';
+import { ANY_NAME, nameClaims, withRivals } from '../rules/claims.js';
+import { needsCount } from '../rules/departures.js';
+import { accessRulesOf, globalsOf } from '../rules/globals.js';
+import { longId, shortId } from '../rules/ids.js';
+import { SLOT_KINDS } from '../rules/objects.js';
+import { parseOwner } from '../rules/owner.js';
+import { RECORD_KIND, recordId } from '../rules/record.js';
+import type { OwnerIndex, SourceObject } from '../rules/source.js';
+import type { Context, Directory, Gateway, Outage } from './open.js';
+import { readingsOf, type Visit, visitEndpoints } from './read-gateway.js';
+import { getOwners, type Owners, sourceOf } from './read-owners.js';
+import { claimsOf, type Survey, surveyOf } from './survey.js';
+import { translateAlone } from './translate.js';
+
+/** Past this many owners, one list costs less than the requests for each. */
+const MOST_OWNERS = 20;
+
+/** Certificates have no name to filter by, so this many positions past an owner's last are tried for leftovers. */
+const SPARE_POSITIONS = 3;
+
+const CATCH_UP_TRIES = 4;
+const CATCH_UP_MS = 25;
+
+/**
+ * Reads a few changed owners and their rivals, at a cost that does not depend on how many others there are.
+ * Gives nothing when only a list can tell what to do.
+ */
+export async function surveyChanged<Endpoint extends GatewayReader>(
+  context: Context,
+  gateway: Gateway<Endpoint>,
+  changed: readonly string[],
+  outages: Outage[],
+): Promise<{ survey: Survey; visits: Visit<Endpoint>[] } | undefined> {
+  const index = context.index?.();
+  if (!index || changed.length > MOST_OWNERS) return undefined;
+  const objects = await getIndexedOwners(context, index, changed);
+  if (!objects) return undefined;
+  const owners = { objects, sources: [...context.sources], unread: [] };
+  const claiming = (claim: string): string[] => index.claiming(gateway.key, claim);
+
+  await learnServerNames(context, gateway, objects);
+  let keys = withRivals(changed, (key) => objects.get(key)?.claims ?? [], claiming);
+  let { endpoints } = gateway;
+  const accessRules = accessRulesOf(globalsOf(gateway, []));
+  // What a rival claims, and what the gateway still holds for an owner, can each bring in further rivals.
+  for (;;) {
+    const fronts = frontsOf(gateway, index, keys);
+    if (keys.size + fronts.length > MOST_OWNERS) return undefined;
+    const unread = [...keys, ...fronts].filter((key) => !changed.includes(key) && !objects.has(key));
+    for (const [key, object] of await getOwners(context, unread)) objects.set(key, object);
+    await learnServerNames(context, gateway, objects);
+
+    const selection = selectionOf(context, [...keys], objects);
+    selection.ids.push(...accessRules.map((id) => ({ kind: 'global_rules' as const, id })));
+    const visits = await visitEndpoints(endpoints, outages, selection);
+    // Only a whole pass writes global rules, and no path may be opened before those that protect it.
+    if (visits.some(({ reading }) => accessRules.some((id) => !reading.held.global_rules.has(id)))) return undefined;
+    const survey = { ...surveyOf(context, gateway, readingsOf(visits), owners, keys), selection };
+    const wider = withRivals(keys, (key) => claimsOf(key, survey), claiming);
+    if (wider.size === keys.size) return isEnough(context, gateway, survey, visits) ? { survey, visits } : undefined;
+    keys = wider;
+    endpoints = visits.map(({ endpoint }) => endpoint);
+  }
+}
+
+/**
+ * An index that has seen these very manifests has also seen every earlier edit of a rival, since a watch keeps their
+ * order. A rival that is edited later finds these in its own pass.
+ */
+async function getIndexedOwners(
+  context: Context,
+  index: OwnerIndex,
+  keys: readonly string[],
+): Promise<Owners['objects'] | undefined> {
+  for (let tries = 1; tries <= CATCH_UP_TRIES; tries++) {
+    const objects = await getOwners(context, keys);
+    if (keys.every((key) => index.inputsOf(key) === objects.get(key)?.inputs)) return objects;
+    await sleep(CATCH_UP_MS * tries);
+  }
+  return undefined;
+}
+
+/** An owner whose Secret alone names its hosts would be a rival of all who have certificates, until that is read. */
+async function learnServerNames(context: Context, { classes }: Directory, objects: Owners['objects']): Promise<void> {
+  const unknown = [...objects.values()].filter(({ claims }) => claims.includes(ANY_NAME));
+  const learn = async (owner: SourceObject) => {
+    const certificates = (await translateAlone(context, classes, owner))?.certificates(owner.object) ?? [];
+    const others = owner.claims.filter((claim) => claim !== ANY_NAME);
+    objects.set(owner.key, { ...owner, claims: [...others, ...nameClaims(certificates.flatMap(({ snis }) => snis))] });
+  };
+  await Promise.all(unknown.map(learn));
+}
+
+/** The owners in front of the gateway's published Service, whose addresses those behind it inherit. */
+function frontsOf({ proxy }: Gateway<GatewayReader>, index: OwnerIndex, keys: Iterable<string>): string[] {
+  const published = [...keys].flatMap((key) => publishedServicesOf(proxy, parseOwner(key).namespace));
+  return index.usersOfServices(distinct(published));
+}
+
+/** All that these owners hold, whatever is under the IDs that they may need, and the record. */
+export function selectionOf(context: Context, keys: readonly string[], objects: Owners['objects']): Selection {
+  const selection: Selection = {
+    names: [],
+    ids: [{ kind: RECORD_KIND, id: recordId(context.settings.controllerName) }],
+  };
+  for (const key of keys) {
+    const [source, owner, outline] = [sourceOf(context, key), parseOwner(key), objects.get(key)];
+    if (!source) continue;
+    selection.names.push(source.namePrefix(owner));
+    for (const name of outline?.names ?? [])
+      selection.ids.push(...SLOT_KINDS.map((kind) => ({ kind, id: shortId(name) })));
+    for (let position = 0; position < (outline?.certificates ?? 0) + SPARE_POSITIONS; position++) {
+      const name = source.certificateName(owner, position);
+      selection.ids.push({ kind: 'ssls', id: shortId(name) }, { kind: 'ssls', id: longId(name) });
+    }
+  }
+  return selection;
+}
+
+function isEnough(context: Context, gateway: Gateway<GatewayReader>, survey: Survey, visits: Visit[]): boolean {
+  if (visits.length === 0) return true;
+  const mayHoldMoreCertificates = (key: string): boolean => {
+    const last = (survey.objects.get(key)?.certificates ?? 0) + SPARE_POSITIONS - 1;
+    const id = shortId(sourceOf(context, key)?.certificateName(parseOwner(key), last) ?? '');
+    return survey.held.get(key)?.some(({ ssls }) => ssls.has(id)) ?? false;
+  };
+  return (
+    survey.records.length === visits.length &&
+    ![...survey.decided.keys()].some(mayHoldMoreCertificates) &&
+    !needsCount({ ...gateway, defaultLimit: context.defaultLimit, mark: survey.mark }, [...survey.decided.values()])
+  );
+}

@@ -1,0 +1,242 @@
+import type { KubeClient } from '../../../../engine/clients/kubernetes/client.js';
+import { distinct } from '../../../../engine/rules/collections.js';
+import { MOST_OWN_RUNS } from '../../../../engine/rules/batch.js';
+import { type ChangeSummary, mergeSummaries } from '../../../../engine/rules/changes.js';
+import type { Problem } from '../../../../engine/rules/fault.js';
+import type { Intent, Wanted } from '../rules/decide.js';
+import { isGlobal } from '../rules/edit.js';
+import { globalsOf, PLUGINS_ANNOTATION } from '../rules/globals.js';
+import { GATEWAY_PROXIES, type GatewayProxy } from '../rules/resources.js';
+import type { StatusChange } from '../rules/translation.js';
+import { attemptSignal } from '../../../../engine/activities/attempt.js';
+import { type BatchReport, MOST_FAULTS, reportBatch, sharesIn } from './batch-report.js';
+import { type Committed, commitToEach, decideFor, type Share } from './commit.js';
+import { settleDepartures } from './departures.js';
+import type { GatewayLeases, Observation } from './leases.js';
+import { type Closed, type Context, openForWriting, type Outage, type SignalSource } from './open.js';
+import { type Batch, type BatchRequest, isAsked, readChanged, readWhole, type Unanswered } from './read-batch.js';
+import { peersOf, readingsOf } from './read-gateway.js';
+import { closedUnlessRivalMoved } from './rival.js';
+import { type StatusWrites, writeStatuses } from './statuses.js';
+
+/** After a longer wait for the Lease, a batch is read again, since a pause may have begun. */
+const FRESH_MS = 1000;
+
+const MOST_PROBLEMS = 20;
+const MOST_HELD_OWNERS = 50;
+
+/** Every batch lists the gateway. So that the total stays linear, a large change is cut into a fixed number of them. */
+const SMALLEST_BATCH = 500;
+const MOST_BATCHES = 4;
+
+export interface WriteContext extends Context<KubeClient> {
+  leases: GatewayLeases;
+  /** Told how many statuses have begun, or have ceased, to wait for their write. */
+  onPendingStatuses?: (count: number) => void;
+}
+
+export interface SyncRequest extends BatchRequest {
+  proxy: string;
+  /** The owners whose runs wait for a verdict. */
+  awaited?: string[];
+}
+
+export interface Synced extends BatchReport {
+  type: 'synced';
+  changes: ChangeSummary;
+  /** What was written to the gateway for each awaited owner. */
+  shares?: Share[];
+  outages: Outage[];
+  /** Whether some endpoint took the batch. */
+  isApplied: boolean;
+  /** The last owner of this batch, if another batch must follow. */
+  after?: string;
+  /** More owners' runs have news than should be woken at once. The sweep wakes them one by one. */
+  needsSweep?: boolean;
+  /** The owners whose deletion the guard holds. Unset unless all were looked at. */
+  heldOwners?: string[] | 'many';
+  hasStalePolicies: boolean;
+}
+
+/** The gateway has the batch, and these statuses are still to be written. */
+interface Written {
+  type: 'written';
+  synced: Synced;
+  statuses: StatusChange[];
+}
+
+/** The one way from "these owners changed" to "the gateway holds it", for one batch. */
+export async function syncGateway(context: WriteContext, request: SyncRequest): Promise<Synced | Closed> {
+  const written = await withBatch(context, request, (batch) => writeGateway(context, batch, request));
+  if (written.type !== 'written') return written;
+
+  // Addresses need no Lease, and there can be hundreds, for which endpoint changes should not wait.
+  const { synced, statuses } = written;
+  const published = await writeStatuses(context, statuses);
+  return {
+    ...synced,
+    changes: mergeSummaries(synced.changes, published.changes),
+    unfinished: [...synced.unfinished, ...published.unwritten].slice(0, MOST_FAULTS),
+  };
+}
+
+/**
+ * Reads a batch, and has it written under the gateway's Lease. A few owners are read before the Lease is taken, so that
+ * endpoint changes wait only for their writes, and again under it if another writer may have touched them meanwhile.
+ */
+async function withBatch<T>(
+  context: WriteContext,
+  request: SyncRequest,
+  write: (batch: Batch) => Promise<T>,
+): Promise<T | Synced | Closed> {
+  let signal: SignalSource = attemptSignal;
+  const open = () => openForWriting(context, request.proxy, () => signal());
+  const others = context.leases.observe(request.proxy);
+  try {
+    const opened = await open();
+    if (opened.type === 'closed') return opened;
+    const early = await readChanged(context, opened, request);
+    if (early?.type === 'unanswered') return nothingSynced(early);
+
+    return await context.leases.hold(request.proxy, async (leased) => {
+      signal = leased;
+      if (early && isStillGood(early, others)) return write(early);
+      const gateway = await open();
+      if (gateway.type === 'closed') return gateway;
+      const batch =
+        (early && (await readChanged(context, gateway, request))) ?? (await readWhole(context, gateway, request));
+      return batch.type === 'read' ? write(batch) : nothingSynced(batch);
+    });
+  } finally {
+    others.end();
+  }
+}
+
+function isStillGood({ gateway, survey, startedAt }: Batch, others: Observation): boolean {
+  // Any write to a standalone instance replaces the document that was read.
+  const owners = gateway.mode === 'apisix' ? [...survey.decided.keys()] : undefined;
+  return Date.now() - startedAt < FRESH_MS && !others.mayHaveWritten(owners);
+}
+
+function nothingSynced({ outages }: Unanswered): Synced {
+  return {
+    type: 'synced',
+    changes: [],
+    isApplied: false,
+    faults: [],
+    displaced: [],
+    unfinished: [],
+    problems: [],
+    outages,
+    hasStalePolicies: false,
+  };
+}
+
+async function writeGateway(context: WriteContext, batch: Batch, request: SyncRequest): Promise<Written | Closed> {
+  const { gateway, survey, visits, translations, outages, startedAt } = batch;
+
+  // 1. Leave the gateway alone if another proxy writes to it.
+  const rival = await closedUnlessRivalMoved(context, gateway, survey.records);
+  if (rival) return rival;
+  const globals = survey.selection ? undefined : globalsOf(gateway, survey.records);
+
+  // 2. Cut a large change into batches. Deletions wait for the last, since an owner that replaces them may come in any.
+  const staying = translations.intents({ removed: new Set(), honourPause: true });
+  const last = await lastOfBatch(batch, staying, request.after);
+  const isDue = (owner: string): boolean => last === undefined || owner <= last;
+
+  // 3. Ask the guard, and record its answer before anything is deleted.
+  const departures = last === undefined ? await settleDepartures(context, gateway, survey) : undefined;
+  const proxy = await annotate(context.kube, gateway.proxy, departures?.annotations ?? {});
+  const leaving = [...(departures?.admitted ?? [])].filter((owner) => !departures?.pending.has(owner));
+
+  // 4. An address that the Go controller wrote is known for ours only by its objects, so it goes before they do.
+  const stale = [...translations.leavingStatuses(leaving), ...translations.forgottenStatuses()];
+  const cleared = await writeStatuses(context, stale);
+  const removed = new Set(leaving.filter((owner) => !isStillShown(owner, cleared)));
+
+  // 5. Decide and write, endpoint by endpoint.
+  const wanted: Wanted = {
+    ownership: survey.ownership,
+    intents: staying.map((intent) => (removed.has(intent.owner) ? { owner: intent.owner, action: 'remove' } : intent)),
+    globals: globals && { ...globals, guard: departures?.mark ?? survey.mark },
+  };
+  const peers = peersOf(gateway, readingsOf(visits));
+  const commit = { wanted, selection: survey.selection, peers, isDue, awaited: request.awaited, startedAt };
+  const results = await commitToEach(gateway, visits, commit, outages);
+  const isRecorded = results.length === gateway.endpoints.length && results.every(tookGlobals);
+  if (globals && isRecorded) await annotate(context.kube, proxy, { [PLUGINS_ANNOTATION]: null });
+
+  // 6. Report.
+  const addresses = translations.servedStatuses(servedIn(wanted, results).filter(isDue));
+  const isInScope = (owner: string): boolean => isAsked(request, owner) && isDue(owner);
+  const report = reportBatch(results, { intents: wanted.intents, memberships: survey.decided, isInScope });
+  const pending = [...(departures?.pending ?? [])].map(([key, problem]) => ({ key, problem }));
+  const problems = [departures?.held, globals?.problems, report.problems, addresses.problems, survey.unread];
+  const held = [...(departures?.leaving ?? [])].filter((owner) => !departures?.admitted.has(owner));
+  const synced: Synced = {
+    type: 'synced',
+    ...report,
+    changes: mergeSummaries(...[...results, cleared].map(({ changes }) => changes)),
+    shares: sharesIn(results),
+    outages,
+    isApplied: results.length > 0,
+    after: last,
+    unfinished: [...report.unfinished, ...cleared.unwritten, ...pending],
+    problems: problems.flatMap((some) => some ?? []).slice(0, MOST_PROBLEMS),
+    needsSweep:
+      report.faults.length > MOST_OWN_RUNS ||
+      [...removed].some((owner) => survey.decided.get(owner)?.type === 'stranded'),
+    heldOwners: survey.selection ? undefined : held.length > MOST_HELD_OWNERS ? 'many' : held,
+    hasStalePolicies: translations.policyStatuses().length > 0,
+  };
+  return { type: 'written', synced, statuses: addresses.changes };
+}
+
+/** The last owner of this batch, in the order of their keys, if another batch must follow. */
+async function lastOfBatch(
+  { gateway: { mode }, survey, visits }: Batch,
+  intents: Intent[],
+  after = '',
+): Promise<string | undefined> {
+  const wanted = { ownership: survey.ownership, intents };
+  // A standalone document costs the same whatever changes in it.
+  if (mode === 'apisix-standalone' || wanted.intents.length <= SMALLEST_BATCH) return undefined;
+  const decisions = await Promise.all(visits.map(({ reading: { held } }) => decideFor(undefined, wanted, { held })));
+  const changing = distinct(decisions.flatMap(({ edits }) => edits.map(({ subject }) => subject)));
+  const ahead = changing.filter((owner) => owner > after).sort();
+  const size = Math.max(SMALLEST_BATCH, Math.ceil(survey.objects.size / MOST_BATCHES));
+  return ahead.length > size ? ahead[size - 1] : undefined;
+}
+
+/** A status that is refused for good must not keep an owner's routes live. */
+function isStillShown(owner: string, { unwritten }: StatusWrites): boolean {
+  const mayPass = (problem: Problem | undefined): boolean =>
+    !problem || problem.reason === 'KubernetesError' || problem.reason === 'KubernetesUnreachable';
+  return unwritten.some(({ key, problem }) => key === owner && mayPass(problem));
+}
+
+function tookGlobals({ rejected, failed }: Committed): boolean {
+  return ![...rejected, ...failed].some(({ edit }) => isGlobal(edit));
+}
+
+/** One endpoint that holds an owner's routes is enough. */
+function servedIn({ intents }: Wanted, results: Committed[]): string[] {
+  const isServed = (owner: string): boolean =>
+    results.some(({ served, failed }) => served.has(owner) && !failed.some(({ edit }) => edit.subject === owner));
+  return intents.flatMap(({ owner, action }) => (action === 'serve' && isServed(owner) ? owner : []));
+}
+
+/** Writes the annotations that differ. The precondition makes sure that they follow from the proxy as it is. */
+async function annotate(
+  kube: KubeClient,
+  proxy: GatewayProxy,
+  wanted: Record<string, string | null>,
+): Promise<GatewayProxy> {
+  const changed = Object.entries(wanted).filter(
+    ([name, value]) => (proxy.metadata.annotations?.[name] ?? null) !== value,
+  );
+  return changed.length === 0
+    ? proxy
+    : kube.patchMetadata(GATEWAY_PROXIES, proxy, { annotations: Object.fromEntries(changed) });
+}

@@ -1,0 +1,25 @@
+import { decode } from '../../../../engine/clients/kubernetes/live-reader.js';
+import type { KubeReader } from '../../../../engine/clients/kubernetes/reader.js';
+import { adminSecretsOf } from '../rules/admin-access.js';
+import type { GatewayProxy } from '../rules/resources.js';
+import { SECRETS } from '../../../../engine/rules/kubernetes/core.js';
+import { parseKey } from '../../../../engine/rules/kubernetes/ref.js';
+import { isSecretUnreadable, isStandIn, standInFor } from '../../../../engine/rules/kubernetes/unreadable-secret.js';
+
+/** Lets a plan go on past a Secret that it may not read, so that all else about its routes is still compared. */
+export function withStandIns(reader: KubeReader): KubeReader {
+  return {
+    pages: (resource, options) => reader.pages(resource, options),
+    serves: (resource) => reader.serves(resource),
+    get: (resource, ref) =>
+      reader.get(resource, ref).catch((error: unknown) => {
+        if (!isSecretUnreadable(error)) throw error;
+        return decode(resource, standInFor(ref));
+      }),
+  };
+}
+
+export async function isKeyUnreadable(reader: KubeReader, proxy: GatewayProxy): Promise<boolean> {
+  const [key] = adminSecretsOf(proxy);
+  return key !== undefined && isStandIn(await reader.get(SECRETS, parseKey(key)));
+}

@@ -1,0 +1,168 @@
+import { setTimeout } from 'node:timers/promises';
+
+import pMap from 'p-map';
+
+import { distinct, groupBy } from '../../../../engine/rules/collections.js';
+import { backoff } from '../../../../engine/rules/backoff.js';
+import type { Schema } from '../rules/defaults.js';
+import { withoutBookkeeping } from '../rules/document.js';
+import { type Edit, isGlobal } from '../rules/edit.js';
+import { GATEWAY_KINDS, type GatewayKind, noHoldings, SLOT_KINDS, textOf, type Write } from '../rules/objects.js';
+import { RECORD_KIND } from '../rules/record.js';
+import { readRefusal } from '../rules/refusal.js';
+import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
+import { type AdminAnswer, type AdminConnection, type AdminRequest, ONE_OBJECT, PROBE } from './connection.js';
+import type { Commit, GatewayEndpoint, Reading, Selection } from './endpoint.js';
+
+const CONCURRENCY = 32;
+
+/** Past this many requests it is cheaper to list even a large gateway. */
+const MOST_IDS = 600;
+
+/** This many of the longest names still fit the 8 kB that a request line may have. */
+const MOST_NAMES = 20;
+
+/** The check for references lags behind a deletion, so "still in use" is believed only after this many tries. */
+const IN_USE_TRIES = 6;
+
+/** A 400 that speaks of the gateway's state and not of our body: etcd is down, or a reference has just gone. */
+const PASSING_400 = /^failed to fetch \w+ info|^has no healthy etcd/;
+
+/** APISIX with etcd: one request per object, and no preconditions. */
+export class AdminApi implements GatewayEndpoint {
+  constructor(private readonly connection: AdminConnection) {}
+
+  get address(): string {
+    return this.connection.address;
+  }
+
+  /** Asks for an object, because a gateway that has lost its etcd still answers its own health checks. */
+  async probe(): Promise<{ isBlank: boolean }> {
+    await this.#get('routes', 'evenkeel-probe', PROBE);
+    return { isBlank: false };
+  }
+
+  async read(selection?: Selection): Promise<Reading> {
+    if (!selection) return this.#list(GATEWAY_KINDS);
+    const { names, ids } = selection;
+    if (names.length > MOST_NAMES || ids.length > MOST_IDS) {
+      return this.#list(distinct([...SLOT_KINDS, ...ids.map(({ kind }) => kind)]));
+    }
+    // The filter is a regular expression, and a name may hold dots.
+    const pattern = `^(?:${names.map((name) => name.replace(/[^\w-]/g, '\\$&')).join('|')})`;
+    const { held } = await this.#list(names.length > 0 ? SLOT_KINDS : [], `?name=${encodeURIComponent(pattern)}`);
+    const read = async ({ kind, id }: Write) => {
+      const object = held[kind].get(id) ?? (await this.#get(kind, id, ONE_OBJECT));
+      if (object) held[kind].set(id, object);
+    };
+    await pMap(ids, read, { concurrency: CONCURRENCY });
+    return { held };
+  }
+
+  async schema(name: string): Promise<Schema | undefined> {
+    const [, plugin, isMetadata] = /^([\w-]+)(\/metadata)?$/.exec(name) ?? [];
+    if (!plugin) return undefined;
+    // The schema of a plugin's metadata is given only among those of all plugins.
+    const path = isMetadata ? 'plugins?all=true' : `schema/plugins/${plugin}`;
+    const { status, json } = await this.connection.send({ method: 'GET', path, share: ONE_OBJECT });
+    const entry = json?.[plugin];
+    const schema = isMetadata ? isObject(entry) && entry.metadata_schema : json;
+    return status === 200 && isObject(schema) ? schema : undefined;
+  }
+
+  /** The record names a global rule before that exists, which in turn may protect the routes. Deletions go last. */
+  async commit(edits: readonly Edit[]): Promise<Commit> {
+    const commit: Commit = { done: [], rejected: [], failed: [] };
+    const stages = groupBy(edits, (edit) =>
+      edit.part === RECORD_KIND ? 'record' : isGlobal(edit) ? 'globals' : 'owners',
+    );
+    const written: Edit[] = [];
+    for (const stage of ['record', 'globals', 'owners']) {
+      written.push(...(await this.#sendAll(stages.get(stage) ?? [], 'writes', commit)));
+      // Nothing is opened or deleted on the strength of a global rule that is not there. The caller decides anew.
+      if ([...commit.rejected, ...commit.failed].some(({ edit }) => edit.part === 'global_rules')) {
+        return { ...commit, done: written.filter(({ removals }) => removals.length === 0) };
+      }
+    }
+    return { ...commit, done: await this.#sendAll(written, 'removals', commit) };
+  }
+
+  /** Returns the edits that went through. If the endpoint fails, nothing is left in flight when this throws. */
+  async #sendAll(edits: readonly Edit[], phase: 'writes' | 'removals', commit: Commit): Promise<Edit[]> {
+    const faults: unknown[] = [];
+    const sendEdit = async (edit: Edit): Promise<Edit[]> => {
+      for (const write of edit[phase]) {
+        const answer =
+          faults.length > 0 ? undefined : await this.#write(write).catch((error: unknown) => void faults.push(error));
+        if (!answer) return [];
+        if (answer.status < 300) continue;
+        const isLasting = write.body !== undefined && answer.status < 500;
+        const refusal =
+          answer.status < 500 ? readRefusal(answer.error, write.body) : { cause: 'it failed with HTTP 500' };
+        (isLasting ? commit.rejected : commit.failed).push({ edit, write, refusal });
+        return [];
+      }
+      return [edit];
+    };
+    const sent = await pMap(edits, sendEdit, { concurrency: CONCURRENCY });
+    if (faults.length > 0) throw faults[0];
+    return sent.flat();
+  }
+
+  /** Returns an answer that is about this one object, and throws on any other. */
+  async #write({ kind, id, body }: Write): Promise<AdminAnswer> {
+    const request: AdminRequest = {
+      method: body ? 'PUT' : 'DELETE',
+      path: `${kind}/${encodeURIComponent(id)}`,
+      body: body && JSON.stringify(body),
+      share: ONE_OBJECT,
+    };
+    for (let tries = 1; ; tries++) {
+      const answer = await this.connection.send(request);
+      const { status, error } = answer;
+      if (!body && isMissing(answer)) return { ...answer, status: 200 };
+      if (![200, 201, 400, 413, 500].includes(status) || PASSING_400.test(error)) {
+        throw this.connection.unexpected(request, answer);
+      }
+      if (body || status !== 400 || tries === IN_USE_TRIES) return answer;
+      await setTimeout(backoff(tries, 20));
+    }
+  }
+
+  /** Lists are not paged: pages go by position, so a deletion between two would hide an object. */
+  async #list(kinds: readonly GatewayKind[], query = ''): Promise<Reading> {
+    const held = noHoldings();
+    await pMap(kinds, async (kind) => {
+      const request: AdminRequest = { method: 'GET', path: kind };
+      const answer = await this.connection.send({ ...request, path: kind + query });
+      const list = answer.json?.list;
+      if (answer.status !== 200 || typeof list !== 'object' || !list) throw this.connection.unexpected(request, answer);
+      for (const item of Object.values(list)) {
+        if (!isObject(item) || !isObject(item.value)) continue;
+        const id = textOf(item.value.id) || textOf(item.key).replace(/.*\//, '');
+        held[kind].set(id, { id, ...withoutBookkeeping(item.value) });
+      }
+    });
+    // A list shows the secret fields of plugin metadata encrypted, and a read by ID shows them as they were sent.
+    await pMap([...held.plugin_metadata.keys()], async (id) => {
+      const object = await this.#get('plugin_metadata', id, ONE_OBJECT);
+      if (object) held.plugin_metadata.set(id, { id, ...object });
+      else held.plugin_metadata.delete(id);
+    });
+    return { held };
+  }
+
+  async #get(kind: GatewayKind, id: string, share: number): Promise<JsonObject | undefined> {
+    const request: AdminRequest = { method: 'GET', path: `${kind}/${id}`, share };
+    const answer = await this.connection.send(request);
+    if (isMissing(answer)) return undefined;
+    const object = answer.json?.value;
+    if (answer.status !== 200 || !isObject(object)) throw this.connection.unexpected(request, answer);
+    return withoutBookkeeping(object);
+  }
+}
+
+/** A 404 from anything but the Admin API itself proves nothing. */
+function isMissing({ status, json }: AdminAnswer): boolean {
+  return status === 404 && (json?.message ?? json?.error_msg) === 'Key not found';
+}

@@ -1,0 +1,44 @@
+import type { Problem } from '../../../../engine/rules/fault.js';
+import { type AdminAccess, adminAccessOf, adminSecretsOf, adminServicesOf } from '../rules/admin-access.js';
+import type { GatewayProxy } from '../rules/resources.js';
+import type { IngressSettings } from '../rules/settings.js';
+import { SECRETS } from '../../../../engine/rules/kubernetes/core.js';
+import { isLabelValue } from '../../../../engine/rules/kubernetes/names.js';
+import { parseKey } from '../../../../engine/rules/kubernetes/ref.js';
+import { ENDPOINT_SLICES, SERVICE_NAME_LABEL, SERVICES } from '../../../../engine/rules/kubernetes/service.js';
+import { type KubeReader, listAll } from '../../../../engine/clients/kubernetes/reader.js';
+import { AdminApi } from './admin-api.js';
+import { AdminConnection } from './connection.js';
+import type { GatewayEndpoint } from './endpoint.js';
+import { Standalone } from './standalone.js';
+
+/** Reads what a GatewayProxy refers to. The result holds the admin key. */
+export async function readAdminAccess(
+  reader: KubeReader,
+  proxy: GatewayProxy,
+  settings: IngressSettings,
+): Promise<AdminAccess | Problem> {
+  const [secretRef, serviceRef] = [adminSecretsOf(proxy), adminServicesOf(proxy)].map((keys) => keys.map(parseKey)[0]);
+  const selection = serviceRef && {
+    namespace: serviceRef.namespace,
+    labelSelector: `${SERVICE_NAME_LABEL}=${serviceRef.name}`,
+  };
+  const [secret, service, slices] = await Promise.all([
+    secretRef && reader.get(SECRETS, secretRef),
+    serviceRef && reader.get(SERVICES, serviceRef),
+    serviceRef && isLabelValue(serviceRef.name) ? listAll(reader, ENDPOINT_SLICES, selection) : [],
+  ]);
+  return adminAccessOf(proxy, { secret, service, slices }, settings);
+}
+
+/** @param signal Asked before each request. Once what it returns has fired, nothing more is sent. */
+export function endpointsOf(
+  { mode, addresses, adminKey, tlsVerify }: AdminAccess,
+  { gatewayTimeoutMs: timeoutMs, standaloneStoreMiB }: IngressSettings,
+  signal: () => AbortSignal | undefined,
+): GatewayEndpoint[] {
+  return addresses.map((address) => {
+    const connection = new AdminConnection({ address, adminKey, tlsVerify, timeoutMs, signal });
+    return mode === 'apisix' ? new AdminApi(connection) : new Standalone(connection, standaloneStoreMiB);
+  });
+}

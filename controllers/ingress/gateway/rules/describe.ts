@@ -1,0 +1,106 @@
+import type { Problem } from '../../../../engine/rules/fault.js';
+import { diffFields, type FieldChange, type PlannedChange } from '../../../../engine/rules/plan.js';
+import { isObject, type Json } from '../../../../engine/rules/json.js';
+import { quote } from '../../../../engine/rules/text.js';
+import type { Comparer } from './compare.js';
+import type { Intent } from './decide.js';
+import { type Difference, type Edit, isGlobal } from './edit.js';
+import { type GatewayKind, textOf, type Write } from './objects.js';
+import type { Refusal } from './refusal.js';
+import { GATEWAY_REJECTED } from './verdict.js';
+
+const NOUNS: Record<GatewayKind, string> = {
+  plugin_configs: 'gateway record',
+  global_rules: 'global rule',
+  plugin_metadata: 'plugin metadata entry',
+  ssls: 'certificate',
+  upstreams: 'upstream',
+  services: 'service',
+  routes: 'route',
+};
+
+/** What to do about a refused object, when the gateway names no plugin of an Ingress. */
+const FIXES: Record<GatewayKind, string> = {
+  plugin_configs: "Check the gateway's error log.",
+  global_rules: 'Correct spec.plugins.',
+  plugin_metadata: 'Correct spec.pluginMetadata.',
+  ssls: 'Check spec.tls and its Secrets.',
+  upstreams: 'Check the upstream-* annotations, and any BackendTrafficPolicy on the Service.',
+  services: "Check the rule's host.",
+  routes: 'Check the path, the annotations, and any HTTPRoutePolicy on the Ingress.',
+};
+
+/** A plugin's settings can hold a credential, so they show their fields but no value, unless they are plain. */
+const SECRET_FIELDS =
+  /^plugins(?:\.[\w-]+|\[.*\])[.[]|^(?:upstream|tls|keys|certs|client|checks\.active\.req_headers)$/;
+
+/** The settings that are meant to hold no credential: those that annotations give, but for `csrf.key`, and rate limits. */
+const PLAIN_SETTINGS = [
+  /^plugins\.(?:ip-restriction|cors|redirect|forward-auth|response-rewrite)[.[]/,
+  /^plugins\.proxy-rewrite\.(?:uri|regex_uri)$/,
+  /^plugins\.fault-injection\.abort(?:\.http_status|\.vars)?$/,
+  /^plugins\.limit-(?:conn|count|req)\.(?:conn|count|rate|burst|time_window|rejected_code)$/,
+];
+
+/** Lists of addresses, patterns and header names. Any other may compare a header with a token, or set one. */
+const PLAIN_LISTS = /\.(?:whitelist|blacklist|regex_uri|(?:request|upstream|client)_headers|headers\.remove)$/;
+
+/** A user or a query may be a credential. */
+const URL_WITH_CREDENTIAL = /^https?:\/\/(?:[^/]*@|.*\?)/i;
+
+/**
+ * A difference as it may be shown: without any secret value.
+ * @param annotations The values of its owner's annotations. Any setting's text may have come from a Secret, so text is
+ * shown only if one of these holds it. A Secret gives no list, number or flag.
+ */
+export function describeDifference(
+  { kind, id, body, held }: Difference,
+  comparer: Comparer,
+  annotations: readonly string[] = [],
+): PlannedChange {
+  const isPlain = (path: string) => PLAIN_SETTINGS.some((setting) => setting.test(path));
+  const isSecret = (path: string) =>
+    (SECRET_FIELDS.test(path) && !isPlain(path)) ||
+    (kind === 'ssls' && (path === 'key' || path === 'cert')) ||
+    (kind === 'plugin_metadata' && path !== '' && path !== 'id');
+  const name = textOf((body ?? held)?.name);
+  const object = { kind: NOUNS[kind], name: name && kind !== 'plugin_metadata' ? `${name} (${id})` : id };
+  if (!body) return { action: 'delete', ...object, fields: [] };
+  const fields = diffFields(held && comparer.asSent(kind, held, body), body, isSecret).map((field) =>
+    isPlain(field.path) && !mayShow(field, annotations) ? { path: field.path, secret: true as const } : field,
+  );
+  return { action: held ? 'update' : 'create', ...object, fields };
+}
+
+function mayShow({ path, before, after }: FieldChange, annotations: readonly string[]): boolean {
+  const unspaced = (text: string) => text.replace(/\s/g, '');
+  const isAnnotated = (text: string) => annotations.some((value) => unspaced(value).includes(unspaced(text)));
+  const isShown = (value: Json | undefined): boolean => {
+    if (typeof value === 'string') return isAnnotated(value) && !URL_WITH_CREDENTIAL.test(value);
+    if (Array.isArray(value)) return PLAIN_LISTS.test(path) || value[0] === 'request_method' || value.every(isShown);
+    return !isObject(value) || Object.keys(value).length === 0;
+  };
+  return isShown(before) && isShown(after);
+}
+
+export interface Rejection {
+  edit: Edit;
+  write: Write;
+  refusal: Refusal;
+}
+
+/** Names the annotation or object that a refused write came from. */
+export function describeRejection({ edit, write, refusal }: Rejection, intent: Intent | undefined): Problem {
+  const { plugin, cause } = refusal;
+  const object = `${NOUNS[write.kind]} ${quote(textOf(isGlobal(edit) ? write.id : write.body?.name) || write.id)}`;
+  const problem = (what: string, fix: string) => ({
+    reason: GATEWAY_REJECTED,
+    message: `the gateway refused ${what}: ${cause}`,
+    fix,
+  });
+
+  if (!write.body) return problem(`to delete ${object}`, 'Remove or repoint whatever else on the gateway uses it.');
+  const source = plugin && intent && 'routes' in intent ? intent.routes?.pluginSources.get(plugin) : undefined;
+  if (plugin && source) return problem(`plugin ${quote(plugin)}, from ${source}`, `Correct ${source}.`);
+  return problem(object, FIXES[write.kind]);
+}

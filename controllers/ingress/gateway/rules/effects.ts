@@ -1,0 +1,170 @@
+import { distinct } from '../../../../engine/rules/collections.js';
+import type { Effect } from '../../../../engine/rules/effect.js';
+import { diffFields } from '../../../../engine/rules/plan.js';
+import { isObject, type JsonObject, sameJson } from '../../../../engine/rules/json.js';
+import { compareText, someOf } from '../../../../engine/rules/text.js';
+import { labelledBackend } from './backend.js';
+import type { Comparer } from './compare.js';
+import type { Edit } from './edit.js';
+import { GATEWAY_KINDS, type Holdings, noHoldings, textOf, textsOf } from './objects.js';
+import { holdingsByOwner, type Ownership } from './ownership.js';
+import { protectionsIn } from './protections.js';
+import { isSamePath, type ServedPath, servedPaths, takersOf } from './served-paths.js';
+
+/** Fields that say where an object is kept, or that have a sentence of their own. */
+const NO_SETTING = /^(?:id|name|desc|labels|service_id|nodes)\b/;
+
+/** An effect, with the key of the owner whose edit causes it. One without is the GatewayProxy's. */
+export interface Caused {
+  owner?: string;
+  effect: Effect;
+}
+
+/** What a gateway holds once it has accepted some edits. */
+export function afterEdits(held: Holdings, edits: readonly Edit[]): Holdings {
+  const after = noHoldings();
+  for (const kind of GATEWAY_KINDS) after[kind] = new Map(held[kind]);
+  const differences = edits.flatMap((edit) => edit.differences);
+  // What one owner gives up, another may be taking over.
+  for (const { kind, id, body } of differences) if (!body) after[kind].delete(id);
+  for (const { kind, id, body } of differences) if (body) after[kind].set(id, body);
+  return after;
+}
+
+/**
+ * What some edits mean for requests. Paths are followed by their host and text, and across owners: IDs go by position,
+ * and a path that its owner drops may still be served by a shorter one, or by another owner.
+ */
+export function effectsOf(held: Holdings, edits: readonly Edit[], ownership: Ownership, comparer: Comparer): Caused[] {
+  if (edits.length === 0) return [];
+  const next = afterEdits(held, edits);
+  const [before, after] = [servedPaths(held, ownership), servedPaths(next, ownership)];
+  const edited = new Set(edits.map(({ subject }) => subject));
+  const touched = [...before.values(), ...after.values()].flat().filter(({ owner }) => edited.has(owner));
+  const onPaths = touched.flatMap((path) => {
+    const effects = pathEffects(path, takersOf(path, before), takersOf(path, after), comparer);
+    return effects.map((effect) => ({ owner: path.owner, effect: { ...effect, subject: subjectOf(path) } }));
+  });
+  return [...onPaths, ...certificateEffects(held, next, ownership, after), ...globalEffects(held, next)];
+}
+
+function subjectOf({ host, path }: ServedPath): string {
+  return `${host || '*'}${path}`;
+}
+
+type Predicate = Omit<Effect, 'subject'>;
+
+const loses = (protection: string): Predicate => ({ type: 'unprotected', text: `loses its ${protection}` });
+const gains = (protection: string): Predicate => ({
+  type: 'protected',
+  text: 'is newly protected by',
+  detail: protection,
+});
+const without = (all: string[], some: string[]): string[] => all.filter((each) => !some.includes(each));
+
+function pathEffects(path: ServedPath, before: ServedPath[], after: ServedPath[], comparer: Comparer): Predicate[] {
+  const own = (takers: ServedPath[]): ServedPath | undefined => {
+    const alike = takers.filter((each) => isSamePath(each, path));
+    return alike.find(({ owner }) => owner === path.owner) ?? alike.at(-1);
+  };
+  const [was, is] = [own(before), own(after)];
+  const lost = distinct(
+    (is ? [is] : after).flatMap(({ protections }) => without((was ?? before.at(-1))?.protections ?? [], protections)),
+  ).map(loses);
+
+  if (was && is) {
+    const gained = without(is.protections, was.protections).map(gains);
+    const settings = lost.length + gained.length > 0 ? [] : settingEffects(was, is, comparer);
+    return [...lost, ...gained, ...backendEffects(was.upstream, is.upstream), ...settings];
+  }
+  if (is) return [...lost, { type: 'added', text: 'is newly served', protections: is.protections }];
+  if (!was) return [];
+  const [heir] = after;
+  if (heir)
+    return [...lost, { type: 'rerouted', text: 'falls to', detail: subjectOf(heir), protections: was.protections }];
+  return [{ type: 'unserved', text: 'is no longer served', protections: was.protections }];
+}
+
+function backendEffects(was: JsonObject, is: JsonObject): Predicate[] {
+  const [from, to] = [labelledBackend(was), labelledBackend(is)];
+  const nodes = ({ nodes: all }: JsonObject, field: string): string[] =>
+    distinct((Array.isArray(all) ? all : []).map((node) => (isObject(node) ? textOf(node[field]) : ''))).sort(
+      compareText,
+    );
+  const differs = (field: string): boolean => !sameJson(nodes(was, field), nodes(is, field));
+
+  const effects: Predicate[] = [];
+  if (from && to && from.service !== to.service)
+    effects.push({ type: 'rerouted', text: 'goes to Service', detail: to.service });
+  if (differs('host') && nodes(is, 'host').length === 0)
+    return [...effects, { type: 'unserved', text: 'has no endpoint left' }];
+  if (effects.length > 0) return effects;
+  if (differs('host')) return [{ type: 'rerouted', text: 'goes to other endpoints' }];
+  return differs('port') ? [{ type: 'rerouted', text: 'goes to port', detail: nodes(is, 'port').join(', ') }] : [];
+}
+
+function settingEffects(was: ServedPath, is: ServedPath, comparer: Comparer): Predicate[] {
+  const fields = [
+    ...diffFields(comparer.asSent('routes', was.route, is.route), is.route, (path) => path.startsWith('plugins.')),
+    ...diffFields(comparer.asSent('upstreams', was.upstream, is.upstream), is.upstream, (path) => path !== ''),
+  ].flatMap(({ path }) => (NO_SETTING.test(path) ? [] : path));
+  return fields.length > 0 ? [{ type: 'changed', text: 'changes its', detail: someOf(fields) }] : [];
+}
+
+function certificateEffects(
+  held: Holdings,
+  next: Holdings,
+  ownership: Ownership,
+  served: ReadonlyMap<string, ServedPath[]>,
+): Caused[] {
+  const byName = (holdings: Holdings) =>
+    new Map(
+      [...holdingsByOwner(holdings, ownership)].flatMap(([owner, { ssls }]) =>
+        [...ssls.values()].flatMap(({ snis, cert }) => textsOf(snis).map((sni) => [sni, { owner, cert }] as const)),
+      ),
+    );
+  const [before, after] = [byName(held), byName(next)];
+  const wildcardOf = (host: string): string => host.replace(/^[^.]+/, '*');
+  const isLeftBare = (name: string): boolean =>
+    !after.has(wildcardOf(name)) &&
+    [...served.keys()].some(
+      (host) => ['', name, wildcardOf(name)].includes(host) || (wildcardOf(host) === name && !after.has(host)),
+    );
+
+  const gone = [...before].flatMap(([subject, { owner }]): Caused[] => {
+    if (after.has(subject)) return [];
+    const effect: Predicate = isLeftBare(subject)
+      ? loses('certificate')
+      : { type: 'deleted', text: 'has its certificate removed' };
+    return [{ owner, effect: { ...effect, subject } }];
+  });
+  const renewed = [...after].flatMap(([subject, { owner, cert }]): Caused[] => {
+    const was = before.get(subject);
+    if (!was) return [{ owner, effect: { type: 'added', subject, text: 'gets a certificate' } }];
+    return was.cert === cert ? [] : [{ owner, effect: { type: 'changed', subject, text: 'gets another certificate' } }];
+  });
+  return [...gone, ...renewed];
+}
+
+function globalEffects(held: Holdings, next: Holdings): Caused[] {
+  const protections = ({ global_rules: rules }: Holdings): string[] =>
+    distinct([...rules.values()].flatMap(({ plugins }) => protectionsIn(plugins)));
+  const [before, after] = [protections(held), protections(next)];
+  const predicates = [...without(before, after).map(loses), ...without(after, before).map(gains)];
+  return predicates.map((predicate) => ({ effect: { ...predicate, subject: 'the whole gateway' } }));
+}
+
+/** The effects of an owner on two gateways as one list: a path that leaves one and arrives on the other has moved. */
+export function withMoves(effects: readonly Effect[]): Effect[] {
+  const isArrival = ({ type, protections }: Effect): boolean => protections !== undefined && type === 'added';
+  const isDeparture = ({ type, protections }: Effect): boolean => protections !== undefined && type !== 'added';
+  const arrivals = new Map(effects.filter(isArrival).map((effect) => [effect.subject, effect]));
+  const departed = new Set(effects.filter(isDeparture).map(({ subject }) => subject));
+  return effects.flatMap((effect): Effect[] => {
+    const { subject, protections = [] } = effect;
+    const arrival = arrivals.get(subject);
+    if (!arrival || !departed.has(subject) || !effect.protections) return [effect];
+    if (effect === arrival) return [{ type: 'rerouted', subject, text: 'moves to another gateway' }];
+    return without(protections, arrival.protections ?? []).map((protection) => ({ ...loses(protection), subject }));
+  });
+}

@@ -1,0 +1,46 @@
+import type { Problem } from '../../../../engine/rules/fault.js';
+import { pauseOf } from '../../../../engine/rules/pause.js';
+import type { OurClasses } from './classes.js';
+import type { SourceObject } from './source.js';
+
+/** How an owner stands with one gateway. All but a member are there only because the gateway holds their objects. */
+export type Membership =
+  | { type: 'member' }
+  /** It belongs elsewhere or nowhere, but nothing may be written for it. */
+  | { type: 'paused' }
+  /** Its class or its proxy is missing, which is no order to delete. */
+  | { type: 'stranded'; problem: Problem }
+  | { type: 'moving'; to: string }
+  /** Its class is another controller's. */
+  | { type: 'left' }
+  | { type: 'deleted' };
+
+export interface MembershipInputs {
+  proxy: string;
+  /** The keys of all GatewayProxies. */
+  proxies: Pick<ReadonlySet<string>, 'has'>;
+  classes: OurClasses;
+  now: number;
+}
+
+export function membershipOf(owner: SourceObject | undefined, inputs: MembershipInputs): Membership {
+  const { proxy, proxies, classes, now } = inputs;
+  if (!owner) return { type: 'deleted' };
+  const target = classes.placeNamed(owner.className)?.proxy;
+  if (target === proxy) return { type: 'member' };
+  if (pauseOf(owner.object, now)) return { type: 'paused' };
+  if (target !== undefined && proxies.has(target)) return { type: 'moving', to: target };
+  return classes.isForeign(owner.className)
+    ? { type: 'left' }
+    : { type: 'stranded', problem: classes.whyNoGateway(owner.className) };
+}
+
+/** Whether its objects go once the guard admits that. */
+export function isLeaving({ type }: Membership): boolean {
+  return type !== 'member' && type !== 'paused';
+}
+
+/** Whether someone has asked for it to go. Until it does, it gives way to every owner that stays. */
+export function isOnItsWayOut(membership: Membership): boolean {
+  return isLeaving(membership) && membership.type !== 'stranded';
+}

@@ -1,0 +1,81 @@
+import type { Registry } from 'prom-client';
+
+import { gatewayActivities } from './gateway/activities/activities.js';
+import { gatewaysOf } from './gateway/activities/check-owner.js';
+import { diagnoseIngress } from './gateway/activities/diagnose.js';
+import { EndpointLoops } from './gateway/activities/endpoint-loops.js';
+import { explainRequest } from './gateway/activities/explain.js';
+import { ProxyLeases } from './gateway/activities/leases.js';
+import { GatewayMetrics } from './gateway/activities/metrics.js';
+import { planGateways } from './gateway/activities/plan.js';
+import type { RouteSource } from './gateway/activities/source.js';
+import { judgeIngresses } from './sources/ingress/activities/health.js';
+import { ingressSource } from './sources/ingress/activities/source.js';
+import { KubeClient } from '../../engine/clients/kubernetes/client.js';
+import type { ApiConnection } from '../../engine/clients/kubernetes/connection.js';
+import { GATEWAY_PROXIES } from './gateway/rules/resources.js';
+import type { OwnerIndex } from './gateway/rules/source.js';
+import { keyOf, type ObjectRef, parseKey, targetOf } from '../../engine/rules/kubernetes/ref.js';
+import { Caches } from './watcher/caches.js';
+import { triggerEndpointLoops } from './watcher/endpoint-triggers.js';
+import { RunTriggers } from './watcher/triggers.js';
+import type { Reconciler } from '../../engine/worker/controller.js';
+import { MAX_DELETIONS } from '../../engine/worker/flags.js';
+import type { Settings } from '../../engine/worker/settings.js';
+import { readGoConfig } from './config-file.js';
+import { ingressSettingsOf } from './flags.js';
+import { monitorIngresses } from './health.js';
+
+/** The kinds whose objects ask for routes. */
+const SOURCES: RouteSource[] = [ingressSource];
+
+export function createReconciler(flags: Settings, registry: Registry): Reconciler {
+  const shared = { settings: ingressSettingsOf(flags), defaultLimit: flags.get(MAX_DELETIONS), sources: SOURCES };
+  const metrics = new GatewayMetrics(registry);
+  // The steps and the endpoint loops of one process take turns on one set of Leases, and read through one index.
+  let leases: ProxyLeases | undefined;
+  const leasesOn = (connection: ApiConnection) => (leases ??= new ProxyLeases(new KubeClient(connection)));
+  let index: OwnerIndex | undefined;
+
+  return {
+    watchesInWorker: true,
+    watch(context, connection) {
+      const caches = new Caches(context.watch, shared.settings, SOURCES);
+      if (context.roles.watcher) caches.listen(new RunTriggers(caches, context.wake));
+      if (context.roles.watcher)
+        monitorIngresses(
+          context,
+          { ...shared, kube: new KubeClient(connection, () => context.signal) },
+          caches,
+          registry,
+        );
+      if (!context.roles.worker) return;
+
+      void context.listed.then(() => (index = caches));
+      const loops = new EndpointLoops({
+        context: { ...shared, kube: context.reader },
+        leases: leasesOn(connection),
+        metrics,
+        usersOf: (proxy, services) => caches.usersOfServices(services).filter((key) => caches.proxyOf(key) === proxy),
+        slicesOf: (service) => caches.slicesOf(service),
+        wakeRun: (proxy, wake) => context.send(targetOf(GATEWAY_PROXIES.kind, parseKey(proxy)), wake),
+        signal: context.signal,
+      });
+      triggerEndpointLoops(context, caches, loops);
+      context.onStop(() => loops.stopped());
+    },
+    activities: (kube) =>
+      gatewayActivities({ ...shared, kube, leases: leasesOn(kube.connection), index: () => index }, metrics),
+    plan: ({ reader, ...request }) => planGateways({ ...shared, kube: reader }, request),
+    explain: (question, { reader, ...request }) => explainRequest({ ...shared, kube: reader }, question, request),
+    health: async ({ reader, only, namespace }) => {
+      if (only && only.kind !== ingressSource.kind) return { objects: [], unknown: [] };
+      const isAsked = (ref: ObjectRef) =>
+        only ? keyOf(ref) === keyOf(only) : ref.namespace === (namespace ?? ref.namespace);
+      return judgeIngresses({ ...shared, kube: reader }, { isAsked });
+    },
+    writersOf: (target, reader) => gatewaysOf({ ...shared, kube: reader }, target),
+    diagnose: (reader) =>
+      diagnoseIngress({ ...shared, kube: reader }, readGoConfig(flags).leader_election_id ?? undefined),
+  };
+}

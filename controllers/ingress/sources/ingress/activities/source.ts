@@ -1,0 +1,107 @@
+import type { KubeClient } from '../../../../../engine/clients/kubernetes/client.js';
+import { readByKey } from '../../../../../engine/clients/kubernetes/read-by-key.js';
+import { type KubeReader, listAll } from '../../../../../engine/clients/kubernetes/reader.js';
+import { byKey, distinct } from '../../../../../engine/rules/collections.js';
+import type { ChangeSummary } from '../../../../../engine/rules/changes.js';
+import { Fault } from '../../../../../engine/rules/fault.js';
+import { publishedServicesOf } from '../../../gateway/rules/admin-access.js';
+import { labelledBackend } from '../../../gateway/rules/backend.js';
+import { OurClasses } from '../../../gateway/rules/classes.js';
+import { describeOwner } from '../../../gateway/rules/owner.js';
+import { INGRESS_CLASSES } from '../../../gateway/rules/resources.js';
+import type { IngressSettings } from '../../../gateway/rules/settings.js';
+import { forgottenIngresses, leavingStatuses, servedStatuses } from '../rules/address-status.js';
+import { AddressBook } from '../rules/addresses.js';
+import { backendsOf } from '../rules/backends.js';
+import { dependenciesOf } from '../rules/lineage.js';
+import { sectionedServicesOf, statusChanges } from '../rules/policy-status.js';
+import { pluginConfigsOf, pluginSecretsOf, tlsSecretsOf } from '../rules/references.js';
+import { type Ingress, INGRESSES } from '../rules/resources.js';
+import { INGRESS_KIND } from '../rules/source.js';
+import { certificatesOf } from '../rules/translate/certificates.js';
+import { heldRoutesIn, precedenceOf } from '../rules/translate/precedence.js';
+import { routesOf } from '../rules/translate/routes.js';
+import { SERVICES } from '../../../../../engine/rules/kubernetes/service.js';
+import { isStandIn } from '../../../../../engine/rules/kubernetes/unreadable-secret.js';
+import type { RouteSource, Translation, TranslationRequest } from '../../../gateway/activities/source.js';
+import { writeStatuses } from '../../../gateway/activities/statuses.js';
+import { listAttachments, readCluster, withBackendsOf } from './read-cluster.js';
+
+export const ingressSource: RouteSource<Ingress> = { ...INGRESS_KIND, translate, updatePolicies };
+
+async function translate(kube: KubeReader, request: TranslationRequest<Ingress>): Promise<Translation<Ingress>> {
+  const { settings, classes, objects, contenders, held, purpose } = request;
+  const sync = purpose.type === 'sync' ? purpose : undefined;
+  const attachments = sync?.isWhole ? await listAttachments(kube) : undefined;
+  const namespaces = distinct([undefined, ...objects.map(({ metadata }) => metadata.namespace)]);
+  const upstreams = held.flatMap(({ holdings }) => [...holdings.upstreams.values()]);
+  const referred = await readCluster(kube, {
+    settings,
+    classes,
+    attachments,
+    ingresses: objects,
+    certified: purpose.type === 'nodes' ? [] : contenders,
+    backends: upstreams.flatMap((upstream) => labelledBackend(upstream)?.service ?? []),
+    services: [
+      ...(sync ? namespaces.flatMap((namespace) => publishedServicesOf(sync.proxy, namespace)) : []),
+      ...(attachments?.trafficPolicies.flatMap(sectionedServicesOf) ?? []),
+    ],
+    slicesOf: purpose.type === 'nodes' ? purpose.slicesOf : undefined,
+  });
+  const cluster = await withBackendsOf(kube, referred, held);
+
+  const precedence = precedenceOf(
+    contenders,
+    cluster.routePolicies,
+    heldRoutesIn(held.map(({ holdings }) => holdings)),
+  );
+  const addressBook = sync && new AddressBook(sync.proxy, cluster.services, sync.known, classes);
+  const leaving = (ingresses: readonly Ingress[]) =>
+    addressBook ? leavingStatuses(ingresses, addressBook, classes) : [];
+  return {
+    routes: (ingress) => routesOf(ingress, cluster, precedence),
+    certificates: (ingress) => certificatesOf(ingress, cluster.secrets),
+    backends: ({ namespace }, exists) => backendsOf(namespace, exists, cluster),
+    usesStandIn(ingress) {
+      const configs = pluginConfigsOf(ingress).flatMap((key) => cluster.pluginConfigs.get(key) ?? []);
+      const keys = [...tlsSecretsOf(ingress), ...configs.flatMap(pluginSecretsOf)];
+      return keys.some((key) => isStandIn(cluster.secrets.get(key)));
+    },
+    dependencies: (ingress) => dependenciesOf(ingress, cluster),
+    servedStatuses: (ingresses) =>
+      addressBook ? servedStatuses(ingresses, addressBook) : { changes: [], problems: [] },
+    leavingStatuses: leaving,
+    forgottenStatuses: (isHeld) =>
+      leaving(forgottenIngresses(sync?.known ?? [], classes, Date.now()).filter((ingress) => !isHeld(ingress))),
+    policyStatuses() {
+      if (!sync || !attachments) return [];
+      const inputs = { controllerName: settings.controllerName, classes, services: cluster.services, ...attachments };
+      return statusChanges({ ...inputs, ingresses: sync.known }, Date.now());
+    },
+  };
+}
+
+async function updatePolicies(kube: KubeClient, { controllerName }: IngressSettings): Promise<ChangeSummary> {
+  // Read first, their versions are older than every input: a status decided from stale ones then loses its race.
+  const attachments = await listAttachments(kube);
+  const { routePolicies, trafficPolicies } = attachments;
+  const namespaces = distinct(routePolicies.map(({ metadata }) => metadata.namespace));
+  // A route policy reaches only its own namespace, but an Ingress of any may use a traffic policy's Service.
+  const places = trafficPolicies.length > 0 || namespaces.length > 5 ? [undefined] : namespaces;
+  const [classList, ingresses, services] = await Promise.all([
+    listAll(kube, INGRESS_CLASSES),
+    Promise.all(places.map((namespace) => listAll(kube, INGRESSES, { namespace }))),
+    readByKey(kube, SERVICES, distinct(trafficPolicies.flatMap(sectionedServicesOf))),
+  ]);
+  const classes = new OurClasses(classList, controllerName);
+  const inputs = { controllerName, classes, ingresses: ingresses.flat(), services: byKey(services), ...attachments };
+  const { changes, unwritten } = await writeStatuses({ kube }, statusChanges(inputs, Date.now()));
+  const [first] = unwritten;
+  if (!first) return changes;
+  throw new Fault(
+    first.problem ?? {
+      reason: 'Conflict',
+      message: `${describeOwner(first.key)} changed while its status was written`,
+    },
+  );
+}

@@ -1,0 +1,66 @@
+import type { BackendRef, Backends } from '../../../gateway/rules/backend.js';
+import { textOf } from '../../../gateway/rules/objects.js';
+import { isObject, type Json } from '../../../../../engine/rules/json.js';
+import { keyOf, parseKey } from '../../../../../engine/rules/kubernetes/ref.js';
+import { bracketed, type EndpointSlice } from '../../../../../engine/rules/kubernetes/service.js';
+import { compareText } from '../../../../../engine/rules/text.js';
+import type { Cluster } from './cluster.js';
+import { backendNamespaceOf } from './references.js';
+import type { Ingress } from './resources.js';
+import { backendAt, refusedBehind } from './translate/nodes.js';
+import type { Path } from './translate/paths.js';
+
+export function backendRefOf(ingress: Ingress, { backend: { name, port } }: Path): BackendRef {
+  const service = keyOf({ namespace: backendNamespaceOf(ingress), name });
+  return { service, port: port?.number ? { number: port.number } : { name: port?.name } };
+}
+
+/**
+ * What the kept routes of an owner in this namespace may follow. When the owner and its Service are both absent, as
+ * during a restore into another cluster, the pods may well still run, so their nodes stay.
+ */
+export function backendsOf(namespace: string, exists: boolean, cluster: Cluster): Backends {
+  return {
+    nodesOf: ({ service, port }) =>
+      exists || cluster.services.has(service) ? backendAt(namespace, service, port, cluster).nodes : undefined,
+
+    isRefused: ({ service }) => refusedBehind(namespace, service, cluster) !== undefined,
+
+    identify(nodes, likely) {
+      const services = [...cluster.slices.keys()].filter((key) => parseKey(key).namespace === namespace);
+      const candidates = [...new Set([likely?.service ?? [], services.sort(compareText)].flat())].flatMap((service) =>
+        portsServing(nodes, cluster.slices.get(service) ?? []).map((match) => ({ service, ...match })),
+      );
+      const isLikely = ({ service }: { service: string }) => Number(service === likely?.service);
+      const [best] = candidates.sort((left, right) => isLikely(right) - isLikely(left) || right.share - left.share);
+      if (!best) return undefined;
+      const number = cluster.services.get(best.service)?.spec?.ports?.find(({ name = '' }) => name === best.name)?.port;
+      return number === undefined ? undefined : { service: best.service, port: { number } };
+    },
+  };
+}
+
+/** The ports of a Service on which some of these nodes listen, with the share of its pods that they make up. */
+function portsServing(nodes: Json | undefined, slices: readonly EndpointSlice[]): { name: string; share: number }[] {
+  const held = new Set(addressesIn(nodes));
+  const byPort = new Map<string, string[]>();
+  for (const { ports, endpoints } of slices) {
+    const pods = (endpoints ?? []).flatMap(({ addresses }) => addresses.map(bracketed));
+    for (const { name, port } of ports ?? []) {
+      byPort.set(name ?? '', [...(byPort.get(name ?? '') ?? []), ...pods.map((pod) => `${pod}:${port ?? ''}`)]);
+    }
+  }
+  return [...byPort].flatMap(([name, addresses]) => {
+    const shared = addresses.filter((address) => held.has(address)).length;
+    return shared > 0 ? { name, share: shared / new Set([...addresses, ...held]).size } : [];
+  });
+}
+
+export function hostsIn(nodes: Json | undefined): string[] {
+  return addressesIn(nodes).map((address) => address.slice(0, address.lastIndexOf(':')));
+}
+
+function addressesIn(nodes: Json | undefined): string[] {
+  const list = Array.isArray(nodes) ? nodes.filter((node) => isObject(node)) : [];
+  return list.map(({ host, port }) => `${textOf(host)}:${textOf(port)}`);
+}

@@ -1,0 +1,20 @@
+import type { OurClasses } from '../../../gateway/rules/classes.js';
+import type { IngressSettings } from '../../../gateway/rules/settings.js';
+import type { Secret } from '../../../../../engine/rules/kubernetes/core.js';
+import type { EndpointSlice, Service } from '../../../../../engine/rules/kubernetes/service.js';
+import type { PluginConfig, RoutePolicy, TrafficPolicy } from './resources.js';
+
+/** What some Ingresses refer to, as read for one batch. Keys are `namespace/name`; what is absent does not exist. */
+export interface Cluster {
+  settings: IngressSettings;
+  classes: OurClasses;
+  services: ReadonlyMap<string, Service>;
+  /** By Service. */
+  slices: ReadonlyMap<string, readonly EndpointSlice[]>;
+  secrets: ReadonlyMap<string, Secret>;
+  pluginConfigs: ReadonlyMap<string, PluginConfig>;
+  /** By the Ingress they target. */
+  routePolicies: ReadonlyMap<string, readonly RoutePolicy[]>;
+  /** By the Service they target. */
+  trafficPolicies: ReadonlyMap<string, readonly TrafficPolicy[]>;
+}

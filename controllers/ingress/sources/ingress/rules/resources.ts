@@ -1,0 +1,151 @@
+import { z } from 'zod';
+
+import { APISIX_GROUP, NETWORKING_GROUP } from '../../../gateway/rules/resources.js';
+import { listOf, number, text } from '../../../../../engine/rules/kubernetes/fields.js';
+import { jsonSchema, objectSchema } from '../../../../../engine/rules/kubernetes/object.js';
+import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
+import { loadBalancerStatusSchema } from '../../../../../engine/rules/kubernetes/service.js';
+
+const backendSchema = z.looseObject({
+  service: z.looseObject({ name: z.string(), port: z.looseObject({ name: text, number }).optional() }).optional(),
+});
+
+const pathSchema = z.looseObject({ path: text, pathType: text, backend: backendSchema });
+
+const ingressSchema = objectSchema.extend({
+  spec: z
+    .looseObject({
+      ingressClassName: text,
+      defaultBackend: backendSchema.optional(),
+      rules: listOf(z.looseObject({ host: text, http: z.looseObject({ paths: listOf(pathSchema) }).nullish() })),
+      tls: listOf(z.looseObject({ hosts: listOf(z.string()), secretName: text })),
+    })
+    .optional(),
+  status: loadBalancerStatusSchema.optional(),
+});
+
+const conditionSchema = z.looseObject({
+  type: z.string(),
+  status: z.string(),
+  reason: text,
+  message: text,
+  observedGeneration: number,
+  lastTransitionTime: text,
+});
+
+const pluginConfigSchema = objectSchema.extend({
+  spec: z
+    .looseObject({
+      ingressClassName: text,
+      plugins: listOf(
+        z.looseObject({
+          name: z.string(),
+          enable: z.boolean().optional(),
+          config: jsonSchema.optional(),
+          secretRef: text,
+        }),
+      ),
+    })
+    .optional(),
+  status: z.looseObject({ conditions: listOf(conditionSchema) }).optional(),
+});
+
+const targetRefsSchema = listOf(z.looseObject({ group: text, kind: z.string(), name: z.string(), sectionName: text }));
+
+const ancestorSchema = z.looseObject({
+  ancestorRef: z.looseObject({ group: text, kind: text, name: z.string() }),
+  controllerName: z.string(),
+  conditions: listOf(conditionSchema),
+});
+
+const policyStatusSchema = z.looseObject({ ancestors: listOf(ancestorSchema) }).optional();
+
+const routePolicySchema = objectSchema.extend({
+  spec: z.looseObject({ targetRefs: targetRefsSchema, priority: number, vars: listOf(jsonSchema) }).optional(),
+  status: policyStatusSchema,
+});
+
+const thresholdsSchema = z.looseObject({
+  httpCodes: listOf(z.number()),
+  httpFailures: number,
+  tcpFailures: number,
+  successes: number,
+  timeouts: number,
+  interval: text,
+});
+
+const passiveCheckSchema = z.looseObject({
+  type: text,
+  healthy: thresholdsSchema.optional(),
+  unhealthy: thresholdsSchema.optional(),
+});
+
+const activeCheckSchema = passiveCheckSchema.extend({
+  timeout: text,
+  concurrency: number,
+  host: text,
+  port: number,
+  httpPath: text,
+  requestHeaders: listOf(z.string()),
+  strictTLS: z.boolean().optional(),
+});
+
+const trafficPolicySchema = objectSchema.extend({
+  spec: z
+    .looseObject({
+      targetRefs: targetRefsSchema,
+      scheme: text,
+      passHost: text,
+      upstreamHost: text,
+      retries: number,
+      timeout: z.looseObject({ connect: text, send: text, read: text }).optional(),
+      loadbalancer: z.looseObject({ type: text, hashOn: text, key: text }).optional(),
+      healthCheck: z
+        .looseObject({ active: activeCheckSchema.optional(), passive: passiveCheckSchema.optional() })
+        .optional(),
+    })
+    .optional(),
+  status: policyStatusSchema,
+});
+
+export type Ingress = z.infer<typeof ingressSchema>;
+export type ServiceBackend = NonNullable<z.infer<typeof backendSchema>['service']>;
+export type PluginConfig = z.infer<typeof pluginConfigSchema>;
+export type RoutePolicy = z.infer<typeof routePolicySchema>;
+export type TrafficPolicy = z.infer<typeof trafficPolicySchema>;
+export type Thresholds = z.infer<typeof thresholdsSchema>;
+export type Condition = z.infer<typeof conditionSchema>;
+export type Ancestor = z.infer<typeof ancestorSchema>;
+
+const apisix = { group: APISIX_GROUP, version: 'v1alpha1', namespaced: true };
+
+export const INGRESSES: Resource<Ingress> = {
+  group: NETWORKING_GROUP,
+  version: 'v1',
+  namespaced: true,
+  kind: 'Ingress',
+  plural: 'ingresses',
+  schema: ingressSchema,
+};
+
+export const PLUGIN_CONFIGS: Resource<PluginConfig> = {
+  ...apisix,
+  version: 'v2',
+  kind: 'ApisixPluginConfig',
+  plural: 'apisixpluginconfigs',
+  schema: pluginConfigSchema,
+};
+
+export const ROUTE_POLICIES: Resource<RoutePolicy> = {
+  ...apisix,
+  kind: 'HTTPRoutePolicy',
+  plural: 'httproutepolicies',
+  schema: routePolicySchema,
+};
+
+export const TRAFFIC_POLICIES: Resource<TrafficPolicy> = {
+  ...apisix,
+  kind: 'BackendTrafficPolicy',
+  plural: 'backendtrafficpolicies',
+  schema: trafficPolicySchema,
+};

@@ -1,0 +1,138 @@
+import type { Problem } from '../../../../../../engine/rules/fault.js';
+import type { Correction, CorrectionName } from '../../../../gateway/rules/corrections.js';
+import type { JsonObject } from '../../../../../../engine/rules/json.js';
+import { keyOf, parseKey } from '../../../../../../engine/rules/kubernetes/ref.js';
+import {
+  bracketed,
+  type Endpoint,
+  type EndpointSlice,
+  type ServicePort,
+} from '../../../../../../engine/rules/kubernetes/service.js';
+import { compareText, quote } from '../../../../../../engine/rules/text.js';
+import type { Cluster } from '../cluster.js';
+import { aliasedServicesOf, backendNamespaceOf, showKey } from '../references.js';
+import type { Ingress, ServiceBackend } from '../resources.js';
+import { ALLOWED_NAMESPACES } from './annotation-keys.js';
+import { ANNOTATION_PREFIX, itemsOf } from './annotations.js';
+import type { Path } from './paths.js';
+
+/** Where a path's requests go. A Service that is missing, or has nothing ready, has no nodes and is no problem. */
+export interface Backend {
+  /** The Service's `namespace/name`. */
+  service: string;
+  port?: ServicePort;
+  nodes: JsonObject[];
+  problem?: Problem;
+  correction?: Correction;
+}
+
+type BackendInputs = Pick<Cluster, 'settings' | 'services' | 'slices'>;
+
+export function backendOf(ingress: Ingress, { backend, field }: Path, cluster: BackendInputs): Backend {
+  const service = keyOf({ namespace: backendNamespaceOf(ingress) ?? '', name: backend.name });
+  const { problem, ...found } = backendAt(ingress.metadata.namespace ?? '', service, backend.port, cluster);
+  return { ...found, problem: problem && { ...problem, message: `${field}: ${problem.message}` } };
+}
+
+/** A Service's port as the routes of one namespace may use it. Another namespace's has no nodes without consent. */
+export function backendAt(
+  from: string,
+  service: string,
+  port: ServiceBackend['port'],
+  cluster: BackendInputs,
+): Backend {
+  const backend = resolve(service, port, cluster);
+  const refused = refusedBehind(from, service, cluster);
+  if (refused === undefined) return backend;
+
+  // The words are the same whether or not the Service exists, which is not this tenant's to learn.
+  const way = refused === service ? `annotation ${ANNOTATION_PREFIX}svc-namespace` : `ExternalName Service ${service}`;
+  const problem = {
+    reason: refused === service ? 'InvalidAnnotation' : 'BackendNotAllowed',
+    message: `${way} leads to Service ${showKey(refused)}, which does not allow the Ingresses of namespace ${from}`,
+    fix: `Have its owner list ${from} in its annotation ${ALLOWED_NAMESPACES}, or add its namespace to --ingress-backend-namespaces.`,
+  };
+  return { ...backend, nodes: [], problem, correction: otherNodes('BackendNamespace', backend.nodes) };
+}
+
+/** The Service, this one or the one that it is another name for, that does not allow the routes of `from`. */
+export function refusedBehind(from: string, service: string, cluster: BackendInputs): string | undefined {
+  return [service, ...aliasedBy(service, cluster)].find((key) => !mayPublish(from, key, cluster));
+}
+
+/** A name of two labels is a public one, unless the cluster has such a Service. */
+function aliasedBy(key: string, { services }: BackendInputs): string[] {
+  const service = services.get(key);
+  const isShort = service?.spec?.externalName?.split('.').length === 2;
+  return service ? aliasedServicesOf(service).filter((target) => !isShort || services.has(target)) : [];
+}
+
+function mayPublish(from: string, service: string, { settings, services }: BackendInputs): boolean {
+  const { namespace = '' } = parseKey(service);
+  if (namespace === from) return true;
+  const lists = (allowed: readonly string[] | undefined, name: string) =>
+    allowed !== undefined && (allowed.includes(name) || allowed.includes('*'));
+  const consent = itemsOf(services.get(service)?.metadata.annotations?.[ALLOWED_NAMESPACES]);
+  return lists(settings.backendNamespaces, namespace) || lists(consent, from);
+}
+
+function resolve(service: string, { name, number }: ServiceBackend['port'] = {}, cluster: BackendInputs): Backend {
+  const spec = cluster.services.get(service)?.spec;
+  if (!spec) return { service, nodes: [] };
+  const named = (spec.ports ?? []).filter((candidate) =>
+    number ? candidate.port === number : candidate.name === name,
+  );
+  const port = named.find(({ protocol = 'TCP' }) => protocol === 'TCP');
+
+  if (spec.type === 'ExternalName') {
+    const at = (externalPort: number) => [node(spec.externalName ?? '', externalPort)];
+    if (port || !number || number === 80) return { service, port, nodes: at(port?.port ?? 80) };
+    return { service, nodes: at(number), correction: otherNodes('ExternalNamePort', at(80)) };
+  }
+
+  const slices = cluster.slices.get(service) ?? [];
+  const [first] = named;
+  const correction = first === port ? undefined : otherNodes('PortProtocol', nodesAt(slices, first?.name, isReady));
+  if (!port) {
+    const message = `Service ${service} has no ${first ? 'TCP ' : ''}port ${number ?? quote(name ?? '')}`;
+    const fix = 'Name a port that the Service has, or add the port to it.';
+    return { service, nodes: [], problem: { reason: 'ServicePortMissing', message, fix }, correction };
+  }
+  const ready = nodesAt(slices, port.name, isReady);
+  if (ready.length > 0) return { service, port, nodes: ready, correction };
+  // As kube-proxy does, fall back on pods that are shutting down but still answer.
+  const nodes = nodesAt(slices, port.name, isDraining);
+  return { service, port, nodes, correction: correction ?? otherNodes('DrainingEndpoints', []) };
+}
+
+export function isReady({ conditions }: Endpoint): boolean {
+  return conditions?.ready !== false;
+}
+
+export function isDraining({ conditions }: Endpoint): boolean {
+  return conditions?.serving === true && conditions.terminating === true;
+}
+
+function node(host: string, port: number): JsonObject {
+  return { host: bracketed(host), port, weight: 1 };
+}
+
+function otherNodes(name: CorrectionName, nodes: JsonObject[]): Correction {
+  return { name, kind: 'upstreams', theirs: { nodes } };
+}
+
+function nodesAt(
+  slices: readonly EndpointSlice[],
+  portName: string | undefined,
+  isUsed: (endpoint: Endpoint) => boolean,
+): JsonObject[] {
+  const nodes = new Map<string, JsonObject>();
+  for (const { ports, endpoints } of slices) {
+    const addresses = endpoints?.filter(isUsed).flatMap((endpoint) => endpoint.addresses) ?? [];
+    for (const { name, port } of ports ?? []) {
+      if (!port || (typeof name === 'string' && name !== (portName ?? ''))) continue;
+      for (const address of addresses) nodes.set(`${address} ${port}`, node(address, port));
+    }
+  }
+  return [...nodes].sort(([left], [right]) => compareText(left, right)).map(([, used]) => used);
+}

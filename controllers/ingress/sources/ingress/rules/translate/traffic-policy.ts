@@ -1,0 +1,150 @@
+import { oldestFirst } from '../../../../../../engine/rules/collections.js';
+import { parseDuration } from '../../../../../../engine/rules/duration.js';
+import type { Problem } from '../../../../../../engine/rules/fault.js';
+import { compact, type Json, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
+import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
+import type { Service } from '../../../../../../engine/rules/kubernetes/service.js';
+import { quote } from '../../../../../../engine/rules/text.js';
+import type { Cluster } from '../cluster.js';
+import { type PolicyTarget, serviceTargetsOf } from '../references.js';
+import type { Thresholds, TrafficPolicy } from '../resources.js';
+import { excessOf, judgedOnce, overLimit } from './limits.js';
+import type { Backend } from './nodes.js';
+
+/** The policy that applies to exactly this section of a Service: a port's name, or none for the whole Service. */
+export function winnerFor(
+  policies: readonly TrafficPolicy[] | undefined,
+  service: string,
+  section: string | undefined,
+): TrafficPolicy | undefined {
+  return policies
+    ?.filter((policy) =>
+      serviceTargetsOf(policy).some(
+        (target) => target.key === service && target.section === section && !target.isMisspelt,
+      ),
+    )
+    .sort(oldestFirst)[0];
+}
+
+/** Why a policy cannot attach to one of its targets. */
+export function targetFault(
+  { key, section, isMisspelt }: PolicyTarget,
+  service: Service | undefined,
+): string | undefined {
+  if (isMisspelt) return `spec.targetRefs names Service ${key} with a group or kind other than "" and Service`;
+  const isMissing = section !== undefined && service && !service.spec?.ports?.some(({ name }) => name === section);
+  return isMissing ? `Service ${key} has no port named ${quote(section)}` : undefined;
+}
+
+export function isTls(scheme: Json | undefined): boolean {
+  return scheme === 'https' || scheme === 'grpcs';
+}
+
+/** A policy that asks for TLS to a backend, and is not applied because of a slip in its target or an older rival. */
+export function unappliedTls(
+  policies: readonly TrafficPolicy[] | undefined,
+  { service, port }: Backend,
+  { services }: Pick<Cluster, 'services'>,
+): Problem | undefined {
+  for (const policy of policies?.filter(({ spec }) => isTls(spec?.scheme)) ?? []) {
+    for (const target of serviceTargetsOf(policy).filter(({ key }) => key === service)) {
+      const isForPort = target.section === undefined || target.section === port?.name;
+      const winner = isForPort ? winnerFor(policies, service, target.section) : undefined;
+      const lost = winner && winner !== policy ? `the older policy ${keyOf(winner.metadata)} wins` : undefined;
+      const cause = targetFault(target, services.get(service)) ?? lost;
+      if (!cause) continue;
+      const message = `BackendTrafficPolicy ${keyOf(policy.metadata)} asks for TLS, and is not applied: ${cause}`;
+      return { reason: 'InvalidPolicy', message, fix: 'Give the Service one policy, with a correct target.' };
+    }
+  }
+  return undefined;
+}
+
+export const oversizedPolicy = judgedOnce((policy: TrafficPolicy) => {
+  const excess = excessOf(policyFields(policy));
+  return excess ? overLimit(`BackendTrafficPolicy ${keyOf(policy.metadata)} ${excess}`) : undefined;
+});
+
+/** The upstream's fields that a policy sets. Defaults are the CRD's, for a manifest that no server has seen. */
+export function policyFields(policy: TrafficPolicy | undefined): JsonObject {
+  if (!policy?.spec) return {};
+  const { scheme = 'http', passHost = 'pass', upstreamHost, retries, timeout, loadbalancer } = policy.spec;
+  return compact({
+    scheme,
+    pass_host: passHost,
+    upstream_host: upstreamHost,
+    retries,
+    timeout: timeout && timeouts(seconds(timeout.connect), seconds(timeout.read), seconds(timeout.send)),
+    type: loadbalancer?.type,
+    hash_on: loadbalancer && (loadbalancer.hashOn ?? 'vars'),
+    key: unlessEmpty(loadbalancer?.key),
+    checks: checksOf(policy),
+  });
+}
+
+/** APISIX wants all three, and each above 0. */
+export function timeouts(connect?: number, read?: number, send?: number): JsonObject {
+  return { connect: positive(connect) ?? 60, read: positive(read) ?? 60, send: positive(send) ?? 60 };
+}
+
+/** The CRD takes any text for a health check's durations. One that is malformed is left out. */
+export function malformedDuration({ metadata, spec }: TrafficPolicy): Problem | undefined {
+  const active = spec?.healthCheck?.active;
+  const durations = {
+    timeout: active?.timeout,
+    'healthy.interval': active?.healthy?.interval,
+    'unhealthy.interval': active?.unhealthy?.interval,
+  };
+  for (const [field, text] of Object.entries(durations)) {
+    const duration = parseDuration(text ?? '0');
+    if (duration.ok) continue;
+    const message = `BackendTrafficPolicy ${keyOf(metadata)}: spec.healthCheck.active.${field}: ${duration.error}`;
+    return { reason: 'InvalidPolicy', message, fix: 'Correct the duration.' };
+  }
+  return undefined;
+}
+
+function checksOf({ spec }: TrafficPolicy): JsonObject | undefined {
+  const { active, passive } = spec?.healthCheck ?? {};
+  if (!active) return undefined;
+  const probed = (block?: Thresholds) =>
+    block ? { ...thresholds(block), interval: positive(seconds(block.interval)) ?? 1 } : {};
+  return compact({
+    active: compact({
+      type: active.type ?? 'http',
+      timeout: positive(seconds(active.timeout)),
+      concurrency: positive(active.concurrency),
+      host: unlessEmpty(active.host),
+      port: active.port,
+      http_path: unlessEmpty(active.httpPath),
+      req_headers: unlessEmpty(active.requestHeaders),
+      https_verify_certificate: active.strictTLS ?? true,
+      healthy: probed(active.healthy),
+      unhealthy: probed(active.unhealthy),
+    }),
+    passive: passive && {
+      type: passive.type ?? 'http',
+      healthy: thresholds(passive.healthy),
+      unhealthy: thresholds(passive.unhealthy),
+    },
+  });
+}
+
+function thresholds(block: Thresholds = {}): JsonObject {
+  return compact({
+    http_statuses: unlessEmpty(block.httpCodes),
+    http_failures: positive(block.httpFailures),
+    tcp_failures: positive(block.tcpFailures),
+    successes: positive(block.successes),
+    timeouts: positive(block.timeouts),
+  });
+}
+
+function seconds(text: string | undefined): number | undefined {
+  const duration = parseDuration(text ?? '0');
+  return duration.ok ? Math.floor(duration.value / 1000) : undefined;
+}
+
+function positive(amount: number | undefined): number | undefined {
+  return amount !== undefined && amount > 0 ? amount : undefined;
+}

@@ -1,0 +1,236 @@
+import { distinct } from '../../../engine/rules/collections.js';
+import { OurClasses, type Placement } from '../gateway/rules/classes.js';
+import { ownerKey, parseOwner } from '../gateway/rules/owner.js';
+import { GATEWAY_PROXIES, INGRESS_CLASSES, type IngressClass } from '../gateway/rules/resources.js';
+import type { IngressSettings } from '../gateway/rules/settings.js';
+import type { OwnerIndex, SourceKind } from '../gateway/rules/source.js';
+import { pluginSecretsOf, targetedIngresses, targetedServices } from '../sources/ingress/rules/references.js';
+import { INGRESSES, PLUGIN_CONFIGS, ROUTE_POLICIES, TRAFFIC_POLICIES } from '../sources/ingress/rules/resources.js';
+import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
+import { keyOf, parseKey, targetOf } from '../../../engine/rules/kubernetes/ref.js';
+import { metadataOf } from '../../../engine/rules/kubernetes/resource.js';
+import { ENDPOINT_SLICES, SERVICES } from '../../../engine/rules/kubernetes/service.js';
+import type { Cache, CacheChange } from '../../../engine/watcher/cache.js';
+import { causeOf, type WatchContext } from '../../../engine/watcher/context.js';
+import {
+  nameIn,
+  type OwnerSummary,
+  type ProxySummary,
+  type ServiceSummary,
+  type SliceSummary,
+  summarizeOwner,
+  summarizeProxy,
+  summarizeService,
+  summarizeSlice,
+} from './summaries.js';
+
+export interface Listener {
+  onOwner(key: string, change: CacheChange<OwnerSummary>, cause: string): void;
+  onClass(change: CacheChange<IngressClass>): void;
+  onProxy(change: CacheChange<ProxySummary>): void;
+  onSlice(change: CacheChange<SliceSummary>): void;
+  onService(change: CacheChange<ServiceSummary>): void;
+  onSecret(change: CacheChange<string>): void;
+  /** A policy or a plugin config has changed, and reaches these owners now or did before. */
+  onAttachment?(owners: string[], cause: string): void;
+}
+
+type OwnerIndexName = 'service' | 'secret' | 'pluginConfig' | 'claim';
+
+type Policies = Cache<{ targets: string[] }, 'target'>;
+
+/** What the controller watches, and who refers to what. Owners go by their keys, and all else by `namespace/name`. */
+export class Caches implements OwnerIndex {
+  readonly proxies: Cache<ProxySummary, 'secret' | 'service' | 'published'>;
+  /** By kind. */
+  readonly #owners: Map<string, Cache<OwnerSummary, OwnerIndexName>>;
+  readonly #slices: Cache<SliceSummary, 'service'>;
+  readonly #services: Cache<ServiceSummary, 'aliased'>;
+  readonly #classes: Cache<IngressClass>;
+  readonly #pluginConfigs: Cache<{ secrets: string[] }, 'secret'>;
+  readonly #routePolicies: Policies;
+  readonly #trafficPolicies: Policies;
+  readonly #listeners: Listener[] = [];
+  #ourClasses: OurClasses | undefined;
+
+  constructor(
+    watch: WatchContext['watch'],
+    private readonly settings: IngressSettings,
+    sources: readonly SourceKind[],
+  ) {
+    const tell = (event: (listener: Listener) => void): void => this.#listeners.forEach(event);
+    const watchOwners = (source: SourceKind) =>
+      watch({
+        resource: source.resource,
+        keep: (object) => summarizeOwner(source, object),
+        indexes: {
+          service: (kept) => kept.services,
+          secret: (kept) => kept.secrets,
+          pluginConfig: (kept) => kept.pluginConfigs,
+          claim: (kept) => kept.claims,
+        },
+        onChange: (change) =>
+          tell((to) => to.onOwner(ownerKey(targetOf(source.kind, change.ref)), change, causeOf(source.kind, change))),
+      });
+    this.#owners = new Map(sources.map((source) => [source.kind, watchOwners(source)]));
+    this.#classes = watch({
+      resource: INGRESS_CLASSES,
+      keep: ({ metadata: { name, annotations, creationTimestamp }, spec }): IngressClass => ({
+        metadata: { name, annotations, creationTimestamp },
+        spec,
+      }),
+      onChange: (change) => {
+        this.#ourClasses = undefined;
+        tell((to) => to.onClass(change));
+      },
+    });
+    this.proxies = watch({
+      resource: GATEWAY_PROXIES,
+      keep: (proxy) => summarizeProxy(proxy, settings),
+      indexes: {
+        secret: (kept) => kept.secrets,
+        service: (kept) => kept.services,
+        published: (kept) => kept.published,
+      },
+      onChange: (change) => tell((to) => to.onProxy(change)),
+    });
+    this.#slices = watch({
+      resource: ENDPOINT_SLICES,
+      keep: summarizeSlice,
+      indexes: { service: (kept) => [kept.service] },
+      onChange: (change) => tell((to) => to.onSlice(change)),
+    });
+    this.#services = watch({
+      resource: SERVICES,
+      keep: summarizeService,
+      indexes: { aliased: (kept) => kept.aliased ?? [] },
+      onChange: (change) => tell((to) => to.onService(change)),
+    });
+    watch({
+      resource: metadataOf(SECRETS),
+      keep: ({ metadata }) => metadata.resourceVersion,
+      onChange: (change) => tell((to) => to.onSecret(change)),
+    });
+
+    const attached = (kind: string, change: CacheChange<unknown>, owners: string[]): void =>
+      tell((to) => to.onAttachment?.(owners, causeOf(kind, change)));
+    this.#pluginConfigs = watch({
+      resource: PLUGIN_CONFIGS,
+      keep: (config) => ({ generation: config.metadata.generation, secrets: pluginSecretsOf(config) }),
+      indexes: { secret: (kept) => kept.secrets },
+      onChange: (change) => attached(PLUGIN_CONFIGS.kind, change, this.#lookup('pluginConfig', [keyOf(change.ref)])),
+    });
+    this.#routePolicies = watch({
+      resource: ROUTE_POLICIES,
+      keep: (policy) => ({
+        generation: policy.metadata.generation,
+        targets: targetedIngresses(policy).map((key) => ownerKey(targetOf(INGRESSES.kind, parseKey(key)))),
+      }),
+      indexes: { target: (kept) => kept.targets },
+      onChange: (change) => attached(ROUTE_POLICIES.kind, change, targetsOf(change)),
+    });
+    this.#trafficPolicies = watch({
+      resource: TRAFFIC_POLICIES,
+      keep: (policy) => ({ generation: policy.metadata.generation, targets: targetedServices(policy) }),
+      indexes: { target: (kept) => kept.targets },
+      onChange: (change) => attached(TRAFFIC_POLICIES.kind, change, this.usersOfServices(targetsOf(change))),
+    });
+  }
+
+  listen(listener: Listener): void {
+    this.#listeners.push(listener);
+  }
+
+  get classes(): OurClasses {
+    return (this.#ourClasses ??= this.#classesAmong([...this.#classes.entries()].map(([, kept]) => kept)));
+  }
+
+  /** The classes as they were until this change. */
+  classesBefore({ ref, before }: CacheChange<IngressClass>): OurClasses {
+    const others = [...this.#classes.entries()].flatMap(([name, kept]) => (name === ref.name ? [] : kept));
+    return this.#classesAmong(before ? [...others, before] : others);
+  }
+
+  proxyKeys(): string[] {
+    return [...this.proxies.entries()].map(([key]) => key);
+  }
+
+  owners(): [key: string, kept: OwnerSummary][] {
+    return [...this.#owners].flatMap(([kind, cache]) =>
+      [...cache.entries()].map(([key, kept]): [string, OwnerSummary] => [
+        ownerKey(targetOf(kind, parseKey(key))),
+        kept,
+      ]),
+    );
+  }
+
+  placementOf(owner: string): Placement | undefined {
+    const kept = this.summaryOf(owner);
+    return kept && this.classes.placeNamed(kept.className);
+  }
+
+  proxyOf(owner: string): string | undefined {
+    return this.placementOf(owner)?.proxy;
+  }
+
+  inputsOf(owner: string): string | undefined {
+    return this.summaryOf(owner)?.inputs;
+  }
+
+  /** An owner whose class or proxy is missing stays wherever it was, which may be here. */
+  claiming(proxy: string, claim: string): string[] {
+    return this.#lookup('claim', [claim]).filter((owner) => {
+      const target = this.proxyOf(owner);
+      if (target !== undefined) return target === proxy || !this.proxies.get(target);
+      return !this.classes.isForeign(this.summaryOf(owner)?.className);
+    });
+  }
+
+  slicesOf(service: string): string[] {
+    return this.#slices.lookup('service', service).map(nameIn);
+  }
+
+  usersOfServices(services: string[]): string[] {
+    const aliases = services.flatMap((service) => this.#services.lookup('aliased', service));
+    return this.#lookup('service', [...services, ...aliases]);
+  }
+
+  usersOfSecret(secret: string): string[] {
+    const viaPlugins = this.#lookup('pluginConfig', this.#pluginConfigs.lookup('secret', secret));
+    return distinct([...this.#lookup('secret', [secret]), ...viaPlugins]);
+  }
+
+  /** Whether a policy targets this owner, or one of these Services. */
+  hasPolicies(owner: string | undefined, services: string[]): boolean {
+    return (
+      (owner !== undefined && this.#routePolicies.lookup('target', owner).length > 0) ||
+      services.some((service) => this.#trafficPolicies.lookup('target', service).length > 0)
+    );
+  }
+
+  hasPods(service: string): boolean {
+    const slices = this.#slices.lookup('service', service);
+    return this.#services.get(service) !== undefined && slices.some((slice) => this.#slices.get(slice)?.ready);
+  }
+
+  summaryOf(key: string): OwnerSummary | undefined {
+    const owner = parseOwner(key);
+    return this.#owners.get(owner.kind)?.get(keyOf(owner));
+  }
+
+  #lookup(index: OwnerIndexName, values: string[]): string[] {
+    return [...this.#owners].flatMap(([kind, cache]) =>
+      distinct(values.flatMap((value) => cache.lookup(index, value))).map((key) =>
+        ownerKey(targetOf(kind, parseKey(key))),
+      ),
+    );
+  }
+
+  #classesAmong(classes: IngressClass[]): OurClasses {
+    return new OurClasses(classes, this.settings.controllerName);
+  }
+}
+
+function targetsOf({ before, after }: CacheChange<{ targets: string[] }>): string[] {
+  return [...(before?.targets ?? []), ...(after?.targets ?? [])];
+}

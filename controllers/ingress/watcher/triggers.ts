@@ -1,0 +1,143 @@
+import { isDeepStrictEqual } from 'node:util';
+
+import { distinct } from '../../../engine/rules/collections.js';
+import { proxyOf } from '../gateway/rules/classes.js';
+import { parseOwner } from '../gateway/rules/owner.js';
+import { GATEWAY_PROXIES, INGRESS_CLASSES, type IngressClass } from '../gateway/rules/resources.js';
+import { POLICIES_KEY, PROXY_KEY } from '../gateway/rules/scope.js';
+import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
+import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
+import { ENDPOINT_SLICES, SERVICES } from '../../../engine/rules/kubernetes/service.js';
+import type { CacheChange } from '../../../engine/watcher/cache.js';
+import { causeOf, type WatchContext } from '../../../engine/watcher/context.js';
+import type { Caches, Listener } from './caches.js';
+import { Dispatcher } from './dispatcher.js';
+import {
+  nameIn,
+  type OwnerSummary,
+  type ProxySummary,
+  servicesChangedIn,
+  type ServiceSummary,
+  type SliceSummary,
+} from './summaries.js';
+
+/** Which runs each event concerns. A backend's endpoints concern none: see `endpoint-triggers.ts`. */
+export class RunTriggers implements Listener {
+  readonly #dispatcher: Dispatcher;
+
+  constructor(
+    private readonly caches: Caches,
+    private readonly wake: WatchContext['wake'],
+  ) {
+    this.#dispatcher = new Dispatcher(wake, (key) => caches.proxies.get(key) !== undefined);
+  }
+
+  onOwner(key: string, { before, after }: CacheChange<OwnerSummary>, cause: string): void {
+    const { classes, proxies } = this.caches;
+    const placements = [after, before].map((kept) => kept && classes.placeNamed(kept.className));
+    const needsOwnRun = (before?.pause ?? '') !== (after?.pause ?? '');
+    const services = [...(before?.services ?? []), ...(after?.services ?? [])];
+    if (before?.inputs !== after?.inputs || needsOwnRun) {
+      if (placements.some(Boolean)) {
+        this.#dispatcher.toOwners([{ key, placements, mayUnblock: before !== undefined, needsOwnRun }], cause);
+      } else if (before && !classes.isForeign(before.className)) {
+        // It may be served although its class is missing, in which case its run is open.
+        this.wake(parseOwner(key), cause, undefined, 'ifOpen');
+      }
+      const isRelinked = !isDeepStrictEqual([before?.className, before?.services], [after?.className, after?.services]);
+      if (isRelinked && this.caches.hasPolicies(key, services)) this.#toPolicies(cause);
+    }
+    // One that stands in front of a gateway gives that gateway's owners their addresses.
+    for (const proxy of distinct(services.flatMap((service) => proxies.lookup('published', nameIn(service))))) {
+      const isAlwaysServed = [after, before].every((kept, index) => !kept || placements[index]?.proxy === proxy);
+      if (!isAlwaysServed) this.#dispatcher.toGateway(proxy, cause);
+    }
+  }
+
+  /** A class can move any number of owners between any gateways, or be the one that some have been missing. */
+  onClass(change: CacheChange<IngressClass>): void {
+    const { classes } = this.caches;
+    const cause = causeOf(INGRESS_CLASSES.kind, change);
+    const earlier = this.caches.classesBefore(change);
+    const changes = this.caches.owners().flatMap(([key, { className }]) => {
+      const placements = [classes, earlier].map((each) => each.placeNamed(className));
+      return placements.some((placement) => placement?.className === change.ref.name)
+        ? [{ key, placements, mayUnblock: true }]
+        : [];
+    });
+    const named = [change.before, change.after].flatMap((kept) => (kept && proxyOf(kept)) ?? []).map(keyOf);
+    this.#toEveryGateway(named, cause);
+    this.#dispatcher.toOwners(changes, cause);
+  }
+
+  onProxy(change: CacheChange<ProxySummary>): void {
+    const { before, after, ref } = change;
+    const [key, cause] = [keyOf(ref), causeOf(GATEWAY_PROXIES.kind, change)];
+    this.#dispatcher.toGateway(key, cause);
+    if (isDeepStrictEqual(before?.addresses, after?.addresses)) return;
+    // Another proxy may lead to the same gateway, or have kept this one's owners while it was missing.
+    this.#toEveryGateway([key], cause);
+    // Other instances may accept an owner that is blocked on a refusal.
+    const members = this.caches.owners().flatMap(([owner]) => (this.caches.proxyOf(owner) === key ? owner : []));
+    this.#toOwners(members, cause);
+  }
+
+  /** The endpoint loop fills a new standalone instance. The run has to stop waiting for one that is gone. */
+  onSlice(change: CacheChange<SliceSummary>): void {
+    const { proxies } = this.caches;
+    for (const proxy of servicesChangedIn(change, 'running').flatMap((key) => proxies.lookup('service', key))) {
+      if (proxies.get(proxy)?.isStandalone) this.#dispatcher.toGateway(proxy, causeOf(ENDPOINT_SLICES.kind, change));
+    }
+  }
+
+  onService(change: CacheChange<ServiceSummary>): void {
+    const { before, after, ref } = change;
+    const { proxies } = this.caches;
+    const [key, cause] = [keyOf(ref), causeOf(SERVICES.kind, change)];
+    const isEdited = before?.inputs !== after?.inputs;
+    const concerned = [
+      ...(isEdited ? proxies.lookup('service', key) : []),
+      ...(before?.addresses === after?.addresses ? [] : proxies.lookup('published', ref.name)),
+    ];
+    for (const proxy of distinct(concerned)) this.#dispatcher.toGateway(proxy, cause);
+    if (!isEdited) return;
+    // A missing Service blocks only an owner in another namespace, which needs its consent.
+    const mayUnblock = (owner: string): boolean =>
+      before !== undefined || parseOwner(owner).namespace !== ref.namespace;
+    this.#toOwners(this.caches.usersOfServices([key]), cause, mayUnblock);
+    if (this.caches.hasPolicies(undefined, [key])) this.#toPolicies(cause);
+  }
+
+  onSecret(change: CacheChange<string>): void {
+    const [key, cause] = [keyOf(change.ref), causeOf(SECRETS.kind, change)];
+    for (const proxy of this.caches.proxies.lookup('secret', key)) this.#dispatcher.toGateway(proxy, cause);
+    this.#toOwners(this.caches.usersOfSecret(key), cause);
+  }
+
+  onAttachment(owners: string[], cause: string): void {
+    this.#toOwners(owners, cause);
+    this.#toPolicies(cause);
+  }
+
+  #toOwners(keys: string[], cause: string, mayUnblock: (owner: string) => boolean = () => true): void {
+    const changes = distinct(keys).flatMap((key) => {
+      const placement = this.caches.placementOf(key);
+      return placement ? { key, placements: [placement], mayUnblock: mayUnblock(key) } : [];
+    });
+    this.#dispatcher.toOwners(changes, cause);
+  }
+
+  /** The runs of `whole` look at everything, and the others only for what they hold and should not. */
+  #toEveryGateway(whole: string[], cause: string): void {
+    for (const proxy of this.caches.proxyKeys()) {
+      this.#dispatcher.toGateway(proxy, cause, whole.includes(proxy) ? undefined : [PROXY_KEY]);
+    }
+  }
+
+  /** Any gateway's run keeps the statuses of all policies, unless its proxy is paused, so one that is not is asked. */
+  #toPolicies(cause: string): void {
+    const { proxies, classes } = this.caches;
+    const proxy = this.caches.proxyKeys().find((key) => classes.uses(key) && !proxies.get(key)?.isPaused);
+    if (proxy !== undefined) this.#dispatcher.toGateway(proxy, cause, [POLICIES_KEY]);
+  }
+}

@@ -1,0 +1,97 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { setMaxListeners } from 'node:events';
+
+import { ApplicationFailure, Context } from '@temporalio/activity';
+
+import { reportOf } from '../rules/fault.js';
+
+const HEARTBEAT_MS = 2000;
+
+/** The steps of a small pass begin less than this far apart. */
+const BETWEEN_QUICK_STEPS_MS = 400;
+
+/** Each takes one object, so that a field can be added later. */
+export type Activities = Record<string, (input: never) => Promise<unknown>>;
+
+/** An interface of activities as a plain object type, since only that is assignable to {@link Activities}. */
+export type Implemented<Interface> = Pick<Interface, keyof Interface>;
+
+/** Temporal gives up on an attempt without telling it. This works out when that may have happened. */
+class Lease {
+  readonly #controller = new AbortController();
+  readonly #deadline: number;
+  readonly #silenceMs: number;
+  readonly #timer: NodeJS.Timeout;
+  #lastBeat = Date.now();
+
+  constructor(context: Context) {
+    const { startToCloseTimeoutMs, heartbeatTimeoutMs, isLocal } = context.info;
+    this.#deadline = Date.now() + startToCloseTimeoutMs;
+    // A local activity lives as long as its workflow task, which has the same 10 s to show a sign of life.
+    this.#silenceMs = heartbeatTimeoutMs || 10_000;
+    setMaxListeners(0, this.#controller.signal);
+    context.cancellationSignal.addEventListener('abort', () => this.#controller.abort());
+    this.#timer = setInterval(() => {
+      if (this.signal().aborted) return;
+      this.#lastBeat = Date.now();
+      if (!isLocal) context.heartbeat();
+    }, HEARTBEAT_MS);
+  }
+
+  /** Reads the clock itself: in a process that was frozen, a request can be ready before any timer has fired. */
+  signal(): AbortSignal {
+    const now = Date.now();
+    if (now > this.#deadline || now - this.#lastBeat > this.#silenceMs) this.#controller.abort();
+    return this.#controller.signal;
+  }
+
+  end(): void {
+    clearInterval(this.#timer);
+  }
+}
+
+const leases = new AsyncLocalStorage<Lease>();
+let lastQuickStepAt = -Infinity;
+
+/** Fires once a newer attempt may be running. Ask for it anew before each request, and send none after it has fired. */
+export function attemptSignal(): AbortSignal | undefined {
+  return leases.getStore()?.signal();
+}
+
+/** Whether this process is probably in the middle of a small pass, whose requests a batch should not crowd out. */
+export function isSmallPassRunning(): boolean {
+  return Date.now() - lastQuickStepAt < BETWEEN_QUICK_STEPS_MS;
+}
+
+/** Gives each activity its heartbeat and deadline, and lets no error out but as the safe text of a Fault. */
+export function supervise(activities: Activities): Activities {
+  const supervised = Object.entries(activities).map(([name, activity]): [string, Activities[string]] => [
+    name,
+    async (input) => {
+      const lease = new Lease(Context.current());
+      if (Context.current().info.isLocal) lastQuickStepAt = Date.now();
+      try {
+        return await leases.run(lease, () => activity(input));
+      } catch (error) {
+        throw failureOf(error);
+      } finally {
+        lease.end();
+      }
+    },
+  ]);
+  return Object.fromEntries(supervised);
+}
+
+function failureOf(error: unknown): ApplicationFailure {
+  const report = reportOf(error);
+  const failure = ApplicationFailure.create({
+    type: report.reason,
+    message: report.message,
+    details: [report],
+    nonRetryable: report.lasting,
+    nextRetryDelay: report.lasting || !report.retryAfterMs ? undefined : Math.ceil(report.retryAfterMs),
+  });
+  // It would only point at this function.
+  failure.stack = '';
+  return failure;
+}

@@ -1,0 +1,90 @@
+import { isObject, type Json, ownValue, sameJson } from './json.js';
+import type { Target } from './kubernetes/ref.js';
+import type { Change } from './changes.js';
+import type { Effect } from './effect.js';
+import type { Problem } from './fault.js';
+import type { WakeRequest } from './work.js';
+
+/** The reason of an `unknown` whose changes were worked out all the same, against what the cluster asks for now. */
+export const GATEWAY_ASSUMED = 'GatewayAssumed';
+
+/** One field that differs. A missing side is a field being added or removed. */
+export interface FieldChange {
+  path: string;
+  before?: Json;
+  after?: Json;
+  /** The values are secret, so both are left out. */
+  secret?: true;
+}
+
+/** A place where Evenkeel differs on purpose from the controller it replaces. */
+export interface Correction {
+  /** A stable name in UpperCamelCase. */
+  id: string;
+  description: string;
+  /** It can change where a request goes. */
+  reroutes?: boolean;
+}
+
+export interface PlannedChange extends Change {
+  fields: FieldChange[];
+  /** What keeps a pass from making this change now. */
+  heldBy?: 'pause' | 'guard' | 'wave';
+  /** Set when the replaced controller would not have made this change. */
+  correction?: Correction;
+}
+
+/** What a pass over one object would do now. It holds no secret value. */
+export interface ObjectPlan {
+  /** It may no longer exist, and have left something behind. */
+  target: Target;
+  changes: PlannedChange[];
+  /** Why its run would stay open even after those changes. */
+  problems: Problem[];
+  /** Something could not be read, such as a gateway, so the changes are incomplete. */
+  unknown?: Problem;
+  /** What the changes come to, if that was asked for and they do not speak for themselves. */
+  effects?: Effect[];
+  /** What it reads and what it has made, a line each. Needed only when this object was asked for by name. */
+  dependsOn?: string[];
+  produces?: string[];
+  /** Whom the sweep wakes for it, when that is not the target's own run with no scope. */
+  wakes?: WakeRequest[];
+}
+
+export function needsPass({ changes, problems, unknown }: ObjectPlan): boolean {
+  return changes.length > 0 || problems.length > 0 || unknown !== undefined;
+}
+
+/**
+ * The leaves at which two values differ. Objects are descended into, and a list is one value.
+ * @param isSecret Asked of each path on the way down. Nothing at or below such a path shows a value.
+ */
+export function diffFields(
+  before: Json | undefined,
+  after: Json | undefined,
+  isSecret: (path: string) => boolean = () => false,
+  path = '',
+): FieldChange[] {
+  if (sameJson(before, after)) return [];
+  if (isSecret(path)) return [{ path, secret: true }];
+
+  const [left, right] = [before ?? {}, after ?? {}];
+  const keys = isObject(left) && isObject(right) ? [...new Set([...Object.keys(left), ...Object.keys(right)])] : [];
+  if (isObject(left) && isObject(right) && keys.length > 0) {
+    return keys.flatMap((key) => diffFields(ownValue(left, key), ownValue(right, key), isSecret, fieldPath(path, key)));
+  }
+  // An object swapped for a scalar, or the reverse, would otherwise show its secret fields whole.
+  const holdsSecret = [before, after].some(
+    (side) =>
+      isObject(side) &&
+      Object.keys(side).length > 0 &&
+      diffFields({}, side, isSecret, path).some(({ secret }) => secret),
+  );
+  return [holdsSecret ? { path, secret: true } : { path, before, after }];
+}
+
+function fieldPath(parent: string, key: string): string {
+  if (!/^[\w-]+$/.test(key)) return `${parent}[${JSON.stringify(key)}]`;
+  return parent ? `${parent}.${key}` : key;
+}

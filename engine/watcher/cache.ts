@@ -1,0 +1,77 @@
+import { sameJson } from '../rules/json.js';
+import { keyOf, type ObjectRef } from '../rules/kubernetes/ref.js';
+
+/** What is kept of one kind, keyed by `namespace/name`. It decides whom to wake, and never what a pass does. */
+export interface Cache<Kept, Index extends string = never> {
+  get(key: string): Kept | undefined;
+  entries(): Iterable<[key: string, kept: Kept]>;
+  /** The keys of the objects that an index files under `value`. */
+  lookup(index: Index, value: string): string[];
+}
+
+/** A creation has no `before`, and a deletion no `after`. */
+export interface CacheChange<Kept> {
+  ref: ObjectRef;
+  before: Kept | undefined;
+  after: Kept | undefined;
+}
+
+export type Indexes<Kept, Index extends string> = Record<Index, (kept: Kept) => string[]>;
+
+interface Entry<Kept> {
+  ref: ObjectRef;
+  uid: string | undefined;
+  kept: Kept;
+}
+
+export class Store<Kept, Index extends string> implements Cache<Kept, Index> {
+  readonly #entries = new Map<string, Entry<Kept>>();
+  readonly #filed = new Map<string, Set<string>>();
+
+  constructor(private readonly indexes: Record<string, (kept: Kept) => string[]> = {}) {}
+
+  get(key: string): Kept | undefined {
+    return this.#entries.get(key)?.kept;
+  }
+
+  *entries(): Iterable<[string, Kept]> {
+    for (const [key, { kept }] of this.#entries) yield [key, kept];
+  }
+
+  lookup(index: Index, value: string): string[] {
+    return [...(this.#filed.get(`${index} ${value}`) ?? [])];
+  }
+
+  /** An object made anew under its old name is a deletion and a creation, even if the two look alike. */
+  put(ref: ObjectRef, uid: string | undefined, kept: Kept): CacheChange<Kept>[] {
+    const key = keyOf(ref);
+    const old = this.#entries.get(key);
+    const isSameObject = old !== undefined && old.uid === uid;
+    if (isSameObject && sameJson(old.kept, kept)) return [];
+
+    const deletion = this.remove(key);
+    this.#entries.set(key, { ref, uid, kept });
+    for (const shelf of this.#shelvesOf(kept)) this.#filed.set(shelf, (this.#filed.get(shelf) ?? new Set()).add(key));
+    return isSameObject
+      ? [{ ref, before: old.kept, after: kept }]
+      : [...deletion, { ref, before: undefined, after: kept }];
+  }
+
+  remove(key: string): CacheChange<Kept>[] {
+    const old = this.#entries.get(key);
+    if (!old) return [];
+    this.#entries.delete(key);
+    for (const shelf of this.#shelvesOf(old.kept)) {
+      const keys = this.#filed.get(shelf);
+      keys?.delete(key);
+      if (keys?.size === 0) this.#filed.delete(shelf);
+    }
+    return [{ ref: old.ref, before: old.kept, after: undefined }];
+  }
+
+  #shelvesOf(kept: Kept): string[] {
+    return Object.entries(this.indexes).flatMap(([index, valuesOf]) =>
+      valuesOf(kept).map((value) => `${index} ${value}`),
+    );
+  }
+}

@@ -1,0 +1,93 @@
+import pLimit from 'p-limit';
+
+import { log } from '../clients/log.js';
+import { backoff } from '../rules/backoff.js';
+import { reportOf } from '../rules/fault.js';
+import { workflowIdOf } from '../rules/run.js';
+import { mergeWork, type Wake, wakeOf, type Work, workOf } from '../rules/work.js';
+import type { Target } from '../rules/kubernetes/ref.js';
+
+const CONCURRENCY = 16;
+
+/** The gap between wakes of a key doubles for as long as its events keep coming. */
+const FIRST_GAP_MS = 10;
+const LONGEST_GAP_MS = 320;
+
+interface Slot {
+  target: Target;
+  /** What has not been handed to a send yet. */
+  work: Work | undefined;
+}
+
+/**
+ * Sends wakes to Temporal: the first for a key at once, one at a time per key, and all that arrive meanwhile as one.
+ * A wake is kept until a send of it succeeds, so an outage costs memory by the object and not by the event.
+ */
+export class WakeQueue {
+  readonly #slots = new Map<string, Slot>();
+  readonly #draining = new Set<Promise<void>>();
+  readonly #limit = pLimit(CONCURRENCY);
+  #lastFailure: string | undefined;
+  #isClosed = false;
+
+  constructor(private readonly send: (target: Target, wake: Wake) => Promise<void>) {}
+
+  /** How many objects have a wake that Temporal has not accepted, or has only just. */
+  get size(): number {
+    return this.#slots.size;
+  }
+
+  add(target: Target, wake: Wake): void {
+    const id = workflowIdOf(target);
+    const work = workOf({ at: Date.now(), ...wake });
+    const waiting = this.#slots.get(id);
+    if (waiting) {
+      waiting.work = mergeWork(waiting.work, work);
+      return;
+    }
+    const slot = { target, work };
+    this.#slots.set(id, slot);
+    const drained = this.#drain(id, slot).finally(() => this.#draining.delete(drained));
+    this.#draining.add(drained);
+  }
+
+  /** Sends what it still can. The sweep at the next start finds the rest. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await Promise.all(this.#draining);
+  }
+
+  async #drain(id: string, slot: Slot): Promise<void> {
+    let [sends, failures] = [0, 0];
+    while (slot.work) {
+      const isSent = await this.#limit(() => this.#sendOnce(slot));
+      if (!isSent && this.#isClosed) break;
+      failures = isSent ? 0 : failures + 1;
+      const gapMs = isSent ? backoff(++sends, FIRST_GAP_MS, LONGEST_GAP_MS) : backoff(failures, 100, 3000);
+      await new Promise((resolve) => setTimeout(resolve, gapMs));
+    }
+    this.#slots.delete(id);
+  }
+
+  async #sendOnce(slot: Slot): Promise<boolean> {
+    const { work } = slot;
+    if (!work) return true;
+    if (this.#isClosed && this.#lastFailure !== undefined) return false;
+    slot.work = undefined;
+    try {
+      await this.send(slot.target, wakeOf(work));
+      this.#lastFailure = undefined;
+      return true;
+    } catch (error) {
+      this.#restore(slot, work);
+      const cause = reportOf(error).message;
+      if (cause !== this.#lastFailure) log.warn({ cause }, 'could not wake a run, and will keep trying');
+      this.#lastFailure = cause;
+      return false;
+    }
+  }
+
+  #restore(slot: Slot, unsent: Work): void {
+    slot.work = slot.work ? mergeWork(unsent, slot.work) : unsent;
+  }
+}

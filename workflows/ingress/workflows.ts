@@ -1,8 +1,0 @@
-import { defineWorkflow } from '../engine/define.js';
-import { gatewayPass } from './gateway-pass.js';
-import { ownerPass } from './owner-pass.js';
-
-const common = { controller: 'ingress', namespaced: true };
-
-export const reconcileIngress = defineWorkflow({ ...common, kind: 'Ingress', pass: ownerPass('Ingress') });
-export const reconcileGatewayProxy = defineWorkflow({ ...common, kind: 'GatewayProxy', pass: gatewayPass });
