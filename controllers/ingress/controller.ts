@@ -1,5 +1,6 @@
 import { APISIX_GROUP, GATEWAY_PROXIES, INGRESS_CLASSES, NETWORKING_GROUP } from './gateway/rules/resources.js';
-import { INGRESSES, PLUGIN_CONFIGS, ROUTE_POLICIES, TRAFFIC_POLICIES } from './sources/ingress/rules/resources.js';
+import { INGRESSES, ROUTE_POLICIES, TRAFFIC_POLICIES } from './sources/ingress/rules/resources.js';
+import { PLUGIN_CONFIGS } from './sources/shared/rules/resources.js';
 import { LEASES, SECRETS } from '../../engine/rules/kubernetes/core.js';
 import { ENDPOINT_SLICES, SERVICES } from '../../engine/rules/kubernetes/service.js';
 import type { Controller } from '../../engine/worker/controller.js';

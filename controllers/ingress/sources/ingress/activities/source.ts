@@ -12,10 +12,11 @@ import { INGRESS_CLASSES } from '../../../gateway/rules/resources.js';
 import type { IngressSettings } from '../../../gateway/rules/settings.js';
 import { forgottenIngresses, leavingStatuses, servedStatuses } from '../rules/address-status.js';
 import { AddressBook } from '../rules/addresses.js';
-import { backendsOf } from '../rules/backends.js';
+import { backendsOf } from '../../shared/rules/backends.js';
 import { dependenciesOf } from '../rules/lineage.js';
 import { sectionedServicesOf, statusChanges } from '../rules/policy-status.js';
-import { pluginConfigsOf, pluginSecretsOf, tlsSecretsOf } from '../rules/references.js';
+import { pluginConfigsOf, tlsSecretsOf } from '../rules/references.js';
+import { pluginSecretsOf } from '../../shared/rules/references.js';
 import { type Ingress, INGRESSES } from '../rules/resources.js';
 import { INGRESS_KIND } from '../rules/source.js';
 import { certificatesOf } from '../rules/translate/certificates.js';
@@ -25,7 +26,8 @@ import { SERVICES } from '../../../../../engine/rules/kubernetes/service.js';
 import { isStandIn } from '../../../../../engine/rules/kubernetes/unreadable-secret.js';
 import type { RouteSource, Translation, TranslationRequest } from '../../../gateway/activities/source.js';
 import { writeStatuses } from '../../../gateway/activities/statuses.js';
-import { listAttachments, readCluster, withBackendsOf } from './read-cluster.js';
+import { listAttachments, readCluster } from './read-cluster.js';
+import { withBackendsOf } from '../../shared/activities/read-backends.js';
 
 export const ingressSource: RouteSource<Ingress> = { ...INGRESS_KIND, translate, updatePolicies };
 

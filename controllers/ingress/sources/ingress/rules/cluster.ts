@@ -2,7 +2,8 @@ import type { OurClasses } from '../../../gateway/rules/classes.js';
 import type { IngressSettings } from '../../../gateway/rules/settings.js';
 import type { Secret } from '../../../../../engine/rules/kubernetes/core.js';
 import type { EndpointSlice, Service } from '../../../../../engine/rules/kubernetes/service.js';
-import type { PluginConfig, RoutePolicy, TrafficPolicy } from './resources.js';
+import type { RoutePolicy, TrafficPolicy } from './resources.js';
+import type { PluginConfig } from '../../shared/rules/resources.js';
 
 /** What some Ingresses refer to, as read for one batch. Keys are `namespace/name`; what is absent does not exist. */
 export interface Cluster {

@@ -3,7 +3,8 @@ import { classNameOf } from '../../../gateway/rules/classes.js';
 import { classDependenciesOf } from '../../../gateway/rules/lineage.js';
 import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
 import type { Cluster } from './cluster.js';
-import { pluginConfigsOf, pluginSecretsOf, servicesOf, showKey, tlsSecretsOf } from './references.js';
+import { pluginConfigsOf, servicesOf, tlsSecretsOf } from './references.js';
+import { pluginSecretsOf, showKey } from '../../shared/rules/references.js';
 import type { Ingress } from './resources.js';
 
 /** What an Ingress reads, a line each, for `evenkeel describe`. */

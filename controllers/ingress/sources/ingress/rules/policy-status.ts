@@ -11,18 +11,17 @@ import { compareText } from '../../../../../engine/rules/text.js';
 import { type PolicyTarget, servicesOf, serviceTargetsOf, targetedIngresses, targetedServices } from './references.js';
 import {
   type Ancestor,
-  type Condition,
   type Ingress,
-  PLUGIN_CONFIGS,
-  type PluginConfig,
   ROUTE_POLICIES,
   type RoutePolicy,
   TRAFFIC_POLICIES,
   type TrafficPolicy,
 } from './resources.js';
-import { oversized } from './translate/plugin-config.js';
+import { PLUGIN_CONFIGS, type PluginConfig } from '../../shared/rules/resources.js';
+import { oversized } from '../../shared/rules/plugins.js';
 import { invalidPolicy, routeConditions } from './translate/route-policy.js';
 import { oversizedPolicy, targetFault, winnerFor } from './translate/traffic-policy.js';
+import { ACCEPTED, nextConditions, type Verdict } from '../../shared/rules/conditions.js';
 
 const MOST_ANCESTORS = 16;
 
@@ -36,13 +35,6 @@ export interface PolicyInputs {
   trafficPolicies: readonly TrafficPolicy[];
   pluginConfigs: readonly PluginConfig[];
 }
-
-interface Verdict {
-  reason: 'Accepted' | 'Conflicted' | 'Invalid';
-  message: string;
-}
-
-const ACCEPTED: Verdict = { reason: 'Accepted', message: 'Accepted' };
 
 /**
  * The statuses of policies and plugin configs that are out of date. They are worked out for every class of ours,
@@ -148,16 +140,4 @@ function nextAncestors(
       conditions: nextConditions(policy, [], verdict, now),
     }));
   return [...carried, ...added].slice(0, MOST_ANCESTORS);
-}
-
-/** A condition that says the same in other words is left alone, so that taking over rewrites no status. */
-function nextConditions({ metadata }: KubeObject, before: Condition[], verdict: Verdict, now: string): Condition[] {
-  const { generation = 1 } = metadata;
-  const status = verdict === ACCEPTED ? 'True' : 'False';
-  const old = before.find(({ type }) => type === 'Accepted');
-  const observed = old?.observedGeneration ?? 0;
-  const isCurrent = observed === generation && old?.status === status && old.reason === verdict.reason;
-  if (isCurrent || observed > generation) return before;
-  const lastTransitionTime = old?.status === status ? old.lastTransitionTime : now;
-  return [{ type: 'Accepted', status, ...verdict, observedGeneration: generation, lastTransitionTime }];
 }

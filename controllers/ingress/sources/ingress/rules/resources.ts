@@ -5,6 +5,7 @@ import { listOf, number, text } from '../../../../../engine/rules/kubernetes/fie
 import { jsonSchema, objectSchema } from '../../../../../engine/rules/kubernetes/object.js';
 import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
 import { loadBalancerStatusSchema } from '../../../../../engine/rules/kubernetes/service.js';
+import { conditionSchema, healthCheckSchema } from '../../shared/rules/resources.js';
 
 const backendSchema = z.looseObject({
   service: z.looseObject({ name: z.string(), port: z.looseObject({ name: text, number }).optional() }).optional(),
@@ -24,32 +25,6 @@ const ingressSchema = objectSchema.extend({
   status: loadBalancerStatusSchema.optional(),
 });
 
-const conditionSchema = z.looseObject({
-  type: z.string(),
-  status: z.string(),
-  reason: text,
-  message: text,
-  observedGeneration: number,
-  lastTransitionTime: text,
-});
-
-const pluginConfigSchema = objectSchema.extend({
-  spec: z
-    .looseObject({
-      ingressClassName: text,
-      plugins: listOf(
-        z.looseObject({
-          name: z.string(),
-          enable: z.boolean().optional(),
-          config: jsonSchema.optional(),
-          secretRef: text,
-        }),
-      ),
-    })
-    .optional(),
-  status: z.looseObject({ conditions: listOf(conditionSchema) }).optional(),
-});
-
 const targetRefsSchema = listOf(z.looseObject({ group: text, kind: z.string(), name: z.string(), sectionName: text }));
 
 const ancestorSchema = z.looseObject({
@@ -65,31 +40,6 @@ const routePolicySchema = objectSchema.extend({
   status: policyStatusSchema,
 });
 
-const thresholdsSchema = z.looseObject({
-  httpCodes: listOf(z.number()),
-  httpFailures: number,
-  tcpFailures: number,
-  successes: number,
-  timeouts: number,
-  interval: text,
-});
-
-const passiveCheckSchema = z.looseObject({
-  type: text,
-  healthy: thresholdsSchema.optional(),
-  unhealthy: thresholdsSchema.optional(),
-});
-
-const activeCheckSchema = passiveCheckSchema.extend({
-  timeout: text,
-  concurrency: number,
-  host: text,
-  port: number,
-  httpPath: text,
-  requestHeaders: listOf(z.string()),
-  strictTLS: z.boolean().optional(),
-});
-
 const trafficPolicySchema = objectSchema.extend({
   spec: z
     .looseObject({
@@ -100,9 +50,7 @@ const trafficPolicySchema = objectSchema.extend({
       retries: number,
       timeout: z.looseObject({ connect: text, send: text, read: text }).optional(),
       loadbalancer: z.looseObject({ type: text, hashOn: text, key: text }).optional(),
-      healthCheck: z
-        .looseObject({ active: activeCheckSchema.optional(), passive: passiveCheckSchema.optional() })
-        .optional(),
+      healthCheck: healthCheckSchema.optional(),
     })
     .optional(),
   status: policyStatusSchema,
@@ -110,11 +58,8 @@ const trafficPolicySchema = objectSchema.extend({
 
 export type Ingress = z.infer<typeof ingressSchema>;
 export type ServiceBackend = NonNullable<z.infer<typeof backendSchema>['service']>;
-export type PluginConfig = z.infer<typeof pluginConfigSchema>;
 export type RoutePolicy = z.infer<typeof routePolicySchema>;
 export type TrafficPolicy = z.infer<typeof trafficPolicySchema>;
-export type Thresholds = z.infer<typeof thresholdsSchema>;
-export type Condition = z.infer<typeof conditionSchema>;
 export type Ancestor = z.infer<typeof ancestorSchema>;
 
 const apisix = { group: APISIX_GROUP, version: 'v1alpha1', namespaced: true };
@@ -126,14 +71,6 @@ export const INGRESSES: Resource<Ingress> = {
   kind: 'Ingress',
   plural: 'ingresses',
   schema: ingressSchema,
-};
-
-export const PLUGIN_CONFIGS: Resource<PluginConfig> = {
-  ...apisix,
-  version: 'v2',
-  kind: 'ApisixPluginConfig',
-  plural: 'apisixpluginconfigs',
-  schema: pluginConfigSchema,
 };
 
 export const ROUTE_POLICIES: Resource<RoutePolicy> = {

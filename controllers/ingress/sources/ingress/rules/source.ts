@@ -9,8 +9,8 @@ import { ignoredParts } from './health/manifest.js';
 import { pluginConfigsOf, servicesOf, tlsSecretsOf } from './references.js';
 import { type Ingress, INGRESSES } from './resources.js';
 import { isMeantForUs } from './translate/annotation-keys.js';
-import { serverNames } from './translate/certificates.js';
-import { LIMITS } from './translate/limits.js';
+import { serverNames } from '../../shared/rules/key-pair.js';
+import { LIMITS } from '../../shared/rules/limits.js';
 import { isNginxProtection } from './translate/nginx-protections.js';
 import { pathsOf } from './translate/paths.js';
 

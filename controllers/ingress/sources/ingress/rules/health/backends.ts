@@ -1,9 +1,9 @@
 import type { Finding } from '../../../../../../engine/rules/health.js';
 import type { KubeObject } from '../../../../../../engine/rules/kubernetes/object.js';
 import type { Cluster } from '../cluster.js';
-import { showKey } from '../references.js';
+import { showKey } from '../../../shared/rules/references.js';
 import type { Ingress } from '../resources.js';
-import { backendOf } from '../translate/nodes.js';
+import { backendOf } from '../translate/backend.js';
 import { pathsOf } from '../translate/paths.js';
 import type { Dated } from './dated.js';
 

@@ -5,7 +5,7 @@ import { quote } from '../../../../../../engine/rules/text.js';
 import type { Cluster } from '../cluster.js';
 import type { Ingress } from '../resources.js';
 import { type Path, pathsOf, placeOf } from '../translate/paths.js';
-import { reachOf } from '../translate/pattern.js';
+import { reachOf } from '../../../shared/rules/pattern.js';
 import { type HeldRoutes, type Precedence, precedenceOf } from '../translate/precedence.js';
 import { routeConditions } from '../translate/route-policy.js';
 import { routesOf } from '../translate/routes.js';

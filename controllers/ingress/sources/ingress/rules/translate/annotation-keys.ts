@@ -4,11 +4,9 @@ import { closest } from '../../../../../../engine/rules/suggest.js';
 import { quote } from '../../../../../../engine/rules/text.js';
 import type { Ingress } from '../resources.js';
 import { ANNOTATION_PREFIX, ANNOTATIONS, isAnnotationName } from './annotations.js';
+import { ALLOWED_NAMESPACES } from '../../../shared/rules/consent.js';
 
 const OUR_PREFIX = 'evenkeel.dev/';
-
-/** On a Service: the namespaces whose Ingresses may publish it, or `*` for all. */
-export const ALLOWED_NAMESPACES = `${OUR_PREFIX}allow-ingress-namespaces`;
 
 /** These mean nothing on an Ingress, but tools that annotate a whole release put them there. */
 const FOR_OTHER_KINDS = [

@@ -1,22 +1,10 @@
 import { isIP } from 'node:net';
 
 import type { Problem } from '../../../../../../engine/rules/fault.js';
-import { compact, type Fields, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
+import { compact, type Fields, unlessEmpty } from '../../../../../../engine/rules/json.js';
 import { quote } from '../../../../../../engine/rules/text.js';
 import { ANNOTATION_PREFIX, type AnnotationName, type Annotations, badAnnotation, integerOf } from './annotations.js';
-
-/** A plugin for a route. `source` says where it was asked for, should the gateway refuse it. */
-export interface Plugin {
-  name: string;
-  config: JsonObject;
-  source: string;
-}
-
-/** The plugins asked for. With any problem the list is incomplete, and no route may be published from it. */
-export interface Plugins {
-  plugins: Plugin[];
-  problems: Problem[];
-}
+import type { Plugin, Plugins } from '../../../shared/rules/plugins.js';
 
 type Reader = (annotations: Annotations) => Plugin | Problem | undefined;
 

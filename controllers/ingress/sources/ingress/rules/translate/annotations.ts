@@ -1,6 +1,6 @@
 import type { Problem } from '../../../../../../engine/rules/fault.js';
-import { unlessEmpty } from '../../../../../../engine/rules/json.js';
 import type { Ingress } from '../resources.js';
+import { itemsOf } from '../../../shared/rules/consent.js';
 
 export const ANNOTATION_PREFIX = 'k8s.apisix.apache.org/';
 
@@ -95,15 +95,6 @@ export function annotationsAsWritten({ metadata }: Ingress): Annotations {
     return value === '' ? undefined : value;
   };
   return { text, flag: (name) => text(name) === 'true', list: (name) => itemsOf(text(name)) };
-}
-
-export function itemsOf(text: string | undefined, separator: string | RegExp = ','): string[] | undefined {
-  return unlessEmpty(
-    text
-      ?.split(separator)
-      .map((item) => item.trim())
-      .filter(Boolean),
-  );
 }
 
 export function badAnnotation(

@@ -9,7 +9,7 @@ import {
 } from '../../../../gateway/rules/uris.js';
 import type { Ingress, ServiceBackend } from '../resources.js';
 import { annotationsOf } from './annotations.js';
-import { LIMITS } from './limits.js';
+import { LIMITS } from '../../../shared/rules/limits.js';
 
 /** In the order in which they win a request, where the router finds them under one URI. */
 export const PATH_TYPES = ['exact', 'regex', 'prefix', 'default'] as const;

@@ -7,7 +7,7 @@ import { compareText } from '../../../../../../engine/rules/text.js';
 import type { Cluster } from '../cluster.js';
 import type { Ingress } from '../resources.js';
 import { type Path, PATH_TYPES, pathsOf, placeOf } from './paths.js';
-import { depthOf, type Reach, reachOf } from './pattern.js';
+import { depthOf, type Reach, reachOf } from '../../../shared/rules/pattern.js';
 import { routeConditions } from './route-policy.js';
 
 /** Below any route that someone else is likely to have put on the gateway. */

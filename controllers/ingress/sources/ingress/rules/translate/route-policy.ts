@@ -5,8 +5,8 @@ import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
 import { compareText, quote, someOf } from '../../../../../../engine/rules/text.js';
 import { ingressTargetsOf } from '../references.js';
 import type { RoutePolicy } from '../resources.js';
-import { excessOf, judgedOnce, LIMITS, overLimit } from './limits.js';
-import { isMalformed } from './pattern.js';
+import { excessOf, judgedOnce, LIMITS, overLimit } from '../../../shared/rules/limits.js';
+import { isMalformed } from '../../../shared/rules/pattern.js';
 
 /** What the HTTPRoutePolicies on one Ingress add to each of its routes. */
 export interface RouteConditions {

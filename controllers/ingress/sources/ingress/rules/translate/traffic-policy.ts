@@ -1,15 +1,16 @@
 import { oldestFirst } from '../../../../../../engine/rules/collections.js';
 import { parseDuration } from '../../../../../../engine/rules/duration.js';
 import type { Problem } from '../../../../../../engine/rules/fault.js';
-import { compact, type Json, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
+import { compact, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
 import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
 import type { Service } from '../../../../../../engine/rules/kubernetes/service.js';
 import { quote } from '../../../../../../engine/rules/text.js';
 import type { Cluster } from '../cluster.js';
 import { type PolicyTarget, serviceTargetsOf } from '../references.js';
-import type { Thresholds, TrafficPolicy } from '../resources.js';
-import { excessOf, judgedOnce, overLimit } from './limits.js';
-import type { Backend } from './nodes.js';
+import type { TrafficPolicy } from '../resources.js';
+import { excessOf, judgedOnce, overLimit } from '../../../shared/rules/limits.js';
+import type { Backend } from '../../../shared/rules/nodes.js';
+import { checksOf, isTls, seconds, timeouts } from '../../../shared/rules/upstream-fields.js';
 
 /** The policy that applies to exactly this section of a Service: a port's name, or none for the whole Service. */
 export function winnerFor(
@@ -34,10 +35,6 @@ export function targetFault(
   if (isMisspelt) return `spec.targetRefs names Service ${key} with a group or kind other than "" and Service`;
   const isMissing = section !== undefined && service && !service.spec?.ports?.some(({ name }) => name === section);
   return isMissing ? `Service ${key} has no port named ${quote(section)}` : undefined;
-}
-
-export function isTls(scheme: Json | undefined): boolean {
-  return scheme === 'https' || scheme === 'grpcs';
 }
 
 /** A policy that asks for TLS to a backend, and is not applied because of a slip in its target or an older rival. */
@@ -78,13 +75,8 @@ export function policyFields(policy: TrafficPolicy | undefined): JsonObject {
     type: loadbalancer?.type,
     hash_on: loadbalancer && (loadbalancer.hashOn ?? 'vars'),
     key: unlessEmpty(loadbalancer?.key),
-    checks: checksOf(policy),
+    checks: checksOf(policy.spec.healthCheck),
   });
-}
-
-/** APISIX wants all three, and each above 0. */
-export function timeouts(connect?: number, read?: number, send?: number): JsonObject {
-  return { connect: positive(connect) ?? 60, read: positive(read) ?? 60, send: positive(send) ?? 60 };
 }
 
 /** The CRD takes any text for a health check's durations. One that is malformed is left out. */
@@ -102,49 +94,4 @@ export function malformedDuration({ metadata, spec }: TrafficPolicy): Problem | 
     return { reason: 'InvalidPolicy', message, fix: 'Correct the duration.' };
   }
   return undefined;
-}
-
-function checksOf({ spec }: TrafficPolicy): JsonObject | undefined {
-  const { active, passive } = spec?.healthCheck ?? {};
-  if (!active) return undefined;
-  const probed = (block?: Thresholds) =>
-    block ? { ...thresholds(block), interval: positive(seconds(block.interval)) ?? 1 } : {};
-  return compact({
-    active: compact({
-      type: active.type ?? 'http',
-      timeout: positive(seconds(active.timeout)),
-      concurrency: positive(active.concurrency),
-      host: unlessEmpty(active.host),
-      port: active.port,
-      http_path: unlessEmpty(active.httpPath),
-      req_headers: unlessEmpty(active.requestHeaders),
-      https_verify_certificate: active.strictTLS ?? true,
-      healthy: probed(active.healthy),
-      unhealthy: probed(active.unhealthy),
-    }),
-    passive: passive && {
-      type: passive.type ?? 'http',
-      healthy: thresholds(passive.healthy),
-      unhealthy: thresholds(passive.unhealthy),
-    },
-  });
-}
-
-function thresholds(block: Thresholds = {}): JsonObject {
-  return compact({
-    http_statuses: unlessEmpty(block.httpCodes),
-    http_failures: positive(block.httpFailures),
-    tcp_failures: positive(block.tcpFailures),
-    successes: positive(block.successes),
-    timeouts: positive(block.timeouts),
-  });
-}
-
-function seconds(text: string | undefined): number | undefined {
-  const duration = parseDuration(text ?? '0');
-  return duration.ok ? Math.floor(duration.value / 1000) : undefined;
-}
-
-function positive(amount: number | undefined): number | undefined {
-  return amount !== undefined && amount > 0 ? amount : undefined;
 }

@@ -5,29 +5,11 @@ import { compact, type Fields, isObject, type JsonObject } from '../../../../../
 import { quote } from '../../../../../../engine/rules/text.js';
 import type { Cluster } from '../cluster.js';
 import { type AnnotationName, type Annotations, badAnnotation, integerOf } from './annotations.js';
-import type { Backend } from './nodes.js';
-import {
-  isTls,
-  malformedDuration,
-  oversizedPolicy,
-  policyFields,
-  timeouts,
-  unappliedTls,
-  winnerFor,
-} from './traffic-policy.js';
+import type { Backend } from '../../../shared/rules/nodes.js';
+import { malformedDuration, oversizedPolicy, policyFields, unappliedTls, winnerFor } from './traffic-policy.js';
+import { APP_PROTOCOLS, isTls, timeouts } from '../../../shared/rules/upstream-fields.js';
 
 const SCHEMES = ['http', 'https', 'grpc', 'grpcs'];
-
-const APP_PROTOCOLS = new Map([
-  ['http', { scheme: 'http', websocket: false }],
-  ['https', { scheme: 'https', websocket: false }],
-  ['kubernetes.io/ws', { scheme: 'http', websocket: true }],
-  ['kubernetes.io/wss', { scheme: 'https', websocket: true }],
-  // APISIX speaks HTTP/2 to a backend only as gRPC.
-  ['kubernetes.io/h2c', { scheme: 'grpc', websocket: false }],
-  ['grpc', { scheme: 'grpc', websocket: false }],
-  ['grpcs', { scheme: 'grpcs', websocket: false }],
-]);
 
 /** What the `upstream-*` annotations set. Each is judged alone, so a bad one costs only itself. */
 export interface UpstreamOverrides {

@@ -1,5 +1,5 @@
-import type { Problem } from '../../../../../../engine/rules/fault.js';
-import type { Json } from '../../../../../../engine/rules/json.js';
+import type { Problem } from '../../../../../engine/rules/fault.js';
+import type { Json } from '../../../../../engine/rules/json.js';
 
 /**
  * What one Ingress may ask of a gateway that it shares. Each is far above real use. Past one, the Ingress is blocked

@@ -1,20 +1,18 @@
-import type { Problem } from '../../../../../../engine/rules/fault.js';
-import type { Correction, CorrectionName } from '../../../../gateway/rules/corrections.js';
-import type { JsonObject } from '../../../../../../engine/rules/json.js';
-import { keyOf, parseKey } from '../../../../../../engine/rules/kubernetes/ref.js';
+import type { Problem } from '../../../../../engine/rules/fault.js';
+import type { Correction, CorrectionName } from '../../../gateway/rules/corrections.js';
+import type { JsonObject } from '../../../../../engine/rules/json.js';
 import {
   bracketed,
   type Endpoint,
   type EndpointSlice,
+  type Service,
   type ServicePort,
-} from '../../../../../../engine/rules/kubernetes/service.js';
-import { compareText, quote } from '../../../../../../engine/rules/text.js';
-import type { Cluster } from '../cluster.js';
-import { aliasedServicesOf, backendNamespaceOf, showKey } from '../references.js';
-import type { Ingress, ServiceBackend } from '../resources.js';
-import { ALLOWED_NAMESPACES } from './annotation-keys.js';
-import { ANNOTATION_PREFIX, itemsOf } from './annotations.js';
-import type { Path } from './paths.js';
+} from '../../../../../engine/rules/kubernetes/service.js';
+import { compareText, quote } from '../../../../../engine/rules/text.js';
+import { aliasedServicesOf, showKey } from './references.js';
+import { ALLOWED_NAMESPACES, mayUse } from './consent.js';
+import type { IngressSettings } from '../../../gateway/rules/settings.js';
+import type { BackendRef } from '../../../gateway/rules/backend.js';
 
 /** Where a path's requests go. A Service that is missing, or has nothing ready, has no nodes and is no problem. */
 export interface Backend {
@@ -26,19 +24,19 @@ export interface Backend {
   correction?: Correction;
 }
 
-type BackendInputs = Pick<Cluster, 'settings' | 'services' | 'slices'>;
-
-export function backendOf(ingress: Ingress, { backend, field }: Path, cluster: BackendInputs): Backend {
-  const service = keyOf({ namespace: backendNamespaceOf(ingress) ?? '', name: backend.name });
-  const { problem, ...found } = backendAt(ingress.metadata.namespace ?? '', service, backend.port, cluster);
-  return { ...found, problem: problem && { ...problem, message: `${field}: ${problem.message}` } };
+/** The Services that one batch has read. Keys are `namespace/name`, and what is absent does not exist. */
+export interface BackendInputs {
+  settings: IngressSettings;
+  services: ReadonlyMap<string, Service>;
+  /** By Service. */
+  slices: ReadonlyMap<string, readonly EndpointSlice[]>;
 }
 
 /** A Service's port as the routes of one namespace may use it. Another namespace's has no nodes without consent. */
 export function backendAt(
   from: string,
   service: string,
-  port: ServiceBackend['port'],
+  port: BackendRef['port'] | undefined,
   cluster: BackendInputs,
 ): Backend {
   const backend = resolve(service, port, cluster);
@@ -46,7 +44,8 @@ export function backendAt(
   if (refused === undefined) return backend;
 
   // The words are the same whether or not the Service exists, which is not this tenant's to learn.
-  const way = refused === service ? `annotation ${ANNOTATION_PREFIX}svc-namespace` : `ExternalName Service ${service}`;
+  const way =
+    refused === service ? 'annotation k8s.apisix.apache.org/svc-namespace' : `ExternalName Service ${service}`;
   const problem = {
     reason: refused === service ? 'InvalidAnnotation' : 'BackendNotAllowed',
     message: `${way} leads to Service ${showKey(refused)}, which does not allow the Ingresses of namespace ${from}`,
@@ -57,7 +56,9 @@ export function backendAt(
 
 /** The Service, this one or the one that it is another name for, that does not allow the routes of `from`. */
 export function refusedBehind(from: string, service: string, cluster: BackendInputs): string | undefined {
-  return [service, ...aliasedBy(service, cluster)].find((key) => !mayPublish(from, key, cluster));
+  return [service, ...aliasedBy(service, cluster)].find(
+    (key) => !mayUse(from, key, cluster.services.get(key), cluster.settings),
+  );
 }
 
 /** A name of two labels is a public one, unless the cluster has such a Service. */
@@ -67,16 +68,7 @@ function aliasedBy(key: string, { services }: BackendInputs): string[] {
   return service ? aliasedServicesOf(service).filter((target) => !isShort || services.has(target)) : [];
 }
 
-function mayPublish(from: string, service: string, { settings, services }: BackendInputs): boolean {
-  const { namespace = '' } = parseKey(service);
-  if (namespace === from) return true;
-  const lists = (allowed: readonly string[] | undefined, name: string) =>
-    allowed !== undefined && (allowed.includes(name) || allowed.includes('*'));
-  const consent = itemsOf(services.get(service)?.metadata.annotations?.[ALLOWED_NAMESPACES]);
-  return lists(settings.backendNamespaces, namespace) || lists(consent, from);
-}
-
-function resolve(service: string, { name, number }: ServiceBackend['port'] = {}, cluster: BackendInputs): Backend {
+function resolve(service: string, { name, number }: BackendRef['port'] = {}, cluster: BackendInputs): Backend {
   const spec = cluster.services.get(service)?.spec;
   if (!spec) return { service, nodes: [] };
   const named = (spec.ports ?? []).filter((candidate) =>

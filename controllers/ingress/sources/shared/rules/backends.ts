@@ -1,25 +1,16 @@
-import type { BackendRef, Backends } from '../../../gateway/rules/backend.js';
+import type { Backends } from '../../../gateway/rules/backend.js';
 import { textOf } from '../../../gateway/rules/objects.js';
 import { isObject, type Json } from '../../../../../engine/rules/json.js';
-import { keyOf, parseKey } from '../../../../../engine/rules/kubernetes/ref.js';
+import { parseKey } from '../../../../../engine/rules/kubernetes/ref.js';
 import { bracketed, type EndpointSlice } from '../../../../../engine/rules/kubernetes/service.js';
 import { compareText } from '../../../../../engine/rules/text.js';
-import type { Cluster } from './cluster.js';
-import { backendNamespaceOf } from './references.js';
-import type { Ingress } from './resources.js';
-import { backendAt, refusedBehind } from './translate/nodes.js';
-import type { Path } from './translate/paths.js';
-
-export function backendRefOf(ingress: Ingress, { backend: { name, port } }: Path): BackendRef {
-  const service = keyOf({ namespace: backendNamespaceOf(ingress), name });
-  return { service, port: port?.number ? { number: port.number } : { name: port?.name } };
-}
+import { backendAt, type BackendInputs, refusedBehind } from './nodes.js';
 
 /**
  * What the kept routes of an owner in this namespace may follow. When the owner and its Service are both absent, as
  * during a restore into another cluster, the pods may well still run, so their nodes stay.
  */
-export function backendsOf(namespace: string, exists: boolean, cluster: Cluster): Backends {
+export function backendsOf(namespace: string, exists: boolean, cluster: BackendInputs): Backends {
   return {
     nodesOf: ({ service, port }) =>
       exists || cluster.services.has(service) ? backendAt(namespace, service, port, cluster).nodes : undefined,

@@ -1,0 +1,28 @@
+import { unlessEmpty } from '../../../../../engine/rules/json.js';
+import type { KubeObject } from '../../../../../engine/rules/kubernetes/object.js';
+import { parseKey } from '../../../../../engine/rules/kubernetes/ref.js';
+import type { IngressSettings } from '../../../gateway/rules/settings.js';
+
+/** On a Service, a Secret or an ApisixPluginConfig: the other namespaces that may use it, or `*` for all. */
+export const ALLOWED_NAMESPACES = 'evenkeel.dev/allow-ingress-namespaces';
+
+/** Whether the namespace `from` may use the object at `key`. Another namespace's needs its owner's or the operator's consent. */
+export function mayUse(from: string, key: string, object: KubeObject | undefined, settings: IngressSettings): boolean {
+  const { namespace = '' } = parseKey(key);
+  if (namespace === from) return true;
+  const consent = itemsOf(object?.metadata.annotations?.[ALLOWED_NAMESPACES]);
+  return isListed(namespace, settings.backendNamespaces) || isListed(from, consent);
+}
+
+export function isListed(namespace: string, allowed: readonly string[] | undefined): boolean {
+  return allowed !== undefined && (allowed.includes(namespace) || allowed.includes('*'));
+}
+
+export function itemsOf(text: string | undefined, separator: string | RegExp = ','): string[] | undefined {
+  return unlessEmpty(
+    text
+      ?.split(separator)
+      .map((item) => item.trim())
+      .filter(Boolean),
+  );
+}

@@ -1,0 +1,147 @@
+import type { Problem } from '../../../../../engine/rules/fault.js';
+import { isObject, type JsonObject, ownValue } from '../../../../../engine/rules/json.js';
+import { type Secret, secretText } from '../../../../../engine/rules/kubernetes/core.js';
+import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
+import type { PluginConfig, PluginEntry } from './resources.js';
+import { bytesOf, isDeeperThan, largerThan, LIMITS, overLimit, TOO_DEEP } from './limits.js';
+import { showKey } from './references.js';
+import { quote } from '../../../../../engine/rules/text.js';
+import type { OurClasses } from '../../../gateway/rules/classes.js';
+
+/** A plugin for a route. `source` says where it was asked for, should the gateway refuse it. */
+export interface Plugin {
+  name: string;
+  config: JsonObject;
+  source: string;
+}
+
+/** The plugins asked for. With any problem the list is incomplete, and no route may be published from it. */
+export interface Plugins {
+  plugins: Plugin[];
+  problems: Problem[];
+}
+
+/** The plugins of an ApisixPluginConfig, with their Secrets written in. */
+export function pluginsOfConfig(
+  pluginConfig: PluginConfig,
+  secrets: ReadonlyMap<string, Secret>,
+  classes: OurClasses,
+): Plugins {
+  const { metadata, spec } = pluginConfig;
+  const source = `ApisixPluginConfig ${keyOf(metadata)}`;
+  const { plugins, problems } = pluginsIn(
+    { source, namespace: metadata.namespace, field: 'spec.plugins', entries: spec?.plugins },
+    secrets,
+  );
+  const className = spec?.ingressClassName;
+  if (!className || classes.named(className)) return { plugins, problems };
+  const message = `${source}: spec.ingressClassName ${quote(className)} is no class of ours`;
+  return {
+    plugins,
+    problems: [{ reason: 'InvalidPluginConfig', message, fix: 'Name a class of ours, or none.' }, ...problems],
+  };
+}
+
+/** A list of plugins in a manifest. */
+export interface PluginList {
+  /** The object that has the list, as `<kind> <namespace>/<name>`. */
+  source: string;
+  /** That object's namespace, where the plugins' Secrets are read. */
+  namespace: string | undefined;
+  field: string;
+  entries: readonly PluginEntry[] | null | undefined;
+}
+
+/** The enabled plugins of a list, with their Secrets written in. */
+export function pluginsIn(list: PluginList, secrets: ReadonlyMap<string, Secret>): Plugins {
+  const { source, namespace } = list;
+  const refuse = (problem: Problem) => ({ plugins: [], problems: [problem] });
+  const excess = oversizedList(list);
+  if (excess) return refuse(excess);
+
+  const problems: Problem[] = [];
+  const plugins: Plugin[] = [];
+  let bytes = 0;
+  for (const [index, { name, enable, config, secretRef }] of (list.entries ?? []).entries()) {
+    if (enable === false) continue;
+    const [field, given] = [`${list.field}[${index}]`, config ?? {}];
+    const secretKey = secretRef && keyOf({ namespace, name: secretRef });
+    const secret = secretKey ? secrets.get(secretKey) : undefined;
+    if (!isObject(given)) {
+      const message = `${source}: ${field}.config is not an object`;
+      problems.push({ reason: 'InvalidPluginConfig', message, fix: "Write the plugin's settings as a mapping." });
+      continue;
+    }
+    if (secretKey && !secret) {
+      problems.push({
+        reason: 'PluginSecretMissing',
+        message: `${source}: Secret ${showKey(secretKey)}, which ${field}.secretRef names, does not exist`,
+        fix: `Create Secret ${showKey(secretKey)}.`,
+      });
+      continue;
+    }
+    if (Object.keys(secret?.data ?? {}).length > LIMITS.plugins) {
+      return refuse(overLimit(`${source}: the Secret of ${field} has more than ${LIMITS.plugins} keys`));
+    }
+    const merged = secret ? withSecret(given, secret) : given;
+    if (isDeeperThan(merged, LIMITS.depth)) return refuse(overLimit(`${source}: ${field} with its Secret ${TOO_DEEP}`));
+    bytes += bytesOf(merged);
+    if (bytes > LIMITS.objectBytes) {
+      return refuse(overLimit(`${source} with its Secrets ${largerThan(LIMITS.objectBytes)}`));
+    }
+    plugins.push({ name, config: merged, source });
+  }
+  return { plugins, problems };
+}
+
+/** Whether an ApisixPluginConfig is past a limit by itself, without its Secrets. */
+export function oversized({ metadata, spec }: PluginConfig): Problem | undefined {
+  const source = `ApisixPluginConfig ${keyOf(metadata)}`;
+  return oversizedList({ source, namespace: metadata.namespace, field: 'spec.plugins', entries: spec?.plugins });
+}
+
+function oversizedList({ source, field, entries }: PluginList): Problem | undefined {
+  const all = entries ?? [];
+  if (all.length > LIMITS.plugins) return overLimit(`${source} has more than ${LIMITS.plugins} plugins`);
+  const used = all.map(({ name, enable, config = null }) => (enable === false ? {} : { name, config }));
+  const deep = used.findIndex(({ config = null }) => isDeeperThan(config, LIMITS.depth));
+  if (deep >= 0) return overLimit(`${source}: ${field}[${deep}].config ${TOO_DEEP}`);
+  return bytesOf(used) > LIMITS.objectBytes ? overLimit(`${source} ${largerThan(LIMITS.objectBytes)}`) : undefined;
+}
+
+/** The settings by which a plugin keeps someone out. */
+export const PROTECTIVE_SETTINGS = new Map([
+  ['ip-restriction', ['whitelist', 'blacklist']],
+  ['cors', ['allow_origins', 'allow_origins_by_regex', 'allow_origins_by_metadata']],
+  ['redirect', ['http_to_https']],
+  ['fault-injection', ['abort']],
+]);
+
+/** A route holds each plugin once, so the later of two replaces the earlier. It must not drop a protection in doing so. */
+export function displacedProtections(plugins: readonly Plugin[]): Problem[] {
+  const last = new Map(plugins.map((plugin) => [plugin.name, plugin]));
+  return plugins.flatMap(({ name, config, source }) => {
+    const winner = last.get(name);
+    if (!winner || winner.config === config) return [];
+    // Two lists of one kind are two answers to one question, but two aborts refuse different requests.
+    const isLost = (setting: string) => config[setting] && (setting === 'abort' || !(setting in winner.config));
+    const lost = PROTECTIVE_SETTINGS.get(name)?.find(isLost);
+    if (!lost) return [];
+    return {
+      reason: 'InvalidPluginConfig',
+      message: `plugin ${name} from ${winner.source} would replace the one from ${source}, and drop its ${lost}`,
+      fix: `Configure ${name} in one place.`,
+    };
+  });
+}
+
+function withSecret(config: JsonObject, secret: Secret): JsonObject {
+  return Object.keys(secret.data ?? {})
+    .sort()
+    .reduce((merged, key) => withValue(merged, key.split('.'), secretText(secret, key) ?? ''), config);
+}
+
+function withValue(object: JsonObject, [key = '', ...rest]: string[], value: string): JsonObject {
+  const inner = ownValue(object, key);
+  return { ...object, [key]: rest.length === 0 ? value : withValue(isObject(inner) ? inner : {}, rest, value) };
+}

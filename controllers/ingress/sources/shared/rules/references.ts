@@ -1,0 +1,40 @@
+import { distinct } from '../../../../../engine/rules/collections.js';
+import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
+import {
+  type EndpointSlice,
+  type Service,
+  SERVICE_NAME_LABEL,
+} from '../../../../../engine/rules/kubernetes/service.js';
+import { quote } from '../../../../../engine/rules/text.js';
+import type { PluginConfig, PluginEntry } from './resources.js';
+import { LIMITS } from './limits.js';
+
+/** An annotation can make a key of any text, so one that no object could have is shown quoted and short. */
+export function showKey(key: string): string {
+  return /^[a-z0-9-]{1,63}\/[a-z0-9.-]{1,253}$/.test(key) ? key : quote(key);
+}
+
+export function pluginSecretsOf({ metadata: { namespace }, spec }: PluginConfig): string[] {
+  return secretsOfPlugins(namespace, spec?.plugins);
+}
+
+export function secretsOfPlugins(
+  namespace: string | undefined,
+  plugins: readonly PluginEntry[] | null | undefined,
+): string[] {
+  const enabled = plugins?.slice(0, LIMITS.plugins).filter(({ enable }) => enable !== false) ?? [];
+  return distinct(enabled.flatMap(({ secretRef }) => (secretRef ? keyOf({ namespace, name: secretRef }) : [])));
+}
+
+/** The Service that an ExternalName would resolve to inside the cluster. */
+export function aliasedServicesOf({ spec }: Service): string[] {
+  const host = spec?.type === 'ExternalName' ? (spec.externalName ?? '') : '';
+  const [, name, namespace] =
+    /^(?:[^.]+\.)?([^.]+)\.([^.]+)\.svc(?:\.|$)/.exec(host) ?? /^([^.]+)\.([^.]+)$/.exec(host) ?? [];
+  return name ? [keyOf({ namespace, name })] : [];
+}
+
+export function serviceOfSlice({ metadata: { namespace, labels } }: EndpointSlice): string[] {
+  const name = labels?.[SERVICE_NAME_LABEL];
+  return name ? [keyOf({ namespace, name })] : [];
+}

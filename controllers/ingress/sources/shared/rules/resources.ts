@@ -1,0 +1,77 @@
+import { z } from 'zod';
+
+import { listOf, number, text } from '../../../../../engine/rules/kubernetes/fields.js';
+import { jsonSchema, objectSchema } from '../../../../../engine/rules/kubernetes/object.js';
+import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
+import { APISIX_GROUP } from '../../../gateway/rules/resources.js';
+
+export const conditionSchema = z.looseObject({
+  type: z.string(),
+  status: z.string(),
+  reason: text,
+  message: text,
+  observedGeneration: number,
+  lastTransitionTime: text,
+});
+
+export const pluginSchema = z.looseObject({
+  name: z.string(),
+  enable: z.boolean().optional(),
+  config: jsonSchema.optional(),
+  secretRef: text,
+});
+
+const pluginConfigSchema = objectSchema.extend({
+  spec: z
+    .looseObject({
+      ingressClassName: text,
+      plugins: listOf(pluginSchema),
+    })
+    .optional(),
+  status: z.looseObject({ conditions: listOf(conditionSchema) }).optional(),
+});
+
+export const thresholdsSchema = z.looseObject({
+  httpCodes: listOf(z.number()),
+  httpFailures: number,
+  tcpFailures: number,
+  successes: number,
+  timeouts: number,
+  interval: text,
+});
+
+const passiveCheckSchema = z.looseObject({
+  type: text,
+  healthy: thresholdsSchema.optional(),
+  unhealthy: thresholdsSchema.optional(),
+});
+
+const activeCheckSchema = passiveCheckSchema.extend({
+  timeout: text,
+  concurrency: number,
+  host: text,
+  port: number,
+  httpPath: text,
+  requestHeaders: listOf(z.string()),
+  strictTLS: z.boolean().optional(),
+});
+
+export const healthCheckSchema = z.looseObject({
+  active: activeCheckSchema.optional(),
+  passive: passiveCheckSchema.optional(),
+});
+
+export type HealthCheck = z.infer<typeof healthCheckSchema>;
+export type PluginEntry = z.infer<typeof pluginSchema>;
+export type PluginConfig = z.infer<typeof pluginConfigSchema>;
+export type Thresholds = z.infer<typeof thresholdsSchema>;
+export type Condition = z.infer<typeof conditionSchema>;
+
+export const PLUGIN_CONFIGS: Resource<PluginConfig> = {
+  group: APISIX_GROUP,
+  namespaced: true,
+  version: 'v2',
+  kind: 'ApisixPluginConfig',
+  plural: 'apisixpluginconfigs',
+  schema: pluginConfigSchema,
+};
