@@ -1,11 +1,16 @@
 import { type Command, Option } from 'commander';
 
 import { ALL_CONTROLLERS } from '../controllers/index.js';
-import { CONTROLLERS, MAX_DELETIONS } from '../engine/worker/flags.js';
+import { CONTROLLERS, MAX_DELETIONS, WATCH_NAMESPACES } from '../engine/worker/flags.js';
 import { type Flag, Settings, variableOf } from '../engine/worker/settings.js';
 
 /** The flags that shape what the controllers decide. A command that plans must be given the workers' values. */
-export const CONTROLLER_FLAGS: Flag[] = [CONTROLLERS, MAX_DELETIONS, ...ALL_CONTROLLERS.flatMap(({ flags }) => flags)];
+export const CONTROLLER_FLAGS: Flag[] = [
+  CONTROLLERS,
+  WATCH_NAMESPACES,
+  MAX_DELETIONS,
+  ...ALL_CONTROLLERS.flatMap(({ flags }) => flags),
+];
 
 /** Adds flags to a command. The function returned reads them once it has been parsed, and throws on a bad value. */
 export function addFlags(command: Command, flags: Flag[]): () => Settings {

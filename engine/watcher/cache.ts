@@ -5,7 +5,7 @@ import { keyOf, type ObjectRef } from '../rules/kubernetes/ref.js';
 export interface Cache<Kept, Index extends string = never> {
   get(key: string): Kept | undefined;
   entries(): Iterable<[key: string, kept: Kept]>;
-  /** The keys of the objects that an index files under `value`. */
+  /** The keys of the objects that have `value` in an index. */
   lookup(index: Index, value: string): string[];
 }
 
@@ -26,7 +26,7 @@ interface Entry<Kept> {
 
 export class Store<Kept, Index extends string> implements Cache<Kept, Index> {
   readonly #entries = new Map<string, Entry<Kept>>();
-  readonly #filed = new Map<string, Set<string>>();
+  readonly #indexed = new Map<string, Set<string>>();
 
   constructor(private readonly indexes: Record<string, (kept: Kept) => string[]> = {}) {}
 
@@ -38,8 +38,15 @@ export class Store<Kept, Index extends string> implements Cache<Kept, Index> {
     for (const [key, { kept }] of this.#entries) yield [key, kept];
   }
 
+  /** The keys of one namespace, or all keys. */
+  keysIn(namespace: string | undefined): string[] {
+    return [...this.#entries].flatMap(([key, { ref }]) =>
+      namespace === undefined || ref.namespace === namespace ? key : [],
+    );
+  }
+
   lookup(index: Index, value: string): string[] {
-    return [...(this.#filed.get(`${index} ${value}`) ?? [])];
+    return [...(this.#indexed.get(`${index} ${value}`) ?? [])];
   }
 
   /** An object made anew under its old name is a deletion and a creation, even if the two look alike. */
@@ -51,7 +58,8 @@ export class Store<Kept, Index extends string> implements Cache<Kept, Index> {
 
     const deletion = this.remove(key);
     this.#entries.set(key, { ref, uid, kept });
-    for (const shelf of this.#shelvesOf(kept)) this.#filed.set(shelf, (this.#filed.get(shelf) ?? new Set()).add(key));
+    for (const indexKey of this.#indexKeysOf(kept))
+      this.#indexed.set(indexKey, (this.#indexed.get(indexKey) ?? new Set()).add(key));
     return isSameObject
       ? [{ ref, before: old.kept, after: kept }]
       : [...deletion, { ref, before: undefined, after: kept }];
@@ -61,15 +69,15 @@ export class Store<Kept, Index extends string> implements Cache<Kept, Index> {
     const old = this.#entries.get(key);
     if (!old) return [];
     this.#entries.delete(key);
-    for (const shelf of this.#shelvesOf(old.kept)) {
-      const keys = this.#filed.get(shelf);
+    for (const indexKey of this.#indexKeysOf(old.kept)) {
+      const keys = this.#indexed.get(indexKey);
       keys?.delete(key);
-      if (keys?.size === 0) this.#filed.delete(shelf);
+      if (keys?.size === 0) this.#indexed.delete(indexKey);
     }
     return [{ ref: old.ref, before: old.kept, after: undefined }];
   }
 
-  #shelvesOf(kept: Kept): string[] {
+  #indexKeysOf(kept: Kept): string[] {
     return Object.entries(this.indexes).flatMap(([index, valuesOf]) =>
       valuesOf(kept).map((value) => `${index} ${value}`),
     );

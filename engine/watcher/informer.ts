@@ -11,7 +11,9 @@ import { qualifiedName } from '../rules/kubernetes/resource.js';
 import { type CacheChange, Store } from './cache.js';
 import type { WatchSpec } from './context.js';
 
-const NOT_INSTALLED_POLL_MS = 5000;
+/** How often to look for a kind that is not installed, or a namespace that is deleted. */
+const ABSENT_POLL_MS = 5000;
+const NOT_LISTED = 'not listed yet';
 
 export interface InformerHooks<Kept> {
   onChange: (change: CacheChange<Kept>) => void;
@@ -27,23 +29,71 @@ export interface WatchHealth {
   failures: number;
 }
 
-/** Keeps a store in step with one kind: lists it in pages, then watches, until `signal` fires. It never gives up. */
+/** Keeps a store in step with one kind, in all the watched namespaces, until `signal` fires. It never gives up. */
 export class Informer<T extends KubeObject, Kept, Index extends string> {
   readonly store: Store<Kept, Index>;
   readonly health: WatchHealth;
+  readonly #reflectors: Reflector<T, Kept, Index>[];
+
+  constructor(
+    reader: LiveReader,
+    spec: WatchSpec<T, Kept, Index>,
+    private readonly hooks: InformerHooks<Kept>,
+  ) {
+    this.store = new Store(spec.indexes);
+    this.health = { resource: qualifiedName(spec.resource), problem: NOT_LISTED, lists: 0, failures: 0 };
+    const namespaces = spec.namespace === undefined ? reader.namespacesOf(spec.resource) : [spec.namespace];
+    const listener: ReflectorListener<Kept> = {
+      onChanges: (changes) => {
+        if (this.health.lists > 0) changes.forEach(hooks.onChange);
+      },
+      onListed: () => this.#noteList(),
+      onProblem: (isFailure) => {
+        this.health.problem = this.#reflectors.find(({ problem }) => problem !== undefined)?.problem;
+        if (isFailure) this.health.failures++;
+      },
+    };
+    this.#reflectors = namespaces
+      .filter((namespace) => reader.watched.has(namespace))
+      .map((namespace) => new Reflector(reader, { ...spec, namespace }, this.store, listener));
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    // A watch of one namespace that is not watched has nothing to list, and stays empty.
+    if (this.#reflectors.length === 0) {
+      this.health.problem = undefined;
+      this.#noteList();
+    }
+    await Promise.all(this.#reflectors.map((reflector) => reflector.run(signal)));
+  }
+
+  #noteList(): void {
+    if (this.#reflectors.every(({ hasListed }) => hasListed)) this.hooks.onListed(this.health.lists++ === 0);
+  }
+}
+
+interface ReflectorListener<Kept> {
+  onChanges: (changes: CacheChange<Kept>[]) => void;
+  onListed: () => void;
+  /** The reflector's `problem` has been set or cleared. */
+  onProblem: (isFailure: boolean) => void;
+}
+
+/** Lists a kind in one namespace or in the whole cluster, then watches it, and puts what it sees in the store. */
+class Reflector<T extends KubeObject, Kept, Index extends string> {
+  hasListed = false;
+  problem: string | undefined = NOT_LISTED;
   /** Where the next watch continues. Unset when a list is due. */
   #version: string | undefined;
   #failuresInARow = 0;
-  #isInstalled: boolean | undefined;
+  #isPresent = false;
 
   constructor(
     private readonly reader: LiveReader,
     private readonly spec: WatchSpec<T, Kept, Index>,
-    private readonly hooks: InformerHooks<Kept>,
-  ) {
-    this.store = new Store(spec.indexes);
-    this.health = { resource: qualifiedName(spec.resource), problem: 'not listed yet', lists: 0, failures: 0 };
-  }
+    private readonly store: Store<Kept, Index>,
+    private readonly listener: ReflectorListener<Kept>,
+  ) {}
 
   async run(signal: AbortSignal): Promise<void> {
     let delayMs = 0;
@@ -54,16 +104,16 @@ export class Informer<T extends KubeObject, Kept, Index extends string> {
         if (this.#version !== undefined) await this.#watch(this.#version, signal);
         this.#failuresInARow = 0;
         // A server that ends every watch at once must not be called in a tight loop.
-        delayMs = this.#isInstalled ? Math.max(0, startedAt + 1000 - Date.now()) : NOT_INSTALLED_POLL_MS;
+        delayMs = this.#isPresent ? Math.max(0, startedAt + 1000 - Date.now()) : ABSENT_POLL_MS;
       } catch (error) {
-        if (!signal.aborted) delayMs = this.#noteFailure(error);
+        if (!signal.aborted) delayMs = await this.#noteFailure(error);
       }
     }
   }
 
-  /** Returns the version to watch from, or nothing while the kind is not installed. */
+  /** Returns the version to watch from, or nothing while the kind or the namespace is absent. */
   async #list(): Promise<string | undefined> {
-    const unseen = new Set([...this.store.entries()].map(([key]) => key));
+    const unseen = new Set(this.store.keysIn(this.spec.namespace));
     let version: string | undefined;
     try {
       for await (const page of this.reader.rawPages(this.spec.resource, this.spec)) {
@@ -71,21 +121,22 @@ export class Informer<T extends KubeObject, Kept, Index extends string> {
         version = page.version;
       }
     } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
+      if (!hasStatus(error, 404) && !(await this.reader.isRefusedAsDeleted(this.spec.namespace, error))) throw error;
       version = undefined;
     }
-    for (const key of unseen) this.#publish(this.store.remove(key));
+    for (const key of unseen) this.listener.onChanges(this.store.remove(key));
 
-    const isStillMissing = this.#isInstalled === false && version === undefined;
-    this.#isInstalled = version !== undefined;
-    this.health.problem = undefined;
-    if (!isStillMissing) this.hooks.onListed(this.health.lists++ === 0);
+    const isStillAbsent = this.hasListed && !this.#isPresent && version === undefined;
+    this.#isPresent = version !== undefined;
+    this.hasListed = true;
+    this.#setProblem(undefined);
+    if (!isStillAbsent) this.listener.onListed();
     return version;
   }
 
   async #watch(resourceVersion: string, signal: AbortSignal): Promise<void> {
     const onOpen = (): void => {
-      this.health.problem = undefined;
+      this.#setProblem(undefined);
       this.#failuresInARow = 0;
     };
     const options = { ...this.spec, resourceVersion, signal, onOpen };
@@ -94,7 +145,7 @@ export class Informer<T extends KubeObject, Kept, Index extends string> {
         this.#version = undefined;
         return;
       }
-      if (type === 'DELETED') this.#publish(this.store.remove(keyOf(objectSchema.parse(object).metadata)));
+      if (type === 'DELETED') this.listener.onChanges(this.store.remove(keyOf(objectSchema.parse(object).metadata)));
       else if (type !== 'BOOKMARK') this.#put(object);
       this.#version = object.metadata?.resourceVersion ?? this.#version;
     }
@@ -106,31 +157,35 @@ export class Informer<T extends KubeObject, Kept, Index extends string> {
       const object = decode(this.spec.resource, raw);
       const { metadata } = object;
       const kept = this.spec.keep(object);
-      this.#publish(
+      this.listener.onChanges(
         kept === undefined ? this.store.remove(keyOf(metadata)) : this.store.put(refOf(metadata), metadata.uid, kept),
       );
       return keyOf(metadata);
     } catch (error) {
       const key = keyOf(objectSchema.parse(raw).metadata);
-      log.warn({ resource: this.health.resource, object: key, cause: reportOf(error).message }, 'skipped an object');
+      log.warn(
+        { resource: qualifiedName(this.spec.resource), object: key, cause: reportOf(error).message },
+        'skipped an object',
+      );
       return key;
     }
   }
 
-  #publish(changes: CacheChange<Kept>[]): void {
-    if (this.health.lists > 0) changes.forEach(this.hooks.onChange);
+  #setProblem(problem: string | undefined): void {
+    this.problem = problem;
+    this.listener.onProblem(problem !== undefined);
   }
 
   /** Returns the wait before the next try. */
-  #noteFailure(error: unknown): number {
-    // Gone, expired, or ahead of a server that was restored from a backup: none can be continued from.
-    if (hasStatus(error, 404, 410, 504)) this.#version = undefined;
+  async #noteFailure(error: unknown): Promise<number> {
+    const isGone = hasStatus(error, 404, 410) || (await this.reader.isRefusedAsDeleted(this.spec.namespace, error));
+    // A 504 says that our version is ahead of a server that was restored from a backup.
+    if (isGone || hasStatus(error, 504)) this.#version = undefined;
     const { message, fix, retryAfterMs } = reportOf(error);
-    if (!hasStatus(error, 404, 410)) {
-      if (message !== this.health.problem)
-        log.warn({ resource: this.health.resource, cause: message, fix }, 'watch failed');
-      this.health.problem = message;
-      this.health.failures++;
+    if (!isGone) {
+      if (message !== this.problem)
+        log.warn({ resource: qualifiedName(this.spec.resource), cause: message, fix }, 'watch failed');
+      this.#setProblem(message);
     }
     return retryAfterMs ?? backoff(++this.#failuresInARow, 250, 5000) * (0.5 + Math.random() / 2);
   }

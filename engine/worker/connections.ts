@@ -1,9 +1,10 @@
 import { ApiConnection } from '../clients/kubernetes/connection.js';
 import { loadKubeConfig } from '../clients/kubernetes/kubeconfig.js';
-import { CONTEXT, KUBECONFIG } from './flags.js';
+import { CONTEXT, KUBECONFIG, WATCH_NAMESPACES } from './flags.js';
 import type { Settings } from './settings.js';
 
 /** Sends nothing yet. A bad kubeconfig throws. */
 export function connectToKubernetes(settings: Settings): ApiConnection {
-  return new ApiConnection(loadKubeConfig({ kubeconfig: settings.get(KUBECONFIG), context: settings.get(CONTEXT) }));
+  const config = loadKubeConfig({ kubeconfig: settings.get(KUBECONFIG), context: settings.get(CONTEXT) });
+  return new ApiConnection(config, process.env, settings.get(WATCH_NAMESPACES));
 }

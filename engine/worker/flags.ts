@@ -1,4 +1,5 @@
 import { parseDuration } from '../rules/duration.js';
+import { parseWatchedNamespaces, type WatchedNamespaces } from '../rules/kubernetes/watched-namespaces.js';
 import { parsePortion, type Portion } from '../rules/portion.js';
 import { accepted, type Parsed, refused } from '../rules/parsed.js';
 import { quote } from '../rules/text.js';
@@ -37,6 +38,15 @@ export const CONTROLLERS: Flag<string[] | undefined> = {
   default: '',
   repeatable: true,
   parse: listOf('controller'),
+};
+
+export const WATCH_NAMESPACES: Flag<WatchedNamespaces> = {
+  name: 'watch-namespaces',
+  placeholder: 'a,b',
+  description: 'the only namespaces to read and write; by default, all',
+  default: '',
+  repeatable: true,
+  parse: parseWatchedNamespaces,
 };
 
 export const MAX_DELETIONS: Flag<Portion | undefined> = {

@@ -1,6 +1,7 @@
 import type http from 'node:http';
 
 import { Fault } from '../../rules/fault.js';
+import { EVERY_NAMESPACE } from '../../rules/kubernetes/watched-namespaces.js';
 import { asNoAnswer, exchange, type HttpRequest, type HttpResponse, openStream, readResponse } from '../http.js';
 import { parseProxy, proxyFor } from '../proxy.js';
 import { wait } from '../wait.js';
@@ -40,7 +41,12 @@ export class ApiConnection {
   readonly #pooled: Route;
   readonly #unpooled: Route;
 
-  constructor(config: KubeConfig, env = process.env) {
+  /** @param watched The namespaces that every reader and client on this connection keeps to. */
+  constructor(
+    config: KubeConfig,
+    env = process.env,
+    readonly watched = EVERY_NAMESPACE,
+  ) {
     const { 'proxy-url': proxyUrl, 'tls-server-name': servername } = config.cluster;
     const url = new URL(config.server);
     const proxy = proxyUrl ? parseProxy(proxyUrl, "the kubeconfig's proxy-url") : proxyFor(url, env);

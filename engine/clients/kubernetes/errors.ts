@@ -92,10 +92,19 @@ function parseStatus(text: string): Status {
   }
 }
 
+function resourceNameOf({ resource, subresource }: Action): string {
+  return qualifiedName(resource) + (subresource ? `/${subresource}` : '');
+}
+
+/** The start of an error's message, such as "cannot get secrets shop/tls" or "cannot list services in shop". */
+export function describeAttempt(action: Action): string {
+  const { verb, name, namespace } = action;
+  const where = name === undefined ? namespace && `in ${namespace}` : keyOf({ name, namespace });
+  return `cannot ${verb} ${resourceNameOf(action)}${where ? ` ${where}` : ''}`;
+}
+
 function explain(action: Action, { status, headers }: HttpResponse, body: Status, sent: unknown): FaultReport {
-  const resource = qualifiedName(action.resource) + (action.subresource ? `/${action.subresource}` : '');
-  const object = action.name === undefined ? '' : ` ${keyOf({ name: action.name, namespace: action.namespace })}`;
-  const attempt = `cannot ${action.verb} ${resource}${object}`;
+  const [resource, attempt] = [resourceNameOf(action), describeAttempt(action)];
 
   if (status === 401) {
     const fix = "Renew the credentials in the kubeconfig, or check the pod's service account.";
@@ -106,7 +115,7 @@ function explain(action: Action, { status, headers }: HttpResponse, body: Status
     return { reason: 'Forbidden', message: `${attempt}: the API server refused the kubeconfig's impersonation`, fix };
   }
   if (status === 403 && / cannot \w+ (resource|path) /.test(body.message)) {
-    const fix = `Grant "${action.verb}" on ${resource} in the ClusterRole that Evenkeel runs under.`;
+    const fix = `Grant "${action.verb}" on ${resource} in the Role or ClusterRole that Evenkeel runs under.`;
     return {
       reason: 'Forbidden',
       message: `${attempt}: the RBAC right "${action.verb}" on ${resource} is missing`,

@@ -1,11 +1,13 @@
 import { z } from 'zod';
 
 import { Fault } from '../../rules/fault.js';
-import type { KubeObject } from '../../rules/kubernetes/object.js';
+import { EVENTS, NAMESPACES } from '../../rules/kubernetes/core.js';
+import { isDeleting, type KubeObject } from '../../rules/kubernetes/object.js';
 import type { ObjectRef } from '../../rules/kubernetes/ref.js';
-import type { Resource } from '../../rules/kubernetes/resource.js';
+import { metadataOf, qualifiedName, type Resource } from '../../rules/kubernetes/resource.js';
+import type { WatchedNamespaces } from '../../rules/kubernetes/watched-namespaces.js';
 import type { ApiConnection, ApiRequest } from './connection.js';
-import { hasStatus, malformed } from './errors.js';
+import { type Action, describeAttempt, hasStatus, malformed } from './errors.js';
 import { acceptFor, groupPath, isPathSegment, resourcePath } from './paths.js';
 import type { KubeReader, ListOptions } from './reader.js';
 
@@ -33,29 +35,54 @@ export class LiveReader implements KubeReader {
     private readonly signal: () => AbortSignal | undefined = () => undefined,
   ) {}
 
+  get watched(): WatchedNamespaces {
+    return this.connection.watched;
+  }
+
   async get<T extends KubeObject>(resource: Resource<T>, ref: ObjectRef): Promise<T | undefined> {
     if (!isPathSegment(ref.name) || (resource.namespaced && !isPathSegment(ref.namespace))) return undefined;
     try {
       const answer = await this.send({
-        action: { verb: 'get', resource, name: ref.name, namespace: ref.namespace },
+        action: { verb: 'get', resource, name: ref.name, namespace: resource.namespaced ? ref.namespace : undefined },
         method: 'GET',
         path: resourcePath(resource, ref),
         accept: acceptFor(resource, 'object'),
       });
       return decode(resource, answer);
     } catch (error) {
-      if (await this.#provesAbsence(resource, error)) return undefined;
+      if (await this.#provesAbsence(resource, ref.namespace, error)) return undefined;
       throw error;
     }
   }
 
   async *pages<T extends KubeObject>(resource: Resource<T>, options: ListOptions = {}): AsyncIterable<T[]> {
     if (options.namespace !== undefined && !isPathSegment(options.namespace)) return;
-    try {
-      for await (const { items } of this.rawPages(resource, options)) yield items.map((item) => decode(resource, item));
-    } catch (error) {
-      if (!(await this.#provesAbsence(resource, error))) throw error;
+    for (const namespace of options.namespace === undefined ? this.namespacesOf(resource) : [options.namespace]) {
+      try {
+        for await (const { items } of this.rawPages(resource, { ...options, namespace })) {
+          yield items.map((item) => decode(resource, item));
+        }
+      } catch (error) {
+        if (!(await this.#provesAbsence(resource, namespace, error))) throw error;
+      }
     }
+  }
+
+  /** Where to list a kind so as to see all of it that is watched. `undefined` stands for the whole cluster. */
+  namespacesOf(resource: Resource): readonly (string | undefined)[] {
+    return (resource.namespaced ? this.watched.names : undefined) ?? [undefined];
+  }
+
+  /**
+   * Whether a request was refused because its namespace is deleted. Our Role there goes with the namespace, and one
+   * team's departure must not fail every list for the others.
+   */
+  async isRefusedAsDeleted(namespace: string | undefined, error: unknown): Promise<boolean> {
+    if (!this.watched.names || namespace === undefined || !hasStatus(error, 403)) return false;
+    return this.get(metadataOf(NAMESPACES), { name: namespace }).then(
+      (object) => object === undefined || isDeleting(object),
+      () => false,
+    );
   }
 
   /**
@@ -89,7 +116,12 @@ export class LiveReader implements KubeReader {
     return (await this.#discover(resource))?.verbs?.includes('create') === false;
   }
 
-  protected send(request: ApiRequest): Promise<unknown> {
+  protected async send(request: ApiRequest): Promise<unknown> {
+    const namespace = namespaceAffectedBy(request.action);
+    if (namespace !== undefined && !this.watched.has(namespace)) {
+      const { message, ...problem } = this.watched.problem(namespace);
+      throw new Fault({ ...problem, message: `${describeAttempt(request.action)}: ${message}`, lasting: true });
+    }
     return this.connection.send({ signal: this.signal(), ...request });
   }
 
@@ -114,7 +146,7 @@ export class LiveReader implements KubeReader {
     const fits = (): boolean => bytes <= PAGE_BYTES || limit === 1;
     try {
       const answer = await this.send({
-        action: { verb: 'list', resource },
+        action: { verb: 'list', resource, namespace: resource.namespaced ? options.namespace : undefined },
         method: 'GET',
         path: resourcePath(resource, { namespace: options.namespace }),
         query: { ...selectorsOf(options), limit: String(limit), continue: token },
@@ -133,8 +165,8 @@ export class LiveReader implements KubeReader {
   }
 
   /** A bare 404 can also come from a proxy, or from a server that is still starting, and then proves nothing. */
-  async #provesAbsence(resource: Resource, error: unknown): Promise<boolean> {
-    if (!hasStatus(error, 404)) return false;
+  async #provesAbsence(resource: Resource, namespace: string | undefined, error: unknown): Promise<boolean> {
+    if (!hasStatus(error, 404)) return resource.namespaced && this.isRefusedAsDeleted(namespace, error);
     if (error.isObjectMissing) return true;
     if (!resource.group || resource.group.endsWith('.k8s.io') || (await this.serves(resource))) {
       const message = `the API server answered 404 for ${resource.plural}, which it should serve`;
@@ -146,6 +178,13 @@ export class LiveReader implements KubeReader {
     }
     return true;
   }
+}
+
+/** The namespace that has to be watched for a request to be sent, if there is one. */
+function namespaceAffectedBy({ verb, resource, namespace, name }: Action): string | undefined {
+  // The Events of cluster-scoped objects go to `default`.
+  if (qualifiedName(resource) === EVENTS.plural && namespace === 'default') return undefined;
+  return qualifiedName(resource) === NAMESPACES.plural && verb !== 'get' ? name : namespace;
 }
 
 export function selectorsOf({ name, labelSelector }: ListOptions): Record<string, string | undefined> {

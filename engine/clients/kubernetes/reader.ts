@@ -1,9 +1,10 @@
 import type { KubeObject } from '../../rules/kubernetes/object.js';
 import type { ObjectRef } from '../../rules/kubernetes/ref.js';
 import type { Resource } from '../../rules/kubernetes/resource.js';
+import type { WatchedNamespaces } from '../../rules/kubernetes/watched-namespaces.js';
 
 export interface ListOptions {
-  /** @default every namespace */
+  /** @default every watched namespace */
   namespace?: string;
   /** Only objects of this name. */
   name?: string;
@@ -16,9 +17,11 @@ export interface ListOptions {
  * A read that fails throws, so "not there" is always something the server said.
  */
 export interface KubeReader {
+  /** A read in any other namespace throws, with the reason `NamespaceNotWatched`. */
+  readonly watched: WatchedNamespaces;
   /** `undefined` when the object does not exist, or its kind is not installed. */
   get<T extends KubeObject>(resource: Resource<T>, ref: ObjectRef): Promise<T | undefined>;
-  /** One consistent list, a page at a time. Empty when the kind is not installed. */
+  /** A list, a page at a time, that is consistent within each namespace. Empty when the kind is not installed. */
   pages<T extends KubeObject>(resource: Resource<T>, options?: ListOptions): AsyncIterable<T[]>;
   /** Whether this version of the kind is installed. */
   serves(resource: Resource): Promise<boolean>;

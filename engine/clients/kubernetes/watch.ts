@@ -35,7 +35,7 @@ export async function* watchEvents(
 ): AsyncIterable<WatchEvent> {
   const { resourceVersion, signal, seconds = 40 + Math.floor(Math.random() * 10) } = options;
   const stream = await connection.stream({
-    action: { verb: 'watch', resource },
+    action: { verb: 'watch', resource, namespace: options.namespace },
     method: 'GET',
     path: resourcePath(resource, { namespace: options.namespace }),
     query: {

@@ -5,6 +5,7 @@ import { jsonObjectSchema, type KubeObject, objectSchema } from '../../rules/kub
 import { keyOf, type ObjectRef, parseKey } from '../../rules/kubernetes/ref.js';
 import { qualifiedName, type Resource } from '../../rules/kubernetes/resource.js';
 import { parseSelector } from '../../rules/kubernetes/selector.js';
+import { EVERY_NAMESPACE, type WatchedNamespaces } from '../../rules/kubernetes/watched-namespaces.js';
 import { withCommonFields } from '../../rules/manifests/built-in.js';
 import type { Definitions } from '../../rules/manifests/definitions.js';
 import { withDefaults } from '../../rules/manifests/schema.js';
@@ -14,6 +15,7 @@ import type { KubeReader, ListOptions } from '../kubernetes/reader.js';
 
 /** A cluster that holds nothing, and has every kind installed. */
 export const EMPTY_CLUSTER: KubeReader = {
+  watched: EVERY_NAMESPACE,
   get: () => Promise.resolve(undefined),
   async *pages() {},
   serves: () => Promise.resolve(true),
@@ -28,6 +30,10 @@ export class OverlayReader implements KubeReader {
     private readonly below: KubeReader,
     private readonly definitions: Definitions,
   ) {}
+
+  get watched(): WatchedNamespaces {
+    return this.below.watched;
+  }
 
   set(resource: Resource, ref: ObjectRef, object: JsonObject): void {
     this.#kinds.set(qualifiedName(resource), this.#laid(resource).set(keyOf(ref), object));

@@ -4,6 +4,7 @@ import { type KubeObject, objectSchema } from '../../rules/kubernetes/object.js'
 import { keyOf, type ObjectRef } from '../../rules/kubernetes/ref.js';
 import { apiVersionOf, qualifiedName, type Resource } from '../../rules/kubernetes/resource.js';
 import { SECRET_UNREADABLE } from '../../rules/kubernetes/unreadable-secret.js';
+import type { WatchedNamespaces } from '../../rules/kubernetes/watched-namespaces.js';
 import { hasStatus } from '../kubernetes/errors.js';
 import { decode } from '../kubernetes/live-reader.js';
 import { type KubeReader, listAll, type ListOptions } from '../kubernetes/reader.js';
@@ -17,6 +18,10 @@ export class SnapshotReader implements KubeReader {
   readonly #lists = new Map<string, Promise<KubeObject[]>>();
 
   constructor(private readonly live: KubeReader) {}
+
+  get watched(): WatchedNamespaces {
+    return this.live.watched;
+  }
 
   async get<T extends KubeObject>(resource: Resource<T>, ref: ObjectRef): Promise<T | undefined> {
     const object = await once(this.#objects, resource, keyOf(ref), (whole) => this.live.get(whole, ref));
@@ -48,6 +53,7 @@ function once<T>(
 /** Gives a Secret that may not be read a reason of its own, which a plan reports and does not fail on. */
 export function excusingSecrets(live: KubeReader): KubeReader {
   return {
+    watched: live.watched,
     pages: (resource, options) => live.pages(resource, options),
     serves: (resource) => live.serves(resource),
     get: (resource, ref) =>

@@ -6,6 +6,7 @@ import { planGateways } from '../../../controllers/ingress/gateway/activities/pl
 import { refreshNodes } from '../../../controllers/ingress/gateway/activities/refresh-nodes.js';
 import { syncGateway } from '../../../controllers/ingress/gateway/activities/sync-gateway.js';
 import type { IngressSettings } from '../../../controllers/ingress/gateway/rules/settings.js';
+import { EVERY_NAMESPACE } from '../../../engine/rules/kubernetes/watched-namespaces.js';
 import { refOf } from '../../../engine/rules/kubernetes/ref.js';
 import type { StandInOptions } from '../../../sandbox/apisix/stand-in.js';
 import { Store } from '../../../engine/watcher/cache.js';
@@ -22,6 +23,7 @@ export const ownerOf = (name: string) => (name.includes('/') ? name : `Ingress/s
 
 /** A stand-in for the API server: objects in a map, by default in the namespace `shop`, each a second younger. */
 export class MemoryCluster {
+  watched = EVERY_NAMESPACE;
   readonly #objects = new Map();
   #created = 0;
 

@@ -9,6 +9,7 @@ import { isSecretUnreadable, isStandIn, standInFor } from '../../../../engine/ru
 /** Lets a plan go on past a Secret that it may not read, so that all else about its routes is still compared. */
 export function withStandIns(reader: KubeReader): KubeReader {
   return {
+    watched: reader.watched,
     pages: (resource, options) => reader.pages(resource, options),
     serves: (resource) => reader.serves(resource),
     get: (resource, ref) =>

@@ -104,6 +104,7 @@ async function readHeldRoutes(
 /** Someone who may not read Secrets should still learn the rest. */
 function withoutForbiddenSecrets(reader: KubeReader, unknown: Problem[]): KubeReader {
   return {
+    watched: reader.watched,
     pages: (resource, options) => reader.pages(resource, options),
     serves: (resource) => reader.serves(resource),
     get: (resource, ref) =>

@@ -1,0 +1,47 @@
+import type { Problem } from '../fault.js';
+import { accepted, type Parsed, refused } from '../parsed.js';
+import { compareText, quote } from '../text.js';
+import { isDnsLabel } from './names.js';
+
+export const NOT_WATCHED = 'NamespaceNotWatched';
+
+/** Each namespace takes one connection to the API server for each watched kind. */
+const MOST_NAMESPACES = 200;
+
+/**
+ * The namespaces that an installation serves. Nothing is known of an object in another one, so its absence from a list
+ * never means that it was deleted.
+ */
+export class WatchedNamespaces {
+  /** Sorted. Unset means every namespace. */
+  readonly names: readonly string[] | undefined;
+
+  constructor(names?: Iterable<string>) {
+    this.names = names && [...new Set(names)].sort(compareText);
+  }
+
+  /** A cluster-scoped object has no namespace, and is always watched. */
+  has(namespace: string | undefined): boolean {
+    return namespace === undefined || (this.names?.includes(namespace) ?? true);
+  }
+
+  problem(namespace: string): Problem {
+    return {
+      reason: NOT_WATCHED,
+      message: `the namespace ${quote(namespace)} is not among those that Evenkeel watches`,
+      fix: 'Add it to --watch-namespaces (watchNamespaces in the chart), or use a namespace that is watched.',
+    };
+  }
+}
+
+export const EVERY_NAMESPACE = new WatchedNamespaces();
+
+export function parseWatchedNamespaces(text: string): Parsed<WatchedNamespaces> {
+  if (text === '') return accepted(EVERY_NAMESPACE);
+  const names = text.split(/[\s,]+/).filter(Boolean);
+  const invalid = names.find((name) => !isDnsLabel(name));
+  if (invalid !== undefined) return refused(`${quote(invalid)} is not a namespace name`);
+  if (names.length === 0) return refused('it names no namespace');
+  if (names.length > MOST_NAMESPACES) return refused(`it names more than the limit of ${MOST_NAMESPACES} namespaces`);
+  return accepted(new WatchedNamespaces(names));
+}
