@@ -2,13 +2,12 @@ import { Registry } from 'prom-client';
 
 import { KubeClient } from '../engine/clients/kubernetes/client.js';
 import type { KubeReader } from '../engine/clients/kubernetes/reader.js';
-import type { ObjectPlan } from '../engine/rules/plan.js';
 import type { KubeObject } from '../engine/rules/kubernetes/object.js';
 import { type Target, targetOf } from '../engine/rules/kubernetes/ref.js';
 import { metadataOf } from '../engine/rules/kubernetes/resource.js';
+import type { ObjectPlan } from '../engine/rules/plan.js';
 import { connectToKubernetes } from '../engine/worker/connections.js';
 import type { Reconciler } from '../engine/worker/controller.js';
-import { ALL_CONTROLLERS } from '../controllers/index.js';
 import { isInstalled, selectControllers } from '../engine/worker/installation.js';
 import type { Settings } from '../engine/worker/settings.js';
 import { type Kind, kindsIn, parseKind, parseObjectName, resolveTarget } from './object-name.js';
@@ -26,7 +25,7 @@ export function openCluster(settings: Settings): KubeClient {
 }
 
 export async function findSubject(settings: Settings, words: string[]): Promise<Subject> {
-  const named = parseObjectName(words, ALL_CONTROLLERS);
+  const named = parseObjectName(words, settings.program.controllers);
   const kube = openCluster(settings);
   const target = await resolveTarget(named, whereaboutsOf(settings, kube.connection.defaultNamespace), kube);
   return { kube, kind: named.kind, target };
@@ -45,12 +44,17 @@ export async function plansFor(reconciler: Reconciler, { kube, target }: Subject
 
 /** The one kind that was typed, or else those of the controllers that `--controllers` selects. */
 export function selectKinds(settings: Settings, word: string | undefined): Kind[] {
-  const controllers = selectControllers(ALL_CONTROLLERS, settings);
+  const controllers = selectControllers(settings);
   return word === undefined ? kindsIn(controllers) : [parseKind(word, controllers)];
 }
 
 export async function installedAmong(kinds: Kind[], reader: KubeReader): Promise<Kind[]> {
-  const installed = await Promise.all(kinds.map(({ controller }) => isInstalled(controller, reader)));
+  const installed = await Promise.all(
+    kinds.map(
+      async ({ controller, resource, optional }) =>
+        (await isInstalled(controller, reader)) && (!optional || reader.serves(resource)),
+    ),
+  );
   return kinds.filter((_kind, index) => installed[index]);
 }
 

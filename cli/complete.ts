@@ -6,7 +6,7 @@ import { listAll } from '../engine/clients/kubernetes/reader.js';
 import { NAMESPACES } from '../engine/rules/kubernetes/core.js';
 import { keyOf } from '../engine/rules/kubernetes/ref.js';
 import { metadataOf, type Resource } from '../engine/rules/kubernetes/resource.js';
-import { ALL_CONTROLLERS } from '../controllers/index.js';
+import type { Controller } from '../engine/worker/controller.js';
 import { Settings } from '../engine/worker/settings.js';
 import { commandFirst, takesValue } from './arguments.js';
 import { kindsIn, parseKind } from './object-name.js';
@@ -16,13 +16,27 @@ import { NAMESPACE } from './options.js';
 const CLUSTER_DEADLINE_MS = 3000;
 
 /** What the last of `words` may become. It is the one under the cursor, and may be empty. */
-export async function complete(program: Command, words: string[]): Promise<string[]> {
+export async function complete(
+  program: Command,
+  controllers: readonly Controller[],
+  words: string[],
+): Promise<string[]> {
   const current = words.at(-1) ?? '';
-  const candidates = await candidatesFor(program, commandFirst(program, words.slice(0, -1)), current).catch(() => []);
+  const candidates = await candidatesFor(
+    program,
+    controllers,
+    commandFirst(program, words.slice(0, -1)),
+    current,
+  ).catch(() => []);
   return candidates.filter((candidate) => candidate.startsWith(current));
 }
 
-async function candidatesFor(program: Command, [name, ...before]: string[], current: string): Promise<string[]> {
+async function candidatesFor(
+  program: Command,
+  controllers: readonly Controller[],
+  [name, ...before]: string[],
+  current: string,
+): Promise<string[]> {
   const command = program.commands.find((each) => each.name() === name);
   const help = program.createHelp();
   if (!command && !current.startsWith('-')) return help.visibleCommands(program).map((each) => each.name());
@@ -34,14 +48,14 @@ async function candidatesFor(program: Command, [name, ...before]: string[], curr
 
   const [argument] = command.registeredArguments;
   const [kindWord] = positional;
-  const kinds = kindsIn(ALL_CONTROLLERS).map(({ resource }) => resource.kind.toLowerCase());
+  const kinds = kindsIn(controllers).map(({ resource }) => resource.kind.toLowerCase());
   if (argument?.argChoices) return kindWord ? [] : argument.argChoices;
   if (!argument?.variadic) return argument && !kindWord ? kinds : [];
-  if (kindWord) return positional.length === 1 ? namesOf(parseKind(kindWord, ALL_CONTROLLERS).resource, settings) : [];
+  if (kindWord) return positional.length === 1 ? namesOf(parseKind(kindWord, controllers).resource, settings) : [];
   if (!current.includes('/')) return kinds.map((kind) => `${kind}/`);
 
   const typed = current.slice(0, current.indexOf('/'));
-  return (await namesOf(parseKind(typed, ALL_CONTROLLERS).resource, settings)).map((each) => `${typed}/${each}`);
+  return (await namesOf(parseKind(typed, controllers).resource, settings)).map((each) => `${typed}/${each}`);
 }
 
 function readWords(command: Command, words: string[]): { positional: string[]; settings: Settings; awaited?: Option } {

@@ -1,8 +1,8 @@
 import { summarize } from '../engine/rules/changes.js';
 import { fixOf } from '../engine/rules/details.js';
-import type { ObjectPlan } from '../engine/rules/plan.js';
-import type { RunStatus } from '../engine/rules/run.js';
 import type { Target } from '../engine/rules/kubernetes/ref.js';
+import { describeHold, type ObjectPlan } from '../engine/rules/plan.js';
+import type { RunStatus } from '../engine/rules/run.js';
 import { counted } from '../engine/rules/text.js';
 import { nameOf } from './object-name.js';
 import type { Description, Verdict } from './views/describe.js';
@@ -69,7 +69,8 @@ export function unlessUndelivered(
 
 function describePending(plan: ObjectPlan): string {
   const parts = pendingIn([plan]).map(
-    ({ action, count, kind, heldBy }) => `${action} ${counted(count, kind)}${heldBy ? ` (held by the ${heldBy})` : ''}`,
+    ({ action, count, kind, heldBy }) =>
+      `${action} ${counted(count, kind)}${heldBy ? ` (${describeHold(heldBy)})` : ''}`,
   );
   return parts.join(', ');
 }

@@ -4,15 +4,14 @@ import { isDnsLabel, isDnsSubdomain } from '../engine/rules/kubernetes/names.js'
 import type { KubeObject } from '../engine/rules/kubernetes/object.js';
 import { describeTarget, keyOf, type ObjectRef, refOf, type Target, targetOf } from '../engine/rules/kubernetes/ref.js';
 import { metadataOf, qualifiedName } from '../engine/rules/kubernetes/resource.js';
-import { quote, someOf } from '../engine/rules/text.js';
-import type { Controller } from '../engine/worker/controller.js';
-import { usageError } from './errors.js';
 import { closest } from '../engine/rules/suggest.js';
-
-export type NamedKind = Controller['kinds'][number];
+import { quote, someOf } from '../engine/rules/text.js';
+import type { Controller, NamedKind, ReconciledKind } from '../engine/worker/controller.js';
+import { kindsOf } from '../engine/worker/installation.js';
+import { usageError } from './errors.js';
 
 /** A kind whose objects have runs, with its controller. */
-export type Kind = NamedKind & { controller: Controller };
+export type Kind = ReconciledKind & { controller: Controller };
 
 /** An object as it was typed. It has a namespace only if one was given. */
 export interface ObjectName<K extends NamedKind = Kind> extends ObjectRef {
@@ -28,6 +27,14 @@ export interface Whereabouts {
 
 export function kindsIn(controllers: readonly Controller[]): Kind[] {
   return controllers.flatMap((controller) => controller.kinds.map((kind) => ({ ...kind, controller })));
+}
+
+/** The kinds that have no runs, but that `describe` takes. */
+export function relatedKindsIn(controllers: readonly Controller[]): NamedKind[] {
+  const reconciled = controllers.flatMap(kindsOf);
+  return controllers
+    .flatMap(({ describes = [] }) => describes)
+    .filter(({ resource }) => !reconciled.includes(resource.kind));
 }
 
 /** Takes what kubectl takes: the kind, its plural or a short name, with or without the group, in any letter case. */

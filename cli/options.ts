@@ -1,12 +1,16 @@
-import type { Command } from 'commander';
-
 import { parseDuration } from '../engine/rules/duration.js';
 import { isDnsLabel } from '../engine/rules/kubernetes/names.js';
 import { accepted, type Parsed, refused } from '../engine/rules/parsed.js';
 import { quote } from '../engine/rules/text.js';
-import { CONTEXT, KUBECONFIG, TASK_QUEUE } from '../engine/worker/flags.js';
+import {
+  CONTEXT,
+  CONTROLLERS,
+  KUBECONFIG,
+  MAX_DELETIONS,
+  TASK_QUEUE,
+  WATCH_NAMESPACES,
+} from '../engine/worker/flags.js';
 import { type Flag, oneOf, optional, parseSwitch, type Settings } from '../engine/worker/settings.js';
-import { addFlags, CONTROLLER_FLAGS } from './flags.js';
 import type { Whereabouts } from './object-name.js';
 
 // The flags that several commands share.
@@ -51,28 +55,12 @@ export const CLUSTER_FLAGS: Flag[] = [KUBECONFIG, CONTEXT];
 export const TEMPORAL_FLAGS: Flag[] = [TASK_QUEUE, TEMPORAL_UI_URL];
 export const WHERE_FLAGS: Flag[] = [NAMESPACE, ALL_NAMESPACES];
 
-const HELP_GROUPS: [string, Flag[]][] = [
-  ['Connections:', [...CLUSTER_FLAGS, ...TEMPORAL_FLAGS]],
-  ['Settings that must match those of "evenkeel run":', CONTROLLER_FLAGS],
-];
-
-/** {@link addFlags}, grouped in the help. */
-export function addOptions(command: Command, flags: Flag[]): () => Settings {
-  const readSettings = addFlags(command, flags);
-  for (const option of command.options) {
-    const group = HELP_GROUPS.find(([, members]) => members.some(({ name }) => name === option.name()));
-    if (group) option.helpGroup(group[0]);
-  }
-  return readSettings;
-}
+/** The engine's flags that shape what the controllers decide. */
+export const DECIDING_FLAGS: Flag[] = [CONTROLLERS, WATCH_NAMESPACES, MAX_DELETIONS];
 
 export function parsePositiveDuration(text: string): Parsed<number> {
   const duration = parseDuration(text);
   return duration.ok && duration.value <= 0 ? refused(`${quote(text)} is not longer than zero`) : duration;
-}
-
-export function addExamples(command: Command, ...examples: string[]): void {
-  command.addHelpText('after', ['\nExamples:', ...examples].join('\n  '));
 }
 
 export function whereaboutsOf(settings: Settings, defaultNamespace: string): Whereabouts {

@@ -7,7 +7,6 @@ import type { RunRecord } from '../engine/clients/temporal/records.js';
 import { Runs } from '../engine/clients/temporal/runs.js';
 import { Fault, type Problem, reportOf } from '../engine/rules/fault.js';
 import { quote } from '../engine/rules/text.js';
-import { ALL_CONTROLLERS } from '../controllers/index.js';
 import { TASK_QUEUE } from '../engine/worker/flags.js';
 import { controllerNameOf } from '../engine/worker/installation.js';
 import { checkCluster } from '../engine/worker/one-cluster.js';
@@ -18,7 +17,7 @@ import { TEMPORAL_UI_URL } from './options.js';
 export function openRuns(settings: Settings): Runs {
   return new Runs(new TemporalConnection(loadTemporalConfig), {
     taskQueue: settings.get(TASK_QUEUE),
-    controllerOf: (target) => controllerNameOf(ALL_CONTROLLERS, target),
+    controllerOf: (target) => controllerNameOf(settings.program.controllers, target),
   });
 }
 
@@ -27,18 +26,22 @@ export function linkTo(run: RunRecord, { temporal: { config } }: Runs, settings:
   return uiUrl && runUrl(uiUrl, config.namespace, run);
 }
 
-export function workersOf({ temporal, options }: Runs): Promise<string[]> {
+export function workersOf({ temporal, options }: Runs, { program }: Settings): Promise<string[]> {
   return findWorkers(
     temporal,
     options.taskQueue,
-    ALL_CONTROLLERS.map(({ name }) => name),
+    program.controllers.map(({ name }) => name),
   );
 }
 
 /** `--context` changes the cluster but not the Temporal namespace, and then the two tell of different objects. */
-export async function otherCluster(reader: KubeReader, runs: Runs): Promise<Problem | undefined> {
+export async function otherCluster(
+  reader: KubeReader,
+  runs: Runs,
+  { program }: Settings,
+): Promise<Problem | undefined> {
   try {
-    await checkCluster({ reader, runs, known: ALL_CONTROLLERS });
+    await checkCluster({ reader, runs, known: program.controllers });
     return undefined;
   } catch (error) {
     const { reason, message } = reportOf(error);
@@ -48,8 +51,8 @@ export async function otherCluster(reader: KubeReader, runs: Runs): Promise<Prob
   }
 }
 
-export async function requireSameCluster(reader: KubeReader, runs: Runs): Promise<void> {
-  const problem = await otherCluster(reader, runs);
+export async function requireSameCluster(reader: KubeReader, runs: Runs, settings: Settings): Promise<void> {
+  const problem = await otherCluster(reader, runs, settings);
   if (problem) throw new Fault(problem);
 }
 

@@ -1,3 +1,5 @@
+import { withProgramName } from '../engine/rules/details.js';
+
 // All that a command prints goes through here, so that no text from the cluster can steer the terminal.
 
 const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, blue: 34, magenta: 35, cyan: 36 };
@@ -11,6 +13,13 @@ export type Line = Span | Span[];
 
 /** Controls, line separators, and the invisible characters that reorder or hide text. */
 const UNSAFE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+let programName = 'evenkeel';
+
+/** The engine's messages suggest commands such as "evenkeel resume". Another program prints them under its own name. */
+export function setProgramName(name: string): void {
+  programName = name;
+}
 
 export function styled(style: Style | undefined, text: string): Span {
   return style ? { text, style } : text;
@@ -34,12 +43,12 @@ export function render(lines: readonly Line[], colour = false): string {
 
 /** Prints a command's result. */
 export function print(lines: readonly Line[]): void {
-  process.stdout.write(render(lines, hasColour(process.stdout)));
+  process.stdout.write(withProgramName(render(lines, hasColour(process.stdout)), programName));
 }
 
 /** Prints progress, a warning or an error, on stderr, so that a pipe gets only the result. */
 export function printAside(lines: readonly Line[]): void {
-  process.stderr.write(render(lines, hasColour(process.stderr)));
+  process.stderr.write(withProgramName(render(lines, hasColour(process.stderr)), programName));
 }
 
 export function warn(message: string): void {
@@ -53,7 +62,7 @@ export function renderJson(value: unknown, indent = 2): string {
 }
 
 export function printJson(value: unknown): void {
-  process.stdout.write(renderJson(value));
+  process.stdout.write(withProgramName(renderJson(value), programName));
 }
 
 /** Aligns cells into columns. The last is never padded or cut, so put the long text there. */

@@ -42,6 +42,6 @@ if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== digest) {
     (file) => !(file in metafile.outputs) && !file.includes('workflow-bundle'),
   );
   for (const file of stale) rmSync(file);
-  execFileSync(process.execPath, ['dist/engine/worker/build.js'], { stdio: 'inherit' });
+  execFileSync(process.execPath, ['scripts/bundle.js'], { stdio: 'inherit' });
   writeFileSync(STAMP, digest);
 }

@@ -5,29 +5,19 @@ import { listOpenRuns } from '../../engine/clients/temporal/records.js';
 import { type Problem, problemOf, reportOf } from '../../engine/rules/fault.js';
 import type { Target } from '../../engine/rules/kubernetes/ref.js';
 import { metadataOf } from '../../engine/rules/kubernetes/resource.js';
-import { ALL_CONTROLLERS } from '../../controllers/index.js';
+import type { NamedKind } from '../../engine/worker/controller.js';
 import { isInstalled, selectControllers } from '../../engine/worker/installation.js';
 import type { Settings } from '../../engine/worker/settings.js';
 import { loadReconciler, openCluster } from '../cluster.js';
-import { nameOf, type NamedKind, noSuchObject, type ObjectName, parseKind, resolveTarget } from '../object-name.js';
+import { nameOf, noSuchObject, type ObjectName, parseKind, resolveTarget } from '../object-name.js';
 import { whereaboutsOf } from '../options.js';
 import { show } from '../output.js';
-import { concernedPools } from '../../controllers/azure-json/related.js';
-import { concernedParents } from '../../controllers/external-secrets/related.js';
-import { concernedIngressesAndProxies } from '../../controllers/ingress/related.js';
-import type { Inquiry } from '../related/inquiry.js';
 import { openRuns } from '../temporal.js';
 import { relatedView } from '../views/related.js';
 import { descriptionOf } from './describe.js';
 
 /** Each is compared afresh, with its gateway or its cloud. The rest are only named. */
 const MOST_DESCRIBED = 10;
-
-const FIND_CONCERNED: Partial<Record<string, (inquiry: Inquiry) => Promise<Target[]>>> = {
-  'external-secrets': concernedParents,
-  ingress: concernedIngressesAndProxies,
-  'azure-json': concernedPools,
-};
 
 /** `describe` for an object that has no run: it describes the objects that use it or make it. */
 export async function describeRelated(settings: Settings, named: ObjectName<NamedKind>): Promise<void> {
@@ -42,7 +32,7 @@ export async function describeRelated(settings: Settings, named: ObjectName<Name
   const ordered = targets.length > MOST_DESCRIBED ? await openFirst(settings, targets) : targets;
   const described = await pMap(
     ordered.slice(0, MOST_DESCRIBED),
-    (target) => descriptionOf(settings, { kube, target, kind: parseKind(target.kind, ALL_CONTROLLERS) }),
+    (target) => descriptionOf(settings, { kube, target, kind: parseKind(target.kind, settings.program.controllers) }),
     { concurrency: 5 },
   );
   const concerned = described.map(({ description }) => description);
@@ -64,11 +54,12 @@ async function findConcerned(
   related: Target,
 ): Promise<{ targets: Target[]; warnings: Problem[] }> {
   const warnings: Problem[] = [];
-  const found = await pMap(selectControllers(ALL_CONTROLLERS, settings), async (controller) => {
+  const found = await pMap(selectControllers(settings), async (controller) => {
     try {
+      if (!controller.describes?.some(({ resource }) => resource.kind === related.kind)) return [];
       if (!(await isInstalled(controller, reader))) return [];
       const reconciler = await loadReconciler({ controller }, settings);
-      return (await FIND_CONCERNED[controller.name]?.({ related, reader, reconciler, settings })) ?? [];
+      return (await reconciler.usersOf?.(related, reader)) ?? [];
     } catch (error) {
       const problem = problemOf(reportOf(error));
       warnings.push({ ...problem, message: `the objects of ${controller.name} are left out: ${problem.message}` });

@@ -5,10 +5,10 @@ import { isOpen, latestRunOf, liveStatusOf, type RunRecord } from '../../engine/
 import type { Runs } from '../../engine/clients/temporal/runs.js';
 import { Fault, type Problem, problemOf, reportOf } from '../../engine/rules/fault.js';
 import { isUnhealthy } from '../../engine/rules/health.js';
-import type { ObjectPlan } from '../../engine/rules/plan.js';
-import { allChangesOf, startingStatus } from '../../engine/rules/run.js';
 import type { Target } from '../../engine/rules/kubernetes/ref.js';
 import { metadataOf } from '../../engine/rules/kubernetes/resource.js';
+import type { ObjectPlan } from '../../engine/rules/plan.js';
+import { allChangesOf, startingStatus } from '../../engine/rules/run.js';
 import type { Reconciler } from '../../engine/worker/controller.js';
 import type { Settings } from '../../engine/worker/settings.js';
 import { findSubject, loadReconciler, plansFor, type Subject } from '../cluster.js';
@@ -17,7 +17,7 @@ import { healthFrom } from '../health.js';
 import { nameOf, noSuchObject } from '../object-name.js';
 import { show } from '../output.js';
 import { linkTo, notAsked, noWorker, openRuns, requireSameCluster, workersOf } from '../temporal.js';
-import { type Description, describeView } from '../views/describe.js';
+import { describeView, type Description } from '../views/describe.js';
 
 /** The run already says what is wrong, so a silent gateway or cloud must not keep it from the user for long. */
 const PLAN_DEADLINE_MS = 20_000;
@@ -39,7 +39,7 @@ export async function descriptionOf(
     kube.get(metadataOf(kind.resource), target),
     loadReconciler(kind, settings),
     track(runs, target),
-    requireSameCluster(kube, runs),
+    requireSameCluster(kube, runs, settings),
   ]);
   if (!object && !isOpen(run)) throw await noSuchObject(kind, target, kube);
 
@@ -47,7 +47,7 @@ export async function descriptionOf(
     planSoon(reconciler, subject),
     healthFrom(reconciler, { reader: kube, only: target }),
     describeWriters(reconciler, subject, failure ? undefined : runs),
-    failure ? [failure] : workerWarnings(runs),
+    failure ? [failure] : workerWarnings(runs, settings),
   ]);
   const plan = plans.find((each) => nameOf(each.target) === nameOf(target));
   const verdict = unlessUndelivered(verdictOf(target, tracking, plan), plan, writers);
@@ -94,7 +94,7 @@ async function planSoon(reconciler: Reconciler, subject: Subject): Promise<Objec
   const late = async (): Promise<never> => {
     await sleep(PLAN_DEADLINE_MS);
     const message = 'a server that it depends on did not answer this machine in time';
-    const fix = 'For a gateway, forward a port to it and give --gateway-address.';
+    const fix = subject.kind.controller.unreachableFix;
     throw new Fault({ reason: 'TimedOut', message, fix });
   };
   try {
@@ -119,8 +119,8 @@ async function describeWriters(
   );
 }
 
-function workerWarnings(runs: Runs): Promise<Problem[]> {
-  return workersOf(runs).then(
+function workerWarnings(runs: Runs, settings: Settings): Promise<Problem[]> {
+  return workersOf(runs, settings).then(
     ({ length }) => (length === 0 ? [noWorker(runs)] : []),
     (error: unknown) => [problemOf(reportOf(error))],
   );

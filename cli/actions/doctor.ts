@@ -1,6 +1,5 @@
 import type { ObjectRef } from '../../engine/rules/kubernetes/ref.js';
 import type { Check } from '../../engine/worker/controller.js';
-import { ALL_CONTROLLERS } from '../../controllers/index.js';
 import { selectControllers } from '../../engine/worker/installation.js';
 import type { Settings } from '../../engine/worker/settings.js';
 import { openCluster } from '../cluster.js';
@@ -13,10 +12,11 @@ import { type DoctorReport, doctorView } from '../views/doctor.js';
 
 export async function doctor(settings: Settings, account: ObjectRef | undefined): Promise<void> {
   const [cluster, { runs, ...temporal }] = await Promise.all([
-    checkKubernetes(settings, selectControllers(ALL_CONTROLLERS, settings), account),
+    checkKubernetes(settings, selectControllers(settings), account),
     checkTemporal(settings),
   ]);
-  const mismatch = runs && cluster.connection.result === 'ok' && (await otherCluster(openCluster(settings), runs));
+  const mismatch =
+    runs && cluster.connection.result === 'ok' && (await otherCluster(openCluster(settings), runs, settings));
   if (mismatch) temporal.checks.push({ name: 'cluster', result: 'failed', ...mismatch });
   const ofControllers = await Promise.all(
     cluster.controllers.map(async ({ controller: { name }, isInstalled, checks }) => {

@@ -1,5 +1,4 @@
 import type { Question } from '../../controllers/ingress/gateway/rules/explain/answer.js';
-import { ALL_CONTROLLERS } from '../../controllers/index.js';
 import { selectControllers } from '../../engine/worker/installation.js';
 import type { Settings } from '../../engine/worker/settings.js';
 import { loadReconciler } from '../cluster.js';
@@ -25,7 +24,7 @@ export async function explain(settings: Settings, typed: TypedRequest): Promise<
   if (!settings.get(FILENAME) && (offline || settings.isOnCommandLine(FILENAME)))
     throw usageError('name the manifests with -f');
 
-  const controllers = selectControllers(ALL_CONTROLLERS, settings);
+  const controllers = selectControllers(settings);
   const reconcilers = await Promise.all(controllers.map((controller) => loadReconciler({ controller }, settings)));
   const ask = reconcilers.find((reconciler) => reconciler.explain)?.explain;
   if (!ask) throw usageError('explain needs the ingress controller, which --controllers leaves out');

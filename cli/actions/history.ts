@@ -7,8 +7,8 @@ import {
   type RunRecord,
   withLiveStatus,
 } from '../../engine/clients/temporal/records.js';
-import { groupBy } from '../../engine/rules/collections.js';
 import { withBatches } from '../../engine/rules/batch.js';
+import { groupBy } from '../../engine/rules/collections.js';
 import { reportOf } from '../../engine/rules/fault.js';
 import { allChangesOf } from '../../engine/rules/run.js';
 import { compareText } from '../../engine/rules/text.js';
@@ -41,7 +41,7 @@ async function objectHistory(settings: Settings, words: string[], { limit, since
   const runs = openRuns(settings);
   const [listed] = await Promise.all([
     listRunsAndBatchesOf(runs.temporal, target, limit + 1),
-    requireSameCluster(kube, runs),
+    requireSameCluster(kube, runs, settings),
   ]);
   // A deleted object still has its history, but one with neither is probably a slip.
   if (listed.length === 0) await requireObject(kind, target, kube);
@@ -69,7 +69,10 @@ async function clusterHistory(
   const kinds = withBatches(selectKinds(settings, undefined).map(({ resource }) => resource.kind));
   const since = new Date(Math.max(0, Date.now() - sinceMs));
   // The open runs come first, so that one which closes meanwhile is in both lists and not in neither.
-  const [open] = await Promise.all([listOpenRuns(temporal, kinds), requireSameCluster(openCluster(settings), runs)]);
+  const [open] = await Promise.all([
+    listOpenRuns(temporal, kinds),
+    requireSameCluster(openCluster(settings), runs, settings),
+  ]);
   const closed = await listClosedWriters(temporal, kinds, since, limit + 1);
 
   const byKind = [...groupBy(open, ({ status }) => status?.object.kind ?? '').values()];

@@ -6,12 +6,12 @@ import { isOpen, latestRunOf, liveStatusOf } from '../../engine/clients/temporal
 import { requestPass } from '../../engine/clients/temporal/requests.js';
 import type { Runs } from '../../engine/clients/temporal/runs.js';
 import { wait } from '../../engine/clients/wait.js';
-import { formatDuration } from '../../engine/rules/duration.js';
 import { type ChangeSummary, describeChanges } from '../../engine/rules/changes.js';
 import { fixOf } from '../../engine/rules/details.js';
+import { formatDuration } from '../../engine/rules/duration.js';
 import { Fault, type Problem } from '../../engine/rules/fault.js';
-import { allChangesOf, type RunStatus } from '../../engine/rules/run.js';
 import type { Target } from '../../engine/rules/kubernetes/ref.js';
+import { allChangesOf, type RunStatus } from '../../engine/rules/run.js';
 import { counted } from '../../engine/rules/text.js';
 import type { Settings } from '../../engine/worker/settings.js';
 import { findSubject, installedAmong, objectsOf, openCluster, selectKinds } from '../cluster.js';
@@ -43,8 +43,8 @@ interface Result extends Problem {
 export async function reconcile(settings: Settings, words: string[], options: ReconcileOptions): Promise<void> {
   const runs = openRuns(settings);
   const targets = await (options.all ? everyTarget(settings, words) : namedTarget(settings, words, runs));
-  await Promise.all([runs.temporal.check(), requireSameCluster(openCluster(settings), runs)]);
-  const checkingWorkers = workersOf(runs).then(
+  await Promise.all([runs.temporal.check(), requireSameCluster(openCluster(settings), runs, settings)]);
+  const checkingWorkers = workersOf(runs, settings).then(
     ({ length }) => length === 0 && warn(withFix(noWorker(runs))),
     // Whoever may start runs need not be allowed to list workers.
     () => undefined,

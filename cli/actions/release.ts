@@ -8,7 +8,6 @@ import { isDeleting, type KubeObject } from '../../engine/rules/kubernetes/objec
 import { describeTarget, type Target, targetOf } from '../../engine/rules/kubernetes/ref.js';
 import { metadataOf, type Resource } from '../../engine/rules/kubernetes/resource.js';
 import { counted, someOf } from '../../engine/rules/text.js';
-import { ALL_CONTROLLERS } from '../../controllers/index.js';
 import { selectControllers } from '../../engine/worker/installation.js';
 import type { Settings } from '../../engine/worker/settings.js';
 import { openCluster } from '../cluster.js';
@@ -65,9 +64,7 @@ export async function release(settings: Settings, { yes, dryRun }: Consent): Pro
 
 async function findHolders(settings: Settings, kube: KubeClient): Promise<Holder[]> {
   const holders: Holder[] = [];
-  for (const { resource: whole, isOurs } of selectControllers(ALL_CONTROLLERS, settings).flatMap(
-    (each) => each.finalizers ?? [],
-  )) {
+  for (const { resource: whole, isOurs } of selectControllers(settings).flatMap((each) => each.finalizers ?? [])) {
     const resource = metadataOf(whole);
     for (const object of await listAll(kube, resource)) {
       const finalizers = object.metadata.finalizers?.filter(isOurs) ?? [];

@@ -21,9 +21,9 @@ import { linkTo, notAsked, noWorker, openRuns, requireSameCluster, workersOf } f
 import { type Line, print, printAside, renderJson, styled } from '../terminal.js';
 import { timestamp } from '../views/common.js';
 import {
-  SHOWN_STATES,
-  OPEN_STATES,
   type Findings,
+  OPEN_STATES,
+  SHOWN_STATES,
   type StatusEntry,
   type StatusReport,
   statusView,
@@ -49,7 +49,10 @@ interface Gathered {
 export async function status(settings: Settings, kindWord: string | undefined, watch: boolean): Promise<void> {
   const kinds = selectKinds(settings, kindWord);
   const sources = { settings, kinds, kube: openCluster(settings), runs: openRuns(settings) };
-  const [{ report, isListed }] = await Promise.all([gather(sources), requireSameCluster(sources.kube, sources.runs)]);
+  const [{ report, isListed }] = await Promise.all([
+    gather(sources),
+    requireSameCluster(sources.kube, sources.runs, settings),
+  ]);
   if (watch) await keepShowing(sources, report);
   else show(settings, report, view);
   if (!watch && !isListed) process.exitCode = 1;
@@ -94,7 +97,7 @@ async function gather(sources: Sources): Promise<Gathered> {
   const [listed, cluster, workers] = await Promise.all([
     readRuns(sources, namespace).catch((error: unknown) => ({ failure: notAsked(error) })),
     readCluster(sources, namespace),
-    workersOf(runs).catch(() => undefined),
+    workersOf(runs, settings).catch(() => undefined),
   ]);
   const isListed = !('failure' in listed);
   const [found, health] = await Promise.all([

@@ -1,12 +1,10 @@
 import { isIP } from 'node:net';
 
-import type { Command } from 'commander';
-
 import { accepted, refused } from '../../engine/rules/parsed.js';
 import { quote } from '../../engine/rules/text.js';
+import type { CommandDefinition } from '../../engine/worker/program.js';
 import { type Flag, optional } from '../../engine/worker/settings.js';
-import { CONTROLLER_FLAGS } from '../flags.js';
-import { addExamples, addOptions, CLUSTER_FLAGS, NAMESPACE, OUTPUT } from '../options.js';
+import { CLUSTER_FLAGS, NAMESPACE, OUTPUT } from '../options.js';
 import { FIELD_MANAGER, FILENAME, OFFLINE, RECURSIVE } from '../plan/flags.js';
 
 const METHOD: Flag<string> = {
@@ -26,17 +24,27 @@ const CLIENT_IP: Flag<string | undefined> = {
   parse: optional((text) => (isIP(text) ? accepted(text) : refused(`${quote(text)} is not an IP address`))),
 };
 
-export function register(program: Command): void {
-  const headers: string[] = [];
-  const command = program
-    .command('explain')
-    .summary('say where a request goes, and why')
-    .description('Says where a request goes and why, from what the gateway holds. It sends nothing to the URL.')
-    .argument('<url>', 'as a client would ask for it')
-    // A header's value can hold commas, which a repeatable Flag would split at.
-    .option('-H, --header <"name: value">', 'a header of the request; may be repeated', (line) => headers.push(line));
-  const readSettings = addOptions(command, [
+const HEADER: Flag<string[]> = {
+  name: 'header',
+  short: 'H',
+  placeholder: '"name: value"',
+  description: 'a header of the request; may be repeated',
+  default: '',
+  repeatable: true,
+  // A header's value can hold commas.
+  separator: '\n',
+  parse: (text) => accepted(text ? text.split('\n') : []),
+};
+
+export const explain: CommandDefinition = {
+  name: 'explain',
+  group: 'Look',
+  argument: ['<url>', 'as a client would ask for it'],
+  summary: 'say where a request goes, and why',
+  description: 'Says where a request goes and why, from what the gateway holds. It sends nothing to the URL.',
+  flags: [
     METHOD,
+    HEADER,
     CLIENT_IP,
     FILENAME,
     RECURSIVE,
@@ -45,17 +53,20 @@ export function register(program: Command): void {
     { ...NAMESPACE, description: 'namespace of manifests that name none' },
     OUTPUT,
     ...CLUSTER_FLAGS,
-    ...CONTROLLER_FLAGS,
-  ]);
-  addExamples(
-    command,
+  ],
+  usesControllers: true,
+  examples: [
     'evenkeel explain https://store.example.com/cart',
     'evenkeel explain store.example.com/admin -X POST -H "X-Tier: gold" --client-ip 203.0.113.7',
     'evenkeel explain https://store.example.com/cart -f manifests/ -o json',
-  );
-  command.action(async (url: string) => {
-    const settings = readSettings();
-    const { explain } = await import('../actions/explain.js');
-    await explain(settings, { url, headers, method: settings.get(METHOD), clientIp: settings.get(CLIENT_IP) });
-  });
-}
+  ],
+  async action([url = ''], settings) {
+    const request = {
+      url,
+      headers: settings.get(HEADER),
+      method: settings.get(METHOD),
+      clientIp: settings.get(CLIENT_IP),
+    };
+    await (await import('../actions/explain.js')).explain(settings, request);
+  },
+};

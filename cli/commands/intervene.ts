@@ -1,8 +1,8 @@
 import { accepted, refused } from '../../engine/rules/parsed.js';
 import { CONTROLLERS, TASK_QUEUE } from '../../engine/worker/flags.js';
+import type { CommandDefinition } from '../../engine/worker/program.js';
 import { type Flag, optional } from '../../engine/worker/settings.js';
-import { defineCommand } from '../command.js';
-import { CONTROLLER_FLAGS } from '../flags.js';
+import { ARGUMENTS } from '../command.js';
 import { CLUSTER_FLAGS, OUTPUT, parsePositiveDuration, switchFlag, WHERE_FLAGS, YES } from '../options.js';
 
 // The commands that change something.
@@ -40,65 +40,71 @@ const FOR: Flag<number | undefined> = {
   parse: optional(parsePositiveDuration),
 };
 
-export const reconcile = defineCommand({
+export const reconcile: CommandDefinition = {
   name: 'reconcile',
-  takes: 'objectOrKind',
+  group: 'Act',
+  argument: ARGUMENTS.objectOrKind,
   summary: 'wake an object, and wait for the outcome',
   description: 'Wakes an object, and waits for a pass that began after the request. Exits 0 only if it converged.',
   flags: [ALL, TIMEOUT, NO_WAIT, ...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS, TASK_QUEUE, CONTROLLERS],
   examples: [
-    'evenkeel reconcile ces/registry-credentials',
-    'evenkeel reconcile ingress --all -n shop --timeout 10m',
+    'evenkeel reconcile {kind}/example',
+    'evenkeel reconcile {kind} --all --timeout 10m',
     'evenkeel reconcile --all --no-wait',
   ],
   action: async (words, settings) => {
     const options = { all: settings.get(ALL), timeoutMs: settings.get(TIMEOUT), wait: !settings.get(NO_WAIT) };
     await (await import('../actions/reconcile.js')).reconcile(settings, words, options);
   },
-});
+};
 
-export const pause = defineCommand({
+export const pause: CommandDefinition = {
   name: 'pause',
-  takes: 'object',
+  group: 'Act',
+  argument: ARGUMENTS.object,
   summary: 'stop all writes for an object',
   description:
     'Records a pause on the object. Nothing is then written for it, except that terminating namespaces are released.',
   flags: [REASON, FOR, ...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS],
-  examples: ['evenkeel pause ces/registry-credentials --reason "vault migration" --for 2h'],
+  examples: ['evenkeel pause {kind}/example --reason "maintenance" --for 2h'],
   action: async (words, settings) =>
     (await import('../actions/pause.js')).pause(settings, words, {
       reason: settings.get(REASON),
       forMs: settings.get(FOR),
     }),
-});
+};
 
-export const resume = defineCommand({
+export const resume: CommandDefinition = {
   name: 'resume',
-  takes: 'object',
+  group: 'Act',
+  argument: ARGUMENTS.object,
   summary: 'end a pause',
   description: 'Removes the pause from the object, which then catches up.',
   flags: [...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS],
-  examples: ['evenkeel resume ces/registry-credentials'],
+  examples: ['evenkeel resume {kind}/example'],
   action: async (words, settings) => (await import('../actions/pause.js')).resume(settings, words),
-});
+};
 
-export const approve = defineCommand({
+export const approve: CommandDefinition = {
   name: 'approve',
-  takes: 'object',
+  group: 'Act',
+  argument: ARGUMENTS.object,
   summary: 'show the deletions that the guard holds, and allow them',
   description:
     'Shows the deletions that the guard holds, asks, and approves them once. An edit, or any other set of deletions, needs a new approval.',
-  flags: [YES, DRY_RUN, ...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS, ...CONTROLLER_FLAGS],
-  examples: ['evenkeel approve ces/registry-credentials', 'evenkeel approve gatewayproxy/apisix/main --yes'],
+  flags: [YES, DRY_RUN, ...WHERE_FLAGS, OUTPUT, ...CLUSTER_FLAGS],
+  usesControllers: true,
+  examples: ['evenkeel approve {kind}/example', 'evenkeel approve {kind}/example --dry-run -o json'],
   action: async (words, settings) =>
     (await import('../actions/approve.js')).approve(settings, words, {
       yes: settings.get(YES),
       dryRun: settings.get(DRY_RUN),
     }),
-});
+};
 
-export const release = defineCommand({
+export const release: CommandDefinition = {
   name: 'release',
+  group: 'Act',
   summary: 'remove our finalizers, to uninstall or in an emergency',
   description:
     'Shows the finalizers that Evenkeel has placed, asks, and removes them. It deletes nothing and needs no Temporal server. Stop Evenkeel first, or it puts them back.',
@@ -109,4 +115,4 @@ export const release = defineCommand({
       yes: settings.get(YES),
       dryRun: settings.get(DRY_RUN),
     }),
-});
+};

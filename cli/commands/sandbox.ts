@@ -1,7 +1,6 @@
-import type { Command } from 'commander';
-
-import { setFailurePolicy, usageError } from '../errors.js';
-import { addExamples, addOptions, switchFlag } from '../options.js';
+import type { CommandDefinition } from '../../engine/worker/program.js';
+import { usageError } from '../errors.js';
+import { switchFlag } from '../options.js';
 import { INTERRUPTED } from '../stop-signal.js';
 
 const CHECK = switchFlag('check', 'exit once the examples have converged, or fail with the reason');
@@ -10,18 +9,16 @@ const WITHOUT_SERVICE = switchFlag(
   'apply the examples but start no Evenkeel, to rehearse a takeover',
 );
 
-export function register(program: Command): void {
-  const command = program
-    .command('sandbox')
-    .summary('try it on a throwaway local cluster')
-    .description('Runs Evenkeel and its examples on a throwaway local cluster, with the Temporal UI.');
-  const readSettings = addOptions(command, [CHECK, WITHOUT_SERVICE]);
-  addExamples(command, 'evenkeel sandbox', 'evenkeel sandbox --check', 'evenkeel sandbox --without-service');
+export const sandbox: CommandDefinition = {
+  name: 'sandbox',
+  group: 'Run',
+  summary: 'try it on a throwaway local cluster',
+  description: 'Runs Evenkeel and its examples on a throwaway local cluster, with the Temporal UI.',
+  flags: [CHECK, WITHOUT_SERVICE],
+  examples: ['evenkeel sandbox', 'evenkeel sandbox --check', 'evenkeel sandbox --without-service'],
   // The sandbox holds no real secret, and its errors say what to install or end with a program's log.
-  setFailurePolicy(command, { showsAnyError: true });
-
-  command.action(async () => {
-    const settings = readSettings();
+  showsAnyError: true,
+  async action(_words, settings) {
     const [check, withoutService] = [settings.get(CHECK), settings.get(WITHOUT_SERVICE)];
     if (check && withoutService) throw usageError('--check waits for Evenkeel, so it cannot go with --without-service');
     const interrupted = new AbortController();
@@ -36,5 +33,5 @@ export function register(program: Command): void {
       console.log('\nStopped the sandbox.');
       if (check) process.exitCode = INTERRUPTED;
     }
-  });
-}
+  },
+};

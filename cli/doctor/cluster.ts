@@ -46,7 +46,7 @@ async function checkController(
   account: ObjectRef | undefined,
 ): Promise<ControllerChecks> {
   const missing = await missingAmong(
-    controller.kinds.map(({ resource }) => resource),
+    controller.kinds.flatMap(({ resource, optional }) => (optional ? [] : resource)),
     kube,
   );
   if (missing.length > 0) {

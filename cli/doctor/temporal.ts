@@ -19,7 +19,7 @@ export async function checkTemporal(settings: Settings): Promise<{ checks: Check
     const connection: Check = { name: 'connection', result: 'ok', message: `${address}, namespace ${namespace}` };
     const others = await Promise.all([
       check('search attributes', () => checkSearch(runs)),
-      check('workers', () => checkWorkers(runs)),
+      check('workers', () => checkWorkers(runs, settings)),
     ]);
     return { checks: [connection, ...others], runs };
   } catch (error) {
@@ -36,8 +36,8 @@ async function checkSearch({ temporal }: Runs): Promise<Finding> {
   };
 }
 
-async function checkWorkers(runs: Runs): Promise<Finding> {
-  const workers = await workersOf(runs);
+async function checkWorkers(runs: Runs, settings: Settings): Promise<Finding> {
+  const workers = await workersOf(runs, settings);
   if (workers.length > 0)
     return { result: 'ok', message: `${counted(workers.length, 'worker')} polling: ${someOf(workers)}` };
   const { message, fix } = noWorker(runs);

@@ -1,11 +1,9 @@
 import { distinct, groupBy } from '../../engine/rules/collections.js';
 import { type Effect, EFFECT_TYPES } from '../../engine/rules/effect.js';
 import type { Problem } from '../../engine/rules/fault.js';
-import type { ObjectPlan, PlannedChange } from '../../engine/rules/plan.js';
 import { describeTarget, type Target } from '../../engine/rules/kubernetes/ref.js';
+import { describeHold, type ObjectPlan, type PlannedChange } from '../../engine/rules/plan.js';
 import { compareText, someOf } from '../../engine/rules/text.js';
-
-export const HOLDERS = { pause: 'a pause', guard: 'the deletion guard', wave: 'a later wave' };
 
 /** What a controller writes for its own sake, and no request or Secret depends on. */
 const BOOKKEEPING_KINDS = / status$|^gateway record$/;
@@ -41,7 +39,7 @@ export function sentenceOf({ subjects, text, detail, heldBy }: EffectGroup, quot
     subjects.length,
     5,
   );
-  const held = heldBy && `(held by ${HOLDERS[heldBy]})`;
+  const held = heldBy && `(${describeHold(heldBy)})`;
   return [subjects.length > 1 && 'each of', names, text, detail && quote(detail), held].filter(Boolean).join(' ');
 }
 

@@ -1,6 +1,5 @@
 import { accepted, type Parsed } from '../../engine/rules/parsed.js';
 import { type Flag, listOf, oneOf, optional, splitList } from '../../engine/worker/settings.js';
-import { CONTROLLER_FLAGS } from '../flags.js';
 import { ALL_NAMESPACES, CLUSTER_FLAGS, NAMESPACE, OUTPUT, switchFlag } from '../options.js';
 import { type Check, CHECKS } from './gate.js';
 
@@ -68,5 +67,4 @@ export const PLAN_FLAGS: Flag[] = [
   ALL_NAMESPACES,
   FORMAT,
   ...CLUSTER_FLAGS,
-  ...CONTROLLER_FLAGS,
 ];

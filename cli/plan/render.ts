@@ -1,13 +1,13 @@
-import { groupBy } from '../../engine/rules/collections.js';
 import type { Action } from '../../engine/rules/changes.js';
+import { groupBy } from '../../engine/rules/collections.js';
 import type { Problem } from '../../engine/rules/fault.js';
-import type { FieldChange, PlannedChange } from '../../engine/rules/plan.js';
 import type { Json } from '../../engine/rules/json.js';
 import { describeTarget } from '../../engine/rules/kubernetes/ref.js';
+import { describeHold, type FieldChange, type PlannedChange } from '../../engine/rules/plan.js';
 import { counted, someOf } from '../../engine/rules/text.js';
 import { type Line, type Span, type Style, styled } from '../terminal.js';
 import { withFix } from '../views/common.js';
-import { type EffectGroup, HOLDERS, sentenceOf } from './effects.js';
+import { type EffectGroup, sentenceOf } from './effects.js';
 import { isExcused, type ObjectReport, type Report } from './report.js';
 
 const MARKS: Record<Action, [sign: string, style: Style]> = {
@@ -89,7 +89,7 @@ function groupLines(group: PlannedChange[]): Line[] {
   return [
     ...group.map(({ action, kind, name, heldBy }): Line => {
       const [sign, style] = MARKS[action];
-      const held = heldBy ? [styled('cyan', ` (held by ${HOLDERS[heldBy]})`)] : [];
+      const held = heldBy ? [styled('cyan', ` (${describeHold(heldBy)})`)] : [];
       return ['  ', styled(style, `${sign} ${action} ${kind} ${name}`), ...held];
     }),
     ...(correction ? [[FIELD_INDENT, styled('cyan', `correction ${correction.id}: `), correction.description]] : []),

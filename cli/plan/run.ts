@@ -4,7 +4,6 @@ import type { KubeReader } from '../../engine/clients/kubernetes/reader.js';
 import { reportOf } from '../../engine/rules/fault.js';
 import type { ObjectPlan } from '../../engine/rules/plan.js';
 import type { Controller, PlanRequest } from '../../engine/worker/controller.js';
-import { ALL_CONTROLLERS } from '../../controllers/index.js';
 import { CONTROLLERS } from '../../engine/worker/flags.js';
 import {
   isInstalled,
@@ -31,7 +30,7 @@ export async function runPlan(words: string[], settings: Settings): Promise<numb
   checkUsage(words, settings);
   const [offline, checks, format] = [settings.get(OFFLINE), settings.get(FAIL_ON), settings.get(FORMAT)];
   const relative = settings.get(RELATIVE) || (offline && settings.get(BASE) !== undefined);
-  const controllers = selectControllers(ALL_CONTROLLERS, settings);
+  const controllers = selectControllers(settings);
   const named = words.length > 0 ? parseObjectName(words, controllers) : undefined;
 
   const cluster = await plannedCluster(settings, controllers, { excusesSecrets: true });

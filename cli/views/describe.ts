@@ -1,7 +1,7 @@
 import type { ChangeCount, ChangeSummary } from '../../engine/rules/changes.js';
 import type { Problem } from '../../engine/rules/fault.js';
-import type { PlannedChange } from '../../engine/rules/plan.js';
 import type { Target } from '../../engine/rules/kubernetes/ref.js';
+import { describeHold, type PlannedChange } from '../../engine/rules/plan.js';
 import { counted, someOf } from '../../engine/rules/text.js';
 import { nameOf } from '../object-name.js';
 import { type Line, styled } from '../terminal.js';
@@ -43,8 +43,6 @@ export interface Description extends Verdict {
   warnings: Problem[];
 }
 
-const HOLDERS = { pause: 'the pause', guard: 'the deletion guard', wave: 'a later wave' };
-
 export function describeView(description: Description, now: number): Line[] {
   const { object, state, reason, message, fix, since, step, nextPass, unknown, run, warnings } = description;
   const isConverged = state === 'Converged';
@@ -64,7 +62,7 @@ export function describeView(description: Description, now: number): Line[] {
       [
         'Pending',
         ...description.pending.map(
-          ({ heldBy, ...change }) => changeText(change) + (heldBy ? ` (held by ${HOLDERS[heldBy]})` : ''),
+          ({ heldBy, ...change }) => changeText(change) + (heldBy ? ` (${describeHold(heldBy)})` : ''),
         ),
       ],
       [

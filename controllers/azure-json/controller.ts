@@ -1,3 +1,6 @@
+import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
+import type { Controller } from '../../engine/worker/controller.js';
+import { AUTHORITY_HOST, LOOKUP_RATE, RESOURCE_MANAGER_ENDPOINT, SECRET_MODE, WATCH_FILTER } from './flags.js';
 import { CONTROLLER } from './rules/names.js';
 import {
   AZURE_CLUSTERS,
@@ -8,9 +11,6 @@ import {
   MACHINE_POOLS,
   POOLS,
 } from './rules/resources.js';
-import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
-import type { Controller } from '../../engine/worker/controller.js';
-import { AUTHORITY_HOST, LOOKUP_RATE, RESOURCE_MANAGER_ENDPOINT, SECRET_MODE, WATCH_FILTER } from './flags.js';
 
 const READ = ['get', 'list', 'watch'];
 const SCOPES = [AZURE_CLUSTERS, CONTROL_PLANES, CLUSTER_IDENTITIES];
@@ -19,6 +19,7 @@ export const azureJson: Controller = {
   name: CONTROLLER,
   kinds: [{ resource: POOLS, shortNames: ['amp'] }],
   related: [...MACHINE_POOLS, ...CLUSTERS, ...SCOPES, SECRETS, NAMESPACES],
+  describes: [{ resource: NAMESPACES, shortNames: ['ns'] }, { resource: SECRETS }],
   workflows: new URL('./workflows/workflows.js', import.meta.url),
   flags: [SECRET_MODE, WATCH_FILTER, LOOKUP_RATE, AUTHORITY_HOST, RESOURCE_MANAGER_ENDPOINT],
   rights: [

@@ -1,19 +1,20 @@
 import { Counter, type Registry } from 'prom-client';
 
+import type { KubeClient } from '../../engine/clients/kubernetes/client.js';
+import { reportOf } from '../../engine/rules/fault.js';
+import type { Reconciler } from '../../engine/worker/controller.js';
+import type { Settings } from '../../engine/worker/settings.js';
 import { AzureJsonSteps } from './activities/activities.js';
 import { PoolBatchSteps } from './activities/batch.js';
 import { type AskAzure, ClientIds } from './activities/client-ids.js';
 import type { AzureJsonOptions } from './activities/examine.js';
 import { planPools, sweepPools } from './activities/plan.js';
-import type { AzureClient } from './clients/client.js';
-import type { KubeClient } from '../../engine/clients/kubernetes/client.js';
-import { LOOKUP_QUEUE } from './rules/names.js';
-import { reportOf } from '../../engine/rules/fault.js';
-import { watchPools } from './watcher/watches.js';
-import type { Reconciler } from '../../engine/worker/controller.js';
-import type { Settings } from '../../engine/worker/settings.js';
+import { AzureClient } from './clients/client.js';
 import { diagnose } from './diagnose.js';
 import { AUTHORITY_HOST, LOOKUP_RATE, RESOURCE_MANAGER_ENDPOINT, SECRET_MODE, WATCH_FILTER } from './flags.js';
+import { concernedPools } from './related.js';
+import { LOOKUP_QUEUE } from './rules/names.js';
+import { watchPools } from './watcher/watches.js';
 
 export function createReconciler(settings: Settings, metrics: Registry): Reconciler {
   const options: AzureJsonOptions = {
@@ -31,6 +32,11 @@ export function createReconciler(settings: Settings, metrics: Registry): Reconci
   let shared: AzureJsonSteps | undefined;
   const stepsOf = (kube: KubeClient): AzureJsonSteps => (shared ??= new AzureJsonSteps(kube, clientIds, options));
 
+  const plan: Reconciler['plan'] = ({ reader, only, offline, sweep }) =>
+    sweep
+      ? sweepPools({ reader, options })
+      : planPools({ reader, only, options, clientIds: offline ? undefined : clientIds });
+
   return {
     watch: (context) => watchPools(context, options),
     activities(kube) {
@@ -43,10 +49,8 @@ export function createReconciler(settings: Settings, metrics: Registry): Reconci
       const { lookUpAndWriteAzurePools } = new PoolBatchSteps(kube, stepsOf(kube), clientIds);
       return [{ name: LOOKUP_QUEUE, perSecond, activities: { lookUpAzureIdentity, lookUpAndWriteAzurePools } }];
     },
-    plan: ({ reader, only, offline, sweep }) =>
-      sweep
-        ? sweepPools({ reader, options })
-        : planPools({ reader, only, options, clientIds: offline ? undefined : clientIds }),
+    plan,
+    usersOf: (related, reader) => concernedPools(related, reader, plan),
     diagnose: (reader) => diagnose(reader, options.mode),
   };
 }

@@ -1,8 +1,8 @@
-import { isNamespaceFinalizer, PARENT_FINALIZER } from './rules/finalizers.js';
-import { CHILDREN, PARENTS } from './rules/resources.js';
-import { NAMESPACES } from '../../engine/rules/kubernetes/core.js';
+import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
 import type { Controller } from '../../engine/worker/controller.js';
 import { EXTENDED_METRIC_LABELS } from './flags.js';
+import { isNamespaceFinalizer, PARENT_FINALIZER } from './rules/finalizers.js';
+import { CHILDREN, PARENTS } from './rules/resources.js';
 
 const { group } = PARENTS;
 
@@ -10,6 +10,11 @@ export const externalSecrets: Controller = {
   name: 'external-secrets',
   kinds: [{ resource: PARENTS, shortNames: ['ces'] }],
   related: [CHILDREN, NAMESPACES],
+  describes: [
+    { resource: CHILDREN, shortNames: ['es'] },
+    { resource: NAMESPACES, shortNames: ['ns'] },
+    { resource: SECRETS },
+  ],
   workflows: new URL('./workflows/workflow.js', import.meta.url),
   flags: [EXTENDED_METRIC_LABELS],
   rights: [

@@ -1,19 +1,20 @@
 import type { Registry } from 'prom-client';
 
-import { fanOutActivities } from './activities/activities.js';
-import { judgeFanOuts } from './activities/health.js';
-import { IncurableDrift } from './activities/incurable-drift.js';
-import { planFanOuts } from './activities/plan.js';
 import { KubeClient } from '../../engine/clients/kubernetes/client.js';
-import { PARENTS } from './rules/resources.js';
-import { FanOutTriggers } from './watcher/triggers.js';
 import type { Reconciler } from '../../engine/worker/controller.js';
 import { MAX_DELETIONS } from '../../engine/worker/flags.js';
 import { HealthMonitor } from '../../engine/worker/health-monitor.js';
 import type { Settings } from '../../engine/worker/settings.js';
+import { fanOutActivities } from './activities/activities.js';
+import { judgeFanOuts } from './activities/health.js';
+import { IncurableDrift } from './activities/incurable-drift.js';
+import { planFanOuts } from './activities/plan.js';
 import { diagnose } from './diagnose.js';
 import { EXTENDED_METRIC_LABELS } from './flags.js';
 import { ParentMetrics } from './metrics.js';
+import { concernedParents } from './related.js';
+import { PARENTS } from './rules/resources.js';
+import { FanOutTriggers } from './watcher/triggers.js';
 
 export function createReconciler(settings: Settings, registry: Registry): Reconciler {
   const defaultLimit = settings.get(MAX_DELETIONS);
@@ -39,6 +40,7 @@ export function createReconciler(settings: Settings, registry: Registry): Reconc
     activities: (kube) => fanOutActivities({ kube, defaultLimit, incurable }),
     plan: ({ reader, only }) => planFanOuts(reader, { defaultLimit, isIncurable: incurable.has }, only?.name),
     health: ({ reader, only }) => judgeFanOuts(reader, only?.name),
+    usersOf: concernedParents,
     onPass: (report) => metrics.notePass(report),
     diagnose,
   };

@@ -1,17 +1,16 @@
-import { listAll } from '../../engine/clients/kubernetes/reader.js';
-import { parentNameOf } from './rules/child.js';
-import { namespaceFinalizerOf } from './rules/finalizers.js';
-import { CHILDREN, childNameOf, type Parent, PARENTS } from './rules/resources.js';
-import { selectionOf } from './rules/selection.js';
+import { type KubeReader, listAll } from '../../engine/clients/kubernetes/reader.js';
 import { isObject } from '../../engine/rules/json.js';
 import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
 import { controllerOf, hasFinalizer } from '../../engine/rules/kubernetes/object.js';
-import type { Target } from '../../engine/rules/kubernetes/ref.js';
+import { type Target, targetsOf } from '../../engine/rules/kubernetes/ref.js';
 import { metadataOf } from '../../engine/rules/kubernetes/resource.js';
-import { type Inquiry, targetsOf } from '../../cli/related/inquiry.js';
+import { parentNameOf } from './rules/child.js';
+import { namespaceFinalizerOf } from './rules/finalizers.js';
+import { childNameOf, CHILDREN, type Parent, PARENTS } from './rules/resources.js';
+import { selectionOf } from './rules/selection.js';
 
 /** The ClusterExternalSecrets that reach a namespace, or that make or would make an ExternalSecret or a Secret. */
-export async function concernedParents({ related, reader }: Inquiry): Promise<Target[]> {
+export async function concernedParents(related: Target, reader: KubeReader): Promise<Target[]> {
   const { kind, name, namespace = name } = related;
   if (![NAMESPACES.kind, CHILDREN.kind, SECRETS.kind].includes(kind)) return [];
   const [parents, place] = await Promise.all([listAll(reader, PARENTS), reader.get(NAMESPACES, { name: namespace })]);

@@ -1,11 +1,12 @@
-import { APISIX_GROUP, GATEWAY_PROXIES, INGRESS_CLASSES, NETWORKING_GROUP } from './gateway/rules/resources.js';
-import { INGRESSES, ROUTE_POLICIES, TRAFFIC_POLICIES } from './sources/ingress/rules/resources.js';
-import { PLUGIN_CONFIGS } from './sources/shared/rules/resources.js';
-import { LEASES, SECRETS } from '../../engine/rules/kubernetes/core.js';
+import { explain } from '../../cli/commands/explain.js';
+import { LEASES, NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
 import { ENDPOINT_SLICES, SERVICES } from '../../engine/rules/kubernetes/service.js';
 import type { Controller } from '../../engine/worker/controller.js';
 import { flagValuesOf, readGoConfig } from './config-file.js';
 import { INGRESS_FLAGS } from './flags.js';
+import { APISIX_GROUP, GATEWAY_PROXIES, INGRESS_CLASSES, NETWORKING_GROUP } from './gateway/rules/resources.js';
+import { INGRESSES, ROUTE_POLICIES, TRAFFIC_POLICIES } from './sources/ingress/rules/resources.js';
+import { PLUGIN_CONFIGS } from './sources/shared/rules/resources.js';
 
 const READ = ['get', 'list', 'watch'];
 const FROZEN = 'are frozen too, so requests will go to pods that have since been replaced';
@@ -18,6 +19,14 @@ export const ingress: Controller = {
     { resource: GATEWAY_PROXIES, pauseWarning: `the endpoints of all its Ingresses ${FROZEN}` },
   ],
   related: [INGRESS_CLASSES, SERVICES, ENDPOINT_SLICES, SECRETS, ...ATTACHED],
+  describes: [
+    { resource: INGRESS_CLASSES },
+    { resource: SERVICES, shortNames: ['svc'] },
+    { resource: NAMESPACES, shortNames: ['ns'] },
+    { resource: SECRETS },
+  ],
+  unreachableFix: 'For a gateway, forward a port to it and give --gateway-address.',
+  commands: [explain],
   workflows: new URL('./workflows/workflows.js', import.meta.url),
   flags: INGRESS_FLAGS,
   readConfigFile: (settings) => flagValuesOf(readGoConfig(settings)),

@@ -1,5 +1,13 @@
 import type { Registry } from 'prom-client';
 
+import { KubeClient } from '../../engine/clients/kubernetes/client.js';
+import type { ApiConnection } from '../../engine/clients/kubernetes/connection.js';
+import { keyOf, type ObjectRef, parseKey, targetOf } from '../../engine/rules/kubernetes/ref.js';
+import type { Reconciler } from '../../engine/worker/controller.js';
+import { MAX_DELETIONS } from '../../engine/worker/flags.js';
+import type { Settings } from '../../engine/worker/settings.js';
+import { readGoConfig } from './config-file.js';
+import { ingressSettingsOf } from './flags.js';
 import { gatewayActivities } from './gateway/activities/activities.js';
 import { gatewaysOf } from './gateway/activities/check-owner.js';
 import { diagnoseIngress } from './gateway/activities/diagnose.js';
@@ -9,22 +17,15 @@ import { ProxyLeases } from './gateway/activities/leases.js';
 import { GatewayMetrics } from './gateway/activities/metrics.js';
 import { planGateways } from './gateway/activities/plan.js';
 import type { RouteSource } from './gateway/activities/source.js';
-import { judgeIngresses } from './sources/ingress/activities/health.js';
-import { ingressSource } from './sources/ingress/activities/source.js';
-import { KubeClient } from '../../engine/clients/kubernetes/client.js';
-import type { ApiConnection } from '../../engine/clients/kubernetes/connection.js';
 import { GATEWAY_PROXIES } from './gateway/rules/resources.js';
 import type { OwnerIndex } from './gateway/rules/source.js';
-import { keyOf, type ObjectRef, parseKey, targetOf } from '../../engine/rules/kubernetes/ref.js';
+import { monitorIngresses } from './health.js';
+import { concernedIngressesAndProxies } from './related.js';
+import { judgeIngresses } from './sources/ingress/activities/health.js';
+import { ingressSource } from './sources/ingress/activities/source.js';
 import { Caches } from './watcher/caches.js';
 import { triggerEndpointLoops } from './watcher/endpoint-triggers.js';
 import { RunTriggers } from './watcher/triggers.js';
-import type { Reconciler } from '../../engine/worker/controller.js';
-import { MAX_DELETIONS } from '../../engine/worker/flags.js';
-import type { Settings } from '../../engine/worker/settings.js';
-import { readGoConfig } from './config-file.js';
-import { ingressSettingsOf } from './flags.js';
-import { monitorIngresses } from './health.js';
 
 /** The kinds whose objects ask for routes. */
 const SOURCES: RouteSource[] = [ingressSource];
@@ -75,6 +76,7 @@ export function createReconciler(flags: Settings, registry: Registry): Reconcile
       return judgeIngresses({ ...shared, kube: reader }, { isAsked });
     },
     writersOf: (target, reader) => gatewaysOf({ ...shared, kube: reader }, target),
+    usersOf: (related, reader) => concernedIngressesAndProxies(related, reader, shared.settings),
     diagnose: (reader) =>
       diagnoseIngress({ ...shared, kube: reader }, readGoConfig(flags).leader_election_id ?? undefined),
   };

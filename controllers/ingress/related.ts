@@ -1,23 +1,24 @@
-import { listAll } from '../../engine/clients/kubernetes/reader.js';
+import { type KubeReader, listAll } from '../../engine/clients/kubernetes/reader.js';
 import { byKey } from '../../engine/rules/collections.js';
-import { CHILDREN } from '../external-secrets/rules/resources.js';
+import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
+import { keyOf, type Target, targetsOf } from '../../engine/rules/kubernetes/ref.js';
+import { SERVICES } from '../../engine/rules/kubernetes/service.js';
 import { adminSecretsOf, adminServicesOf, publishedServicesOf } from './gateway/rules/admin-access.js';
 import { classNameOf, OurClasses } from './gateway/rules/classes.js';
 import { GATEWAY_PROXIES, type GatewayProxy, INGRESS_CLASSES } from './gateway/rules/resources.js';
+import type { IngressSettings } from './gateway/rules/settings.js';
 import { pluginConfigsOf, servicesOf, tlsSecretsOf } from './sources/ingress/rules/references.js';
-import { pluginSecretsOf } from './sources/shared/rules/references.js';
 import { type Ingress, INGRESSES } from './sources/ingress/rules/resources.js';
+import { pluginSecretsOf } from './sources/shared/rules/references.js';
 import { PLUGIN_CONFIGS } from './sources/shared/rules/resources.js';
-import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
-import { keyOf, type Target } from '../../engine/rules/kubernetes/ref.js';
-import { SERVICES } from '../../engine/rules/kubernetes/service.js';
-import { ingressSettingsOf } from './flags.js';
-import { type Inquiry, targetsOf } from '../../cli/related/inquiry.js';
 
 /** The Ingresses and GatewayProxies that use a class, a Service or a Secret, or that live in a namespace. */
-export async function concernedIngressesAndProxies({ related, reader, settings }: Inquiry): Promise<Target[]> {
+export async function concernedIngressesAndProxies(
+  related: Target,
+  reader: KubeReader,
+  { controllerName }: IngressSettings,
+): Promise<Target[]> {
   const { kind, name } = related;
-  if (kind === CHILDREN.kind) return [];
   const key = keyOf(related);
   // Only a Service or a class can be used from another namespace.
   const namespace = kind === NAMESPACES.kind ? name : kind === SECRETS.kind ? related.namespace : undefined;
@@ -27,7 +28,7 @@ export async function concernedIngressesAndProxies({ related, reader, settings }
     listAll(reader, GATEWAY_PROXIES, { namespace }),
     kind === SECRETS.kind ? listAll(reader, PLUGIN_CONFIGS, { namespace }) : [],
   ]);
-  const classes = new OurClasses(classList, ingressSettingsOf(settings).controllerName);
+  const classes = new OurClasses(classList, controllerName);
   const configs = byKey(configList);
 
   const isUser = (ingress: Ingress): boolean => {

@@ -1,8 +1,8 @@
-import { describeTarget, keyOf, type Target } from './kubernetes/ref.js';
-import { counted, someOf, truncate } from './text.js';
 import type { ChangeCount } from './changes.js';
+import { describeTarget, keyOf, type Target } from './kubernetes/ref.js';
 import { code, prose } from './markdown.js';
 import type { RunStatus } from './run.js';
+import { counted, someOf, truncate } from './text.js';
 
 // The Markdown that the Temporal UI shows on a run's "User Metadata" tab.
 
@@ -44,7 +44,12 @@ export function fixOf({ object, state, fix }: Pick<RunStatus, 'object' | 'state'
   // A waiting run repeats what another object's run has said, and the command is meant for that one.
   if (state === 'Waiting') return fix;
   const name = `${object.kind.toLowerCase()}/${keyOf(object)}`;
-  return fix?.replace(/"evenkeel (approve|resume)"/, (_match, verb: string) => `"evenkeel ${verb} ${name}"`);
+  return fix?.replace(/"([\w-]+ (?:approve|resume))"/, (_match, command: string) => `"${command} ${name}"`);
+}
+
+/** Rewrites the commands that a text suggests, for a program that is not `evenkeel` itself. */
+export function withProgramName(text: string, name: string): string {
+  return text.replace(/"evenkeel (?=[a-z])/g, () => `"${name} `);
 }
 
 function renderChange({ action, count, kind, names, fields }: ChangeCount): string {

@@ -1,8 +1,8 @@
-import { isObject, type Json, ownValue, sameJson } from './json.js';
-import type { Target } from './kubernetes/ref.js';
 import type { Change } from './changes.js';
 import type { Effect } from './effect.js';
 import type { Problem } from './fault.js';
+import { isObject, type Json, ownValue, sameJson } from './json.js';
+import type { Target } from './kubernetes/ref.js';
 import type { WakeRequest } from './work.js';
 
 /** The reason of an `unknown` whose changes were worked out all the same, against what the cluster asks for now. */
@@ -28,8 +28,8 @@ export interface Correction {
 
 export interface PlannedChange extends Change {
   fields: FieldChange[];
-  /** What keeps a pass from making this change now. */
-  heldBy?: 'pause' | 'guard' | 'wave';
+  /** What keeps a pass from making this change now: `pause`, `guard`, or a noun of the controller's own. */
+  heldBy?: string;
   /** Set when the replaced controller would not have made this change. */
   correction?: Correction;
 }
@@ -50,6 +50,12 @@ export interface ObjectPlan {
   produces?: string[];
   /** Whom the sweep wakes for it, when that is not the target's own run with no scope. */
   wakes?: WakeRequest[];
+}
+
+/** "held by the deletion guard" */
+export function describeHold(heldBy: string): string {
+  if (heldBy === 'pause') return 'held by a pause';
+  return heldBy === 'guard' ? 'held by the deletion guard' : `held by its ${heldBy}`;
 }
 
 export function needsPass({ changes, problems, unknown }: ObjectPlan): boolean {

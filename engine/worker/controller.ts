@@ -1,32 +1,33 @@
 import type { Registry } from 'prom-client';
 
+import type { Question } from '../../controllers/ingress/gateway/rules/explain/answer.js';
+import type { Explanation } from '../../controllers/ingress/gateway/rules/explain/explanation.js';
 import type { Activities } from '../activities/attempt.js';
 import type { KubeClient } from '../clients/kubernetes/client.js';
 import type { ApiConnection } from '../clients/kubernetes/connection.js';
 import type { KubeReader } from '../clients/kubernetes/reader.js';
 import type { Problem } from '../rules/fault.js';
 import type { HealthReport } from '../rules/health.js';
-import type { ObjectPlan } from '../rules/plan.js';
-import type { PassReport } from '../rules/run.js';
-import type { Question } from '../../controllers/ingress/gateway/rules/explain/answer.js';
-import type { Explanation } from '../../controllers/ingress/gateway/rules/explain/explanation.js';
 import type { Target } from '../rules/kubernetes/ref.js';
 import type { Resource } from '../rules/kubernetes/resource.js';
+import type { ObjectPlan } from '../rules/plan.js';
+import type { PassReport } from '../rules/run.js';
 import type { WatchContext } from '../watcher/context.js';
+import type { CommandDefinition } from './program.js';
 import type { Flag, FlagValues, Settings } from './settings.js';
 
 /** What the engine and the command line know of a controller. `--help` loads this, so it imports nothing heavy. */
 export interface Controller {
   name: string;
-  /** The kinds whose objects have runs. The controller starts once all of them are installed. */
-  kinds: {
-    resource: Resource;
-    shortNames?: string[];
-    /** What `evenkeel pause` warns of, when pausing one has a consequence that is easy to miss. */
-    pauseWarning?: string;
-  }[];
+  /** The kinds whose objects have runs. The controller starts once all but the optional ones are installed. */
+  kinds: ReconciledKind[];
   /** The other kinds that it reads or writes, in every version that it knows. */
   related: Resource[];
+  /** Those of them that `describe` takes. {@link Reconciler.usersOf} says whom such an object concerns. */
+  describes?: NamedKind[];
+  /** What `describe` advises when a server of the controller's does not answer the user's machine. */
+  unreachableFix?: string;
+  commands?: CommandDefinition[];
   /** The compiled module that exports its passes, one `defineWorkflow` for each kind. */
   workflows: URL;
   flags: Flag[];
@@ -40,12 +41,24 @@ export interface Controller {
   load: (settings: Settings, metrics: Registry) => Promise<Reconciler>;
 }
 
+export interface NamedKind {
+  resource: Resource;
+  shortNames?: string[];
+}
+
+export interface ReconciledKind extends NamedKind {
+  /** The controller runs without this kind's CRD, and serves the kind once that is installed. */
+  optional?: true;
+  /** What `pause` warns of, when pausing one has a consequence that is easy to miss. */
+  pauseWarning?: string;
+}
+
 export interface Reconciler {
   /** What it watches, and which objects an event wakes. */
   watch: (context: WatchContext, connection: ApiConnection) => void | Promise<void>;
   /** Has `watch` called in a process that is only a worker too, for work that must not wait for Temporal. */
   watchesInWorker?: true;
-  /** The steps of its passes. Their names must be unique among all controllers. */
+  /** The steps of its passes. */
   activities: (kube: KubeClient) => Activities;
   /** Steps that share one rate across all workers, on a task queue of their own. */
   limitedQueues?: (kube: KubeClient) => { name: string; perSecond: number; activities: Activities }[];
@@ -58,6 +71,8 @@ export interface Reconciler {
   health?: (request: HealthRequest) => Promise<HealthReport>;
   /** The other objects whose runs make this one's writes. `history` and `describe` point to them. Reads only Kubernetes. */
   writersOf?: (target: Target, reader: KubeReader) => Promise<Target[]>;
+  /** The objects that read or write this one, which is of a related kind and need not exist. */
+  usersOf?: (related: Target, reader: KubeReader) => Promise<Target[]>;
   /** Called on the worker that ran a pass, for metrics of the controller's own. */
   onPass?: (report: PassReport) => void;
   /** Where a request goes, for `evenkeel explain`. Only a controller of gateways has this. */

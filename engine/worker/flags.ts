@@ -1,7 +1,7 @@
 import { parseDuration } from '../rules/duration.js';
 import { parseWatchedNamespaces, type WatchedNamespaces } from '../rules/kubernetes/watched-namespaces.js';
-import { parsePortion, type Portion } from '../rules/portion.js';
 import { accepted, type Parsed, refused } from '../rules/parsed.js';
+import { parsePortion, type Portion } from '../rules/portion.js';
 import { quote } from '../rules/text.js';
 import { type Flag, listOf, oneOf, optional } from './settings.js';
 
@@ -27,7 +27,7 @@ export const TASK_QUEUE: Flag<string> = {
   name: 'task-queue',
   placeholder: 'name',
   description: 'Temporal task queue',
-  default: 'evenkeel',
+  default: ({ name }) => name,
   parse: (text) => (text.trim() ? accepted(text) : refused('a task queue needs a name')),
 };
 

@@ -3,8 +3,8 @@ import type { Registry } from 'prom-client';
 import type { KubeReader } from '../clients/kubernetes/reader.js';
 import { withBatches } from '../rules/batch.js';
 import { Fault } from '../rules/fault.js';
-import { SWEEP_KIND } from '../rules/run.js';
 import type { Target } from '../rules/kubernetes/ref.js';
+import { SWEEP_KIND } from '../rules/run.js';
 import { quote } from '../rules/text.js';
 import type { Controller, Reconciler } from './controller.js';
 import { CONTROLLERS } from './flags.js';
@@ -16,7 +16,8 @@ export interface LoadedController {
 }
 
 /** Those that `--controllers` names, or all. */
-export function selectControllers(known: Controller[], settings: Settings): Controller[] {
+export function selectControllers(settings: Settings): Controller[] {
+  const known = settings.program.controllers;
   const names = settings.get(CONTROLLERS);
   const unknown = names?.find((name) => !known.some((controller) => controller.name === name));
   if (unknown !== undefined) {
@@ -37,7 +38,8 @@ export function loadControllers(
 }
 
 export async function isInstalled({ kinds }: Controller, reader: KubeReader): Promise<boolean> {
-  const served = await Promise.all(kinds.map(({ resource }) => reader.serves(resource)));
+  const required = kinds.filter(({ optional }) => !optional);
+  const served = await Promise.all(required.map(({ resource }) => reader.serves(resource)));
   return served.every(Boolean);
 }
 
@@ -45,7 +47,7 @@ export function kindsOf({ kinds }: Controller): string[] {
   return kinds.map(({ resource }) => resource.kind);
 }
 
-export function controllerNameOf(known: Controller[], { kind, name }: Target): string {
+export function controllerNameOf(known: readonly Controller[], { kind, name }: Target): string {
   if (kind === SWEEP_KIND) return name;
   return known.find((controller) => withBatches(kindsOf(controller)).includes(kind))?.name ?? 'unknown';
 }

@@ -19,7 +19,7 @@ export interface ClusterCheck {
   reader: KubeReader;
   runs: Runs;
   /** Every controller, selected or not: the other cluster may run different ones. */
-  known: Controller[];
+  known: readonly Controller[];
 }
 
 class OtherCluster extends Fault {

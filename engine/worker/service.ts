@@ -10,10 +10,9 @@ import { Runs } from '../clients/temporal/runs.js';
 import { wait } from '../clients/wait.js';
 import { withBatches } from '../rules/batch.js';
 import { Fault, reportOf } from '../rules/fault.js';
-import { SWEEP_KIND } from '../rules/run.js';
 import { NAMESPACES } from '../rules/kubernetes/core.js';
+import { SWEEP_KIND } from '../rules/run.js';
 import { connectToKubernetes } from './connections.js';
-import type { Controller } from './controller.js';
 import { serveEndpoints } from './endpoints.js';
 import { LOG_LEVEL, ROLE, TASK_QUEUE } from './flags.js';
 import { shrinkHeapWhenIdle } from './idle-memory.js';
@@ -29,31 +28,22 @@ import { runWatcherRole } from './watcher-role.js';
 const SEARCH_CHECK_MS = 5000;
 const WAITING = 'all but those of endpoints wait for Temporal, and none is lost';
 
-export interface ServiceOptions {
-  settings: Settings;
-  known: Controller[];
-  /** The path of the bundle that holds those controllers' workflows. */
-  workflowBundle: string;
-  signal: AbortSignal;
-}
-
 /**
  * `evenkeel run`. A bad setting throws before anything has started; a missing server is waited for. It also throws,
  * once its work has stopped, if the Temporal namespace turns out to serve another cluster.
  */
-export async function runService(options: ServiceOptions): Promise<void> {
-  const { settings, known } = options;
+export async function runService(settings: Settings, stop: AbortSignal): Promise<void> {
   const ending = new AbortController();
-  const signal = AbortSignal.any([options.signal, ending.signal]);
+  const signal = AbortSignal.any([stop, ending.signal]);
   setMaxListeners(0, signal);
   const metrics = new Registry();
   const readiness = new Readiness();
-  const selected = selectControllers(known, settings);
+  const selected = selectControllers(settings);
   const kubernetes = connectToKubernetes(settings);
   const temporal = new TemporalConnection(loadTemporalConfig);
   const runs = new Runs(temporal, {
     taskQueue: settings.get(TASK_QUEUE),
-    controllerOf: (target) => controllerNameOf(known, target),
+    controllerOf: (target) => controllerNameOf(settings.program.controllers, target),
   });
   const controllers = await loadControllers(selected, settings, metrics);
   const traces = await startTraces();
@@ -67,7 +57,7 @@ export async function runService(options: ServiceOptions): Promise<void> {
   log.info({ role: settings.get(ROLE), controllers: selected.map(({ name }) => name), ...servers }, 'starting');
 
   try {
-    await work({ settings, controllers, kubernetes, runs, readiness, metrics, traces, signal }, options, ending);
+    await work({ settings, controllers, kubernetes, runs, readiness, metrics, traces, signal }, ending);
   } catch (error) {
     const { message: cause, fix } = reportOf(error);
     log.error({ cause, fix }, 'cannot go on');
@@ -82,17 +72,17 @@ export async function runService(options: ServiceOptions): Promise<void> {
 }
 
 /** The watches need only Kubernetes. Wakes and the worker wait until this cluster may use the Temporal namespace. */
-async function work(process: Process, options: ServiceOptions, ending: AbortController): Promise<void> {
+async function work(process: Process, ending: AbortController): Promise<void> {
   const { kubernetes, runs, readiness, signal } = process;
   const reader = new LiveReader(kubernetes, () => signal);
-  const cluster = { reader, runs, known: options.known };
+  const cluster = { reader, runs, known: process.settings.program.controllers };
 
   const reachable = readiness.monitor('kubernetes', () => reader.serves(NAMESPACES), signal);
   const admitted = joinTemporal(process, cluster, reachable);
   runs.holdWakesUntil(admitted.catch(() => false));
   const parts = [
     runWatcherRole(process, reader),
-    runWorkerOnceAdmitted(process, options.workflowBundle, admitted),
+    runWorkerOnceAdmitted(process, admitted),
     admitted.then(() => watchForOtherCluster(cluster, signal)),
   ];
   try {
@@ -141,12 +131,12 @@ async function keepSearchable(runs: Runs, signal: AbortSignal): Promise<void> {
   await Promise.race([first, wait(SEARCH_CHECK_MS, signal)]);
 }
 
-async function runWorkerOnceAdmitted(process: Process, bundle: string, admitted: Promise<boolean>): Promise<void> {
+async function runWorkerOnceAdmitted(process: Process, admitted: Promise<boolean>): Promise<void> {
   if (process.settings.get(ROLE) === 'watcher') return;
   process.readiness.add('worker', () => ['not polling yet'], { needsTemporal: true });
   // The worker's libraries take a second to load, and a watcher has no use for them.
   const { runWorkerRole } = await import('./worker-role.js');
-  if (await admitted) await runWorkerRole(process, bundle);
+  if (await admitted) await runWorkerRole(process);
 }
 
 /** Traces are on when OpenTelemetry's standard variables name a collector. Otherwise its libraries stay unloaded. */

@@ -1,6 +1,7 @@
 import { Fault } from '../rules/fault.js';
 import { accepted, type Parsed, refused } from '../rules/parsed.js';
 import { quote } from '../rules/text.js';
+import type { Program } from './program.js';
 
 /** A setting: the flag `--<name>`, and the variable `EVENKEEL_<NAME>`. */
 export interface Flag<T = unknown> {
@@ -11,9 +12,11 @@ export interface Flag<T = unknown> {
   placeholder?: string;
   description: string;
   /** As a user would type it. Empty when there is none. */
-  default: string;
-  /** May be given several times. `parse` gets the values joined by commas. */
+  default: string | ((program: Program) => string);
+  /** May be given several times. `parse` gets the values joined by `separator`. */
   repeatable?: boolean;
+  /** @default ',' */
+  separator?: string;
   parse: (text: string) => Parsed<T>;
 }
 
@@ -24,12 +27,17 @@ export function variableOf({ name }: Flag): string {
   return `EVENKEEL_${name.toUpperCase().replaceAll('-', '_')}`;
 }
 
+export function defaultOf(flag: Flag, program: Program): string {
+  return typeof flag.default === 'string' ? flag.default : flag.default(program);
+}
+
 /** A flag beats its variable, which beats a configuration file, which beats the default. */
 export class Settings {
   constructor(
     private readonly flags: FlagValues,
     private readonly variables: FlagValues = process.env,
     private readonly file: FlagValues = {},
+    readonly program: Program = { name: 'evenkeel', controllers: [] },
   ) {}
 
   /** Throws a Fault that names the flag or variable whose value is wrong. */
@@ -40,7 +48,7 @@ export class Settings {
       [`the configuration file's value for --${flag.name}`, this.file[flag.name]],
     ];
     const [source, text] = sources.find(([, value]) => value !== undefined) ?? [];
-    const parsed = flag.parse(text ?? flag.default);
+    const parsed = flag.parse(text ?? defaultOf(flag, this.program));
     if (parsed.ok) return parsed.value;
     throw new Fault({ reason: 'InvalidSetting', message: `${source ?? `--${flag.name}`}: ${parsed.error}` });
   }
@@ -51,7 +59,7 @@ export class Settings {
   }
 
   withFile(values: FlagValues): Settings {
-    return new Settings(this.flags, this.variables, { ...this.file, ...values });
+    return new Settings(this.flags, this.variables, { ...this.file, ...values }, this.program);
   }
 }
 

@@ -1,5 +1,6 @@
 import { unescape } from 'node:querystring';
 
+import { activityInfo } from '@temporalio/activity';
 import {
   type InjectedSinks,
   NativeConnection,
@@ -8,7 +9,7 @@ import {
   type WorkerOptions,
 } from '@temporalio/worker';
 
-import { engineActivities } from '../activities/activities.js';
+import { controllerOff, engineActivities } from '../activities/activities.js';
 import { type Activities, attemptSignal, supervise } from '../activities/attempt.js';
 import { type Sweepable, sweepActivities } from '../activities/sweep.js';
 import { KubeClient } from '../clients/kubernetes/client.js';
@@ -17,8 +18,11 @@ import { log } from '../clients/log.js';
 import type { TemporalConfig } from '../clients/temporal/config.js';
 import { TemporalError } from '../clients/temporal/connection.js';
 import { wait } from '../clients/wait.js';
+import { withBatches } from '../rules/batch.js';
+import { workflowTypeOf } from '../rules/run.js';
 import type { EngineSinks } from '../workflows/messages.js';
-import { kindsOf } from './installation.js';
+import { bundleWorkflows } from './bundle.js';
+import { kindsOf, type LoadedController } from './installation.js';
 import { passReporter } from './pass-reports.js';
 import type { Process } from './process.js';
 import { installTemporalRuntime } from './temporal-runtime.js';
@@ -42,8 +46,10 @@ const WORKFLOW_WORKER = {
 } satisfies Partial<WorkerOptions>;
 
 /** Runs the workflows and activities until the process is told to stop, starting over if Temporal drops the workers. */
-export async function runWorkerRole(process: Process, workflowBundle: string): Promise<void> {
+export async function runWorkerRole(process: Process): Promise<void> {
   const { runs, readiness, signal } = process;
+  const { workflowBundle: codePath, controllers } = process.settings.program;
+  const workflowBundle = codePath === undefined ? { code: await bundleWorkflows(controllers) } : { codePath };
   installTemporalRuntime(process.metrics, runs.options.taskQueue);
   const queues = queuesOf(process, workflowBundle);
   let problem: string | undefined = 'not polling yet';
@@ -117,7 +123,7 @@ function tunnelThrough({ hostname, port, username, password }: URL): NativeConne
   };
 }
 
-function queuesOf(process: Process, workflowBundle: string): WorkerOptions[] {
+function queuesOf(process: Process, workflowBundle: WorkerOptions['workflowBundle']): WorkerOptions[] {
   const { controllers, kubernetes, runs } = process;
   const { taskQueue } = runs.options;
   const kube = new KubeClient(kubernetes, attemptSignal);
@@ -126,18 +132,18 @@ function queuesOf(process: Process, workflowBundle: string): WorkerOptions[] {
     controller.name,
     { kinds: kindsOf(controller), plan: () => reconciler.plan({ reader, sweep: true }) },
   ]);
-  const activities = joinActivities([
-    engineActivities(runs),
-    sweepActivities(runs, new Map(sweepables)),
-    ...controllers.map(({ reconciler }) => reconciler.activities(kube)),
-  ]);
+  const activities = {
+    ...activitiesOf(controllers, kube),
+    ...engineActivities(runs),
+    ...sweepActivities(runs, new Map(sweepables)),
+  };
 
   const limited = controllers.flatMap(({ reconciler }) => reconciler.limitedQueues?.(kube) ?? []);
   return [
     {
       ...WORKFLOW_WORKER,
       taskQueue,
-      workflowBundle: { codePath: workflowBundle },
+      workflowBundle,
       activities: supervise(activities),
       sinks: sinksOf(process),
     },
@@ -149,11 +155,18 @@ function queuesOf(process: Process, workflowBundle: string): WorkerOptions[] {
   ];
 }
 
-function joinActivities(groups: Activities[]): Activities {
-  const entries = groups.flatMap((group) => Object.entries(group));
-  const twice = entries.find(([name], index) => entries.findIndex(([other]) => other === name) < index);
-  if (twice) throw new Error(`two controllers have an activity named ${twice[0]}`);
-  return Object.fromEntries(entries);
+/** An activity's name is its controller's own: the calling workflow's type says which controller is meant. */
+function activitiesOf(controllers: LoadedController[], kube: KubeClient): Activities {
+  const byWorkflowType = new Map(
+    controllers.flatMap(({ controller, reconciler }) => {
+      const activities = reconciler.activities(kube);
+      return withBatches(kindsOf(controller)).map((kind) => [workflowTypeOf(kind), activities] as const);
+    }),
+  );
+  const dispatch = (name: string) => (input: never) =>
+    byWorkflowType.get(activityInfo().workflowType ?? '')?.[name]?.(input) ?? Promise.reject(controllerOff());
+  const names = [...byWorkflowType.values()].flatMap((activities) => Object.keys(activities));
+  return Object.fromEntries(names.map((name) => [name, dispatch(name)]));
 }
 
 function sinksOf({ controllers, metrics, traces }: Process): InjectedSinks<EngineSinks> {

@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
 import { parseAllDocuments, stringify } from 'yaml';
 
+import { EVENKEEL } from '../../cli/evenkeel.js';
 import { output } from '../../sandbox/child.js';
 import { packagePath } from '../../sandbox/paths.js';
 import { ensurePrograms } from '../../sandbox/programs/ensure.js';
-import { ALL_CONTROLLERS } from '../../controllers/index.js';
 import { temporaryFolder } from '../support/temporary-folder.js';
 
-const ALL_ON = Object.fromEntries(ALL_CONTROLLERS.map(({ name }) => [name, { enabled: true }]));
+const ALL_ON = Object.fromEntries(EVENKEEL.controllers.map(({ name }) => [name, { enabled: true }]));
 
 async function helm(command: string, values: object) {
   const { helm: file } = await ensurePrograms(['helm']);

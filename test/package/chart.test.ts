@@ -1,18 +1,18 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 
+import { EVENKEEL } from '../../cli/evenkeel.js';
 import { output, run } from '../../sandbox/child.js';
 import { renderKubeconfig } from '../../sandbox/kubeconfig.js';
 import { packagePath } from '../../sandbox/paths.js';
 import { ensurePrograms } from '../../sandbox/programs/ensure.js';
-import { ALL_CONTROLLERS } from '../../controllers/index.js';
 import { DEMO_CRDS, startDemos } from '../support/demos.js';
 import { startFanOut } from '../support/one-parent.js';
 import { useSandbox } from '../support/sandbox.js';
 
 const NAMESPACE = 'evenkeel';
 const CHART = packagePath('deploy/chart');
-const ALL_ON = Object.fromEntries(ALL_CONTROLLERS.map(({ name }) => [name, { enabled: true }]));
+const ALL_ON = Object.fromEntries(EVENKEEL.controllers.map(({ name }) => [name, { enabled: true }]));
 
 const sandbox = useSandbox({ crds: DEMO_CRDS });
 let demos: Awaited<ReturnType<typeof startDemos>>;
@@ -89,7 +89,7 @@ describe('installed', () => {
       expect(await may('evenkeel', request)).toBe('no');
 
     const shadow = await startPod('evenkeel');
-    for (const { name } of ALL_CONTROLLERS)
+    for (const { name } of EVENKEEL.controllers)
       await expect.poll(shadow.metrics).toContain(`evenkeel_shadow_objects{controller="${name}"}`);
     await shadow.kill();
   });

@@ -18,6 +18,10 @@ export function targetOf(kind: string, ref: ObjectRef): Target {
   return { kind, ...refOf(ref) };
 }
 
+export function targetsOf({ kind }: { kind: string }, objects: readonly { metadata: ObjectRef }[]): Target[] {
+  return objects.map(({ metadata }) => targetOf(kind, metadata));
+}
+
 /** `namespace/name`, or the bare name of a cluster-scoped object. */
 export function keyOf({ name, namespace }: ObjectRef): string {
   return namespace ? `${namespace}/${name}` : name;

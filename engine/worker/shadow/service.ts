@@ -6,7 +6,6 @@ import { LiveReader } from '../../clients/kubernetes/live-reader.js';
 import { log } from '../../clients/log.js';
 import { NAMESPACES } from '../../rules/kubernetes/core.js';
 import { connectToKubernetes } from '../connections.js';
-import type { Controller } from '../controller.js';
 import { serveEndpoints } from '../endpoints.js';
 import { LOG_LEVEL } from '../flags.js';
 import { shrinkHeapWhenIdle } from '../idle-memory.js';
@@ -21,13 +20,13 @@ import { Shadow } from './shadow.js';
  * `evenkeel run --shadow`. It cannot write to the cluster, because all it holds is a reader, and of a controller it
  * calls only `plan`. A bad setting throws before anything has started; a missing server is waited for.
  */
-export async function runShadowService(settings: Settings, known: Controller[], signal: AbortSignal): Promise<void> {
+export async function runShadowService(settings: Settings, signal: AbortSignal): Promise<void> {
   setMaxListeners(0, signal);
   const registry = new Registry();
   const readiness = new Readiness();
   const kubernetes = connectToKubernetes(settings);
   // The controllers' own metrics describe passes, and some carry the names of the Go controller running beside us.
-  const controllers = await loadControllers(selectControllers(known, settings), settings, new Registry());
+  const controllers = await loadControllers(selectControllers(settings), settings, new Registry());
   const stopEndpoints = await serveEndpoints(settings, readiness, registry);
 
   collectDefaultMetrics({ register: registry });

@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
 
-import { ALL_CONTROLLERS } from '../../../controllers/index.js';
+import { EVENKEEL } from '../../../cli/evenkeel.js';
 import { gatewayProxy, ingressClass, workload } from '../../support/ingress-manifests.js';
 import type { Sandbox } from '../../support/sandbox.js';
 
@@ -44,7 +44,8 @@ export const clusterExternalSecret = (name: string, { key = 'first', annotations
 
 /** What the controllers may do, less every verb that writes or watches. */
 export function readOnlyKubeconfig(sandbox: Sandbox) {
-  const rules = ALL_CONTROLLERS.flatMap(({ rights }) => rights)
+  const rules = EVENKEEL.controllers
+    .flatMap(({ rights }) => rights)
     .map(({ group, resources, verbs }) => ({
       apiGroups: [group],
       resources,

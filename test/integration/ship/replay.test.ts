@@ -3,10 +3,10 @@ import { readFileSync } from 'node:fs';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { expect, test } from 'vitest';
 
+import { EVENKEEL } from '../../../cli/evenkeel.js';
 import { SWEEP_KIND, workflowTypeOf } from '../../../engine/rules/run.js';
-import { packagePath } from '../../../sandbox/paths.js';
-import { ALL_CONTROLLERS } from '../../../controllers/index.js';
 import { kindsOf } from '../../../engine/worker/installation.js';
+import { packagePath } from '../../../sandbox/paths.js';
 import { readHistories } from '../../replay/histories.js';
 
 // This needs the built bundle, and no server.
@@ -27,7 +27,7 @@ async function failuresOf(code: string, replayed = histories) {
 }
 
 test('every workflow type has a finished run on record, and every kind a blocked one that is still open', () => {
-  const kinds = ALL_CONTROLLERS.flatMap(kindsOf);
+  const kinds = EVENKEEL.controllers.flatMap(kindsOf);
   const wanted = [
     ...[SWEEP_KIND, ...kinds].map((kind) => `${workflowTypeOf(kind)}/completed-`),
     ...kinds.map((kind) => `${workflowTypeOf(kind)}/open-blocked-`),

@@ -5,19 +5,19 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 
 import { commandFirst, splitShortFlags } from '../../../cli/arguments.js';
 import { complete } from '../../../cli/complete.js';
+import { EVENKEEL } from '../../../cli/evenkeel.js';
 import { nameOf, noSuchObject, parseKind, parseObjectName, resolveTarget } from '../../../cli/object-name.js';
 import { runPlan } from '../../../cli/plan/run.js';
-import { createProgram } from '../../../cli/program.js';
+import { commandLineOf } from '../../../cli/program.js';
 import { closest } from '../../../engine/rules/suggest.js';
+import { selectControllers } from '../../../engine/worker/installation.js';
+import { Settings } from '../../../engine/worker/settings.js';
 import { createAuthority, LOOPBACK } from '../../../sandbox/certificates.js';
 import { renderKubeconfig } from '../../../sandbox/kubeconfig.js';
 import { Workspace } from '../../../sandbox/workspace.js';
-import { ALL_CONTROLLERS } from '../../../controllers/index.js';
-import { selectControllers } from '../../../engine/worker/installation.js';
-import { Settings } from '../../../engine/worker/settings.js';
 
-const program = createProgram();
-const parse = (line: string) => parseObjectName(line.split(' '), ALL_CONTROLLERS);
+const program = commandLineOf(EVENKEEL);
+const parse = (line: string) => parseObjectName(line.split(' '), EVENKEEL.controllers);
 
 /** A stand-in for a cluster that has these Ingresses. */
 function clusterWith(...keys: string[]) {
@@ -75,7 +75,7 @@ describe('an object', () => {
   test('that is missing gets the nearest name, in its own namespace first', async () => {
     const target = { kind: 'Ingress', namespace: 'b', name: 'stroe' };
     const fixIn = async (cluster) =>
-      (await noSuchObject(parseKind('ing', ALL_CONTROLLERS), target, cluster)).report.fix;
+      (await noSuchObject(parseKind('ing', EVENKEEL.controllers), target, cluster)).report.fix;
     expect(await fixIn(clusterWith('a/store', 'b/store'))).toBe('Did you mean ingress/b/store?');
     expect(await fixIn(clusterWith('a/stroe', 'b/store'))).toBe('Did you mean ingress/a/stroe?');
     expect(await fixIn(clusterWith('b/payments'))).toBeUndefined();
@@ -103,7 +103,7 @@ test.for([
   ['describe nonsense/', []],
   ['completion ', ['bash', 'zsh', 'fish']],
 ])('"%s" is completed', async ([line, candidates]) => {
-  expect(await complete(program, line.split(' '))).toEqual(candidates);
+  expect(await complete(program, EVENKEEL.controllers, line.split(' '))).toEqual(candidates);
 });
 
 test('names are completed under the flags typed so far, however the shell splits them', async () => {
@@ -119,7 +119,7 @@ test('names are completed under the flags typed so far, however the shell splits
   const server = `https://127.0.0.1:${api.address().port}`;
   const kubeconfig = workspace.write('kubeconfig', renderKubeconfig({ server, ca: authority.cert, token: 'any' }));
   const namesAfter = (...flags: string[]) =>
-    complete(program, ['describe', '--kubeconfig', kubeconfig, ...flags, 'ing/']);
+    complete(program, EVENKEEL.controllers, ['describe', '--kubeconfig', kubeconfig, ...flags, 'ing/']);
 
   expect(await namesAfter()).toEqual(['ing/shop/store']);
   for (const flags of [['-n', 'shop'], ['--namespace', '=', 'shop'], ['--namespace=shop'], ['-n=shop']]) {
@@ -133,7 +133,7 @@ test('an empty -f is refused, and not taken for a plan of the live cluster', asy
 });
 
 test('a list of controllers that names none is refused, and not taken for a choice of none', () => {
-  const select = (controllers: string) => selectControllers(ALL_CONTROLLERS, new Settings({ controllers }, {}));
+  const select = (controllers: string) => selectControllers(new Settings({ controllers }, {}, {}, EVENKEEL));
   expect(() => select(' , ')).toThrow('--controllers: it names no controller');
-  expect(select('')).toEqual(ALL_CONTROLLERS);
+  expect(select('')).toEqual(EVENKEEL.controllers);
 });

@@ -5,7 +5,8 @@ import { expect, test } from 'vitest';
 
 import { verdictOf } from '../../../cli/description.js';
 import { renderError } from '../../../cli/errors.js';
-import { createProgram } from '../../../cli/program.js';
+import { EVENKEEL } from '../../../cli/evenkeel.js';
+import { commandLineOf } from '../../../cli/program.js';
 import { hasColour, render, renderJson, styled, table } from '../../../cli/terminal.js';
 import { statusView } from '../../../cli/views/status.js';
 import { guessUiUrl } from '../../../engine/clients/temporal/links.js';
@@ -113,7 +114,7 @@ test.for([
 
 test('every command has examples in its help, and a place in the reference', () => {
   const reference = readFileSync(packagePath('docs', 'commands.md'), 'utf8');
-  const program = createProgram();
+  const program = commandLineOf(EVENKEEL);
   for (const command of program.commands.filter((each) => each.name() !== '__complete')) {
     let help = '';
     command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();

@@ -3,9 +3,9 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 
+import { EVENKEEL } from '../../../cli/evenkeel.js';
 import { qualifiedName } from '../../../engine/rules/kubernetes/resource.js';
 import { packagePath } from '../../../sandbox/paths.js';
-import { ALL_CONTROLLERS } from '../../../controllers/index.js';
 
 test('the Role for CI reads every kind that a controller does but Secrets, and writes nothing', () => {
   const documents = parseAllDocuments(readFileSync(packagePath('deploy', 'ci', 'role.yaml'), 'utf8'));
@@ -13,7 +13,10 @@ test('the Role for CI reads every kind that a controller does but Secrets, and w
   const granted = rules.flatMap(({ apiGroups: [group], resources }) =>
     resources.map((plural) => qualifiedName({ group, plural })),
   );
-  const read = ALL_CONTROLLERS.flatMap(({ kinds, related }) => [...kinds.map(({ resource }) => resource), ...related]);
+  const read = EVENKEEL.controllers.flatMap(({ kinds, related }) => [
+    ...kinds.map(({ resource }) => resource),
+    ...related,
+  ]);
 
   expect(new Set([...granted, 'secrets'])).toEqual(new Set([...read.map(qualifiedName), 'pods']));
   expect(granted).not.toContain('secrets');

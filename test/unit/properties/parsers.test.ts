@@ -1,17 +1,17 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 
+import { EVENKEEL } from '../../../cli/evenkeel.js';
 import { parseObjectName } from '../../../cli/object-name.js';
+import { WAVE_FIRST, WAVE_WAIT, WAVES, wavesOf } from '../../../controllers/external-secrets/rules/waves.js';
 import { formatDuration, parseDuration, parseNanoseconds } from '../../../engine/rules/duration.js';
 import { Fault } from '../../../engine/rules/fault.js';
 import { APPROVAL, decideGuard, GUARD_RECORD, MAX_DELETIONS } from '../../../engine/rules/guard.js';
+import { parseSelector } from '../../../engine/rules/kubernetes/selector.js';
 import { PAUSED, PAUSED_UNTIL, pauseOf } from '../../../engine/rules/pause.js';
 import { parsePortion } from '../../../engine/rules/portion.js';
 import { parseRunInput, workflowIdOf } from '../../../engine/rules/run.js';
 import { MAX_SCOPE_KEYS, workOf } from '../../../engine/rules/work.js';
-import { WAVE_FIRST, WAVE_WAIT, WAVES, wavesOf } from '../../../controllers/external-secrets/rules/waves.js';
-import { parseSelector } from '../../../engine/rules/kubernetes/selector.js';
-import { ALL_CONTROLLERS } from '../../../controllers/index.js';
 import * as engineFlags from '../../../engine/worker/flags.js';
 import { anyText } from './any-text.js';
 
@@ -26,7 +26,7 @@ function expectClear(error: string) {
 }
 
 describe('any text gives a value or a clear error', () => {
-  const flags = [...Object.values(engineFlags), ...ALL_CONTROLLERS.flatMap((controller) => controller.flags)];
+  const flags = [...Object.values(engineFlags), ...EVENKEEL.controllers.flatMap((controller) => controller.flags)];
   const parsers = {
     'a duration': parseDuration,
     'a portion': parsePortion,
@@ -55,7 +55,7 @@ describe('any text gives a value or a clear error', () => {
     );
     const property = fc.property(fc.array(word, { maxLength: 3 }), (words) => {
       try {
-        expect(parseObjectName(words, ALL_CONTROLLERS).name).toMatch(/^[\w.-]{1,253}$/);
+        expect(parseObjectName(words, EVENKEEL.controllers).name).toMatch(/^[\w.-]{1,253}$/);
       } catch (error) {
         if (!(error instanceof Fault)) throw error;
         expectClear(error.message);

@@ -1,22 +1,21 @@
 import { readFileSync } from 'node:fs';
 
-import { Command } from 'commander';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 
-import { register } from '../../../cli/commands/run.js';
+import { EVENKEEL } from '../../../cli/evenkeel.js';
+import { commandLineOf } from '../../../cli/program.js';
 import { packagePath } from '../../../sandbox/paths.js';
-import { ALL_CONTROLLERS } from '../../../controllers/index.js';
 
 const read = (file: string) => readFileSync(packagePath(file), 'utf8');
 
 test('the chart grants each controller exactly the rights that it declares', () => {
-  const declared = Object.fromEntries(ALL_CONTROLLERS.map(({ name, rights }) => [name, rights]));
+  const declared = Object.fromEntries(EVENKEEL.controllers.map(({ name, rights }) => [name, rights]));
   expect(parse(read('deploy/chart/files/rights.yaml'))).toEqual(declared);
 });
 
 test('the chart has a switch for each controller', () => {
-  const names = ALL_CONTROLLERS.map(({ name }) => name).sort();
+  const names = EVENKEEL.controllers.map(({ name }) => name).sort();
   expect(Object.keys(parse(read('deploy/chart/values.yaml')).controllers).sort()).toEqual(names);
   const schema = JSON.parse(read('deploy/chart/values.schema.json'));
   expect(Object.keys(schema.properties.controllers.properties).sort()).toEqual(names);
@@ -28,12 +27,10 @@ test("the chart carries the package's version", () => {
 });
 
 test('the configuration reference lists each flag of evenkeel run with its default, and the chart accepts no other', () => {
-  const program = new Command();
-  register(program);
-  const flags = program.commands[0].options.map(({ long, description }) => [
-    long,
-    /\(default: (\S+),/.exec(description)?.[1] ?? '',
-  ]);
+  const program = commandLineOf(EVENKEEL);
+  const flags = program.commands
+    .find((command) => command.name() === 'run')
+    .options.map(({ long, description }) => [long, /\(default: (\S+),/.exec(description)?.[1] ?? '']);
   const rows = [...read('docs/configuration.md').matchAll(/^\| `(--[\w-]+)` +\| (?:`(\S+)`)?/gm)];
 
   expect(Object.fromEntries(rows.map(([, flag, value = '']) => [flag, value]))).toEqual(Object.fromEntries(flags));

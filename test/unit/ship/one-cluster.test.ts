@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 
+import { EVENKEEL } from '../../../cli/evenkeel.js';
 import { ApiError } from '../../../engine/clients/kubernetes/errors.js';
 import { NAMESPACES } from '../../../engine/rules/kubernetes/core.js';
-import { ALL_CONTROLLERS } from '../../../controllers/index.js';
 import { claimNamespace, type ClusterCheck } from '../../../engine/worker/one-cluster.js';
 
-const [first, second] = ALL_CONTROLLERS;
+const [first, second] = EVENKEEL.controllers;
 const running = new AbortController().signal;
 
 /** A cluster's view of a stand-in for Temporal, in which `sweeps` maps a controller to the UID that it recorded. */
@@ -22,7 +22,7 @@ function clusterWith(sweeps: Map<string, string>, readUid: () => string) {
     },
   };
   const reader = { get: async () => ({ metadata: { uid: readUid() } }), serves: async () => true };
-  return { runs, reader, known: ALL_CONTROLLERS } as unknown as ClusterCheck;
+  return { runs, reader, known: EVENKEEL.controllers } as unknown as ClusterCheck;
 }
 
 test('of two clusters that start at once with different controllers, exactly one gets the namespace', async () => {
