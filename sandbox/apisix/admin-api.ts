@@ -1,4 +1,4 @@
-import { asRead, asWritten, listReply } from './admin-views.js';
+import { asRead, asWritten, listReply, withClearKey } from './admin-views.js';
 import type { Backend } from './backend.js';
 import { keyOf, referencesOf, type Etcd, type Reference } from './etcd.js';
 import { failure, refuseIfTooLarge, syntaxError, unixTime, type AdminRequest, type Reply } from './messages.js';
@@ -23,25 +23,32 @@ export class AdminApi implements Backend {
   constructor(
     private readonly etcd: Etcd,
     private readonly behaviour: Behaviour,
+    private readonly hasStreamMode: boolean,
   ) {}
 
   async answer(request: AdminRequest): Promise<Reply> {
     const { method, segments, text, body } = request;
     const path = segments.join('/');
     if (method === 'POST' && path === 'configs/validate' && this.behaviour.validatesWithEtcd) {
-      return answerValidation(request, this.stored);
+      return answerValidation(request, this.stored, this.behaviour);
     }
     if (path === 'plugins/list') return { status: 200, body: PLUGIN_NAMES };
     if (path === 'plugins' && request.query.get('all') === 'true') return { status: 200, body: allPluginSchemas() };
     const plugin = /^(?:schema\/)?plugins\/([^/]+)$/.exec(path)?.[1];
     if (method === 'GET' && plugin) {
-      const schema = pluginSchema(plugin);
-      return schema ? { status: 200, body: schema } : failure(404, 'plugin not found in subsystem http');
+      const subsystem = request.query.get('subsystem') ?? 'http';
+      const isForConsumer = request.query.get('schema_type') === 'consumer';
+      const schema = pluginSchema(
+        plugin,
+        subsystem === 'stream' ? 'stream_routes' : isForConsumer ? 'consumers' : 'routes',
+      );
+      return schema ? { status: 200, body: schema } : failure(404, `plugin not found in subsystem ${subsystem}`);
     }
     const kind = asKind(segments[0]);
     if (!kind) return failure(404, `Unsupported resource type: ${segments[0] ?? ''}`);
-    // A stock gateway proxies HTTP alone.
-    if (kind === 'stream_routes') return failure(400, 'stream mode is disabled, can not add stream routes');
+    if (kind === 'stream_routes' && !this.hasStreamMode) {
+      return failure(400, 'stream mode is disabled, can not add stream routes');
+    }
     const tooLarge = refuseIfTooLarge(request);
     if (tooLarge) return tooLarge;
     if (text !== '' && body === undefined)
@@ -99,10 +106,12 @@ export class AdminApi implements Backend {
     const id = pathId || idOf(body);
     if (id === '') throw new Refusal(`missing ${singular(kind)} id`);
     const ownId = isCredential(kind, id) ? id.slice(id.lastIndexOf('/') + 1) : id;
-    if (![undefined, ownId].includes(asId(body.id ?? body.username))) throw new Refusal(`wrong ${singular(kind)} id`);
+    const isConsumer = kind === 'consumers' && id === ownId;
+    if (isConsumer && ![undefined, id].includes(asId(body.username))) throw new Refusal('wrong username');
+    if (![undefined, ownId].includes(asId(body.id))) throw new Refusal(`wrong ${singular(kind)} id`);
     const forbidden = ['create_time', 'update_time'].find((field) => field in body);
     if (forbidden && kind !== 'plugin_metadata') throw new Refusal(`the property is forbidden:  ${forbidden}`);
-    return this.store({ kind, id }, kind === 'consumers' && id === ownId ? body : { ...body, id: ownId });
+    return this.store({ kind, id }, isConsumer ? body : { ...body, id: ownId });
   }
 
   private patch({ kind, id }: Reference, field: string[], patch: unknown): Reply {
@@ -112,9 +121,10 @@ export class AdminApi implements Backend {
     return this.store({ kind, id }, asBody(field.length > 0 ? replaceAt(held, field, patch) : merge(held, patch)));
   }
 
-  private store({ kind, id }: Reference, body: Body): Reply {
+  private store({ kind, id }: Reference, sent: Body): Reply {
+    const body = kind === 'upstreams' ? withClearKey(sent) : sent;
     const credential = isCredential(kind, id);
-    const filled = checkObject(kind, credential ? { ...body, id } : body, this.stored);
+    const filled = checkObject(kind, credential ? { ...body, id } : body, this.stored, this.behaviour);
     for (const reference of referencesOf(body)) this.checkExists(reference);
     if (this.etcd.state === 'down') return UNAVAILABLE;
     const status = this.get(kind, id) ? 200 : 201;
@@ -136,10 +146,16 @@ export class AdminApi implements Backend {
     const user = force ? undefined : this.etcd.findUser(target);
     if (user) {
       const what = kind === 'services' ? 'service directly' : singular(kind);
-      throw new Refusal(`can not delete this ${what}, ${singular(user.kind)} [${user.id}] is still using it now`);
+      const isSplit = kind === 'upstreams' && 'traffic-split' in asBody(this.get(user.kind, user.id)?.plugins);
+      const who = user.kind === 'stream_routes' ? 'stream_route' : singular(user.kind);
+      throw new Refusal(
+        `can not delete this ${what}, ${isSplit ? 'plugin in ' : ''}${who} [${user.id}] is still using it now`,
+      );
     }
     if (!this.get(kind, id)) return NOT_FOUND;
-    this.etcd.write(kind, id, undefined, 'api');
+    const consumers = kind === 'consumers' ? [...this.etcd.entries(kind).keys()] : [];
+    const credentials = consumers.filter((held) => held.startsWith(`${id}/credentials/`));
+    for (const each of [...credentials, id]) this.etcd.write(kind, each, undefined, 'api');
     return { status: 200, body: { deleted: '1', key: keyOf(target) } };
   }
 

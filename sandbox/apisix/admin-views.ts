@@ -1,4 +1,4 @@
-import { createCipheriv } from 'node:crypto';
+import { createCipheriv, createDecipheriv } from 'node:crypto';
 import type { Entry } from './etcd.js';
 import type { Reply } from './messages.js';
 import { asBody, idOf, isBody, oneOrMany, type Body, type Kind } from './objects.js';
@@ -12,6 +12,8 @@ const SECRET_PLUGIN_FIELDS = [
   ['csrf', 'key'],
   ['key-auth', 'key'],
   ['basic-auth', 'password'],
+  ['jwt-auth', 'secret'],
+  ['hmac-auth', 'secret_key'],
 ] as const;
 
 const SECRET_METADATA_FIELDS = new Map([['azure-functions', ['master_apikey']]]);
@@ -19,15 +21,24 @@ const SECRET_METADATA_FIELDS = new Map([['azure-functions', ['master_apikey']]])
 /** An object as the reply to a write shows it: secrets are encrypted. */
 export function asWritten(kind: Kind, value: Body): Body {
   if (kind === 'ssls') return { ...value, key: encrypt(String(value.key)) };
+  if (kind === 'upstreams') return encryptAt(value, ['tls', 'client_key']);
   if (kind === 'plugin_metadata') return encryptAt(value, SECRET_METADATA_FIELDS.get(idOf(value)) ?? []);
   return SECRET_PLUGIN_FIELDS.reduce((shown, path) => encryptAt(shown, ['plugins', ...path]), value);
 }
 
-/** An entry as a read shows it: plugins' secrets are in the clear, and private keys are left out. */
+/** An entry as a read shows it: plugins' secrets are in the clear, and private keys are encrypted or left out. */
 export function asRead(kind: Kind, entry: Entry): Entry {
+  if (kind === 'upstreams') return { ...entry, value: asWritten(kind, entry.value) };
   if (kind !== 'ssls') return entry;
   const { key, keys, ...value } = entry.value;
   return { ...entry, value };
+}
+
+/** The gateway takes back an upstream as a read showed it, with its private key encrypted. */
+export function withClearKey(upstream: Body): Body {
+  const tls = asBody(upstream.tls);
+  if (typeof tls.client_key !== 'string' || tls.client_key.startsWith('---')) return upstream;
+  return { ...upstream, tls: { ...tls, client_key: decrypt(tls.client_key) } };
 }
 
 /** A list decrypts only what is under `plugins`. */
@@ -75,4 +86,14 @@ function encryptAt(body: Body, [field = '', ...rest]: string[]): Body {
 function encrypt(secret: string): string {
   const cipher = createCipheriv('aes-128-cbc', DEFAULT_KEYRING, DEFAULT_KEYRING);
   return Buffer.concat([cipher.update(secret), cipher.final()]).toString('base64');
+}
+
+/** Text that is not the gateway's own ciphertext is left for validation to refuse. */
+function decrypt(text: string): string {
+  const decipher = createDecipheriv('aes-128-cbc', DEFAULT_KEYRING, DEFAULT_KEYRING);
+  try {
+    return Buffer.concat([decipher.update(text, 'base64'), decipher.final()]).toString();
+  } catch {
+    return text;
+  }
 }

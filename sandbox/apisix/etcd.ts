@@ -1,4 +1,4 @@
-import { asId, type Body, type Change, type Kind } from './objects.js';
+import { asBody, asId, asList, type Body, type Change, type Kind } from './objects.js';
 
 export type EtcdState = 'up' | 'down' | 'frozen';
 
@@ -21,11 +21,20 @@ const REFERENCE_FIELDS = [
   ['group_id', 'consumer_groups'],
 ] as const;
 
+/** The objects that must exist before this one is stored. */
 export function referencesOf(body: Body | undefined): Reference[] {
   return REFERENCE_FIELDS.flatMap(([field, kind]) => {
     const id = asId(body?.[field]);
     return id === undefined ? [] : [{ kind, id }];
   });
+}
+
+/** A traffic split may name an upstream that is missing, but one that exists cannot be deleted from under it. */
+function usedBy(body: Body | undefined): Reference[] {
+  const rules = asList(asBody(asBody(body?.plugins)['traffic-split']).rules);
+  const shares = rules.flatMap((rule) => asList(asBody(rule).weighted_upstreams));
+  const ids = shares.flatMap((share) => asId(asBody(share).upstream_id) ?? []);
+  return [...referencesOf(body), ...ids.map((id): Reference => ({ kind: 'upstreams', id }))];
 }
 
 /** Who uses each object, both by key. */
@@ -70,11 +79,11 @@ export class Etcd {
       this.entries(kind).set(id, { key, value, createdIndex: previous?.createdIndex ?? modifiedIndex, modifiedIndex });
     else this.entries(kind).delete(id);
 
-    for (const used of referencesOf(previous?.value).map(keyOf)) {
+    for (const used of usedBy(previous?.value).map(keyOf)) {
       this.users.get(used)?.delete(key);
       if (this.users.get(used)?.size === 0) this.users.delete(used);
     }
-    for (const used of referencesOf(value).map(keyOf)) {
+    for (const used of usedBy(value).map(keyOf)) {
       this.users.set(used, (this.users.get(used) ?? new Map<string, Reference>()).set(key, { kind, id }));
     }
     this.onChange({ kind, id, value, by });

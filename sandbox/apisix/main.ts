@@ -6,6 +6,7 @@ import { DEFAULT_VERSION } from './version.js';
 interface Flags {
   mode: (typeof MODES)[number];
   apisixVersion: string;
+  stream?: boolean;
   endpoints: number;
   port: number;
   adminKey: string;
@@ -39,6 +40,7 @@ const command = new Command('apisix-stand-in')
   .description('Runs the APISIX stand-in on loopback, and prints its addresses as one line of JSON.')
   .addOption(new Option('--mode <mode>', 'the gateway mode').choices(MODES).default('apisix'))
   .option('--apisix-version <version>', 'the release to behave as', DEFAULT_VERSION)
+  .option('--stream', 'turn stream mode on')
   .option('--endpoints <count>', 'how many admin addresses', wholeNumber, 1)
   .option('--port <port>', 'the first port, or 0 for any', wholeNumber, 0)
   .option('--admin-key <key>', 'the X-API-KEY to demand', DEFAULT_ADMIN_KEY)

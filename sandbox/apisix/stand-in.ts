@@ -16,6 +16,8 @@ export interface StandInOptions {
   mode?: (typeof MODES)[number];
   /** The APISIX release to behave as. Default 3.18.0. */
   version?: string;
+  /** Whether stream mode is on. It is off by default, as in APISIX, and the Admin API then refuses stream routes. */
+  stream?: boolean;
   /** How many admin addresses. Default 1. In standalone mode each is an instance of its own; otherwise they share a store. */
   endpoints?: number;
   /** The first endpoint's port; further ones count up. Default: any free ones. */
@@ -74,7 +76,7 @@ export class ApisixStandIn extends Contents {
     const etcd = new Etcd(announce);
     const backendOf = (index: number): Backend =>
       mode === 'apisix'
-        ? new AdminApi(etcd, behaviour)
+        ? new AdminApi(etcd, behaviour, options.stream ?? false)
         : new Standalone(behaviour, (change) => announce(change, index), options.documentCapacity);
     super(backendOf(0));
 

@@ -35,7 +35,7 @@ export class Standalone implements Backend {
   answer(request: AdminRequest): Reply {
     const path = request.segments.join('/');
     if (request.method === 'POST' && path === 'configs/validate' && this.behaviour.validatesInStandalone) {
-      return answerValidation(request, this.served);
+      return answerValidation(request, this.served, this.behaviour);
     }
     if (path === 'configs' && request.method === 'PUT') return this.put(request);
     if (path === 'configs' && request.method === 'HEAD') return { status: 200, headers: this.headers() };
@@ -118,7 +118,7 @@ export class Standalone implements Backend {
   /** Releases without the validate endpoint check only the kinds that change. */
   private firstProblem(document: Body, changed: Section[]): string | undefined {
     const kinds = KINDS.filter((kind) => this.behaviour.validatesInStandalone || changed.includes(kind));
-    const [first] = documentErrors(document, this.served, kinds);
+    const [first] = documentErrors(document, this.served, this.behaviour, kinds);
     if (first?.index === undefined || !this.behaviour.locatesErrors) return first?.error;
     return `invalid ${first.resource_type} at index ${first.index}, err: ${first.error}`;
   }

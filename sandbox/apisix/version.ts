@@ -10,6 +10,8 @@ export interface Behaviour {
   validatesWithEtcd: boolean;
   /** Whether a refused standalone document's error says where the bad object is. */
   locatesErrors: boolean;
+  /** Whether a consumer is refused if another one already has its credential. */
+  refusesDuplicateCredentials: boolean;
 }
 
 export function behaviourOf(version: string): Behaviour {
@@ -23,5 +25,6 @@ export function behaviourOf(version: string): Behaviour {
     validatesInStandalone: minor >= 15,
     validatesWithEtcd: minor >= 17,
     locatesErrors: minor < 17,
+    refusesDuplicateCredentials: minor >= 18,
   };
 }

@@ -6,7 +6,17 @@ import { asBody, asList, idOf, type Body, type Kind } from '../../sandbox/apisix
 import type { Traffic } from '../../controllers/ingress/gateway/rules/routing/traffic.js';
 
 /** What a test may leave on a gateway, in an order in which it can be deleted. */
-const KINDS = ['routes', 'services', 'upstreams', 'plugin_configs', 'ssls', 'global_rules', 'plugin_metadata'] as const;
+const KINDS = [
+  'consumers',
+  'stream_routes',
+  'routes',
+  'services',
+  'upstreams',
+  'plugin_configs',
+  'ssls',
+  'global_rules',
+  'plugin_metadata',
+] as const;
 
 const MARKER = 'test-marker';
 
@@ -37,9 +47,11 @@ export async function borrowRealGateway(test: Pick<TestContext, 'onTestFinished'
   }
 
   const isStandalone = (await send('GET', 'configs')).status === 200;
+  const hasStreamMode = (await send('GET', 'stream_routes')).status === 200;
 
   async function list(kind: Kind): Promise<Body[]> {
     if (isStandalone) return asList((await admin('GET', 'configs'))[kind]).map(asBody);
+    if (kind === 'stream_routes' && !hasStreamMode) return [];
     return asList((await admin('GET', kind)).list).map((entry) => asBody(asBody(entry).value));
   }
 
@@ -100,5 +112,5 @@ export async function borrowRealGateway(test: Pick<TestContext, 'onTestFinished'
   }
   test.onTestFinished(empty);
   const mode = isStandalone ? 'apisix-standalone' : 'apisix';
-  return { url, adminKey, mode, send, list, put, request, settle } as const;
+  return { url, adminKey, mode, hasStreamMode, send, list, put, request, settle } as const;
 }

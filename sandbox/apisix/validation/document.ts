@@ -1,5 +1,6 @@
 import { failure, refuseIfTooLarge, syntaxError, type AdminRequest, type Reply } from '../messages.js';
 import { asBody, asList, idOf, isBody, KINDS, type Body, type Kind, type Objects } from '../objects.js';
+import type { Behaviour } from '../version.js';
 import { checkObject } from './object.js';
 import { Refusal } from './refusal.js';
 
@@ -11,7 +12,12 @@ export interface DocumentError {
 }
 
 /** Every problem of a whole configuration. References between its objects are not checked. */
-export function documentErrors(document: Body, stored: Objects, kinds: readonly Kind[] = KINDS): DocumentError[] {
+export function documentErrors(
+  document: Body,
+  stored: Objects,
+  behaviour: Behaviour,
+  kinds: readonly Kind[] = KINDS,
+): DocumentError[] {
   const errors: DocumentError[] = [];
   for (const kind of kinds) {
     if (typeof (document[`${kind}_conf_version`] ?? 0) !== 'number') {
@@ -23,7 +29,7 @@ export function documentErrors(document: Body, stored: Objects, kinds: readonly 
       const id = idOf(body);
       const report = (error: string) => errors.push({ resource_type: kind, resource_id: id, index, error });
       try {
-        checkObject(kind, body, stored);
+        checkObject(kind, body, stored, behaviour);
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
         report(error.message);
@@ -40,11 +46,11 @@ export function unreadableDocument({ text }: AdminRequest): Reply {
 }
 
 /** `POST /apisix/admin/configs/validate`, which is the same in both modes. */
-export function answerValidation(request: AdminRequest, stored: Objects): Reply {
+export function answerValidation(request: AdminRequest, stored: Objects, behaviour: Behaviour): Reply {
   const tooLarge = refuseIfTooLarge(request);
   if (tooLarge) return tooLarge;
   if (!isBody(request.body)) return unreadableDocument(request);
-  const errors = documentErrors(request.body, stored);
+  const errors = documentErrors(request.body, stored, behaviour);
   if (errors.length === 0) return { status: 200, body: {} };
   return { status: 400, body: { error_msg: 'Configuration validation failed', errors } };
 }

@@ -16,3 +16,6 @@ export const PLUGIN_NAMES = `
 `
   .trim()
   .split(/\s+/);
+
+/** The plugins that a stock gateway loads for stream routes. */
+export const STREAM_PLUGIN_NAMES = ['ip-restriction', 'limit-conn', 'mqtt-proxy', 'syslog', 'traffic-split'];

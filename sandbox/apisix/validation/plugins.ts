@@ -1,183 +1,34 @@
 import { z } from 'zod';
-import { asBody, type Body } from '../objects.js';
-import { compilePcre } from '../../../controllers/ingress/gateway/rules/routing/pcre.js';
-import { varsProblem } from '../../../controllers/ingress/gateway/rules/routing/vars.js';
-import { addressRange, anyObject, between, exactlyOne, NONE_OF_ONE, notBoth, notEmpty, table, text } from './fields.js';
-import { PLUGIN_NAMES } from './plugin-names.js';
+import { asBody, type Body, type Kind } from '../objects.js';
+import { anyObject, table } from './fields.js';
+import { PLUGIN_NAMES, STREAM_PLUGIN_NAMES } from './plugin-names.js';
+import { CONFIGS, CREDENTIALS, METADATA } from './plugin-schemas.js';
 import { conform, Refusal } from './refusal.js';
-
-const off = z.boolean().default(false);
-const strings = z.array(z.string());
-const origins = z.string().regex(/^(\*{1,2}|null|\w+:\/\/[^,]+(,\w+:\/\/[^,]+)*)$/);
-const headerValues = z.record(z.string(), z.union([z.string(), z.number()])).check(notEmpty());
-const quota = z.custom(
-  (value) => typeof value === 'string' || (Number.isInteger(value) && Number(value) > 0),
-  NONE_OF_ONE,
-);
-
-const vars = z.array(z.unknown()).superRefine((expression, context) => {
-  const problem = varsProblem(expression);
-  if (problem) context.addIssue(problem);
-});
-
-const patternsAndTemplates = strings.min(2).superRefine((items, context) => {
-  if (items.length % 2 === 1) context.addIssue('The length of regex_uri should be an even number');
-  for (let index = 0; index + 1 < items.length; index += 2) {
-    const [pattern = '', template = ''] = items.slice(index);
-    const invalid = `invalid regex_uri(${pattern}, ${template})`;
-    if (!compilePcre(pattern)) context.addIssue(`${invalid}: pcre_compile() failed`);
-    // A template may refer to groups by number, and to nothing else.
-    if (template.replace(/\$(\$|\d|\{\d+\})/g, '').includes('$')) {
-      context.addIssue(`${invalid}: failed to compile the replacement template`);
-    }
-  }
-});
-
-const injection = { percentage: between(0, 100).optional(), vars: z.array(vars).max(20).optional() };
-
-const headerEdits = z.looseObject({
-  add: z
-    .array(z.string().regex(/^[^:]+:[^:]*[^/]$/))
-    .min(1)
-    .optional(),
-  set: headerValues.optional(),
-  remove: z
-    .array(z.string().regex(/^[^:]+$/))
-    .min(1)
-    .optional(),
-});
-
-/** The plugins that Ingress annotations produce, and two common ones. Any other known plugin takes any object. */
-const CONFIGS: Record<string, z.ZodType<Body>> = {
-  'basic-auth': z.looseObject({ hide_credentials: off }),
-  'key-auth': z.looseObject({
-    header: z.string().default('apikey'),
-    query: z.string().default('apikey'),
-    hide_credentials: off,
-  }),
-  cors: z
-    .looseObject({
-      allow_origins: origins.default('*'),
-      allow_methods: z.string().default('*'),
-      allow_headers: z.string().default('*'),
-      expose_headers: z.string().optional(),
-      allow_credential: off,
-      max_age: z.int().default(5),
-    })
-    .refine(
-      (cors) =>
-        !cors.allow_credential ||
-        ![cors.allow_origins, cors.allow_methods, cors.allow_headers, cors.expose_headers].includes('*'),
-      "you can not set '*' for other option when 'allow_credential' is true",
-    ),
-  csrf: z.looseObject({
-    key: z.string(),
-    name: z.string().default('apisix-csrf-token'),
-    expires: z.int().default(7200),
-  }),
-  'fault-injection': z
-    .looseObject({
-      abort: z.looseObject({ ...injection, http_status: z.int().min(200), body: z.string().optional() }).optional(),
-      delay: z.looseObject({ ...injection, duration: z.number().min(0) }).optional(),
-    })
-    .check(notEmpty()),
-  'forward-auth': z.looseObject({
-    uri: z.string(),
-    ssl_verify: z.boolean().default(true),
-    request_method: z.enum(['GET', 'POST']).default('GET'),
-    request_headers: strings.default([]),
-    upstream_headers: strings.default([]),
-    client_headers: strings.default([]),
-    timeout: between(1, 60_000).default(3000),
-    keepalive: z.boolean().default(true),
-    keepalive_pool: z.int().min(1).default(5),
-    keepalive_timeout: z.int().min(1000).default(60_000),
-    allow_degradation: off,
-    status_on_error: between(200, 599).default(403),
-  }),
-  'ip-restriction': z
-    .looseObject({
-      whitelist: z.array(addressRange).min(1).optional(),
-      blacklist: z.array(addressRange).min(1).optional(),
-      message: text(1, 1024).default('Your IP address is not allowed'),
-      response_code: between(403, 404).default(403),
-    })
-    .check(exactlyOne('whitelist', 'blacklist')),
-  'limit-count': z
-    .looseObject({
-      count: quota.optional(),
-      time_window: quota.optional(),
-      key: z.string().default('remote_addr'),
-      key_type: z.enum(['var', 'var_combination', 'constant']).default('var'),
-      policy: z.enum(['local', 'redis', 'redis-cluster', 'redis-sentinel']).default('local'),
-      rejected_code: between(200, 599).default(503),
-      allow_degradation: off,
-      show_limit_quota_header: z.boolean().default(true),
-    })
-    .refine((limit) => ('count' in limit && 'time_window' in limit) !== 'rules' in limit, NONE_OF_ONE),
-  prometheus: z.looseObject({ prefer_name: off }),
-  'proxy-rewrite': z.looseObject({
-    uri: text(1, 4096).regex(/^\//).optional(),
-    regex_uri: patternsAndTemplates.optional(),
-    host: z
-      .string()
-      .regex(/^[A-Za-z\d.-]+(:\d{1,5})?$/)
-      .optional(),
-    headers: anyObject.optional(),
-    use_real_request_uri_unsafe: off,
-  }),
-  redirect: z
-    .looseObject({
-      uri: z.string().min(2).optional(),
-      regex_uri: patternsAndTemplates.optional(),
-      http_to_https: z.boolean().optional(),
-      ret_code: z.int().min(200).default(302),
-      encode_uri: off,
-      append_query_string: off,
-    })
-    .check(exactlyOne('uri', 'regex_uri', 'http_to_https')),
-  'response-rewrite': z
-    .looseObject({
-      status_code: between(200, 598).optional(),
-      body: z.string().optional(),
-      body_base64: off,
-      headers: z.union([headerValues, headerEdits]).optional(),
-      vars: vars.optional(),
-    })
-    .check(notBoth('body', 'filters'))
-    .refine(
-      ({ body, body_base64 }) => !body_base64 || /^[A-Za-z\d+/]+={0,2}$/.test(body ?? ''),
-      'invalid base64 content',
-    ),
-};
-
-const METADATA: Record<string, z.ZodType<Body>> = {
-  'azure-functions': z.looseObject({ master_apikey: z.string().default(''), master_clientid: z.string().default('') }),
-  cors: z.looseObject({ allow_origins: z.record(z.string(), origins).optional() }),
-};
 
 const KNOWN = new Set(PLUGIN_NAMES);
 
-/** Gives the plugins with their defaults filled in. A consumer's credentials are checked by name alone. */
-export function checkPlugins(plugins: unknown, { ofConsumer }: { ofConsumer: boolean }): Body {
+/** Checks the plugins of an object of this kind, and gives them with their defaults filled in. */
+export function checkPlugins(plugins: unknown, kind: Kind): Body {
+  const context = kind === 'consumers' ? 'invalid plugins configuration: ' : '';
   const checked = Object.entries(asBody(plugins)).map(([name, config]): [string, Body] => {
-    if (!KNOWN.has(name)) throw new Refusal(`unknown plugin [${name}]`);
-    const schema = ofConsumer && name.endsWith('-auth') ? undefined : CONFIGS[name];
-    const prefix = `failed to check the configuration of plugin ${name} err: `;
+    if (!isKnown(name, kind)) throw new Refusal(`${context}unknown plugin [${name}]`);
+    const schema = schemaOf(name, kind);
+    const plugin = kind === 'stream_routes' ? `stream plugin [${name}]` : `plugin ${name} err`;
+    const prefix = `${context}failed to check the configuration of ${plugin}: `;
     return [name, conform(schema ? table(schema) : anyObject, config, prefix)];
   });
   return Object.fromEntries(checked);
 }
 
 /** A JSON Schema of what is checked here. Its defaults are exactly those that get filled in. */
-export function pluginSchema(name: string): object | undefined {
-  return KNOWN.has(name) ? jsonSchemaOf(CONFIGS[name]) : undefined;
+export function pluginSchema(name: string, kind: Kind): object | undefined {
+  return isKnown(name, kind) ? jsonSchemaOf(schemaOf(name, kind)) : undefined;
 }
 
 /** The answer to `GET plugins?all=true`, by plugin. */
 export function allPluginSchemas(): Body {
   const entryOf = (name: string) => ({
-    schema: pluginSchema(name),
+    schema: pluginSchema(name, 'routes'),
     metadata_schema: METADATA[name] && jsonSchemaOf(METADATA[name]),
   });
   return Object.fromEntries(PLUGIN_NAMES.map((name) => [name, entryOf(name)]));
@@ -187,6 +38,14 @@ export function allPluginSchemas(): Body {
 export function checkPluginMetadata(name: string, metadata: Body): Body {
   if (!KNOWN.has(name)) throw new Refusal('invalid plugin name');
   return conform(METADATA[name] ?? anyObject, metadata, 'invalid configuration: ');
+}
+
+function isKnown(name: string, kind: Kind): boolean {
+  return kind === 'stream_routes' ? STREAM_PLUGIN_NAMES.includes(name) : KNOWN.has(name);
+}
+
+function schemaOf(name: string, kind: Kind): z.ZodType<Body> | undefined {
+  return (kind === 'consumers' ? CREDENTIALS[name] : undefined) ?? CONFIGS[name];
 }
 
 function jsonSchemaOf(schema: z.ZodType = z.looseObject({})): object {

@@ -8,6 +8,7 @@ import {
   hostName,
   id,
   NONE_OF_ANY,
+  NONE_OF_ONE,
   notBoth,
   setOf,
   table,
@@ -95,13 +96,26 @@ const passiveCheck = z.looseObject({
 const weight = z.int().min(0);
 const node = z.looseObject({ host: hostName, port: port.optional(), weight, priority: z.int().default(0) });
 
-const upstream = z
+const certificate = text(128, 65_536);
+const privateKey = text(64, 65_536);
+
+const upstreamTls = z
+  .looseObject({
+    client_cert: certificate.optional(),
+    client_key: privateKey.optional(),
+    verify: z.boolean().default(false),
+  })
+  .refine((tls) => 'client_cert' in tls === 'client_key' in tls, 'failed to validate dependent schema');
+
+export const upstream = z
   .strictObject({
     ...named,
     nodes: z.union([z.array(node), z.record(z.string(), weight)]).optional(),
     service_name: text(1, 256).optional(),
     discovery_type: z.string().optional(),
-    discovery_args: anyObject.optional(),
+    discovery_args: table(
+      z.looseObject({ namespace_id: z.string().optional(), group_name: z.string().optional() }),
+    ).optional(),
     type: z.string().default('roundrobin'),
     hash_on: z.enum(['vars', 'vars_combinations', 'header', 'cookie', 'consumer']).default('vars'),
     key: z.string().optional(),
@@ -113,9 +127,10 @@ const upstream = z
     timeout: timeout.optional(),
     checks: z.looseObject({ active: table(activeCheck), passive: table(passiveCheck).optional() }).optional(),
     keepalive_pool: anyObject.optional(),
-    tls: anyObject.optional(),
+    tls: table(upstreamTls).optional(),
   })
-  .check(exactlyOne('nodes', 'service_name'));
+  .check(exactlyOne('nodes', 'service_name'))
+  .refine((body) => 'nodes' in body || 'discovery_type' in body, NONE_OF_ONE);
 
 const proxying = {
   ...named,
@@ -155,9 +170,6 @@ const route = z
     NONE_OF_ANY,
   );
 
-const certificate = text(128, 65_536);
-const privateKey = text(64, 65_536);
-
 const ssl = z
   .strictObject({
     ...labelled,
@@ -168,11 +180,30 @@ const ssl = z
     key: privateKey,
     certs: z.array(certificate).optional(),
     keys: z.array(privateKey).optional(),
-    client: z.looseObject({ ca: certificate }).optional(),
+    client: z
+      .looseObject({
+        ca: certificate,
+        depth: z.int().min(0).default(1),
+        skip_mtls_uri_regex: setOf(z.string()).optional(),
+      })
+      .optional(),
     ssl_protocols: setOf(z.enum(['TLSv1.1', 'TLSv1.2', 'TLSv1.3']), 0).optional(),
     status: enabled,
   })
   .refine((body) => body.type === 'client' || 'sni' in body !== 'snis' in body, 'then clause did not match');
+
+const streamRoute = z.strictObject({
+  ...named,
+  remote_addr: addressRange.optional(),
+  server_addr: addressRange.optional(),
+  server_port: port.optional(),
+  sni: hostName.optional(),
+  upstream: upstream.optional(),
+  upstream_id: id.optional(),
+  service_id: id.optional(),
+  plugins: anyObject.optional(),
+  protocol: anyObject.optional(),
+});
 
 const pluginSet = z.strictObject({ ...named, id, plugins: anyObject });
 
@@ -193,7 +224,7 @@ export const RESOURCES: Record<Kind, z.ZodType<Body>> = {
     plugins: anyObject.optional(),
   }),
   plugin_metadata: anyObject,
-  stream_routes: anyObject,
+  stream_routes: streamRoute,
   protos: anyObject,
   secrets: anyObject,
 };

@@ -93,10 +93,10 @@ describe('against the recordings in EVENKEEL_TEST_APISIX_CONTRACT', () => {
     "accepting what APISIX's schemas refuse fails the test, in mode %s",
     async (mode) => {
       const gateway = await openGateway({ mode });
-      const route = { id: 'r', uri: '/', plugins: { 'limit-req': { rate: 'fast' } } };
+      const route = { id: 'r', uri: '/', plugins: { gzip: { comp_level: 'fast' } } };
       if (mode === 'apisix') await admin(gateway, 'PUT', 'routes/r', route);
       else await admin(gateway, 'PUT', 'configs', { routes: [route] }, { headers: { 'x-digest': 'a' } });
-      await expect(gateway.close()).rejects.toThrow('routes/r plugin limit-req');
+      await expect(gateway.close()).rejects.toThrow('routes/r plugin gzip');
     },
   );
 });
