@@ -40,13 +40,13 @@ export const thresholdsSchema = z.looseObject({
   interval: text,
 });
 
-const passiveCheckSchema = z.looseObject({
+export const passiveCheckSchema = z.looseObject({
   type: text,
   healthy: thresholdsSchema.optional(),
   unhealthy: thresholdsSchema.optional(),
 });
 
-const activeCheckSchema = passiveCheckSchema.extend({
+export const activeCheckSchema = passiveCheckSchema.extend({
   timeout: text,
   concurrency: number,
   host: text,
