@@ -14,6 +14,7 @@ const serviceSchema = objectSchema.extend({
   spec: z
     .looseObject({
       type: text,
+      clusterIP: text,
       externalName: text,
       externalIPs: listOf(z.string()),
       ports: listOf(servicePortSchema),
@@ -27,6 +28,7 @@ const flag = z.boolean().nullish();
 const endpointSchema = z.looseObject({
   addresses: z.array(z.string()),
   conditions: z.looseObject({ ready: flag, serving: flag, terminating: flag }).optional(),
+  targetRef: z.looseObject({ kind: text, namespace: text, name: text }).optional(),
 });
 
 const endpointSliceSchema = objectSchema.extend({

@@ -1,16 +1,15 @@
-import { hasStatus } from '../../../../../engine/clients/kubernetes/errors.js';
 import { getEach, readByKey } from '../../../../../engine/clients/kubernetes/read-by-key.js';
-import { type KubeReader, listAll } from '../../../../../engine/clients/kubernetes/reader.js';
+import { listAll } from '../../../../../engine/clients/kubernetes/reader.js';
 import { byKey, distinct, groupBy } from '../../../../../engine/rules/collections.js';
-import { type Problem, problemOf } from '../../../../../engine/rules/fault.js';
+import type { Problem } from '../../../../../engine/rules/fault.js';
 import type { Finding, Health, HealthReport } from '../../../../../engine/rules/health.js';
 import { longId, shortId } from '../../../gateway/rules/ids.js';
 import { SLOT_KINDS } from '../../../gateway/rules/objects.js';
 import type { Cluster } from '../rules/cluster.js';
 import { backendFindings } from '../rules/health/backends.js';
-import { certificateFindings } from '../rules/health/certificates.js';
+import { certificateFindings } from '../../shared/rules/health/certificates.js';
 import { contestedPaths, contestFindings, equalAcrossNamespaces } from '../rules/health/contests.js';
-import { asOf } from '../rules/health/dated.js';
+import { asOf } from '../../shared/rules/health/dated.js';
 import { ignoredParts, missingClass } from '../rules/health/manifest.js';
 import { tlsSecretsOf } from '../rules/references.js';
 import { type Ingress, INGRESSES } from '../rules/resources.js';
@@ -20,6 +19,8 @@ import { keyOf, type ObjectRef, targetOf } from '../../../../../engine/rules/kub
 import { type Context, type Directory, openGateway, readDirectory } from '../../../gateway/activities/open.js';
 import { visitEndpoints } from '../../../gateway/activities/read-gateway.js';
 import { readCluster } from './read-cluster.js';
+import { certificatesOf } from '../rules/translate/certificates.js';
+import { withoutForbiddenSecrets } from '../../shared/activities/forbidden-secrets.js';
 
 /** Enough to act on. */
 const MOST_FINDINGS = 10;
@@ -78,7 +79,10 @@ export async function judgeIngresses(
 function healthOf(ingress: Ingress, cluster: Cluster, contested: Finding[], now: number): Health {
   const target = targetOf(INGRESSES.kind, ingress.metadata);
   if (!cluster.classes.place(ingress)) return { target, findings: missingClass(ingress, cluster.classes) };
-  const dated = [...backendFindings(ingress, cluster), ...certificateFindings(ingress, cluster.secrets)];
+  const dated = [
+    ...backendFindings(ingress, cluster),
+    ...certificateFindings(certificatesOf(ingress, cluster.secrets)),
+  ];
   const { findings, changesAt } = asOf(dated, now);
   const all = [...findings, ...ignoredParts(ingress), ...contested];
   return { target, findings: all.slice(0, MOST_FINDINGS), changesAt };
@@ -99,19 +103,4 @@ async function readHeldRoutes(
   const selection = { names: [], ids: ids.flatMap((id) => SLOT_KINDS.map((kind) => ({ kind, id }))) };
   const visits = await visitEndpoints(gateway.endpoints, [], names.length > MOST_ROUTES_BY_ID ? undefined : selection);
   return visits.length > 0 ? heldRoutesIn(visits.map(({ reading }) => reading.held)) : undefined;
-}
-
-/** Someone who may not read Secrets should still learn the rest. */
-function withoutForbiddenSecrets(reader: KubeReader, unknown: Problem[]): KubeReader {
-  return {
-    watched: reader.watched,
-    pages: (resource, options) => reader.pages(resource, options),
-    serves: (resource) => reader.serves(resource),
-    get: (resource, ref) =>
-      reader.get(resource, ref).catch((error: unknown) => {
-        if (resource.kind !== SECRETS.kind || !hasStatus(error, 403)) throw error;
-        unknown.push({ ...problemOf(error.report), message: `certificates were not judged: ${error.message}` });
-        return undefined;
-      }),
-  };
 }

@@ -4,22 +4,20 @@ import { classDependenciesOf } from '../../../gateway/rules/lineage.js';
 import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
 import type { Cluster } from './cluster.js';
 import { pluginConfigsOf, servicesOf, tlsSecretsOf } from './references.js';
-import { pluginSecretsOf, showKey } from '../../shared/rules/references.js';
+import { dependencyLines, pluginSecretsOf } from '../../shared/rules/references.js';
 import type { Ingress } from './resources.js';
 
 /** What an Ingress reads, a line each, for `evenkeel describe`. */
 export function dependenciesOf(ingress: Ingress, cluster: Cluster): string[] {
-  const lines = (kind: string, keys: string[], found: ReadonlyMap<string, unknown>) =>
-    distinct(keys).map((key) => `${kind} ${showKey(key)}${found.has(key) ? '' : ' (missing)'}`);
   const [services, configs] = [servicesOf(ingress), pluginConfigsOf(ingress)];
   const pluginSecrets = configs.flatMap((key) => cluster.pluginConfigs.get(key) ?? []).flatMap(pluginSecretsOf);
   const routePolicies = cluster.routePolicies.get(keyOf(ingress.metadata)) ?? [];
   const trafficPolicies = distinct(services.flatMap((key) => cluster.trafficPolicies.get(key) ?? []));
   return [
     ...classDependenciesOf(classNameOf(ingress), cluster.classes),
-    ...lines('Service', services, cluster.services),
-    ...lines('Secret', [...tlsSecretsOf(ingress), ...pluginSecrets], cluster.secrets),
-    ...lines('ApisixPluginConfig', configs, cluster.pluginConfigs),
+    ...dependencyLines('Service', services, cluster.services),
+    ...dependencyLines('Secret', [...tlsSecretsOf(ingress), ...pluginSecrets], cluster.secrets),
+    ...dependencyLines('ApisixPluginConfig', configs, cluster.pluginConfigs),
     ...routePolicies.map(({ metadata }) => `HTTPRoutePolicy ${keyOf(metadata)}`),
     ...trafficPolicies.map(({ metadata }) => `BackendTrafficPolicy ${keyOf(metadata)}`),
   ];

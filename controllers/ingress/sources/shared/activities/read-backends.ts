@@ -41,7 +41,7 @@ export async function withBackendsOf<C extends BackendInputs>(
   const endpoints = [...cluster.slices.values()].flat().flatMap((slice) => slice.endpoints ?? []);
   const known = new Set([
     ...endpoints.flatMap(({ addresses }) => addresses.map(bracketed)),
-    ...[...cluster.services.values()].map(({ spec }) => spec?.externalName),
+    ...[...cluster.services.values()].flatMap(({ spec }) => [spec?.externalName, bracketed(spec?.clusterIP ?? '')]),
   ]);
   const strays = unlabelled.filter(({ upstream }) => {
     const hosts = hostsIn(upstream.nodes);

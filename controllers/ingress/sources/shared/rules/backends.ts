@@ -51,7 +51,7 @@ export function hostsIn(nodes: Json | undefined): string[] {
   return addressesIn(nodes).map((address) => address.slice(0, address.lastIndexOf(':')));
 }
 
-function addressesIn(nodes: Json | undefined): string[] {
+export function addressesIn(nodes: Json | undefined): string[] {
   const list = Array.isArray(nodes) ? nodes.filter((node) => isObject(node)) : [];
   return list.map(({ host, port }) => `${textOf(host)}:${textOf(port)}`);
 }

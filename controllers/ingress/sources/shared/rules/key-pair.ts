@@ -40,6 +40,15 @@ function readKeyPair(secret: Secret): Parsed<KeyPair> {
   return accepted({ cert, key, dnsNames: alternatives.flatMap((name) => /^DNS:([^"]+)$/.exec(name)?.[1] ?? []) });
 }
 
+/** The certificates that a client's must be signed by, from the first of these keys that the Secret has. */
+export function authorityOf(secret: Secret, fields: readonly string[]): Parsed<string> {
+  const field = fields.find((each) => secretText(secret, each) !== undefined);
+  if (field === undefined) return refused(`has no ${fields.join(' or ')}`);
+  const ca = secretText(secret, field) ?? '';
+  if (ca.length > LIMITS.objectBytes) return refused(largerThan(LIMITS.objectBytes));
+  return unlessThrown(() => new X509Certificate(ca)) ? accepted(ca) : refused(`holds no PEM certificate in ${field}`);
+}
+
 function unlessThrown<T>(parse: () => T): T | undefined {
   try {
     return parse();

@@ -2,11 +2,11 @@ import type { Problem } from '../../../../../engine/rules/fault.js';
 import type { Json } from '../../../../../engine/rules/json.js';
 
 /**
- * What one Ingress may ask of a gateway that it shares. Each is far above real use. Past one, the Ingress is blocked
+ * What one object may ask of a gateway that it shares. Each is far above real use. Past one, the object is blocked
  * before anything copies, compares or sends the value.
  */
 export const LIMITS = {
-  /** Paths of one Ingress, and likewise its rules and its `spec.tls` entries. */
+  /** Paths of one Ingress, and likewise its rules and its `spec.tls` entries. Likewise each list of an APISIX kind. */
   entries: 1000,
   /** Characters of a path or a pattern. */
   pathLength: 4096,
@@ -16,7 +16,7 @@ export const LIMITS = {
   depth: 32,
   /** Bytes of one ApisixPluginConfig with its Secrets, of one policy's settings, or of one certificate with its key. */
   objectBytes: 256 * 1024,
-  /** Bytes of all the routes of one Ingress, each of which repeats its plugins. Likewise of all its certificates. */
+  /** Bytes of all the routes of one object, each of which repeats its plugins. Likewise of all its certificates. */
   totalBytes: 4 * 1024 * 1024,
 } as const;
 
@@ -53,3 +53,6 @@ export function judgedOnce<T extends object>(judge: (object: T) => Problem | und
 export function overLimit(message: string, fix = 'Make it smaller.'): Problem {
   return { reason: 'LimitExceeded', message, fix };
 }
+
+/** APISIX writes a number with 14 digits at most, so a longer priority would never read back as it was sent. */
+export const PRIORITY_BOUND = 1e13;

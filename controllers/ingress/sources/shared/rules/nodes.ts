@@ -9,7 +9,7 @@ import {
   type ServicePort,
 } from '../../../../../engine/rules/kubernetes/service.js';
 import { compareText, quote } from '../../../../../engine/rules/text.js';
-import { aliasedServicesOf, showKey } from './references.js';
+import { servicesNamedBy, showKey } from './references.js';
 import { ALLOWED_NAMESPACES, mayUse } from './consent.js';
 import type { IngressSettings } from '../../../gateway/rules/settings.js';
 import type { BackendRef } from '../../../gateway/rules/backend.js';
@@ -38,8 +38,9 @@ export function backendAt(
   service: string,
   port: BackendRef['port'] | undefined,
   cluster: BackendInputs,
+  protocol = 'TCP',
 ): Backend {
-  const backend = resolve(service, port, cluster);
+  const backend = resolve(service, port, protocol, cluster);
   const refused = refusedBehind(from, service, cluster);
   if (refused === undefined) return backend;
 
@@ -56,25 +57,32 @@ export function backendAt(
 
 /** The Service, this one or the one that it is another name for, that does not allow the routes of `from`. */
 export function refusedBehind(from: string, service: string, cluster: BackendInputs): string | undefined {
-  return [service, ...aliasedBy(service, cluster)].find(
-    (key) => !mayUse(from, key, cluster.services.get(key), cluster.settings),
+  const found = cluster.services.get(service);
+  if (!mayUse(from, service, found, cluster.settings)) return service;
+  return found?.spec?.type === 'ExternalName' ? refusedAt(from, found.spec.externalName ?? '', cluster) : undefined;
+}
+
+/** The Service that a host name leads to, if that one does not allow the routes of `from`. */
+export function refusedAt(from: string, host: string, { services, settings }: BackendInputs): string | undefined {
+  // A name of two labels is a public one, unless the cluster has such a Service.
+  const isShort = host.split('.').length === 2;
+  return servicesNamedBy(host).find(
+    (key) => (!isShort || services.has(key)) && !mayUse(from, key, services.get(key), settings),
   );
 }
 
-/** A name of two labels is a public one, unless the cluster has such a Service. */
-function aliasedBy(key: string, { services }: BackendInputs): string[] {
-  const service = services.get(key);
-  const isShort = service?.spec?.externalName?.split('.').length === 2;
-  return service ? aliasedServicesOf(service).filter((target) => !isShort || services.has(target)) : [];
-}
-
-function resolve(service: string, { name, number }: BackendRef['port'] = {}, cluster: BackendInputs): Backend {
+function resolve(
+  service: string,
+  { name, number }: BackendRef['port'] = {},
+  wanted: string,
+  cluster: BackendInputs,
+): Backend {
   const spec = cluster.services.get(service)?.spec;
   if (!spec) return { service, nodes: [] };
   const named = (spec.ports ?? []).filter((candidate) =>
     number ? candidate.port === number : candidate.name === name,
   );
-  const port = named.find(({ protocol = 'TCP' }) => protocol === 'TCP');
+  const port = named.find(({ protocol = 'TCP' }) => protocol === wanted);
 
   if (spec.type === 'ExternalName') {
     const at = (externalPort: number) => [node(spec.externalName ?? '', externalPort)];
@@ -86,7 +94,7 @@ function resolve(service: string, { name, number }: BackendRef['port'] = {}, clu
   const [first] = named;
   const correction = first === port ? undefined : otherNodes('PortProtocol', nodesAt(slices, first?.name, isReady));
   if (!port) {
-    const message = `Service ${service} has no ${first ? 'TCP ' : ''}port ${number ?? quote(name ?? '')}`;
+    const message = `Service ${service} has no ${first ? `${wanted} ` : ''}port ${number ?? quote(name ?? '')}`;
     const fix = 'Name a port that the Service has, or add the port to it.';
     return { service, nodes: [], problem: { reason: 'ServicePortMissing', message, fix }, correction };
   }

@@ -28,7 +28,11 @@ export function secretsOfPlugins(
 
 /** The Service that an ExternalName would resolve to inside the cluster. */
 export function aliasedServicesOf({ spec }: Service): string[] {
-  const host = spec?.type === 'ExternalName' ? (spec.externalName ?? '') : '';
+  return spec?.type === 'ExternalName' ? servicesNamedBy(spec.externalName ?? '') : [];
+}
+
+/** The Service that a host name would resolve to inside the cluster. */
+export function servicesNamedBy(host: string): string[] {
   const [, name, namespace] =
     /^(?:[^.]+\.)?([^.]+)\.([^.]+)\.svc(?:\.|$)/.exec(host) ?? /^([^.]+)\.([^.]+)$/.exec(host) ?? [];
   return name ? [keyOf({ namespace, name })] : [];
@@ -37,4 +41,9 @@ export function aliasedServicesOf({ spec }: Service): string[] {
 export function serviceOfSlice({ metadata: { namespace, labels } }: EndpointSlice): string[] {
   const name = labels?.[SERVICE_NAME_LABEL];
   return name ? [keyOf({ namespace, name })] : [];
+}
+
+/** A line for each object that an owner reads, for `evenkeel describe`. */
+export function dependencyLines(kind: string, keys: readonly string[], found: ReadonlyMap<string, unknown>): string[] {
+  return distinct(keys).map((key) => `${kind} ${showKey(key)}${found.has(key) ? '' : ' (missing)'}`);
 }

@@ -1,5 +1,5 @@
 import { parseDuration } from '../../../../../engine/rules/duration.js';
-import { compact, type Json, type JsonObject, unlessEmpty } from '../../../../../engine/rules/json.js';
+import { compact, isObject, type Json, type JsonObject, unlessEmpty } from '../../../../../engine/rules/json.js';
 import type { HealthCheck, Thresholds } from './resources.js';
 
 export function isTls(scheme: Json | undefined): boolean {
@@ -65,3 +65,14 @@ export const APP_PROTOCOLS = new Map([
   ['grpc', { scheme: 'grpc', websocket: false }],
   ['grpcs', { scheme: 'grpcs', websocket: false }],
 ]);
+
+/** An upstream's fields as the Go controller sends them. */
+export function withoutLostFields(fields: JsonObject): JsonObject {
+  const { checks } = fields;
+  if (!isObject(checks) || !isObject(checks.active)) return fields;
+  const { req_headers, https_verify_certificate: verify, ...active } = checks.active;
+  return {
+    ...fields,
+    checks: { ...checks, active: compact({ ...active, https_verify_certificate: verify === true || undefined }) },
+  };
+}

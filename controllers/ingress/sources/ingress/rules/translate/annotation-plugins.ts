@@ -1,10 +1,9 @@
-import { isIP } from 'node:net';
-
 import type { Problem } from '../../../../../../engine/rules/fault.js';
 import { compact, type Fields, unlessEmpty } from '../../../../../../engine/rules/json.js';
 import { quote } from '../../../../../../engine/rules/text.js';
 import { ANNOTATION_PREFIX, type AnnotationName, type Annotations, badAnnotation, integerOf } from './annotations.js';
 import type { Plugin, Plugins } from '../../../shared/rules/plugins.js';
+import { isAddressRange } from '../../../shared/rules/address-range.js';
 
 type Reader = (annotations: Annotations) => Plugin | Problem | undefined;
 
@@ -104,12 +103,6 @@ function sourceRanges({ text, list }: Annotations) {
   const malformed = ranges.find((range) => !isAddressRange(range));
   if (malformed) return badAnnotation(name, `lists ${quote(malformed)}, which is no IP address or CIDR range`);
   return plugin('ip-restriction', name, name === allow ? { whitelist: ranges } : { blacklist: ranges });
-}
-
-function isAddressRange(range: string): boolean {
-  const [, address = '', bits = '0'] = /^([^/]+)(?:\/(\d{1,3}))?$/.exec(range) ?? [];
-  const family = isIP(address);
-  return family !== 0 && Number(bits) <= (family === 4 ? 32 : 128);
 }
 
 function forwardAuth({ text, list }: Annotations) {

@@ -5,7 +5,7 @@ import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
 import { compareText, quote, someOf } from '../../../../../../engine/rules/text.js';
 import { ingressTargetsOf } from '../references.js';
 import type { RoutePolicy } from '../resources.js';
-import { excessOf, judgedOnce, LIMITS, overLimit } from '../../../shared/rules/limits.js';
+import { excessOf, judgedOnce, LIMITS, overLimit, PRIORITY_BOUND } from '../../../shared/rules/limits.js';
 import { isMalformed } from '../../../shared/rules/pattern.js';
 
 /** What the HTTPRoutePolicies on one Ingress add to each of its routes. */
@@ -19,9 +19,6 @@ export interface RouteConditions {
 }
 
 const OPERATORS = new Set(['==', '~=', '>', '>=', '<', '<=', '~~', '~*', 'in', 'has', 'ipmatch']);
-
-/** APISIX writes a number with 14 digits at most, so a longer priority would never read back as it was sent. */
-const PRIORITY_BOUND = 1e13;
 
 export function routeConditions(policies: readonly RoutePolicy[] = []): RouteConditions {
   const ordered = policies.toSorted((left, right) => compareText(left.metadata.name, right.metadata.name));

@@ -1,13 +1,13 @@
 import type { Problem } from '../../../../../../engine/rules/fault.js';
 import type { Correction, CorrectionName } from '../../../../gateway/rules/corrections.js';
 import { UPSTREAM_LABELS } from '../../../../gateway/rules/ownership.js';
-import { compact, type Fields, isObject, type JsonObject } from '../../../../../../engine/rules/json.js';
+import { compact, type Fields, type JsonObject } from '../../../../../../engine/rules/json.js';
 import { quote } from '../../../../../../engine/rules/text.js';
 import type { Cluster } from '../cluster.js';
 import { type AnnotationName, type Annotations, badAnnotation, integerOf } from './annotations.js';
 import type { Backend } from '../../../shared/rules/nodes.js';
 import { malformedDuration, oversizedPolicy, policyFields, unappliedTls, winnerFor } from './traffic-policy.js';
-import { APP_PROTOCOLS, isTls, timeouts } from '../../../shared/rules/upstream-fields.js';
+import { APP_PROTOCOLS, isTls, timeouts, withoutLostFields } from '../../../shared/rules/upstream-fields.js';
 
 const SCHEMES = ['http', 'https', 'grpc', 'grpcs'];
 
@@ -90,16 +90,5 @@ export function upstreamOf(backend: Backend, overrides: UpstreamOverrides, clust
     problems: [backend.problem, policy && malformedDuration(policy)].filter((problem) => problem !== undefined),
     unmet: excess ?? (isPlain && !overrides.fields.scheme ? unappliedTls(policies, backend, cluster) : undefined),
     corrections,
-  };
-}
-
-/** A policy's fields as the Go controller sends them. */
-function withoutLostFields(fields: JsonObject): JsonObject {
-  const { checks } = fields;
-  if (!isObject(checks) || !isObject(checks.active)) return fields;
-  const { req_headers, https_verify_certificate: verify, ...active } = checks.active;
-  return {
-    ...fields,
-    checks: { ...checks, active: compact({ ...active, https_verify_certificate: verify === true || undefined }) },
   };
 }

@@ -1,11 +1,8 @@
 import { X509Certificate } from 'node:crypto';
 
 import { namesHost } from '../../../../gateway/rules/certificate-edits.js';
-import type { KeyPair } from '../../../../gateway/rules/translation.js';
+import type { Certificate, KeyPair } from '../../../../gateway/rules/translation.js';
 import { someOf } from '../../../../../../engine/rules/text.js';
-import type { Cluster } from '../cluster.js';
-import type { Ingress } from '../resources.js';
-import { certificatesOf } from '../translate/certificates.js';
 import type { Dated } from './dated.js';
 
 const EXPIRING_MS = 14 * 86_400_000;
@@ -17,8 +14,8 @@ const OVERDUE_SHARE = 1 / 6;
 const parsed = new WeakMap<KeyPair, X509Certificate>();
 
 /** The certificates that a client refuses, or soon will. One that cannot be read blocks its run, which says so. */
-export function certificateFindings(ingress: Ingress, secrets: Cluster['secrets']): Dated[] {
-  return certificatesOf(ingress, secrets).flatMap(({ field, snis, pair }): Dated[] => {
+export function certificateFindings(certificates: readonly Certificate[]): Dated[] {
+  return certificates.flatMap(({ field, snis, pair }): Dated[] => {
     if (!pair) return [];
     const certificate = parsed.get(pair) ?? new X509Certificate(pair.cert);
     parsed.set(pair, certificate);
