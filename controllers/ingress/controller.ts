@@ -1,4 +1,4 @@
-import { explain } from '../../cli/commands/explain.js';
+import { explain } from './commands/explain.js';
 import { LEASES, NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
 import { ENDPOINT_SLICES, SERVICES } from '../../engine/rules/kubernetes/service.js';
 import type { Controller } from '../../engine/worker/controller.js';

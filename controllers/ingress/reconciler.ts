@@ -12,9 +12,9 @@ import { gatewayActivities } from './gateway/activities/activities.js';
 import { gatewaysOf } from './gateway/activities/check-owner.js';
 import { diagnoseIngress } from './gateway/activities/diagnose.js';
 import { EndpointLoops } from './gateway/activities/endpoint-loops.js';
-import { explainRequest } from './gateway/activities/explain.js';
 import { ProxyLeases } from './gateway/activities/leases.js';
 import { GatewayMetrics } from './gateway/activities/metrics.js';
+import type { Context } from './gateway/activities/open.js';
 import { planGateways } from './gateway/activities/plan.js';
 import type { RouteSource } from './gateway/activities/source.js';
 import { GATEWAY_PROXIES } from './gateway/rules/resources.js';
@@ -30,8 +30,13 @@ import { RunTriggers } from './watcher/triggers.js';
 /** The kinds whose objects ask for routes. */
 const SOURCES: RouteSource[] = [ingressSource];
 
+/** What the steps and the commands need, apart from a connection to Kubernetes. */
+export function contextOf(flags: Settings): Omit<Context, 'kube'> {
+  return { settings: ingressSettingsOf(flags), defaultLimit: flags.get(MAX_DELETIONS), sources: SOURCES };
+}
+
 export function createReconciler(flags: Settings, registry: Registry): Reconciler {
-  const shared = { settings: ingressSettingsOf(flags), defaultLimit: flags.get(MAX_DELETIONS), sources: SOURCES };
+  const shared = contextOf(flags);
   const metrics = new GatewayMetrics(registry);
   // The steps and the endpoint loops of one process take turns on one set of Leases, and read through one index.
   let leases: ProxyLeases | undefined;
@@ -68,7 +73,6 @@ export function createReconciler(flags: Settings, registry: Registry): Reconcile
     activities: (kube) =>
       gatewayActivities({ ...shared, kube, leases: leasesOn(kube.connection), index: () => index }, metrics),
     plan: ({ reader, ...request }) => planGateways({ ...shared, kube: reader }, request),
-    explain: (question, { reader, ...request }) => explainRequest({ ...shared, kube: reader }, question, request),
     health: async ({ reader, only, namespace }) => {
       if (only && only.kind !== ingressSource.kind) return { objects: [], unknown: [] };
       const isAsked = (ref: ObjectRef) =>

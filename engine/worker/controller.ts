@@ -1,7 +1,5 @@
 import type { Registry } from 'prom-client';
 
-import type { Question } from '../../controllers/ingress/gateway/rules/explain/answer.js';
-import type { Explanation } from '../../controllers/ingress/gateway/rules/explain/explanation.js';
 import type { Activities } from '../activities/attempt.js';
 import type { KubeClient } from '../clients/kubernetes/client.js';
 import type { ApiConnection } from '../clients/kubernetes/connection.js';
@@ -75,8 +73,6 @@ export interface Reconciler {
   usersOf?: (related: Target, reader: KubeReader) => Promise<Target[]>;
   /** Called on the worker that ran a pass, for metrics of the controller's own. */
   onPass?: (report: PassReport) => void;
-  /** Where a request goes, for `evenkeel explain`. Only a controller of gateways has this. */
-  explain?: (question: Question, request: PlanRequest) => Promise<Explanation>;
   /** Its own checks for `evenkeel doctor`. */
   diagnose?: (reader: KubeReader) => Promise<Check[]>;
 }

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 
 import { explainRequest } from '../../../controllers/ingress/gateway/activities/explain.js';
-import { questionOf } from '../../../cli/actions/explain.js';
+import { questionOf } from '../../../controllers/ingress/commands/explain/run.js';
 import { render } from '../../../cli/terminal.js';
-import { explainView } from '../../../cli/views/explain.js';
+import { explainView } from '../../../controllers/ingress/commands/explain/view.js';
 import { startGateway } from '../../support/gateway.js';
 import {
   gatewayProxy,

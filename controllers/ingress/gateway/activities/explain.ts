@@ -6,6 +6,7 @@ import type { ObjectPlan } from '../../../../engine/rules/plan.js';
 import { routeClaims } from '../rules/claims.js';
 import { type Edit, isGlobal } from '../rules/edit.js';
 import { type Answer, answerFrom, type Question } from '../rules/explain/answer.js';
+import type { Backend } from '../rules/explain/backends.js';
 import { type Explanation, explanationOf } from '../rules/explain/explanation.js';
 import type { Holdings } from '../rules/objects.js';
 import { ownerKey, parseOwner } from '../rules/owner.js';
@@ -65,11 +66,13 @@ export async function explainRequest(context: Context, question: Question, scope
     throw new Fault(gateways.flatMap((each) => each.unread)[0] ?? none);
   }
 
-  const [unserved, backend] = await Promise.all([
+  const named = <T extends Backend>(backend: T) => withPods(context.kube, backend).catch(unlessFault(backend));
+  const [unserved, backend, split] = await Promise.all([
     unservedOwners(context, question, gateways).catch(unlessFault([])),
-    withPods(context.kube, explanation.backend).catch(unlessFault(explanation.backend)),
+    explanation.backend && named(explanation.backend),
+    explanation.split && Promise.all(explanation.split.map(named)),
   ]);
-  return { ...explanation, backend, nearMisses: [...unserved, ...explanation.nearMisses] };
+  return { ...explanation, backend, split, nearMisses: [...unserved, ...explanation.nearMisses] };
 }
 
 /** The answer stands without these details, so a missing right to read them is no error. */
@@ -140,8 +143,8 @@ async function unservedOwners(
   return misses.slice(0, MOST_UNSERVED);
 }
 
-async function withPods(kube: KubeReader, backend: Answer['backend']): Promise<Answer['backend']> {
-  if (!backend?.service) return backend;
+async function withPods<T extends Backend>(kube: KubeReader, backend: T): Promise<T> {
+  if (!backend.service) return backend;
   const { namespace, name } = parseKey(backend.service);
   const slices = await listAll(kube, SLICES_WITH_PODS, { namespace, labelSelector: `${SERVICE_NAME_LABEL}=${name}` });
   const endpoints = slices.flatMap((slice) => slice.endpoints ?? []);

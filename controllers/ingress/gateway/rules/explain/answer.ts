@@ -1,28 +1,16 @@
-import { X509Certificate } from 'node:crypto';
-import { isIP } from 'node:net';
-
 import type { Target } from '../../../../../engine/rules/kubernetes/ref.js';
-import { labelledBackend } from '../backend.js';
 import type { Holdings } from '../objects.js';
 import { asBody, asId, type Body, oneOrMany, type RoutingObjects } from '../routing/bodies.js';
-import {
-  type Candidate,
-  candidatesFor,
-  type Destination,
-  destinationOf,
-  findCertificate,
-  type UpstreamNode,
-} from '../routing/router.js';
-import { normalise, type Traffic } from '../routing/traffic.js';
+import { type Candidate, candidatesFor, destinationOf } from '../routing/router.js';
+import { normalise, type Traffic, withVariables } from '../routing/traffic.js';
+import { type Backend, type Delivery, deliveryOf } from './backends.js';
 import { nearMisses, wildcardMisses } from './near-misses.js';
 import { type PluginEffect, runPlugins } from './plugins.js';
+import { certificatesIn, type ClientHello, shakeHands, validityProblem } from './tls.js';
 
 const MOST_NEAR_MISSES = 10;
 
-export interface Question extends Traffic {
-  /** The name that the client gives in a TLS handshake. Unset for plain HTTP. */
-  serverName?: string;
-}
+export type Question = Traffic & ClientHello;
 
 export interface RouteSummary {
   id: string;
@@ -43,7 +31,10 @@ export interface Answer {
   /** Unset for plain HTTP. */
   certificate?: { id: string; object: Target | null; serverNames: string[]; expires?: string; problem?: string } | null;
   plugins: PluginEffect[];
-  backend: { service?: string; port?: string | number; nodes: (UpstreamNode & { pod?: string })[] } | null;
+  /** Of several, the one with the largest share. */
+  backend: Backend | null;
+  /** Set when such requests are split among several backends by weight. */
+  split?: Delivery['backends'];
   nearMisses: { object: Target | null; route: RouteSummary | null; why: string }[];
   /** What could not be told. */
   unknown: string[];
@@ -51,37 +42,35 @@ export interface Answer {
 
 export function answerFrom(held: Holdings, question: Question, now: number): Answer {
   const objects: RoutingObjects = (kind) => held[kind].values();
-  const request = normalise(question);
+  const sent = normalise(question);
+  const { ssl, ...handshake } = shakeHands(objects, question, sent, now);
+  const request = withVariables(sent, handshake.variables);
   const candidates = request.isMalformed ? [] : candidatesFor(objects, request);
   const winner = candidates.find(({ holds, doubt }) => holds && !doubt) ?? candidates.find(({ doubt }) => doubt);
   const destination = destinationOf(objects, winner?.route);
-  const upstream = held.upstreams.get(asId(destination.upstream?.id) ?? '') ?? {};
-  const backend = labelledBackend(upstream);
+  const delivery = deliveryOf(held, destination, request);
+  const [backend] = delivery.backends;
 
   const global = Object.fromEntries(
     [...objects('global_rules')].flatMap((rule) => Object.entries(asBody(rule.plugins))),
   );
-  const { effects, status, decider } = runPlugins({ global, route: destination.plugins }, request, destination.status);
-  const ssl =
-    question.serverName === undefined || isIP(question.serverName)
-      ? undefined
-      : findCertificate(objects, question.serverName);
-  const unknown = [
+  const inForce = { global, route: destination.plugins, consumers: [] };
+  const { effects, decider } = runPlugins(inForce, request, delivery.status);
+  const doubts = [
+    ...(handshake.doubt ? [handshake.doubt] : []),
     ...doubtsAbout(winner, candidates),
-    ...(ssl?.client ? ['the certificate asks clients for one of their own'] : []),
-    ...(destination.upstream?.service_name ? ['the nodes come from service discovery'] : []),
     ...(decider?.effect === 'unknown' ? [`plugin ${decider.name} ${decider.says}`] : []),
+    ...(decider?.effect === 'answers' ? [] : delivery.doubts),
   ];
+  const unknown = handshake.refusal ? [] : doubts;
 
   const outcome = (): Pick<Answer, 'status' | 'message'> => {
-    if (question.serverName !== undefined && !ssl)
-      return {
-        status: null,
-        message: `the TLS handshake fails: the gateway has no certificate for ${question.serverName}`,
-      };
+    if (handshake.refusal) return handshake.refusal;
     if (request.isMalformed) return { status: 400, message: 'the path is malformed, or leads above the root' };
     if (unknown.length > 0) return { status: null, message: 'the status cannot be told' };
-    return { status, message: decider ? `plugin ${decider.name}: ${decider.says}` : messageOf(destination) };
+    return decider?.effect === 'answers'
+      ? { status: decider.status, message: `plugin ${decider.name}: ${decider.says}` }
+      : { status: delivery.status, message: delivery.message };
   };
   return {
     ...outcome(),
@@ -91,9 +80,8 @@ export function answerFrom(held: Holdings, question: Question, now: number): Ans
       certificate: ssl ? certificateOf(ssl, question.serverName, now) : null,
     }),
     plugins: effects,
-    backend: destination.upstream
-      ? { service: backend?.service, port: backend?.port.number ?? backend?.port.name, nodes: destination.nodes }
-      : null,
+    backend: backend ? { service: backend.service, port: backend.port, nodes: backend.nodes } : null,
+    ...(delivery.backends.length > 1 && { split: delivery.backends }),
     nearMisses: [...nearMisses(candidates, winner, request), ...(winner?.host ? [] : wildcardMisses(objects, question))]
       .slice(0, MOST_NEAR_MISSES)
       .map(({ candidate, why }) => ({ object: objectOf(candidate.route), route: summaryOf(candidate), why })),
@@ -116,17 +104,11 @@ function doubtsAbout(winner: Candidate | undefined, candidates: readonly Candida
   return [...new Set(doubts)];
 }
 
-function messageOf({ status, route, upstream }: Destination): string {
-  if (status === 200) return 'the request reaches its backend';
-  if (!route) return 'no route matches';
-  return upstream ? 'its backend has no ready pod' : 'something that the route refers to is missing from the gateway';
-}
-
 function summaryOf({ route, host, uri }: Candidate): RouteSummary {
   return { id: asId(route.id) ?? '', name: asId(route.name), host, uri };
 }
 
-/** Any controller that labels its objects as we do is believed. */
+/** This also names the objects of another controller that sets the same labels. */
 function objectOf(body: Body | undefined): Target | null {
   const [kind, namespace, name] = ['kind', 'namespace', 'name'].map((key) => asId(asBody(body?.labels)[`k8s/${key}`]));
   return kind && name ? { kind, namespace, name } : null;
@@ -134,21 +116,12 @@ function objectOf(body: Body | undefined): Target | null {
 
 function certificateOf(ssl: Body, serverName: string, now: number): Answer['certificate'] {
   const summary = { id: asId(ssl.id) ?? '', object: objectOf(ssl), serverNames: oneOrMany(ssl, 'sni') };
-  let certificate: X509Certificate;
-  try {
-    certificate = new X509Certificate(String(ssl.cert));
-  } catch {
-    // The gateway also takes a reference to a secret manager in place of the text.
-    return summary;
-  }
-  const problems = [
-    Date.parse(certificate.validTo) < now && 'it has expired',
-    Date.parse(certificate.validFrom) > now && 'it is not valid yet',
-    !certificate.checkHost(serverName, { subject: 'never' }) && `it does not cover ${serverName}`,
-  ];
+  const [certificate] = certificatesIn(String(ssl.cert));
+  if (!certificate) return summary;
+  const isCovered = certificate.checkHost(serverName, { subject: 'never' }) !== undefined;
   return {
     ...summary,
     expires: new Date(certificate.validTo).toISOString(),
-    problem: problems.find((problem) => problem !== false),
+    problem: validityProblem(certificate, now) ?? (isCovered ? undefined : `it does not cover ${serverName}`),
   };
 }

@@ -22,7 +22,7 @@ export function explanationOf(answers: readonly GatewayAnswer[], unread: readonl
   const [best, ...rest] = answers.toSorted((a, b) => relevanceOf(b) - relevanceOf(a));
   if (!best) return undefined;
   const isOwn = ({ gateway }: GatewayAnswer) => sameJson(gateway, best.gateway);
-  const gist = ({ status, route, backend }: Answer) => [status, route, backend];
+  const gist = ({ status, route, backend, split }: Answer) => [status, route, backend, split];
   const others = rest.filter((other) => (isOwn(other) || other.route) && !sameJson(gist(other), gist(best)));
   const rivals = others.filter((other) => isOwn(other) || relevanceOf(other) === relevanceOf(best));
   const doubts = rivals.map((other) =>

@@ -1,170 +1,102 @@
-import { inAnyRange } from '../routing/addresses.js';
-import { asBody, asList, type Body } from '../routing/bodies.js';
-import type { NormalTraffic } from '../routing/traffic.js';
-import { allOf, anyOf, evaluate, type Finding, patternFinding } from '../routing/vars.js';
-
-/** What a plugin does with one request. Its settings can hold credentials, so `says` repeats none of them. */
-export type Effect = { says: string } & (
-  { effect: 'passes' } | { effect: 'answers'; status: number } | { effect: 'unknown' }
-);
+import { asBody, asId, asList, type Body } from '../routing/bodies.js';
+import { type NormalTraffic, withVariables } from '../routing/traffic.js';
+import { evaluate } from '../routing/vars.js';
+import { type Effect, passes, unknown, when } from './effect.js';
+import { logIn, LOGINS } from './logins.js';
+import { type Model, modelOf } from './plugin-models.js';
 
 export type PluginEffect = Effect & { name: string; isGlobal: boolean };
 
-interface Model {
-  /** `rewrite` and `access` can answer a request, in that order. `response` can change the status of any answer. */
-  phase: (typeof PHASES)[number];
-  /** Higher runs first. */
-  priority: number;
-  run: (config: Body, request: NormalTraffic) => Effect;
+export interface PluginsInForce {
+  global: Body;
+  route: Body;
+  consumers: readonly Body[];
 }
 
-const PHASES = ['rewrite', 'access', 'response'] as const;
-
-const passes = (says: string): Effect => ({ effect: 'passes', says });
-const answers = (status: unknown, says: string): Effect => ({ effect: 'answers', status: Number(status), says });
-const unknown = (says: string): Effect => ({ effect: 'unknown', says });
-
-function when({ holds, doubt }: Finding, then: Effect, otherwise: Effect): Effect {
-  if (doubt) return unknown(`depends on ${doubt}`);
-  return holds ? then : otherwise;
+export interface PluginRun {
+  /** In the order in which the plugins run. */
+  effects: PluginEffect[];
+  /** The plugin that decides the status, or keeps it from being told. */
+  decider?: PluginEffect;
 }
 
-const has = ({ variables }: NormalTraffic, name: string): boolean => Boolean(variables(name).value);
-const textOr = (value: unknown, usual: string): string => (typeof value === 'string' ? value : usual);
-
-function login(config: Body, isGiven: boolean, what: string): Effect {
-  if (isGiven) return unknown(`asks for ${what}, and only the gateway can check the one given`);
-  return config.anonymous_consumer
-    ? unknown('applies the plugins of its anonymous consumer')
-    : answers(401, `asks for ${what}`);
+interface Plugin extends Model {
+  name: string;
+  isGlobal: boolean;
+  config: Body;
 }
 
-const MODELS = new Map<string, Model>([
-  ['fault-injection', { phase: 'rewrite', priority: 11_000, run: faultInjection }],
-  [
-    'cors',
-    {
-      phase: 'rewrite',
-      priority: 4000,
-      run: (_, { method }) =>
-        method === 'OPTIONS' ? answers(200, 'answers a preflight itself') : passes('adds CORS headers'),
-    },
-  ],
-  [
-    'basic-auth',
-    {
-      phase: 'rewrite',
-      priority: 2520,
-      run: (config, request) => login(config, has(request, 'http_authorization'), 'a login'),
-    },
-  ],
-  ['key-auth', { phase: 'rewrite', priority: 2500, run: keyAuth }],
-  ['proxy-rewrite', { phase: 'rewrite', priority: 1008, run: () => passes('rewrites the request for the backend') }],
-  ['redirect', { phase: 'rewrite', priority: 900, run: redirect }],
-  ['ip-restriction', { phase: 'access', priority: 3000, run: ipRestriction }],
-  ['csrf', { phase: 'access', priority: 2980, run: csrf }],
-  ['forward-auth', { phase: 'access', priority: 2002, run: () => unknown('lets an authorization server decide') }],
-  ['response-rewrite', { phase: 'response', priority: 899, run: responseRewrite }],
-]);
-
-const OBSERVERS =
-  /^(?:.*-logg(?:er|ing)|prometheus|datadog|syslog|loggly|zipkin|opentelemetry|skywalking|request-id|gzip)$/;
-
-/** Any other plugin may answer at any point, so it goes first. */
-function modelOf(name: string): Model {
-  if (name.startsWith('limit-'))
-    return { phase: 'access', priority: 1000, run: () => passes('refuses only past its limit') };
-  if (OBSERVERS.test(name)) return { phase: 'access', priority: 0, run: () => passes('refuses nothing') };
-  return (
-    MODELS.get(name) ?? {
-      phase: 'rewrite',
-      priority: Infinity,
-      run: () => unknown('may answer the request or redirect it'),
-    }
-  );
-}
+const EVERY_STATUS = Array.from({ length: 400 }, (_, index) => String(200 + index));
 
 /**
- * Each plugin in force, in the order in which they run, and the status that the client then gets.
- * @param status What the client gets if no plugin answers.
+ * Runs the plugins in the gateway's order. A consumer's own plugins join those of the route once a login has admitted it.
+ * @param status What the client gets if no plugin answers. 200 stands for any answer of a backend.
  */
-export function runPlugins(
-  plugins: { global: Body; route: Body },
-  request: NormalTraffic,
-  status: number,
-): { effects: PluginEffect[]; status: number | null; decider?: PluginEffect } {
-  const runs = [true, false].flatMap((isGlobal) =>
-    Object.entries(isGlobal ? plugins.global : plugins.route).flatMap(([name, settings]) => {
-      const [config, model] = [asBody(settings), modelOf(name)];
-      const { disable, filter, priority = model.priority } = asBody(config._meta);
-      if (disable) return [];
-      const applies = evaluate(asList(filter), request.variables);
-      const effect = when(applies, model.run(config, request), passes('its filter leaves this request out'));
-      return [{ phase: model.phase, priority: Number(priority), effect: { name, isGlobal, ...effect } }];
-    }),
-  );
-  runs.sort(
-    (a, b) =>
-      PHASES.indexOf(a.phase) - PHASES.indexOf(b.phase) ||
-      Number(b.effect.isGlobal) - Number(a.effect.isGlobal) ||
-      b.priority - a.priority,
-  );
+export function runPlugins(plugins: PluginsInForce, request: NormalTraffic, status: number | null): PluginRun {
+  const effects: PluginEffect[] = [];
+  const firstToAct = () => effects.find(({ effect }) => effect !== 'passes');
+  let consumer: Body = {};
 
-  const acting = runs.filter(({ effect }) => effect.effect !== 'passes');
-  const decider = (acting.findLast(({ phase }) => phase === 'response') ?? acting[0])?.effect;
-  const effects = runs.map(({ effect }) => effect);
-  return { effects, decider, status: decider ? (decider.effect === 'answers' ? decider.status : null) : status };
-}
-
-function faultInjection({ abort: given }: Body, { variables }: NormalTraffic): Effect {
-  if (!given) return passes('may delay the request');
-  const { vars, percentage = 100, http_status: status } = asBody(given);
-  const applies = vars ? anyOf(asList(vars).map((each) => evaluate(asList(each), variables))) : { holds: true };
-  const isHit = { holds: percentage === 100, doubt: percentage === 100 || percentage === 0 ? undefined : 'chance' };
-  const what = status === 405 ? 'this method' : 'this request';
-  return when(allOf([applies, isHit]), answers(status, `refuses ${what}`), passes(`allows ${what}`));
-}
-
-function keyAuth(config: Body, request: NormalTraffic): Effect {
-  const places = [`http_${textOr(config.header, 'apikey')}`, `arg_${textOr(config.query, 'apikey')}`];
-  return login(
-    config,
-    places.some((place) => has(request, place)),
-    'an API key',
-  );
-}
-
-function redirect(
-  { http_to_https: toHttps, regex_uri: regex, ret_code: code = 302 }: Body,
-  request: NormalTraffic,
-): Effect {
-  if (!toHttps) {
-    const applies = regex ? patternFinding(String(asList(regex)[0]), request.uri) : { holds: true };
-    return when(applies, answers(code, 'redirects'), passes('does not redirect this path'));
+  function run(plugin: Plugin): void {
+    const isOpen = effects.some(({ effect }) => effect === 'unknown');
+    const name = { value: asId(consumer.username), doubt: isOpen ? 'which consumer is admitted' : undefined };
+    const seen = withVariables(request, { consumer_name: name });
+    const login = logIn(plugin.name, plugin.config, seen, plugins.consumers);
+    const effect = filtered(plugin, seen, login?.effect ?? plugin.run(plugin.config, seen));
+    if (login?.consumer && effect === login.effect) consumer = login.consumer;
+    effects.push({ name: plugin.name, isGlobal: plugin.isGlobal, ...effect });
   }
-  if (has(request, 'http_x_forwarded_proto'))
-    return unknown("depends on whether the gateway trusts the client's X-Forwarded-Proto");
-  if (request.variables('scheme').value === 'https') return passes('redirects plain HTTP only');
-  return answers(['GET', 'HEAD'].includes(request.method) ? 301 : 308, 'redirects to HTTPS');
+
+  inOrder('rewrite', plugins.global, plugins.route).forEach(run);
+  const own = Object.entries(asBody(consumer.plugins)).filter(([name]) => !LOGINS.has(name));
+  inOrder('rewrite', {}, Object.fromEntries(own.filter(([name]) => !(name in plugins.route)))).forEach(run);
+  const merged = { ...plugins.route, ...Object.fromEntries(own) };
+  inOrder('access', plugins.global, merged).forEach(run);
+
+  let decider = firstToAct();
+  for (const plugin of inOrder('response', plugins.global, merged)) {
+    const before = decider ? (decider.effect === 'answers' ? decider.status : null) : status;
+    const effect = onResponse(plugin, request, !decider && before === 200 ? 'backend' : before);
+    const named = { name: plugin.name, isGlobal: plugin.isGlobal, ...effect };
+    effects.push(named);
+    if (effect.effect === 'answers' || (effect.effect === 'unknown' && decider?.effect !== 'unknown')) decider = named;
+  }
+  return { effects, decider };
 }
 
-function ipRestriction(
-  { whitelist, blacklist, response_code: code = 403 }: Body,
-  { variables }: NormalTraffic,
-): Effect {
-  const { value, doubt } = variables('remote_addr');
-  const [client, list] = [String(value), whitelist ? 'allow list' : 'block list'];
-  const isListed = { holds: inAnyRange(client, asList(whitelist ?? blacklist).map(String)), doubt };
-  const [on, off] = [`${client} is on its ${list}`, `${client} is not on its ${list}`];
-  return whitelist ? when(isListed, passes(on), answers(code, off)) : when(isListed, answers(code, on), passes(off));
+/** Whether a plugin is on and its filter lets it run for this request. */
+export function filterOf(config: Body, { variables }: NormalTraffic): ReturnType<typeof evaluate> {
+  const { disable, filter } = asBody(config._meta);
+  return disable ? { holds: false } : evaluate(asList(filter), variables);
 }
 
-function csrf({ name }: Body, request: NormalTraffic): Effect {
-  if (['GET', 'HEAD', 'OPTIONS'].includes(request.method)) return passes('asks for no token with this method');
-  return login({}, has(request, `http_${textOr(name, 'apisix-csrf-token')}`), 'a CSRF token');
+function inOrder(phase: Model['phase'], global: Body, route: Body): Plugin[] {
+  return [global, route].flatMap((plugins) =>
+    Object.entries(plugins)
+      .flatMap(([name, settings]): Plugin[] => {
+        const [config, model] = [asBody(settings), modelOf(name)];
+        const { disable, priority = model.priority } = asBody(config._meta);
+        if (disable || model.phase !== phase) return [];
+        return [{ ...model, name, config, priority: Number(priority), isGlobal: plugins === global }];
+      })
+      .sort((a, b) => b.priority - a.priority),
+  );
 }
 
-function responseRewrite({ status_code: status, vars }: Body, { variables }: NormalTraffic): Effect {
-  const rewrites = passes('rewrites the response');
-  return status ? when(evaluate(asList(vars), variables), answers(status, 'replaces the status'), rewrites) : rewrites;
+function filtered({ config }: Plugin, request: NormalTraffic, effect: Effect): Effect {
+  return when(filterOf(config, request), effect, passes('its filter leaves this request out'));
+}
+
+/** @param status The gateway's own answer so far, or `null` if that cannot be told. */
+function onResponse(plugin: Plugin, request: NormalTraffic, status: number | 'backend' | null): Effect {
+  const given = (value: string | undefined, upstream: string | undefined, doubt?: string): Effect => {
+    const seen = withVariables(request, { status: { value, doubt }, upstream_status: { value: upstream, doubt } });
+    return filtered(plugin, seen, plugin.run(plugin.config, seen));
+  };
+  if (status === null) return given(undefined, undefined, 'the answer so far');
+  if (status !== 'backend') return given(String(status), undefined);
+  // The backend may answer anything, so the effect is known only if it is the same for every status.
+  const usual = given('200', '200');
+  const isAlways = EVERY_STATUS.every((each) => given(each, each).effect === usual.effect);
+  return isAlways ? usual : unknown("depends on the backend's status");
 }

@@ -26,7 +26,7 @@ export interface Destination {
   plugins: Body;
 }
 
-/** A test that a route puts to a request, beside its host. */
+/** One of the conditions, other than the host, that a request must meet to match a route. */
 export interface Check extends Finding {
   of: 'status' | 'path' | 'method' | 'client' | 'vars' | 'filter';
 }
@@ -86,7 +86,7 @@ export function destinationOf(objects: RoutingObjects, route: Body | undefined):
   return { status, route, service, upstream, nodes, plugins };
 }
 
-/** The ssl object that a handshake would get. With none, the handshake fails. */
+/** The ssl object that a handshake would get. Without one, the handshake fails. */
 export function findCertificate(objects: RoutingObjects, sni: string): Body | undefined {
   const name = sni.toLowerCase().replace(/\.$/, '');
   if (name === '') return undefined;
@@ -135,7 +135,7 @@ function otherChecks(route: Body, { method, variables }: NormalTraffic): Check[]
   ];
 }
 
-function nodesOf(upstream: Body | undefined): UpstreamNode[] {
+export function nodesOf(upstream: Body | undefined): UpstreamNode[] {
   const fromMap = Object.entries(asBody(upstream?.nodes)).map(([address, weight]) => {
     const [, host, port] = /^(.*?)(?::(\d+))?$/.exec(address) ?? [];
     return { host, port, weight };

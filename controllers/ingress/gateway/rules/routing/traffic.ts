@@ -1,5 +1,7 @@
 import { posix } from 'node:path';
 
+import { ownValue } from '../../../../../engine/rules/json.js';
+
 /** A request that a client might send through the gateway. It is only ever looked at, never sent. */
 export interface Traffic {
   /** The `Host` header. Default `localhost`. */
@@ -38,7 +40,7 @@ export interface NormalTraffic {
 }
 
 export function normalise(traffic: Traffic): NormalTraffic {
-  const { host: hostHeader = 'localhost', path = '/', method = 'GET', remoteAddress = '127.0.0.1' } = traffic;
+  const { host: hostHeader = 'localhost', path = '/', method = 'GET', scheme = 'http' } = traffic;
   const [, rawUri = '', args] = /^([^?]*)(?:\?(.*))?$/s.exec(path) ?? [];
   const host = hostHeader.toLowerCase().replace(/\.?(:\d+)?$/, '');
   const decoded = percentDecode(rawUri);
@@ -50,12 +52,16 @@ export function normalise(traffic: Traffic): NormalTraffic {
     ['host', host],
     ['http_host', hostHeader],
     ['uri', uri],
-    ['request_uri', path],
+    // APISIX replaces nginx's own request_uri with the decoded one, and keeps the original under another name.
+    ['request_uri', args ? `${uri}?${args}` : uri],
+    ['real_request_uri', path],
+    ['is_args', args ? '?' : ''],
     ['args', args],
     ['query_string', args],
     ['request_method', method],
-    ['scheme', traffic.scheme ?? 'http'],
-    ['remote_addr', remoteAddress],
+    ['method', method],
+    ['scheme', scheme],
+    ['remote_addr', traffic.remoteAddress ?? '127.0.0.1'],
   ]);
   for (const [name, value] of Object.entries(traffic.headers ?? {})) known.set(headerVariable(`http_${name}`), value);
   for (const cookie of (known.get('http_cookie') ?? '').split(/;\s*/)) {
@@ -73,10 +79,20 @@ export function normalise(traffic: Traffic): NormalTraffic {
     const value = known.get(name);
     if (name === 'remote_addr' && traffic.remoteAddress === undefined)
       return { value, doubt: "the client's address (give --client-ip)" };
+    if (name === 'http_x_forwarded_proto')
+      return value === undefined
+        ? { value: scheme }
+        : { value, doubt: "whether the gateway trusts the client's X-Forwarded-Proto" };
+    if (name.startsWith('post_arg')) return { value, doubt: "the request's body" };
     const isKnown = FROM_THE_REQUEST.test(name) || (known.has(name) && !name.startsWith('http_'));
     return isKnown ? { value } : { value, doubt: `the gateway's variable ${name}` };
   };
   return { host, uri, method, isMalformed, variables };
+}
+
+/** Adds the variables that the gateway sets as it handles a request. */
+export function withVariables(request: NormalTraffic, added: Record<string, Variable>): NormalTraffic {
+  return { ...request, variables: (name) => ownValue(added, name) ?? request.variables(name) };
 }
 
 /** Unlike `decodeURIComponent`, this lets bytes that are not UTF-8 through. */

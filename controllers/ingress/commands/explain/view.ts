@@ -1,15 +1,15 @@
-import type { Answer, RouteSummary } from '../../controllers/ingress/gateway/rules/explain/answer.js';
-import type { Explanation, GatewayAnswer } from '../../controllers/ingress/gateway/rules/explain/explanation.js';
-import type { Target } from '../../engine/rules/kubernetes/ref.js';
-import { counted, someOf } from '../../engine/rules/text.js';
-import { nameOf } from '../object-name.js';
-import { type Line, styled } from '../terminal.js';
-import { fields, timestamp } from './common.js';
+import type { Answer, RouteSummary } from '../../gateway/rules/explain/answer.js';
+import type { Explanation, GatewayAnswer } from '../../gateway/rules/explain/explanation.js';
+import type { Target } from '../../../../engine/rules/kubernetes/ref.js';
+import { counted, someOf } from '../../../../engine/rules/text.js';
+import { nameOf } from '../../../../cli/object-name.js';
+import { type Line, styled } from '../../../../cli/terminal.js';
+import { fields, timestamp } from '../../../../cli/views/common.js';
 
 const MOST_NODES = 10;
 
 export function explainView(report: Explanation & { planned: boolean }): Line[] {
-  const { route, object, certificate, plugins, backend, nearMisses, unknown, others } = report;
+  const { route, object, certificate, plugins, backend, split, nearMisses, unknown, others } = report;
   const plugin = ({ name, isGlobal, effect, says }: Answer['plugins'][number]): Line => [
     styled(effect === 'passes' ? undefined : 'yellow', name),
     `${isGlobal ? ' (global)' : ''}: ${says}`,
@@ -21,7 +21,10 @@ export function explainView(report: Explanation & { planned: boolean }): Line[] 
     ['Route', route ? routeText(route) : undefined],
     ['Made by', route ? makerOf(object) : undefined],
     ['Plugins', ...(route && plugins.length === 0 ? ['none'] : plugins.map(plugin))],
-    ['Backend', ...(backend ? backendLines(backend) : [])],
+    [
+      'Backend',
+      ...(split?.flatMap((each) => backendLines(each, each.share)) ?? (backend ? backendLines(backend) : [])),
+    ],
     [
       'Near misses',
       ...nearMisses.flatMap((miss) => [
@@ -63,11 +66,12 @@ function certificateLine({ serverNames, object, expires, problem }: NonNullable<
   return [`${someOf(serverNames)}, from ${makerOf(object)}${until}`, styled('red', problem ? `: ${problem}` : '')];
 }
 
-function backendLines({ service, port, nodes }: NonNullable<Answer['backend']>): Line[] {
+function backendLines({ service, port, nodes }: NonNullable<Answer['backend']>, share?: number): Line[] {
+  const part = share === undefined ? '' : `${Number((share * 100).toPrecision(3))}% to `;
   const where = service ? `service/${service} port ${port ?? ''}, ` : '';
   const shown = nodes
     .slice(0, MOST_NODES)
     .map((node) => `  ${node.host}${node.port ? `:${node.port}` : ''} ${node.pod ?? ''}`);
   const more = nodes.length > MOST_NODES ? [`  and ${nodes.length - MOST_NODES} more`] : [];
-  return [`${where}${counted(nodes.length, 'endpoint')}`, ...shown, ...more];
+  return [`${part}${where}${counted(nodes.length, 'endpoint')}`, ...shown, ...more];
 }

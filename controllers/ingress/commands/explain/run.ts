@@ -1,13 +1,18 @@
-import type { Question } from '../../controllers/ingress/gateway/rules/explain/answer.js';
-import { selectControllers } from '../../engine/worker/installation.js';
-import type { Settings } from '../../engine/worker/settings.js';
-import { loadReconciler } from '../cluster.js';
-import { usageError } from '../errors.js';
-import { show } from '../output.js';
-import { plannedCluster } from '../plan/cluster.js';
-import { FILENAME, OFFLINE } from '../plan/flags.js';
-import { warn } from '../terminal.js';
-import { explainView } from '../views/explain.js';
+import { readFile } from 'node:fs/promises';
+
+import type { Question } from '../../gateway/rules/explain/answer.js';
+import { selectControllers } from '../../../../engine/worker/installation.js';
+import type { Settings } from '../../../../engine/worker/settings.js';
+import { usageError } from '../../../../cli/errors.js';
+import { show } from '../../../../cli/output.js';
+import { plannedCluster } from '../../../../cli/plan/cluster.js';
+import { FILENAME, OFFLINE } from '../../../../cli/plan/flags.js';
+import { warn } from '../../../../cli/terminal.js';
+import { explainRequest } from '../../gateway/activities/explain.js';
+import { certificatesIn } from '../../gateway/rules/explain/tls.js';
+import { percentDecode } from '../../gateway/rules/routing/traffic.js';
+import { contextOf } from '../../reconciler.js';
+import { explainView } from './view.js';
 
 export interface TypedRequest {
   url: string;
@@ -15,24 +20,35 @@ export interface TypedRequest {
   /** Each as `name: value`. */
   headers: string[];
   clientIp?: string;
+  /** The name of a PEM file. */
+  clientCert?: string;
 }
 
 export async function explain(settings: Settings, typed: TypedRequest): Promise<void> {
-  const question = questionOf(typed);
+  const question = { ...questionOf(typed), clientCertificates: await readCertificates(typed.clientCert) };
   const offline = settings.get(OFFLINE);
   // With an unset variable in `-f "$FILES"`, the live state would pass for the planned one.
   if (!settings.get(FILENAME) && (offline || settings.isOnCommandLine(FILENAME)))
     throw usageError('name the manifests with -f');
 
   const controllers = selectControllers(settings);
-  const reconcilers = await Promise.all(controllers.map((controller) => loadReconciler({ controller }, settings)));
-  const ask = reconcilers.find((reconciler) => reconciler.explain)?.explain;
-  if (!ask) throw usageError('explain needs the ingress controller, which --controllers leaves out');
+  if (!controllers.some(({ name }) => name === 'ingress'))
+    throw usageError('explain needs the ingress controller, which --controllers leaves out');
 
   const { reader, stored, notes } = await plannedCluster(settings, controllers);
-  const explanation = await ask(question, { reader, stored, offline });
+  const explanation = await explainRequest({ ...contextOf(settings), kube: reader }, question, { stored, offline });
   notes.forEach(warn);
   show(settings, { planned: stored !== undefined, ...explanation }, explainView);
+}
+
+async function readCertificates(file: string | undefined): Promise<Question['clientCertificates']> {
+  if (file === undefined) return undefined;
+  const text = await readFile(file, 'utf8').catch(() => {
+    throw usageError(`--client-cert: cannot read ${file}`);
+  });
+  const certificates = certificatesIn(text);
+  if (certificates.length === 0) throw usageError(`--client-cert: ${file} holds no PEM certificate`);
+  return certificates;
 }
 
 /** A URL or a header can hold a credential, so no error repeats one. */
@@ -43,7 +59,8 @@ export function questionOf({ url: text, method, headers: lines, clientIp }: Type
   if (!url || !['http:', 'https:'].includes(url.protocol))
     throw usageError('give an http or https URL with a host, such as https://store.example.com/cart');
 
-  const headers = new Map(url.username ? [['authorization', `Basic ${btoa(`${url.username}:${url.password}`)}`]] : []);
+  const login = Buffer.from(percentDecode(`${url.username}:${url.password}`)).toString('base64');
+  const headers = new Map(url.username ? [['authorization', `Basic ${login}`]] : []);
   for (const line of lines) {
     const [, name, value = ''] = /^([\w!#$%&'*+.^`|~-]+):(.*)$/.exec(line.trim()) ?? [];
     if (name === undefined) throw usageError('--header: write each one as "name: value"');

@@ -1,11 +1,11 @@
 import { isIP } from 'node:net';
 
-import { accepted, refused } from '../../engine/rules/parsed.js';
-import { quote } from '../../engine/rules/text.js';
-import type { CommandDefinition } from '../../engine/worker/program.js';
-import { type Flag, optional } from '../../engine/worker/settings.js';
-import { CLUSTER_FLAGS, NAMESPACE, OUTPUT } from '../options.js';
-import { FIELD_MANAGER, FILENAME, OFFLINE, RECURSIVE } from '../plan/flags.js';
+import { accepted, refused } from '../../../engine/rules/parsed.js';
+import { quote } from '../../../engine/rules/text.js';
+import type { CommandDefinition } from '../../../engine/worker/program.js';
+import { type Flag, optional } from '../../../engine/worker/settings.js';
+import { CLUSTER_FLAGS, NAMESPACE, OUTPUT } from '../../../cli/options.js';
+import { FIELD_MANAGER, FILENAME, OFFLINE, RECURSIVE } from '../../../cli/plan/flags.js';
 
 const METHOD: Flag<string> = {
   name: 'method',
@@ -22,6 +22,14 @@ const CLIENT_IP: Flag<string | undefined> = {
   description: "the client's address, as the gateway sees it",
   default: '',
   parse: optional((text) => (isIP(text) ? accepted(text) : refused(`${quote(text)} is not an IP address`))),
+};
+
+const CLIENT_CERT: Flag<string | undefined> = {
+  name: 'client-cert',
+  placeholder: 'file',
+  description: "the client's PEM certificate, for a host that asks for one; its key is not needed",
+  default: '',
+  parse: optional(accepted),
 };
 
 const HEADER: Flag<string[]> = {
@@ -46,6 +54,7 @@ export const explain: CommandDefinition = {
     METHOD,
     HEADER,
     CLIENT_IP,
+    CLIENT_CERT,
     FILENAME,
     RECURSIVE,
     OFFLINE,
@@ -66,7 +75,8 @@ export const explain: CommandDefinition = {
       headers: settings.get(HEADER),
       method: settings.get(METHOD),
       clientIp: settings.get(CLIENT_IP),
+      clientCert: settings.get(CLIENT_CERT),
     };
-    await (await import('../actions/explain.js')).explain(settings, request);
+    await (await import('./explain/run.js')).explain(settings, request);
   },
 };
