@@ -2,7 +2,7 @@ import type { GatewayActivities } from '../gateway/activities/activities.js';
 import { problemOf } from '../../../engine/rules/fault.js';
 import type { Outcome } from '../../../engine/rules/outcome.js';
 import { describeOwner, parseOwner } from '../gateway/rules/owner.js';
-import { readScope } from '../gateway/rules/scope.js';
+import { requestsIn } from '../gateway/rules/scope.js';
 import { keyOf, targetOf } from '../../../engine/rules/kubernetes/ref.js';
 import { counted } from '../../../engine/rules/text.js';
 import type { Pass } from '../../../engine/workflows/pass.js';
@@ -13,7 +13,7 @@ type GatewayPass = Pass<GatewayActivities, GatewayMemory>;
 
 /** Makes every change to one gateway but those of its endpoints, which the endpoint loop makes. */
 export async function gatewayPass(pass: GatewayPass): Promise<Outcome> {
-  const progress = new GatewayProgress(readScope(pass.scope), pass.memory ?? { behind: [] }, Date.now());
+  const progress = new GatewayProgress(requestsIn(pass.scope), pass.memory ?? { behind: [] }, Date.now());
   const stop =
     (await serveNodesKeys(pass, progress, pass.scope)) ?? (await probe(pass, progress)) ?? (await sync(pass, progress));
   if (stop) return report(pass, stop);

@@ -6,7 +6,7 @@ import { blocked, converged, type Outcome, retrying, waiting } from '../../../en
 import { SWEEP_KIND } from '../../../engine/rules/run.js';
 import type { WakeRequest } from '../../../engine/rules/work.js';
 import { parseOwner } from '../gateway/rules/owner.js';
-import { changedKey, type GatewayScope, PROXY_KEY } from '../gateway/rules/scope.js';
+import { changedKey, type GatewayRequests, PROXY_KEY } from '../gateway/rules/scope.js';
 import { firstOf } from '../gateway/rules/verdict.js';
 
 /** How long after an endpoint answers again a write that it swallowed is still expected to land. */
@@ -47,7 +47,7 @@ export class GatewayProgress {
   #recheckAt: number | undefined;
 
   constructor(
-    private readonly scope: GatewayScope,
+    private readonly scope: GatewayRequests,
     { behind, recheckAt, blockedOn }: GatewayMemory,
     now: number,
   ) {

@@ -25,6 +25,8 @@ export interface KubeReader {
   pages<T extends KubeObject>(resource: Resource<T>, options?: ListOptions): AsyncIterable<T[]>;
   /** Whether this version of the kind is installed. */
   serves(resource: Resource): Promise<boolean>;
+  /** Whether the kind's CRD is being deleted. Only a live cluster can tell. */
+  isBeingUninstalled?(resource: Resource): Promise<boolean>;
 }
 
 export async function listAll<T extends KubeObject>(

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { Fault } from '../../../engine/rules/fault.js';
 import { routeClaims } from '../../../controllers/ingress/gateway/rules/claims.js';
 import { ownerLabels, UPSTREAM_LABELS } from '../../../controllers/ingress/gateway/rules/ownership.js';
+import { routeNames } from '../../../controllers/ingress/gateway/rules/source.js';
 import { objectSchema } from '../../../engine/rules/kubernetes/object.js';
 import { ingress, workload } from '../../support/ingress-manifests.js';
 import { createWorld } from './world.js';
@@ -22,7 +23,7 @@ const forwards = {
     className: 'apisix',
     inputs: spec.host,
     claims: routeClaims([], [`/${metadata.name}`]),
-    names: [nameOf(metadata)],
+    names: routeNames(nameOf(metadata)),
     certificates: 0,
     services: [],
     secrets: [],
@@ -31,23 +32,21 @@ const forwards = {
   translate: async (_kube, { settings }) => ({
     routes({ metadata, spec }) {
       const [name, labels] = [nameOf(metadata), ownerLabels({ kind: 'Forward', ...metadata }, settings.controllerName)];
-      const slot = {
+      const upstream = {
         name,
-        backend: { service: '', port: {} },
-        upstream: { name, labels: UPSTREAM_LABELS, nodes: [{ host: spec.host, port: 80, weight: 1 }] },
-        service: { name, labels },
-        route: { name, labels, uris: [`/${metadata.name}`] },
+        body: { name, labels: UPSTREAM_LABELS, nodes: [{ host: spec.host, port: 80, weight: 1 }] },
+      };
+      const body = { name, labels, uris: [`/${metadata.name}`] };
+      const route = {
+        kind: 'routes',
+        name,
+        body,
+        service: { name, body: { name, labels }, upstream },
         corrections: [],
       };
-      return { slots: [slot], isPublishable: true, problems: [], pluginSources: new Map() };
+      return { items: [route], isPublishable: true, problems: [], pluginSources: new Map() };
     },
-    certificates: () => [],
-    backends: () => ({ nodesOf: () => undefined, identify: () => undefined }),
     dependencies: () => [],
-    servedStatuses: () => ({ changes: [], problems: [] }),
-    leavingStatuses: () => [],
-    forgottenStatuses: () => [],
-    policyStatuses: () => [],
     usesStandIn: () => false,
   }),
 };

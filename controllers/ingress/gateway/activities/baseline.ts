@@ -4,7 +4,7 @@ import { pauseOf } from '../../../../engine/rules/pause.js';
 import { GATEWAY_ASSUMED } from '../../../../engine/rules/plan.js';
 import { sameJson } from '../../../../engine/rules/json.js';
 import { adminNamesOf } from '../rules/admin-access.js';
-import { afterEdits } from '../rules/effects.js';
+import { afterEdits } from '../rules/edit.js';
 import { globalsOf } from '../rules/globals.js';
 import { noHoldings } from '../rules/objects.js';
 import { decideFor } from './commit.js';

@@ -1,14 +1,15 @@
 import type { Problem } from '../../../../engine/rules/fault.js';
 import { converged, notFound, type Outcome } from '../../../../engine/rules/outcome.js';
 import { pauseOf } from '../../../../engine/rules/pause.js';
-import { problemsOf } from '../rules/decide.js';
-import { ownerKey, parseOwner } from '../rules/owner.js';
+import { problemsIn } from '../rules/intent.js';
+import { classesOf } from '../rules/membership.js';
+import { ownerKey } from '../rules/owner.js';
 import { GATEWAY_PROXIES } from '../rules/resources.js';
 import type { SourceObject } from '../rules/source.js';
 import { parseKey, type Target, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
 import { type Context, type Directory, readDirectory } from './open.js';
 import { getOwners, sourceOf } from './read-owners.js';
-import { translateAlone } from './translate.js';
+import { desiredOf, translateAlone } from './translate.js';
 
 /** Enough to act on, and small in history. */
 const MOST_PROBLEMS = 10;
@@ -21,7 +22,8 @@ export type Resolution =
   | { type: 'stranded'; problem: Problem; proxies: string[] };
 
 export async function resolveOwner(context: Context, target: Target): Promise<Resolution> {
-  const { owner, classes, proxies } = await readOwner(context, target);
+  const { owner, proxies, watched, ...directory } = await readOwner(context, target);
+  const classes = directory.classes.forKind(target.kind);
   const all = [...proxies.keys()];
   if (!owner) return { type: 'gone', outcome: notFound(target.kind), proxies: all.filter((key) => classes.uses(key)) };
   const paused = pauseOf(owner.object, Date.now());
@@ -30,18 +32,14 @@ export async function resolveOwner(context: Context, target: Target): Promise<Re
   const placement = classes.placeNamed(owner.className);
   if (!placement) return { type: 'gone', outcome: converged('its class is not one of ours', 'NotOurs'), proxies: all };
   if (placement.proxy !== undefined && proxies.has(placement.proxy)) return { type: 'placed', proxy: placement.proxy };
-  return { type: 'stranded', problem: classes.whyNoGateway(owner.className), proxies: all };
+  return { type: 'stranded', problem: classes.whyNoGateway(owner.className, watched), proxies: all };
 }
 
 /** Translates an owner and throws the result away, for what is wrong with it. */
 export async function checkOwner(context: Context, target: Target): Promise<Problem[]> {
   const { owner, classes } = await readOwner(context, target);
   const translation = owner && (await translateAlone(context, classes, owner));
-  if (!owner || !translation) return [];
-  const { key, object } = owner;
-  const [routes, certificates] = [translation.routes(object), translation.certificates(object)];
-  const backends = translation.backends(parseOwner(key), true);
-  return problemsOf({ owner: key, action: 'serve', routes, certificates, backends }).slice(0, MOST_PROBLEMS);
+  return owner && translation ? problemsIn(desiredOf(translation, owner)).slice(0, MOST_PROBLEMS) : [];
 }
 
 /** The GatewayProxy whose run writes an owner's objects. If it has none, any may hold or have removed them. */
@@ -53,7 +51,7 @@ export async function gatewaysOf(context: Context, target: Target): Promise<Targ
 
 /** The proxies whose gateways are worth a look for one owner. */
 export function proxiesOf(owner: SourceObject | undefined, { classes, proxies }: Directory): string[] {
-  const proxy = owner && classes.placeNamed(owner.className)?.proxy;
+  const proxy = owner && classesOf(owner, classes).placeNamed(owner.className)?.proxy;
   return proxy !== undefined && proxies.has(proxy) ? [proxy] : [...proxies.keys()];
 }
 

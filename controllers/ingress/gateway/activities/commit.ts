@@ -1,11 +1,13 @@
 import type { GatewayEndpoint, GatewayReader, Reading, Selection } from '../clients/endpoint.js';
 import { type ChangeSummary, mergeSummaries, summarize } from '../../../../engine/rules/changes.js';
 import { Comparer } from '../rules/compare.js';
-import { decide, type Decision, type Situation, type Wanted } from '../rules/decide.js';
+import { decide, type Decision, type Observed, type Wanted } from '../rules/decide.js';
 import type { Schema } from '../rules/defaults.js';
 import { describeDifference, type Rejection } from '../rules/describe.js';
-import { type Edit, editKey, isGlobal } from '../rules/edit.js';
+import { type Edit, editKey, isGlobal, ownerOfEdit } from '../rules/edit.js';
 import type { Holdings } from '../rules/objects.js';
+import { unusedSharedUpstreams } from '../rules/shared-upstreams.js';
+import { CONSUMER_CONFLICT } from '../rules/verdict.js';
 import { type Gateway, type Outage, tolerating } from './open.js';
 import type { Visit } from './read-gateway.js';
 
@@ -36,7 +38,11 @@ export interface CommitRequest {
   awaited?: readonly string[];
   /** A time before anything was read. */
   startedAt: number;
+  /** Decisions that have been made already, for this very `wanted`. */
+  decided?: ReadonlyMap<Reading, Decided>;
 }
+
+export type Decided = Decision & { comparer: Comparer };
 
 /** Brings each endpoint to what is wanted. One that fails is noted in `outages`, and gives no result. */
 export function commitToEach(
@@ -55,32 +61,49 @@ async function commitTo(endpoint: GatewayEndpoint, first: Reading, request: Comm
   const { wanted, selection, peers, isDue, awaited = [], startedAt } = request;
   const refusals = new Map<string, number>();
   const result: Omit<Committed, keyof Decision> = { done: [], rejected: [], failed: [], changes: [], shares: [] };
+  const followedUp = new Set<string>();
 
   for (let reading = first; ; reading = await endpoint.read(selection)) {
-    const { edits, comparer, ...decision } = await decideFor(endpoint, wanted, { held: reading.held, peers, refusals });
-    const due = edits.filter((edit) => isGlobal(edit) || isDue(edit.subject));
+    const decided =
+      request.decided?.get(reading) ?? (await decideFor(endpoint, wanted, { held: reading.held, peers, refusals }));
+    const { edits, comparer, ...decision } = decided;
+    const due = edits.filter((edit) => (isGlobal(edit) ? isReady(edit, reading) : isDue(edit.subject)));
     if (due.length === 0) return { ...decision, ...result };
 
     const { done, rejected, failed } = await endpoint.commit(due, reading, startedAt);
-    // The record names a global plugin until that is seen to be gone, which takes one more look.
-    const isRecordBehind = done.some(deletesGlobal) && !result.done.some(deletesGlobal);
+    const followUps = followUpsOf(done, decided).filter((each) => !followedUp.has(each));
+    for (const each of followUps) followedUp.add(each);
     result.done.push(...done);
     result.rejected.push(...rejected);
     result.failed.push(...failed);
     result.changes = mergeSummaries(result.changes, summarizeEdits(done, comparer));
     for (const owner of awaited) {
-      const own = done.filter(({ subject }) => subject === owner);
+      const own = done.filter((edit) => ownerOfEdit(edit) === owner);
       if (own.length > 0) result.shares.push({ owner, changes: summarizeEdits(own, comparer) });
     }
     const isCutShort = rejected.length > 0 || failed.some(({ edit }) => edit.part === 'global_rules');
-    if (!isCutShort && !isRecordBehind) return { ...decision, ...result };
+    if (!isCutShort && followUps.length === 0) return { ...decision, ...result };
     for (const key of rejected.map(({ edit }) => editKey(edit))) refusals.set(key, (refusals.get(key) ?? 0) + 1);
     for (const { edit } of failed) refusals.set(editKey(edit), Infinity);
   }
 }
 
-function deletesGlobal(edit: Edit): boolean {
-  return isGlobal(edit) && edit.removals.length > 0;
+/** A shared upstream is deleted only once the gateway shows that its last user has let go of it. */
+function isReady({ part, subject }: Edit, { held }: Reading): boolean {
+  return part !== 'upstreams' || unusedSharedUpstreams(held, []).some((unused) => unused.subject === subject);
+}
+
+/** What these edits have made possible, and takes one more look at the gateway. */
+function followUpsOf(done: readonly Edit[], { edits, problems }: Decision): string[] {
+  const hasWaitingConsumer = [...problems.values()].flat().some(({ reason }) => reason === CONSUMER_CONFLICT);
+  const needed = {
+    'drop a global plugin from the record': done.some(
+      (edit) => isGlobal(edit) && edit.part !== 'upstreams' && edit.removals.length > 0,
+    ),
+    'delete a shared upstream': edits.some((edit) => edit.part === 'upstreams' && !done.includes(edit)),
+    'hand a credential on': hasWaitingConsumer && done.some(({ part }) => part === 'consumers'),
+  };
+  return Object.entries(needed).flatMap(([what, isNeeded]) => (isNeeded ? what : []));
 }
 
 export function summarizeEdits(edits: readonly Edit[], comparer: Comparer): ChangeSummary {
@@ -130,7 +153,7 @@ export async function comparing<T>(
 export function decideFor(
   endpoint: GatewayReader | undefined,
   wanted: Wanted,
-  situation: Omit<Situation, 'comparer'>,
-): Promise<Decision & { comparer: Comparer }> {
-  return comparing(endpoint, (comparer) => ({ ...decide(wanted, { ...situation, comparer }), comparer }));
+  observed: Omit<Observed, 'comparer'>,
+): Promise<Decided> {
+  return comparing(endpoint, (comparer) => ({ ...decide(wanted, { ...observed, comparer }), comparer }));
 }

@@ -3,7 +3,7 @@ import { groupBy } from '../../../../engine/rules/collections.js';
 import type { Problem } from '../../../../engine/rules/fault.js';
 import { decideDepartures, type Departures } from '../rules/departures.js';
 import { isLeaving } from '../rules/membership.js';
-import type { Holdings } from '../rules/objects.js';
+import type { GatewayKind, Holdings } from '../rules/objects.js';
 import { describeOwner } from '../rules/owner.js';
 import { writerId } from '../rules/record.js';
 import { type Context, type Gateway, openGateway } from './open.js';
@@ -61,7 +61,11 @@ async function readMoves(
     const proxy = from.proxies.get(to);
     const target = proxy && mayCall ? await openGateway(context, from, proxy) : undefined;
     const endpoints = target?.type === 'open' ? await answering(target.endpoints) : [];
-    const readings = readingsOf(await visitEndpoints(endpoints, [], selectionOf(context, owners, survey.objects)));
+    const selection = selectionOf(context, owners, survey.objects);
+    if (owners.some((owner) => survey.objects.get(owner)?.globalRules?.length)) {
+      selection.kinds = [...(selection.kinds ?? []), 'global_rules'];
+    }
+    const readings = readingsOf(await visitEndpoints(endpoints, [], selection));
     const writers = recordsIn(readings, context.settings.controllerName).map(({ writer }) => writer);
     const there = heldByOwner(readings, survey.ownership);
     // Only two records that each name their own proxy prove that these are two gateways.
@@ -80,12 +84,20 @@ async function readMoves(
   return moves;
 }
 
-/** The new gateway must have routes if the owner asks for any, and certificates if the old one has those too. */
+/** The new gateway must have routes if the owner asks for any, and whatever else it asks for and has on the old one. */
 function hasArrived(owner: string, there: Holdings[], { objects, held }: Survey): boolean {
-  const { names = [], certificates = 0 } = objects.get(owner) ?? {};
-  const has = (holdings: readonly Holdings[], kind: 'routes' | 'ssls') => holdings.some((each) => each[kind].size > 0);
-  const needsCertificates = certificates > 0 && has(held.get(owner) ?? [], 'ssls');
-  return (names.length === 0 || has(there, 'routes')) && (!needsCertificates || has(there, 'ssls'));
+  const { names = [], certificates = 0, consumer, globalRules = [] } = objects.get(owner) ?? {};
+  const has = (holdings: readonly Holdings[], kind: GatewayKind) => holdings.some((each) => each[kind].size > 0);
+  const asks = (kind: GatewayKind): boolean => names.some((name) => name.kind === kind);
+  const others: [GatewayKind, boolean][] = [
+    ['stream_routes', asks('stream_routes')],
+    ['ssls', certificates > 0],
+    ['consumers', consumer !== undefined],
+    ['global_rules', globalRules.length > 0],
+  ];
+  const isMissed = ([kind, isAsked]: [GatewayKind, boolean]) =>
+    isAsked && has(held.get(owner) ?? [], kind) && !has(there, kind);
+  return (!asks('routes') || has(there, 'routes')) && !others.some(isMissed);
 }
 
 function notArrived(owner: string, to: string): Problem {

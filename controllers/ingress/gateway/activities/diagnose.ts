@@ -27,14 +27,16 @@ export async function diagnoseIngress(context: Context, leaseName: string | unde
   return [...checkClasses(context, directory), ...findings];
 }
 
-function checkClasses({ settings }: Context, { classes, proxies }: Directory): Finding[] {
+function checkClasses({ kube, settings }: Context, { classes, proxies }: Directory): Finding[] {
   const name = 'IngressClasses';
   const placements = classes.all.flatMap(({ metadata }) => classes.placeNamed(metadata.name) ?? []);
   if (placements.length === 0) {
     const message = `no IngressClass has spec.controller ${settings.controllerName}`;
     return [{ name, result: 'warning', message, fix: 'Create one, or set --ingress-controller-name.' }];
   }
-  const astray = placements.filter(({ proxy }) => !proxies.has(proxy ?? '')).map(noGateway);
+  const astray = placements
+    .filter(({ proxy }) => !proxies.has(proxy ?? ''))
+    .map((placement) => noGateway(placement, kube.watched));
   if (astray.length > 0) return astray.map(({ message, fix }) => ({ name, result: 'failed', message, fix }));
   return [
     { name, result: 'ok', message: `${counted(placements.length, 'class')} of ours, each with its GatewayProxy` },

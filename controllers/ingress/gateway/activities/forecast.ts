@@ -5,10 +5,11 @@ import { diffFields, type PlannedChange } from '../../../../engine/rules/plan.js
 import { type CorrectionName, correctionOf, CORRECTIONS } from '../rules/corrections.js';
 import type { Wanted } from '../rules/decide.js';
 import { describeDifference } from '../rules/describe.js';
-import { type Edit, isGlobal } from '../rules/edit.js';
+import { type Edit, ownerOfEdit } from '../rules/edit.js';
 import { effectsOf } from '../rules/effects.js';
 import { ownerKey } from '../rules/owner.js';
 import type { StatusChange } from '../rules/translation.js';
+import { CERTIFICATE_CONFLICT } from '../rules/verdict.js';
 import { jsonSchema } from '../../../../engine/rules/kubernetes/object.js';
 import { keyOf, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
 import { decideFor } from './commit.js';
@@ -47,7 +48,7 @@ export interface Telling {
   withEffects?: boolean;
   /** The values of an owner's annotations, before and after any manifests. */
   annotationsOf: (owner: string) => string[];
-  /** Whether an owner's certificates and hidden settings were made from other Secrets than the gateway's. */
+  /** Whether an owner's certificates, consumer and hidden settings were made from other Secrets than the gateway's. */
   isBlind: (owner: string) => boolean;
 }
 
@@ -60,12 +61,16 @@ export async function forecastOf(
   const { changes, editsByVisit, effects, lost, served } = await gatewayWrites(seen, wanted, telling);
   const ownersThat = (action: string) => wanted.intents.flatMap((each) => (each.action === action ? each.owner : []));
   const addresses = translations.servedStatuses(ownersThat('serve').filter((owner) => served.has(owner)));
-  for (const change of [...addresses.changes, ...translations.leavingStatuses(ownersThat('remove'))]) {
+  const isAnswered = seen.visits.length > 0;
+  const accepted = wanted.intents.flatMap(
+    (intent) => (isAnswered && translations.acceptedStatus(intent, lost.get(intent.owner) ?? [])) || [],
+  );
+  for (const change of [...addresses.changes, ...accepted, ...translations.leavingStatuses(ownersThat('remove'))]) {
     changes.add(ownerKey(targetOf(change.resource.kind, change.object.metadata)), statusChange(change));
   }
 
   const own = [
-    ...(seen.visits.length > 0 ? translations.forgottenStatuses() : []),
+    ...(isAnswered ? translations.forgottenStatuses() : []),
     ...(seen.stop ? [] : translations.policyStatuses()),
   ];
   for (const change of own) changes.add(PROXYS_OWN, statusChange(change));
@@ -92,18 +97,24 @@ async function gatewayWrites(
     editsByVisit.push(edits);
     for (const [owner, problems] of decision.problems) lost.set(owner, problems);
     for (const owner of decision.served) served.add(owner);
-    const told = edits.filter(({ part, subject }) => part !== 'certificates' || !isBlind(subject));
+    const told = edits.filter(
+      ({ part, subject }) => (part !== 'certificates' && part !== 'consumers') || !isBlind(subject),
+    );
     const changed = new Set<Edit>();
     for (const edit of told) {
+      const owner = ownerOfEdit(edit) ?? PROXYS_OWN;
       for (const difference of edit.differences) {
-        const lostTie = difference.kind === 'ssls' && !difference.body && lost.has(edit.subject);
+        const lostTie =
+          difference.kind === 'ssls' &&
+          !difference.body &&
+          lost.get(owner)?.some(({ reason }) => reason === CERTIFICATE_CONFLICT);
         const correction = lostTie ? 'CertificateTie' : correctionOf(difference, comparer);
-        const change = corrected(describeDifference(difference, comparer, annotationsOf(edit.subject)), correction);
-        if (isBlind(edit.subject) && change.action === 'update') {
+        const change = corrected(describeDifference(difference, comparer, annotationsOf(owner)), correction);
+        if (isBlind(owner) && change.action === 'update') {
           change.fields = change.fields.filter(({ secret }) => !secret);
           if (change.fields.length === 0) continue;
         }
-        changes.add(isGlobal(edit) ? PROXYS_OWN : edit.subject, change);
+        changes.add(owner, change);
         changed.add(edit);
       }
     }

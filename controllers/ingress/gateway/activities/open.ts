@@ -1,30 +1,20 @@
 import { GatewayFault } from '../clients/connection.js';
 import type { GatewayEndpoint, GatewayReader } from '../clients/endpoint.js';
 import { endpointsOf, readAdminAccess } from '../clients/gateways.js';
-import { type KubeReader, listAll } from '../../../../engine/clients/kubernetes/reader.js';
+import { listAll } from '../../../../engine/clients/kubernetes/reader.js';
 import { byKey } from '../../../../engine/rules/collections.js';
 import type { Problem } from '../../../../engine/rules/fault.js';
 import { blocked, converged, notFound, type Outcome, waiting } from '../../../../engine/rules/outcome.js';
 import { pauseOf } from '../../../../engine/rules/pause.js';
-import type { Portion } from '../../../../engine/rules/portion.js';
 import type { AdminAccess } from '../rules/admin-access.js';
 import { OurClasses } from '../rules/classes.js';
 import { GATEWAY_PROXIES, type GatewayProxy, INGRESS_CLASSES } from '../rules/resources.js';
-import type { IngressSettings } from '../rules/settings.js';
-import type { OwnerIndex } from '../rules/source.js';
 import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
+import type { WatchedNamespaces } from '../../../../engine/rules/kubernetes/watched-namespaces.js';
 import { attemptSignal } from '../../../../engine/activities/attempt.js';
-import type { RouteSource } from './source.js';
+import type { Context } from './source.js';
 
-/** What every step is given. */
-export interface Context<Kube extends KubeReader = KubeReader> {
-  kube: Kube;
-  settings: IngressSettings;
-  defaultLimit: Portion | undefined;
-  sources: readonly RouteSource[];
-  /** Without an index, as in `evenkeel plan` or before the watches have listed, every read is of the whole gateway. */
-  index?: () => OwnerIndex | undefined;
-}
+export type { Context };
 
 /** Asked before each request. Once what it returns has fired, nothing more is sent. */
 export type SignalSource = () => AbortSignal | undefined;
@@ -33,6 +23,7 @@ export type SignalSource = () => AbortSignal | undefined;
 export interface Directory {
   classes: OurClasses;
   proxies: ReadonlyMap<string, GatewayProxy>;
+  watched?: WatchedNamespaces;
 }
 
 /** One gateway, ready to be read. Plans take it as a `Gateway<GatewayReader>`, which cannot write. */
@@ -64,7 +55,11 @@ export const closed = (outcome: Outcome): Closed => ({ type: 'closed', outcome }
 
 export async function readDirectory({ kube, settings }: Context): Promise<Directory> {
   const [classList, proxies] = await Promise.all([listAll(kube, INGRESS_CLASSES), listAll(kube, GATEWAY_PROXIES)]);
-  return { classes: new OurClasses(classList, settings.controllerName), proxies: byKey(proxies) };
+  return {
+    classes: new OurClasses(classList, settings.controllerName),
+    proxies: byKey(proxies),
+    watched: kube.watched,
+  };
 }
 
 export async function openForWriting(context: Context, key: string, signal?: SignalSource): Promise<Gateway | Closed> {

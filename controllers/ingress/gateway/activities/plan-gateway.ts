@@ -6,8 +6,8 @@ import type { Outcome } from '../../../../engine/rules/outcome.js';
 import { pauseOf } from '../../../../engine/rules/pause.js';
 import type { ObjectPlan } from '../../../../engine/rules/plan.js';
 import { withAdminKey } from '../rules/admin-access.js';
-import { type Intent, problemsOf } from '../rules/decide.js';
 import { globalsOf } from '../rules/globals.js';
+import { type Intent, problemsOf } from '../rules/intent.js';
 import { productsOf, proxyDependenciesOf } from '../rules/lineage.js';
 import { noHoldings } from '../rules/objects.js';
 import { parseOwner } from '../rules/owner.js';
@@ -31,6 +31,9 @@ import { isKeyUnreadable } from './unreadable-secrets.js';
 
 /** The Go controller serves nothing of an Ingress with one of these. */
 const STOPPED_THE_GO_CONTROLLER = ['ServicePortMissing', 'TLSSecretMissing', 'InvalidTLSSecret'];
+
+/** It repeats the whole manifest, with any credential in that. */
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 const KEY_UNREADABLE: Problem = {
   reason: 'AdminKeyUnreadable',
@@ -88,7 +91,9 @@ export async function planGateway(context: Context, request: GatewayPlanRequest)
     withEffects: request.withEffects,
     annotationsOf: (owner) =>
       [survey.objects.get(owner), earlier?.get(owner)].flatMap((each) =>
-        Object.values(each?.object.metadata.annotations ?? {}),
+        Object.entries(each?.object.metadata.annotations ?? {}).flatMap(([name, value]) =>
+          name === LAST_APPLIED ? [] : value,
+        ),
       ),
     isBlind: (owner) => isReal && translations.usesStandIn(owner),
   });
@@ -113,6 +118,7 @@ interface Facts {
 function ownerPlan(intent: Intent, facts: Facts): ObjectPlan {
   const { request, seen, survey, translations, forecast, departures, pause, now } = facts;
   const { owner, action } = intent;
+  const target = parseOwner(owner);
   const [object, membership] = [survey.objects.get(owner)?.object, survey.decided.get(owner)];
   const ownPause = object && pauseOf(object, now);
   const problems = [
@@ -121,14 +127,16 @@ function ownerPlan(intent: Intent, facts: Facts): ObjectPlan {
     ...problemsOf(intent),
     ...(forecast.lost.get(owner) ?? []),
   ];
-  const isPartial = problems.some(({ reason }) => STOPPED_THE_GO_CONTROLLER.includes(reason));
+  const isPartial =
+    target.kind === 'Ingress' && problems.some(({ reason }) => STOPPED_THE_GO_CONTROLLER.includes(reason));
   const isGuarded = action === 'remove' && !departures.admitted.has(owner);
   const heldBy = (pause ?? ownPause) ? 'pause' : isGuarded ? 'guard' : undefined;
+  const hasLeft = membership?.type === 'left' && ['ApisixConsumer', 'ApisixTls'].includes(target.kind);
+  const whole = isPartial ? 'PartialIngress' : hasLeft ? 'LeftClass' : undefined;
   const changes = forecast.changes
     .of(owner, heldBy)
-    .map((change) => (isPartial && !change.correction ? corrected(change, 'PartialIngress') : change));
+    .map((change) => (change.correction ? change : corrected(change, whole)));
 
-  const target = parseOwner(owner);
   const gateway = targetOf(GATEWAY_PROXIES.kind, request.proxy.metadata);
   const wakes = [
     // What differs may be under a name or an ID that only a list shows.

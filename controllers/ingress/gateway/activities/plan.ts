@@ -2,6 +2,7 @@ import { pauseOf } from '../../../../engine/rules/pause.js';
 import { needsPass, type ObjectPlan } from '../../../../engine/rules/plan.js';
 import { withMoves } from '../rules/effects.js';
 import { classDependenciesOf } from '../rules/lineage.js';
+import { classesOf } from '../rules/membership.js';
 import { ownerKey, parseOwner } from '../rules/owner.js';
 import { GATEWAY_PROXIES } from '../rules/resources.js';
 import type { SourceObject } from '../rules/source.js';
@@ -65,10 +66,12 @@ async function planOwner(context: Context, target: Target, options: PlanOptions)
   return merged([...plans, ...(owner ? planWithoutGateway(owner, directory) : [])]);
 }
 
-function planWithoutGateway({ key, object, className }: SourceObject, { classes, proxies }: Directory): ObjectPlan[] {
+function planWithoutGateway({ key, object, className }: SourceObject, directory: Directory): ObjectPlan[] {
+  const { proxies, watched } = directory;
+  const classes = classesOf({ key }, directory.classes);
   const placement = classes.placeNamed(className);
   if (proxies.has(placement?.proxy ?? '')) return [];
-  const problems = placement ? [pauseOf(object, Date.now()) ?? classes.whyNoGateway(className)] : [];
+  const problems = placement ? [pauseOf(object, Date.now()) ?? classes.whyNoGateway(className, watched)] : [];
   const target = parseOwner(key);
   return [{ target, changes: [], problems, wakes: [{ target }], dependsOn: classDependenciesOf(className, classes) }];
 }

@@ -1,5 +1,7 @@
 import type { GatewayReader, Reading, Selection } from '../clients/endpoint.js';
 import { indexBy } from '../../../../engine/rules/collections.js';
+import { sameJson } from '../../../../engine/rules/json.js';
+import { routeKindOf, splitIdsOf } from '../rules/links.js';
 import type { Holdings } from '../rules/objects.js';
 import { holdingsByOwner, type Ownership } from '../rules/ownership.js';
 import { type GatewayRecord, recordIn } from '../rules/record.js';
@@ -21,6 +23,31 @@ export async function visitEndpoints<Endpoint extends GatewayReader>(
     tolerating(outages, endpoint, async () => ({ endpoint, reading: await endpoint.read(selection) })),
   );
   return (await Promise.all(visits)).flat();
+}
+
+/**
+ * Reads a selection, and then also what its services lead to and no name filter finds: the upstreams that they share
+ * with other owners, and their stream routes.
+ */
+export async function visitSelected<Endpoint extends GatewayReader>(
+  endpoints: readonly Endpoint[],
+  outages: Outage[],
+  selection: Selection,
+): Promise<{ visits: Visit<Endpoint>[]; selection: Selection }> {
+  const visits = await visitEndpoints(endpoints, outages, selection);
+  const missed = readingsOf(visits).flatMap(({ held, document }) =>
+    (document ? [] : [...held.services]).flatMap(([id, service]): Selection['ids'] => {
+      const linked: Selection['ids'] = splitIdsOf(service).map((split) => ({ kind: 'upstreams', id: split }));
+      if (routeKindOf(service) === 'stream_routes') linked.push({ kind: 'stream_routes', id });
+      return linked.filter(
+        (link) => !held[link.kind].has(link.id) && !selection.ids.some((each) => sameJson(each, link)),
+      );
+    }),
+  );
+  if (missed.length === 0) return { visits, selection };
+  const wider = { ...selection, ids: [...selection.ids, ...missed] };
+  const answered = visits.map(({ endpoint }) => endpoint);
+  return { visits: await visitEndpoints(answered, outages, wider), selection: wider };
 }
 
 /** A probe gives up far sooner than a read, so another gateway that hangs does not hold up this one's Lease for long. */

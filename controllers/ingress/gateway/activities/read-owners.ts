@@ -1,7 +1,8 @@
 import { readByKey } from '../../../../engine/clients/kubernetes/read-by-key.js';
-import { listAll } from '../../../../engine/clients/kubernetes/reader.js';
+import { type KubeReader, listAll } from '../../../../engine/clients/kubernetes/reader.js';
 import { Fault, type Problem, problemOf } from '../../../../engine/rules/fault.js';
 import { ownerKey, parseOwner } from '../rules/owner.js';
+import { NETWORKING_GROUP } from '../rules/resources.js';
 import type { SourceObject } from '../rules/source.js';
 import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
 import { keyOf, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
@@ -19,27 +20,40 @@ export interface Owners {
 
 /** Lists every kind. One that cannot be listed is left out, so that it stops no other, unless none can be. */
 export async function listOwners({ kube, sources }: Context): Promise<Owners> {
-  const owners: Owners = { objects: new Map(), sources: [], unread: [] };
-  const faults: Fault[] = [];
-  for (const source of sources) {
+  const list = async (source: RouteSource) => {
     try {
       const objects = await listAll(kube, source.resource);
-      // A kind whose CRD has been removed lists as empty too.
-      if (objects.length === 0 && !(await kube.serves(source.resource))) continue;
-      owners.sources.push(source);
-      for (const each of objects.map((object) => sourceObject(source, object))) owners.objects.set(each.key, each);
+      return (await isInstalled(kube, source)) ? { source, objects } : undefined;
     } catch (error) {
-      if (!(error instanceof Fault)) throw error;
-      faults.push(error);
+      if (error instanceof Fault) return error;
+      throw error;
     }
-  }
-  if (faults[0] && owners.sources.length === 0) throw faults[0];
-  return { ...owners, unread: faults.map(({ report }) => problemOf(report)) };
+  };
+  const results = await Promise.all(sources.map(list));
+  const faults = results.filter((result) => result instanceof Fault);
+  const listed = results.flatMap((result) => (result instanceof Fault ? [] : (result ?? [])));
+  if (faults[0] && listed.length === 0) throw faults[0];
+  const objects = listed.flatMap(({ source, objects: all }) => all.map((object) => sourceObject(source, object)));
+  return {
+    objects: new Map(objects.map((each) => [each.key, each])),
+    sources: listed.map(({ source }) => source),
+    unread: faults.map(({ report }) => problemOf(report)),
+  };
+}
+
+/**
+ * Whether an object of this kind that was not found has been deleted on its own account. Removing a CRD deletes all of
+ * its objects, which is no order to take their routes down. Ask after the read.
+ */
+export async function isInstalled(kube: KubeReader, { resource }: RouteSource): Promise<boolean> {
+  if (resource.group === NETWORKING_GROUP) return true;
+  const [isServed, isGoing] = await Promise.all([kube.serves(resource), kube.isBeingUninstalled?.(resource)]);
+  return isServed && !isGoing;
 }
 
 /** Those of these owners that exist, by key. */
 export async function getOwners({ kube, sources }: Context, keys: readonly string[]): Promise<Owners['objects']> {
-  const owners = keys.map(parseOwner);
+  const owners = keys.map(parseOwner).filter(({ namespace }) => kube.watched.has(namespace));
   const found = sources.map(async (source) => {
     const refs = owners.filter(({ kind }) => kind === source.kind).map(keyOf);
     return (await readByKey(kube, source.resource, refs)).map((object) => sourceObject(source, object));

@@ -2,18 +2,19 @@ import type { GatewayEndpoint, Reading, Selection } from '../clients/endpoint.js
 import { distinct } from '../../../../engine/rules/collections.js';
 import { type ChangeSummary, mergeSummaries } from '../../../../engine/rules/changes.js';
 import { pauseOf } from '../../../../engine/rules/pause.js';
-import { labelledBackend, whilePaused } from '../rules/backend.js';
+import { labelledBackend, servicesBehind, whilePaused } from '../rules/backend.js';
 import { Comparer } from '../rules/compare.js';
 import { type Edit, plainEdit } from '../rules/edit.js';
 import { shortId } from '../rules/ids.js';
 import { type Following, keptRoutes, nodeChanges } from '../rules/keep-routes.js';
-import { type Holdings, SLOT_KINDS } from '../rules/objects.js';
+import { isShared } from '../rules/links.js';
+import type { Holdings } from '../rules/objects.js';
 import { parseOwner } from '../rules/owner.js';
 import { holdingsByOwner } from '../rules/ownership.js';
 import { RECORD_KIND, recordId } from '../rules/record.js';
 import { comparing, onEachEndpoint, summarizeEdits } from './commit.js';
 import type { Closed, Context, Gateway, Outage } from './open.js';
-import { readingsOf, type Visit, visitEndpoints } from './read-gateway.js';
+import { readingsOf, type Visit, visitEndpoints, visitSelected } from './read-gateway.js';
 import { getOwners, type Owners, sourceOf } from './read-owners.js';
 import { closedByRival } from './rival.js';
 import type { Followed } from './strays.js';
@@ -114,22 +115,25 @@ async function surveyRoutes(
   outages: Outage[],
 ): Promise<{ survey: Survey; visits: Visit<GatewayEndpoint>[] }> {
   const owners: Owners = { objects: await getOwners(context, keys), sources: [...context.sources], unread: [] };
-  const idsOf = (key: string): string[] => owners.objects.get(key)?.names.map(shortId) ?? [];
+  const idsOf = (key: string) =>
+    (owners.objects.get(key)?.names ?? []).map(({ kind, name }) => ({ kind, id: shortId(name) }));
   const read = async (endpoints: GatewayEndpoint[], byName: readonly string[]) => {
-    const selection: Selection = {
-      names: byName.flatMap((key) => sourceOf(context, key)?.namePrefix(parseOwner(key)) ?? []),
-      ids: keys.flatMap(idsOf).flatMap((id) => SLOT_KINDS.map((kind) => ({ kind, id }))),
+    const wanted: Selection = {
+      names: byName.flatMap((key) => sourceOf(context, key)?.namePrefix?.(parseOwner(key)) ?? []),
+      ids: keys.flatMap(idsOf),
     };
-    if (gateway.proxies.size > 1)
-      selection.ids.push({ kind: RECORD_KIND, id: recordId(context.settings.controllerName) });
-    const visits = await visitEndpoints(endpoints, outages, selection);
+    if (gateway.proxies.size > 1) wanted.ids.push({ kind: RECORD_KIND, id: recordId(context.settings.controllerName) });
+    const { visits, selection } = await visitSelected(endpoints, outages, wanted);
     return { visits, survey: { ...surveyOf(context, gateway, readingsOf(visits), owners, keys), selection } };
   };
 
   const first = await read(gateway.endpoints, keys.filter(isStray));
-  // A route that is not under its usual ID has a longer one, or has yet to be made.
+  // A route or a service that is not under its usual ID has a longer one, or has yet to be made.
   const isMissed = (key: string): boolean =>
-    !isStray(key) && idsOf(key).some((id) => !first.survey.held.get(key)?.some(({ routes }) => routes.has(id)));
+    !isStray(key) &&
+    idsOf(key).some(
+      ({ kind, id }) => kind !== 'upstreams' && !first.survey.held.get(key)?.some((own) => own[kind].has(id)),
+    );
   if (gateway.mode === 'apisix-standalone' || !keys.some(isMissed)) return first;
   return read(
     first.visits.map(({ endpoint }) => endpoint),
@@ -151,7 +155,8 @@ async function readFollowing(
     return object !== undefined && pauseOf(object, now) !== undefined;
   };
   const isLabelled = ({ upstreams, services }: Holdings): boolean =>
-    [...services.keys()].every((id) => labelledBackend(upstreams.get(id) ?? {}));
+    [...services.keys()].every((id) => upstreams.has(id)) &&
+    [...upstreams.values()].every((upstream) => isShared(upstream) || labelledBackend(upstream));
   const translations = await Translations.read(
     context,
     gateway,
@@ -190,12 +195,13 @@ function straysIn({ held, objects, decided }: Survey, following: ReadonlyMap<str
   const comparer = new Comparer();
   for (const [owner, follows] of following) {
     const { names = [], services: named = [] } = objects.get(owner) ?? {};
-    const ids = new Set(names.map(shortId));
+    const ids = new Set(names.map(({ name }) => shortId(name)));
     const kept = (held.get(owner) ?? []).flatMap((own) => keptRoutes(own, follows, comparer));
-    const services = distinct(kept.flatMap(({ body = {} }) => labelledBackend(body)?.service ?? []));
+    const services = distinct(kept.flatMap(({ body = {} }) => servicesBehind(labelledBackend(body))));
+    // Splits are found through their services, and a route with no service has no nodes.
     const isInOrder =
       decided.get(owner)?.type === 'member' &&
-      kept.every(({ id }) => ids.has(id)) &&
+      kept.every(({ id, body }) => ids.has(id) || !(body?.service_id ?? body?.upstream_id)) &&
       services.every((service) => named.includes(service));
     if (!isInOrder) strays.set(owner, services);
   }

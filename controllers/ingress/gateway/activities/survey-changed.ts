@@ -3,17 +3,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { GatewayReader, Selection } from '../clients/endpoint.js';
 import { distinct } from '../../../../engine/rules/collections.js';
 import { publishedServicesOf } from '../rules/admin-access.js';
-import { ANY_NAME, nameClaims, withRivals } from '../rules/claims.js';
+import { ACCESS_RULE, ANY_NAME, claimsIn, nameClaims, withRivals } from '../rules/claims.js';
+import { usernameOf } from '../rules/consumers.js';
 import { needsCount } from '../rules/departures.js';
-import { accessRulesOf, globalsOf } from '../rules/globals.js';
+import { accessRulesIn, isPluginName } from '../rules/global-rules.js';
+import { accessRulesOf } from '../rules/globals.js';
 import { longId, shortId } from '../rules/ids.js';
-import { SLOT_KINDS } from '../rules/objects.js';
+import { isShared } from '../rules/links.js';
 import { parseOwner } from '../rules/owner.js';
 import { RECORD_KIND, recordId } from '../rules/record.js';
 import type { OwnerIndex, SourceObject } from '../rules/source.js';
 import type { Context, Directory, Gateway, Outage } from './open.js';
-import { readingsOf, type Visit, visitEndpoints } from './read-gateway.js';
-import { getOwners, type Owners, sourceOf } from './read-owners.js';
+import { readingsOf, type Visit, visitSelected } from './read-gateway.js';
+import { getOwners, isInstalled, type Owners, sourceOf } from './read-owners.js';
 import { claimsOf, type Survey, surveyOf } from './survey.js';
 import { translateAlone } from './translate.js';
 
@@ -39,14 +41,23 @@ export async function surveyChanged<Endpoint extends GatewayReader>(
   const index = context.index?.();
   if (!index || changed.length > MOST_OWNERS) return undefined;
   const objects = await getIndexedOwners(context, index, changed);
-  if (!objects) return undefined;
+  if (
+    !objects ||
+    !(await areKindsInstalled(
+      context,
+      changed.filter((key) => !objects.has(key)),
+    ))
+  )
+    return undefined;
   const owners = { objects, sources: [...context.sources], unread: [] };
   const claiming = (claim: string): string[] => index.claiming(gateway.key, claim);
+  const accessRules = await readAccessRules(context, gateway, claiming(ACCESS_RULE));
+  if (!accessRules.every(isPluginName)) return undefined;
 
   await learnServerNames(context, gateway, objects);
-  let keys = withRivals(changed, (key) => objects.get(key)?.claims ?? [], claiming);
+  const asked = (key: string) => [objects.get(key) ?? []].flat().flatMap((owner) => claimsIn(owner, gateway.classes));
+  let keys = withRivals(changed, asked, claiming);
   let { endpoints } = gateway;
-  const accessRules = accessRulesOf(globalsOf(gateway, []));
   // What a rival claims, and what the gateway still holds for an owner, can each bring in further rivals.
   for (;;) {
     const fronts = frontsOf(gateway, index, keys);
@@ -55,14 +66,15 @@ export async function surveyChanged<Endpoint extends GatewayReader>(
     for (const [key, object] of await getOwners(context, unread)) objects.set(key, object);
     await learnServerNames(context, gateway, objects);
 
-    const selection = selectionOf(context, [...keys], objects);
-    selection.ids.push(...accessRules.map((id) => ({ kind: 'global_rules' as const, id })));
-    const visits = await visitEndpoints(endpoints, outages, selection);
+    const wanted = selectionOf(context, [...keys], objects);
+    wanted.ids.push(...accessRules.map((id) => ({ kind: 'global_rules' as const, id })));
+    const { visits, selection } = await visitSelected(endpoints, outages, wanted);
     // Only a whole pass writes global rules, and no path may be opened before those that protect it.
     if (visits.some(({ reading }) => accessRules.some((id) => !reading.held.global_rules.has(id)))) return undefined;
     const survey = { ...surveyOf(context, gateway, readingsOf(visits), owners, keys), selection };
-    const wider = withRivals(keys, (key) => claimsOf(key, survey), claiming);
-    if (wider.size === keys.size) return isEnough(context, gateway, survey, visits) ? { survey, visits } : undefined;
+    const wider = withRivals(keys, (key) => claimsOf(key, survey, gateway.classes), claiming);
+    if (wider.size === keys.size)
+      return isEnough(context, gateway, { ...survey, keys }, visits) ? { survey, visits } : undefined;
     keys = wider;
     endpoints = visits.map(({ endpoint }) => endpoint);
   }
@@ -85,13 +97,29 @@ async function getIndexedOwners(
   return undefined;
 }
 
+async function areKindsInstalled(context: Context, keys: readonly string[]): Promise<boolean> {
+  const sources = distinct(keys.flatMap((key) => sourceOf(context, key) ?? []));
+  return (await Promise.all(sources.map((source) => isInstalled(context.kube, source)))).every(Boolean);
+}
+
+/** The global plugins without which no path is opened: the proxy's, and those of these owners. */
+async function readAccessRules(context: Context, gateway: Gateway<GatewayReader>, keys: string[]): Promise<string[]> {
+  const rules = [...(await getOwners(context, keys)).values()].map(async (owner) =>
+    accessRulesIn((await translateAlone(context, gateway.classes, owner))?.globalRules?.(owner.object)),
+  );
+  return distinct([...accessRulesOf(gateway.proxy), ...(await Promise.all(rules)).flat()]);
+}
+
 /** An owner whose Secret alone names its hosts would be a rival of all who have certificates, until that is read. */
 async function learnServerNames(context: Context, { classes }: Directory, objects: Owners['objects']): Promise<void> {
   const unknown = [...objects.values()].filter(({ claims }) => claims.includes(ANY_NAME));
   const learn = async (owner: SourceObject) => {
-    const certificates = (await translateAlone(context, classes, owner))?.certificates(owner.object) ?? [];
+    const certificates = (await translateAlone(context, classes, owner))?.certificates?.(owner.object) ?? [];
     const others = owner.claims.filter((claim) => claim !== ANY_NAME);
-    objects.set(owner.key, { ...owner, claims: [...others, ...nameClaims(certificates.flatMap(({ snis }) => snis))] });
+    objects.set(owner.key, {
+      ...owner,
+      claims: [...others, ...certificates.flatMap(({ snis, client }) => nameClaims(snis, client !== undefined))],
+    });
   };
   await Promise.all(unknown.map(learn));
 }
@@ -111,27 +139,43 @@ export function selectionOf(context: Context, keys: readonly string[], objects: 
   for (const key of keys) {
     const [source, owner, outline] = [sourceOf(context, key), parseOwner(key), objects.get(key)];
     if (!source) continue;
-    selection.names.push(source.namePrefix(owner));
-    for (const name of outline?.names ?? [])
-      selection.ids.push(...SLOT_KINDS.map((kind) => ({ kind, id: shortId(name) })));
+    if (source.namePrefix) selection.names.push(source.namePrefix(owner));
+    else if (!outline) selection.ids.push({ kind: 'consumers', id: usernameOf(owner) });
+    // The gateway cannot be asked who has a credential, so a consumer is compared with all others.
+    if (outline?.consumer !== undefined) selection.kinds = ['consumers'];
+    for (const { kind, name } of outline?.names ?? []) selection.ids.push({ kind, id: shortId(name) });
     for (let position = 0; position < (outline?.certificates ?? 0) + SPARE_POSITIONS; position++) {
-      const name = source.certificateName(owner, position);
-      selection.ids.push({ kind: 'ssls', id: shortId(name) }, { kind: 'ssls', id: longId(name) });
+      const name = source.certificateName?.(owner, position);
+      if (name) selection.ids.push({ kind: 'ssls', id: shortId(name) }, { kind: 'ssls', id: longId(name) });
     }
   }
   return selection;
 }
 
-function isEnough(context: Context, gateway: Gateway<GatewayReader>, survey: Survey, visits: Visit[]): boolean {
+/** False if something about these owners shows only in a list of the whole gateway. */
+function isEnough(
+  context: Context,
+  gateway: Gateway<GatewayReader>,
+  { keys, objects, held, records, decided, mark, newKinds }: Survey & { keys: ReadonlySet<string> },
+  visits: Visit[],
+): boolean {
   if (visits.length === 0) return true;
   const mayHoldMoreCertificates = (key: string): boolean => {
-    const last = (survey.objects.get(key)?.certificates ?? 0) + SPARE_POSITIONS - 1;
-    const id = shortId(sourceOf(context, key)?.certificateName(parseOwner(key), last) ?? '');
-    return survey.held.get(key)?.some(({ ssls }) => ssls.has(id)) ?? false;
+    const last = (objects.get(key)?.certificates ?? 0) + SPARE_POSITIONS - 1;
+    const name = sourceOf(context, key)?.certificateName?.(parseOwner(key), last);
+    return name !== undefined && (held.get(key) ?? []).some(({ ssls }) => ssls.has(shortId(name)));
   };
+  const releasesSharedUpstream = (key: string): boolean => {
+    const names = decided.get(key)?.type === 'member' ? (objects.get(key)?.names ?? []) : [];
+    const upstreams = (held.get(key) ?? []).flatMap((own) => [...own.upstreams.values()]);
+    return upstreams.some((upstream) => isShared(upstream) && !names.some(({ name }) => name === upstream.name));
+  };
+  const ruleOwners = records.flatMap((record) => [...record.ruleOwners.values()]);
+  const hasGlobalRules = (key: string) => ruleOwners.includes(key) || Boolean(objects.get(key)?.globalRules?.length);
   return (
-    survey.records.length === visits.length &&
-    ![...survey.decided.keys()].some(mayHoldMoreCertificates) &&
-    !needsCount({ ...gateway, defaultLimit: context.defaultLimit, mark: survey.mark }, [...survey.decided.values()])
+    records.length === visits.length &&
+    newKinds.length === 0 &&
+    ![...keys].some((key) => mayHoldMoreCertificates(key) || releasesSharedUpstream(key) || hasGlobalRules(key)) &&
+    !needsCount({ ...gateway, defaultLimit: context.defaultLimit, mark }, [...decided.values()])
   );
 }

@@ -1,10 +1,12 @@
 import type { GatewayReader, Reading, Selection } from '../clients/endpoint.js';
-import { indexBy } from '../../../../engine/rules/collections.js';
-import { heldClaims, withRivals } from '../rules/claims.js';
+import { distinct, indexBy } from '../../../../engine/rules/collections.js';
+import { claimsIn, heldClaims, withRivals } from '../rules/claims.js';
+import type { OurClasses } from '../rules/classes.js';
 import { type Membership, membershipOf } from '../rules/membership.js';
 import type { Holdings } from '../rules/objects.js';
+import { parseOwner } from '../rules/owner.js';
 import type { Ownership } from '../rules/ownership.js';
-import { type GatewayRecord, type GuardMark, guardMarkOf } from '../rules/record.js';
+import { type GatewayRecord, type GuardMark, guardMarkOf, hasSynced } from '../rules/record.js';
 import type { Context, Gateway } from './open.js';
 import { heldByOwner, recordsIn } from './read-gateway.js';
 import { listOwners, type Owners } from './read-owners.js';
@@ -19,7 +21,10 @@ export interface Survey extends Owners {
   /** The owners to decide, and how each stands with this gateway. Every rival of one is among them. */
   decided: ReadonlyMap<string, Membership>;
   records: GatewayRecord[];
+  /** As the gateway's record is to have it, unless the guard says otherwise. */
   mark: GuardMark;
+  /** The kinds of owners that this gateway has or is to get, and for which it has never been synced. */
+  newKinds: string[];
 }
 
 /**
@@ -34,16 +39,18 @@ export async function surveyWhole(
 ): Promise<Survey> {
   const survey = surveyOf(context, gateway, readings, await listOwners(context));
   const { objects, held, decided: all } = survey;
-  // A standalone instance turns ready on its first document, so that has to be whole.
-  const needsAll = readings.some(({ isBlank }) => isBlank);
+  // A standalone instance turns ready on its first document, so that has to be whole. So has a kind's first sync.
+  const needsAll = readings.some(({ isBlank }) => isBlank) || survey.newKinds.length > 0;
   // What is wrong with the proxy's addresses shows only on a member, so one is always decided.
-  const sample = [...all].find(([, { type }]) => type === 'member')?.[0];
+  const sample = [...all].find(([key, { type }]) => type === 'member' && objects.get(key)?.addresses)?.[0];
+  const hasGlobalRules = (key: string): boolean =>
+    Boolean(objects.get(key)?.globalRules?.length) || (held.get(key) ?? []).some((own) => own.global_rules.size > 0);
   const first = [...all].flatMap(([key, { type }]) =>
-    needsAll || type !== 'member' || key === sample || isInScope(key) ? key : [],
+    needsAll || type !== 'member' || key === sample || isInScope(key) || hasGlobalRules(key) ? key : [],
   );
   if (first.length === all.size) return survey;
 
-  const claims = new Map([...all.keys()].map((key) => [key, claimsOf(key, { objects, held })]));
+  const claims = new Map([...all.keys()].map((key) => [key, claimsOf(key, survey, gateway.classes)]));
   const claimsOfKey = (key: string): string[] => claims.get(key) ?? [];
   const byClaim = indexBy(all.keys(), claimsOfKey);
   const decided = withRivals(first, claimsOfKey, (claim) => byClaim.get(claim) ?? []);
@@ -52,13 +59,13 @@ export async function surveyWhole(
 
 /** A survey that decides every owner which belongs on the gateway or is held by it, or those among `only`. */
 export function surveyOf(
-  { settings: { controllerName } }: Context,
+  { kube: { watched }, settings: { controllerName } }: Context,
   gateway: Gateway<GatewayReader>,
   readings: readonly Reading[],
   owners: Owners,
   only?: Iterable<string>,
 ): Survey {
-  const ownership = { controllerName, kinds: owners.sources };
+  const ownership = { controllerName, kinds: owners.sources, watched };
   const held = heldByOwner(readings, ownership);
   const records = recordsIn(readings, controllerName);
   const inputs = { ...gateway, proxy: gateway.key, now: Date.now() };
@@ -67,11 +74,29 @@ export function surveyOf(
     const membership = membershipOf(owners.objects.get(key), inputs);
     if (membership.type === 'member' || held.has(key)) decided.set(key, membership);
   }
-  const mark = guardMarkOf(records, gateway.proxy, readings.filter(({ isBlank }) => !isBlank).length);
-  return { ...owners, ownership, held, decided, records, mark };
+  const recorded = guardMarkOf(
+    records,
+    gateway.proxy,
+    readings.filter(({ isBlank }) => !isBlank).length,
+    watched.names,
+  );
+  const unsynced = [...decided].filter(([key]) => !hasSynced(recorded, parseOwner(key).kind));
+  const newKinds = distinct(unsynced.map(([key]) => parseOwner(key).kind));
+  const mark = {
+    ...recorded,
+    // Until now another controller served these kinds, or none did, so nobody here saw their owners being deleted.
+    mayHoldOrphans: recorded.mayHoldOrphans || unsynced.some(([, { type }]) => type === 'deleted'),
+    kinds: [...recorded.kinds, ...newKinds],
+  };
+  return { ...owners, ownership, held, decided, records, mark, newKinds };
 }
 
 /** What an owner asks for now, and what it has and may be giving up. */
-export function claimsOf(key: string, { objects, held }: Pick<Survey, 'objects' | 'held'>): string[] {
-  return [...(objects.get(key)?.claims ?? []), ...(held.get(key) ?? []).flatMap(heldClaims)];
+export function claimsOf(
+  key: string,
+  { objects, held }: Pick<Survey, 'objects' | 'held'>,
+  classes: OurClasses,
+): string[] {
+  const owner = objects.get(key);
+  return [...(owner ? claimsIn(owner, classes) : []), ...(held.get(key) ?? []).flatMap(heldClaims)];
 }

@@ -3,23 +3,26 @@ import { distinct } from '../../../../engine/rules/collections.js';
 import { MOST_OWN_RUNS } from '../../../../engine/rules/batch.js';
 import { type ChangeSummary, mergeSummaries } from '../../../../engine/rules/changes.js';
 import type { Problem } from '../../../../engine/rules/fault.js';
-import type { Intent, Wanted } from '../rules/decide.js';
-import { isGlobal } from '../rules/edit.js';
+import { sameJson } from '../../../../engine/rules/json.js';
+import type { Reading } from '../clients/endpoint.js';
+import type { Wanted } from '../rules/decide.js';
+import { isGlobal, ownerOfEdit } from '../rules/edit.js';
 import { globalsOf, PLUGINS_ANNOTATION } from '../rules/globals.js';
+import type { Intent } from '../rules/intent.js';
 import { GATEWAY_PROXIES, type GatewayProxy } from '../rules/resources.js';
 import type { StatusChange } from '../rules/translation.js';
 import { attemptSignal } from '../../../../engine/activities/attempt.js';
-import { type BatchReport, MOST_FAULTS, reportBatch, sharesIn } from './batch-report.js';
-import { type Committed, commitToEach, decideFor, type Share } from './commit.js';
+import { type SyncReport, MOST_FAULTS, problemsAtGateway, reportSync, sharesIn } from './sync-report.js';
+import { type Committed, commitToEach, type Decided, decideFor, type Share } from './commit.js';
 import { settleDepartures } from './departures.js';
 import type { GatewayLeases, Observation } from './leases.js';
 import { type Closed, type Context, openForWriting, type Outage, type SignalSource } from './open.js';
-import { type Batch, type BatchRequest, isAsked, readChanged, readWhole, type Unanswered } from './read-batch.js';
+import { type Snapshot, type SnapshotRequest, isAsked, readChanged, readWhole, type Unanswered } from './snapshot.js';
 import { peersOf, readingsOf } from './read-gateway.js';
 import { closedUnlessRivalMoved } from './rival.js';
 import { type StatusWrites, writeStatuses } from './statuses.js';
 
-/** After a longer wait for the Lease, a batch is read again, since a pause may have begun. */
+/** After a longer wait for the Lease, a snapshot is read again, since a pause may have begun. */
 const FRESH_MS = 1000;
 
 const MOST_PROBLEMS = 20;
@@ -35,13 +38,13 @@ export interface WriteContext extends Context<KubeClient> {
   onPendingStatuses?: (count: number) => void;
 }
 
-export interface SyncRequest extends BatchRequest {
+export interface SyncRequest extends SnapshotRequest {
   proxy: string;
   /** The owners whose runs wait for a verdict. */
   awaited?: string[];
 }
 
-export interface Synced extends BatchReport {
+export interface Synced extends SyncReport {
   type: 'synced';
   changes: ChangeSummary;
   /** What was written to the gateway for each awaited owner. */
@@ -67,10 +70,10 @@ interface Written {
 
 /** The one way from "these owners changed" to "the gateway holds it", for one batch. */
 export async function syncGateway(context: WriteContext, request: SyncRequest): Promise<Synced | Closed> {
-  const written = await withBatch(context, request, (batch) => writeGateway(context, batch, request));
+  const written = await withSnapshot(context, request, (snapshot) => writeGateway(context, snapshot, request));
   if (written.type !== 'written') return written;
 
-  // Addresses need no Lease, and there can be hundreds, for which endpoint changes should not wait.
+  // Statuses need no Lease, and there can be hundreds, for which endpoint changes should not wait.
   const { synced, statuses } = written;
   const published = await writeStatuses(context, statuses);
   return {
@@ -81,13 +84,13 @@ export async function syncGateway(context: WriteContext, request: SyncRequest): 
 }
 
 /**
- * Reads a batch, and has it written under the gateway's Lease. A few owners are read before the Lease is taken, so that
+ * Reads a snapshot, and passes it to `write` under the gateway's Lease. A few owners are read before the Lease is taken, so that
  * endpoint changes wait only for their writes, and again under it if another writer may have touched them meanwhile.
  */
-async function withBatch<T>(
+async function withSnapshot<T>(
   context: WriteContext,
   request: SyncRequest,
-  write: (batch: Batch) => Promise<T>,
+  write: (snapshot: Snapshot) => Promise<T>,
 ): Promise<T | Synced | Closed> {
   let signal: SignalSource = attemptSignal;
   const open = () => openForWriting(context, request.proxy, () => signal());
@@ -103,16 +106,16 @@ async function withBatch<T>(
       if (early && isStillGood(early, others)) return write(early);
       const gateway = await open();
       if (gateway.type === 'closed') return gateway;
-      const batch =
+      const snapshot =
         (early && (await readChanged(context, gateway, request))) ?? (await readWhole(context, gateway, request));
-      return batch.type === 'read' ? write(batch) : nothingSynced(batch);
+      return snapshot.type === 'read' ? write(snapshot) : nothingSynced(snapshot);
     });
   } finally {
     others.end();
   }
 }
 
-function isStillGood({ gateway, survey, startedAt }: Batch, others: Observation): boolean {
+function isStillGood({ gateway, survey, startedAt }: Snapshot, others: Observation): boolean {
   // Any write to a standalone instance replaces the document that was read.
   const owners = gateway.mode === 'apisix' ? [...survey.decided.keys()] : undefined;
   return Date.now() - startedAt < FRESH_MS && !others.mayHaveWritten(owners);
@@ -132,8 +135,12 @@ function nothingSynced({ outages }: Unanswered): Synced {
   };
 }
 
-async function writeGateway(context: WriteContext, batch: Batch, request: SyncRequest): Promise<Written | Closed> {
-  const { gateway, survey, visits, translations, outages, startedAt } = batch;
+async function writeGateway(
+  context: WriteContext,
+  snapshot: Snapshot,
+  request: SyncRequest,
+): Promise<Written | Closed> {
+  const { gateway, survey, visits, translations, outages, startedAt } = snapshot;
 
   // 1. Leave the gateway alone if another proxy writes to it.
   const rival = await closedUnlessRivalMoved(context, gateway, survey.records);
@@ -141,8 +148,13 @@ async function writeGateway(context: WriteContext, batch: Batch, request: SyncRe
   const globals = survey.selection ? undefined : globalsOf(gateway, survey.records);
 
   // 2. Cut a large change into batches. Deletions wait for the last, since an owner that replaces them may come in any.
-  const staying = translations.intents({ removed: new Set(), honourPause: true });
-  const last = await lastOfBatch(batch, staying, request.after);
+  const peers = peersOf(gateway, readingsOf(visits));
+  const staying: Wanted = {
+    ownership: survey.ownership,
+    intents: translations.intents({ removed: new Set(), honourPause: true }),
+    globals: globals && { ...globals, guard: survey.mark },
+  };
+  const { last, decided } = await cutBatch(snapshot, staying, request.after);
   const isDue = (owner: string): boolean => last === undefined || owner <= last;
 
   // 3. Ask the guard, and record its answer before anything is deleted.
@@ -156,21 +168,42 @@ async function writeGateway(context: WriteContext, batch: Batch, request: SyncRe
   const removed = new Set(leaving.filter((owner) => !isStillShown(owner, cleared)));
 
   // 5. Decide and write, endpoint by endpoint.
+  const guard = departures?.mark ?? survey.mark;
   const wanted: Wanted = {
     ownership: survey.ownership,
-    intents: staying.map((intent) => (removed.has(intent.owner) ? { owner: intent.owner, action: 'remove' } : intent)),
-    globals: globals && { ...globals, guard: departures?.mark ?? survey.mark },
+    intents: staying.intents.map((each) => (removed.has(each.owner) ? { owner: each.owner, action: 'remove' } : each)),
+    globals: globals && { ...globals, guard },
   };
-  const peers = peersOf(gateway, readingsOf(visits));
-  const commit = { wanted, selection: survey.selection, peers, isDue, awaited: request.awaited, startedAt };
+  const isAsDecided = removed.size === 0 && sameJson(guard, survey.mark);
+  const commit = {
+    wanted,
+    selection: survey.selection,
+    peers,
+    isDue,
+    awaited: request.awaited,
+    startedAt,
+    decided: isAsDecided ? decided : undefined,
+  };
   const results = await commitToEach(gateway, visits, commit, outages);
   const isRecorded = results.length === gateway.endpoints.length && results.every(tookGlobals);
   if (globals && isRecorded) await annotate(context.kube, proxy, { [PLUGINS_ANNOTATION]: null });
 
   // 6. Report.
-  const addresses = translations.servedStatuses(servedIn(wanted, results).filter(isDue));
-  const isInScope = (owner: string): boolean => isAsked(request, owner) && isDue(owner);
-  const report = reportBatch(results, { intents: wanted.intents, memberships: survey.decided, isInScope });
+  const atGateway = problemsAtGateway(results, wanted.intents);
+  const answered = answeredIn(wanted, results).filter(({ owner }) => isDue(owner));
+  const addresses = translations.servedStatuses(
+    answered.flatMap(({ owner }) => (results.some(({ served }) => served.has(owner)) ? owner : [])),
+  );
+  const accepted = answered.flatMap((intent) => {
+    const change = translations.acceptedStatus(intent, atGateway.get(intent.owner) ?? []);
+    return change ? { owner: intent.owner, change } : [];
+  });
+  const report = reportSync(results, atGateway, {
+    intents: wanted.intents,
+    memberships: survey.decided,
+    isInScope: (owner) => isAsked(request, owner) && isDue(owner),
+    restated: accepted.map(({ owner }) => owner),
+  });
   const pending = [...(departures?.pending ?? [])].map(([key, problem]) => ({ key, problem }));
   const problems = [departures?.held, globals?.problems, report.problems, addresses.problems, survey.unread];
   const held = [...(departures?.leaving ?? [])].filter((owner) => !departures?.admitted.has(owner));
@@ -190,23 +223,29 @@ async function writeGateway(context: WriteContext, batch: Batch, request: SyncRe
     heldOwners: survey.selection ? undefined : held.length > MOST_HELD_OWNERS ? 'many' : held,
     hasStalePolicies: translations.policyStatuses().length > 0,
   };
-  return { type: 'written', synced, statuses: addresses.changes };
+  return { type: 'written', synced, statuses: [...addresses.changes, ...accepted.map(({ change }) => change)] };
 }
 
-/** The last owner of this batch, in the order of their keys, if another batch must follow. */
-async function lastOfBatch(
-  { gateway: { mode }, survey, visits }: Batch,
-  intents: Intent[],
+/**
+ * Finds the last owner of this batch, in the order of their keys, if another batch must follow. That takes a decision,
+ * which the commit can use again.
+ */
+async function cutBatch(
+  { gateway: { mode }, survey, visits }: Snapshot,
+  wanted: Wanted,
   after = '',
-): Promise<string | undefined> {
-  const wanted = { ownership: survey.ownership, intents };
+): Promise<{ last?: string; decided?: Map<Reading, Decided> }> {
   // A standalone document costs the same whatever changes in it.
-  if (mode === 'apisix-standalone' || wanted.intents.length <= SMALLEST_BATCH) return undefined;
-  const decisions = await Promise.all(visits.map(({ reading: { held } }) => decideFor(undefined, wanted, { held })));
-  const changing = distinct(decisions.flatMap(({ edits }) => edits.map(({ subject }) => subject)));
-  const ahead = changing.filter((owner) => owner > after).sort();
+  if (mode === 'apisix-standalone' || wanted.intents.length <= SMALLEST_BATCH) return {};
+  // The endpoints usually share one etcd, so the first tells what there is to do.
+  const decided = new Map<Reading, Decided>();
+  for (const { endpoint, reading } of visits.slice(0, 1)) {
+    decided.set(reading, await decideFor(endpoint, wanted, { held: reading.held }));
+  }
+  const edits = [...decided.values()].flatMap((decision) => decision.edits);
+  const ahead = distinct(edits.flatMap((edit) => (isGlobal(edit) || edit.subject <= after ? [] : edit.subject))).sort();
   const size = Math.max(SMALLEST_BATCH, Math.ceil(survey.objects.size / MOST_BATCHES));
-  return ahead.length > size ? ahead[size - 1] : undefined;
+  return { last: ahead.length > size ? ahead[size - 1] : undefined, decided };
 }
 
 /** A status that is refused for good must not keep an owner's routes live. */
@@ -220,11 +259,10 @@ function tookGlobals({ rejected, failed }: Committed): boolean {
   return ![...rejected, ...failed].some(({ edit }) => isGlobal(edit));
 }
 
-/** One endpoint that holds an owner's routes is enough. */
-function servedIn({ intents }: Wanted, results: Committed[]): string[] {
-  const isServed = (owner: string): boolean =>
-    results.some(({ served, failed }) => served.has(owner) && !failed.some(({ edit }) => edit.subject === owner));
-  return intents.flatMap(({ owner, action }) => (action === 'serve' && isServed(owner) ? owner : []));
+/** The owners to be served that some endpoint has given a lasting answer for, whether it took them or not. */
+function answeredIn({ intents }: Wanted, results: Committed[]): Intent[] {
+  const failed = results.map((result) => new Set(result.failed.map(({ edit }) => ownerOfEdit(edit))));
+  return intents.filter(({ owner, action }) => action === 'serve' && failed.some((owners) => !owners.has(owner)));
 }
 
 /** Writes the annotations that differ. The precondition makes sure that they follow from the proxy as it is. */

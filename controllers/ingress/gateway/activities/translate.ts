@@ -1,20 +1,25 @@
 import type { GatewayReader } from '../clients/endpoint.js';
-import { oldestFirst } from '../../../../engine/rules/collections.js';
 import type { Problem } from '../../../../engine/rules/fault.js';
 import { pauseOf } from '../../../../engine/rules/pause.js';
+import { type Backends, NO_BACKENDS } from '../rules/backend.js';
 import type { OurClasses } from '../rules/classes.js';
-import type { Intent } from '../rules/decide.js';
+import { checkedRules } from '../rules/global-rules.js';
+import { acceptanceOf, type Desired, type Intent } from '../rules/intent.js';
 import type { Following } from '../rules/keep-routes.js';
-import { isOnItsWayOut } from '../rules/membership.js';
+import { classesOf, isOnItsWayOut } from '../rules/membership.js';
 import { ownerKey, parseOwner } from '../rules/owner.js';
+import { ALLOWED_NAMESPACES } from '../rules/route-contests.js';
 import type { SourceObject } from '../rules/source.js';
-import type { StatusChange } from '../rules/translation.js';
+import type { Routes, StatusChange } from '../rules/translation.js';
 import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
 import { targetOf } from '../../../../engine/rules/kubernetes/ref.js';
+import { compareText } from '../../../../engine/rules/text.js';
 import type { Context, Gateway } from './open.js';
 import { sourceOf } from './read-owners.js';
 import type { Purpose, Translation } from './source.js';
 import type { Survey } from './survey.js';
+
+const NO_ROUTES: Routes = { items: [], isPublishable: true, problems: [], pluginSources: new Map() };
 
 /** The translations of all kinds in a survey, asked by owner. It holds secret values. */
 export class Translations {
@@ -48,7 +53,7 @@ export class Translations {
       const translated = decided.filter(([key]) => isTranslated(key));
       const translation = await source.translate(kube, {
         settings,
-        classes,
+        classes: classes.forKind(source.kind),
         objects: objectsOf(translated.map(([key]) => key)),
         contenders: objectsOf(translated.flatMap(([key, membership]) => (isOnItsWayOut(membership) ? [] : key))),
         held: decided.flatMap(([key]) =>
@@ -64,7 +69,7 @@ export class Translations {
   /** What is to become of each decided owner, in the order in which they win a contest. */
   intents({ removed, honourPause }: { removed: ReadonlySet<string>; honourPause: boolean }): Intent[] {
     const now = Date.now();
-    const isTakeover = this.survey.records.length === 0;
+    const { records, newKinds } = this.survey;
     const owners = [...this.survey.decided].map(([owner, membership]) => ({
       owner,
       membership,
@@ -73,37 +78,43 @@ export class Translations {
     owners.sort(
       (left, right) =>
         Number(isOnItsWayOut(left.membership)) - Number(isOnItsWayOut(right.membership)) ||
-        oldestFirst(
-          left.object ?? { metadata: { name: left.owner } },
-          right.object ?? { metadata: { name: right.owner } },
-        ),
+        compareText(createdAt(left.object), createdAt(right.object)) ||
+        compareText(left.owner, right.owner),
     );
     return owners.map(({ owner, membership, object }): Intent => {
       if (removed.has(owner)) return { owner, action: 'remove' };
-      if (membership.type === 'paused' || (honourPause && object && pauseOf(object, now)))
-        return { owner, action: 'freeze' };
-      if (membership.type !== 'member' || !object) {
-        return { owner, action: isOnItsWayOut(membership) ? 'retire' : 'keep', ...this.following(owner), isTakeover };
+      const consent = object?.metadata.annotations?.[ALLOWED_NAMESPACES];
+      const common = { owner, allowedNamespaces: consent?.split(',').map((namespace) => namespace.trim()) };
+      if (membership.type === 'paused' || (honourPause && object && pauseOf(object, now))) {
+        return { ...common, action: 'freeze' };
       }
-      const translation = this.#of(owner);
-      const [routes, certificates] = [translation.routes(object), translation.certificates(object)];
-      return {
-        owner,
-        action: 'serve',
-        routes,
-        certificates,
-        backends: translation.backends(parseOwner(owner), true),
-        isTakeover,
-      };
+      const isTakeover = records.length === 0 || newKinds.includes(parseOwner(owner).kind);
+      if (membership.type !== 'member' || !object) {
+        return {
+          ...common,
+          action: isOnItsWayOut(membership) ? 'retire' : 'keep',
+          ...this.following(owner),
+          isTakeover,
+        };
+      }
+      const desired = desiredOf(this.#of(owner), { key: owner, object });
+      return { ...common, action: 'serve', ...desired, backends: this.#backendsOf(owner), isTakeover };
     });
   }
 
   following(owner: string): Following {
-    const [translation, object] = [this.#of(owner), this.survey.objects.get(owner)?.object];
+    const object = this.survey.objects.get(owner)?.object;
     return {
-      routes: object && this.isTranslated(owner) ? translation.routes(object) : undefined,
-      backends: translation.backends(parseOwner(owner), object !== undefined),
+      routes: object && this.isTranslated(owner) ? this.#of(owner).routes?.(object) : undefined,
+      backends: this.#backendsOf(owner),
     };
+  }
+
+  /** @param atGateway What the gateway refused of the owner, and what the decision found. */
+  acceptedStatus(intent: Intent, atGateway: readonly Problem[]): StatusChange | undefined {
+    const object = this.survey.objects.get(intent.owner)?.object;
+    if (!object || intent.action !== 'serve') return undefined;
+    return this.#of(intent.owner).acceptedStatus?.(object, acceptanceOf(intent, atGateway));
   }
 
   usesStandIn(owner: string): boolean {
@@ -117,7 +128,9 @@ export class Translations {
   }
 
   servedStatuses(owners: readonly string[]): { changes: StatusChange[]; problems: Problem[] } {
-    const results = [...this.byKind].map(([kind, each]) => each.servedStatuses(this.#objects(kind, owners)));
+    const results = [...this.byKind].flatMap(
+      ([kind, each]) => each.servedStatuses?.(this.#objects(kind, owners)) ?? [],
+    );
     return {
       changes: results.flatMap(({ changes }) => changes),
       problems: results.flatMap(({ problems }) => problems),
@@ -125,17 +138,22 @@ export class Translations {
   }
 
   leavingStatuses(owners: readonly string[]): StatusChange[] {
-    return [...this.byKind].flatMap(([kind, each]) => each.leavingStatuses(this.#objects(kind, owners)));
+    return [...this.byKind].flatMap(([kind, each]) => each.leavingStatuses?.(this.#objects(kind, owners)) ?? []);
   }
 
   forgottenStatuses(): StatusChange[] {
-    return [...this.byKind].flatMap(([kind, each]) =>
-      each.forgottenStatuses(({ metadata }) => this.survey.held.has(ownerKey(targetOf(kind, metadata)))),
+    return [...this.byKind].flatMap(
+      ([kind, each]) =>
+        each.forgottenStatuses?.(({ metadata }) => this.survey.held.has(ownerKey(targetOf(kind, metadata)))) ?? [],
     );
   }
 
   policyStatuses(): StatusChange[] {
-    return [...this.byKind.values()].flatMap((each) => each.policyStatuses());
+    return [...this.byKind.values()].flatMap((each) => each.policyStatuses?.() ?? []);
+  }
+
+  #backendsOf(owner: string): Backends {
+    return this.#of(owner).backends?.(parseOwner(owner), this.survey.objects.has(owner)) ?? NO_BACKENDS;
   }
 
   #objects(kind: string, owners: readonly string[]): KubeObject[] {
@@ -149,13 +167,34 @@ export class Translations {
   }
 }
 
+/** An object that is only planned, or is gone, counts as the youngest. */
+function createdAt(object: KubeObject | undefined): string {
+  return object?.metadata.creationTimestamp ?? '~';
+}
+
+export function desiredOf(translation: Translation, { key, object }: Pick<SourceObject, 'key' | 'object'>): Desired {
+  const rules = translation.globalRules?.(object);
+  return {
+    routes: translation.routes?.(object) ?? NO_ROUTES,
+    certificates: translation.certificates?.(object) ?? [],
+    consumer: translation.consumer?.(object),
+    globalRules: rules && checkedRules(key, rules),
+  };
+}
+
 /** Translates one owner with no gateway in view, for what it asks for and what is wrong with it. */
 export async function translateAlone(
   context: Context,
   classes: OurClasses,
   { key, object }: SourceObject,
 ): Promise<Translation | undefined> {
-  const request = { settings: context.settings, classes, objects: [object], contenders: [object], held: [] };
+  const request = {
+    settings: context.settings,
+    classes: classesOf({ key }, classes),
+    objects: [object],
+    contenders: [object],
+    held: [],
+  };
   return sourceOf(context, key)?.translate(context.kube, { ...request, purpose: { type: 'check' } });
 }
 

@@ -7,7 +7,7 @@ import { backoff } from '../../../../engine/rules/backoff.js';
 import type { Schema } from '../rules/defaults.js';
 import { withoutBookkeeping } from '../rules/document.js';
 import { type Edit, isGlobal } from '../rules/edit.js';
-import { GATEWAY_KINDS, type GatewayKind, noHoldings, SLOT_KINDS, textOf, type Write } from '../rules/objects.js';
+import { GATEWAY_KINDS, type GatewayKind, noHoldings, NAMED_KINDS, textOf, type Write } from '../rules/objects.js';
 import { RECORD_KIND } from '../rules/record.js';
 import { readRefusal } from '../rules/refusal.js';
 import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
@@ -43,14 +43,14 @@ export class AdminApi implements GatewayEndpoint {
   }
 
   async read(selection?: Selection): Promise<Reading> {
-    if (!selection) return this.#list(GATEWAY_KINDS);
+    if (!selection) return this.#list(GATEWAY_KINDS.filter((kind) => kind !== 'consumers' && kind !== 'stream_routes'));
     const { names, ids } = selection;
     if (names.length > MOST_NAMES || ids.length > MOST_IDS) {
-      return this.#list(distinct([...SLOT_KINDS, ...ids.map(({ kind }) => kind)]));
+      return this.#list(distinct([...NAMED_KINDS, ...ids.map(({ kind }) => kind)]));
     }
     // The filter is a regular expression, and a name may hold dots.
     const pattern = `^(?:${names.map((name) => name.replace(/[^\w-]/g, '\\$&')).join('|')})`;
-    const { held } = await this.#list(names.length > 0 ? SLOT_KINDS : [], `?name=${encodeURIComponent(pattern)}`);
+    const { held } = await this.#list(names.length > 0 ? NAMED_KINDS : [], `?name=${encodeURIComponent(pattern)}`);
     const read = async ({ kind, id }: Write) => {
       const object = held[kind].get(id) ?? (await this.#get(kind, id, ONE_OBJECT));
       if (object) held[kind].set(id, object);

@@ -17,6 +17,8 @@ export interface Selection {
   /** The routes, services and upstreams whose names begin with one of these. */
   names: string[];
   ids: { kind: GatewayKind; id: string }[];
+  /** The kinds to list whole. */
+  kinds?: GatewayKind[];
 }
 
 /** One admin endpoint, with no way to write to it. A failure throws a `GatewayFault`. */

@@ -1,5 +1,5 @@
-import { isObject, type Json, type JsonObject } from '../../../../engine/rules/json.js';
-import { textOf } from './objects.js';
+import type { Json, JsonObject } from '../../../../engine/rules/json.js';
+import { labelOf, MOST_LABEL_CHARACTERS, withLabels } from './objects.js';
 
 /**
  * Says which Service's port an upstream's nodes come from. A route can outlive the manifest that it was made from, and
@@ -11,6 +11,14 @@ export interface BackendRef {
   /** The Service's `namespace/name`. */
   service: string;
   port: { name?: string; number?: number };
+  /** The weight of each node, if the source does not always give the same. */
+  weight?: number;
+  /** The name of the subset of Pods that counts. */
+  subset?: string;
+  /** The Service's cluster IP is the only node. */
+  viaClusterIP?: boolean;
+  /** The backend whose nodes are used while this one has none. */
+  fallback?: BackendRef;
 }
 
 /** The backends that one owner's routes may use. */
@@ -32,16 +40,48 @@ export function whilePaused(backends: Backends): Backends {
   };
 }
 
-export function labelledBackend({ labels }: JsonObject): BackendRef | undefined {
-  const label = isObject(labels) ? textOf(labels[BACKEND_LABEL]) : '';
-  const [, service, isNamed, port = ''] = /^([^/:]+\/[^/:]+):(name=)?([^/:=]+)$/.exec(label) ?? [];
-  if (service === undefined) return undefined;
-  return { service, port: isNamed ? { name: port } : { number: Number(port) } };
+/** For a source whose upstreams follow no Service. */
+export const NO_BACKENDS: Backends = { nodesOf: () => undefined, identify: () => undefined, isRefused: () => false };
+
+export function labelledBackend(upstream: JsonObject): BackendRef | undefined {
+  return parseBackend(labelOf(upstream, BACKEND_LABEL));
 }
 
 /** A backend that no Service could be is left out, since the gateway would refuse its label. */
-export function withBackend(upstream: JsonObject, { service, port }: BackendRef): JsonObject {
-  const label = `${service}:${port.number ?? `name=${port.name ?? ''}`}`;
-  if (!/^[\w./:=-]{1,256}$/.test(label)) return upstream;
-  return { ...upstream, labels: { ...(isObject(upstream.labels) && upstream.labels), [BACKEND_LABEL]: label } };
+export function withBackend(upstream: JsonObject, backend: BackendRef): JsonObject {
+  const label = formatBackend(backend);
+  const isValid = /^[\w./:=?&|%*+-]+$/.test(label) && label.length <= MOST_LABEL_CHARACTERS;
+  return isValid ? withLabels(upstream, { [BACKEND_LABEL]: label }) : upstream;
+}
+
+/** The Services that a backend's nodes may come from. */
+export function servicesBehind(backend: BackendRef | undefined): string[] {
+  return backend ? [backend.service, ...servicesBehind(backend.fallback)] : [];
+}
+
+/** `namespace/name:port`, then any options in the form of a URL's query, and then any fallback after a `|`. */
+function formatBackend({ service, port, weight, subset, viaClusterIP, fallback }: BackendRef): string {
+  const options = new URLSearchParams();
+  if (weight !== undefined) options.set('weight', String(weight));
+  if (subset !== undefined) options.set('subset', subset);
+  if (viaClusterIP) options.set('via', 'clusterIP');
+  const query = options.size > 0 ? `?${options.toString()}` : '';
+  return `${service}:${port.number ?? `name=${port.name ?? ''}`}${query}${fallback ? `|${formatBackend(fallback)}` : ''}`;
+}
+
+function parseBackend(label: string): BackendRef | undefined {
+  const [, service, isNamed, port = '', query, rest] =
+    /^([^/:|]+\/[^/:|]+):(name=)?([^/:=?|]+)(?:\?([^|]+))?(?:\|(.+))?$/.exec(label) ?? [];
+  if (service === undefined) return undefined;
+  const backend = { service, port: isNamed ? { name: port } : { number: Number(port) } };
+  if (query === undefined && rest === undefined) return backend;
+  const { weight, subset, via } = Object.fromEntries(new URLSearchParams(query));
+  const fallback = rest === undefined ? undefined : parseBackend(rest);
+  return {
+    ...backend,
+    weight: weight ? Number(weight) : undefined,
+    subset,
+    viaClusterIP: via === 'clusterIP',
+    fallback,
+  };
 }

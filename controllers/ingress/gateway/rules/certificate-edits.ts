@@ -1,90 +1,16 @@
-import { X509Certificate } from 'node:crypto';
-
 import type { Problem } from '../../../../engine/rules/fault.js';
+import { compact } from '../../../../engine/rules/json.js';
 import { someOf } from '../../../../engine/rules/text.js';
 import type { Comparer } from './compare.js';
 import type { Correction } from './corrections.js';
 import { type Difference, differencesOf, type Edit, plainEdit } from './edit.js';
-import type { IdAllocator } from './id-allocator.js';
-import { bridgeId, isIdFor, shortId } from './ids.js';
-import { type Holdings, textOf, textsOf, type Write } from './objects.js';
+import { bridgeId, type IdAllocator, isIdFor, shortId } from './ids.js';
+import { type Holdings, textsOf, type Write } from './objects.js';
 import { describeOwner, parseOwner } from './owner.js';
 import { ownerLabels } from './ownership.js';
+import { type CertificateOffer, type Handshake, handshakeOf, type ServerNames } from './server-names.js';
 import type { Certificate } from './translation.js';
-import { CERTIFICATE_CONFLICT } from './verdict.js';
-
-/** One owner's certificates: those made from its manifests, and those that stay as they last were good. */
-interface Offer {
-  publish?: readonly Certificate[];
-  kept: readonly Write[];
-}
-
-interface Claim {
-  owner: string;
-  cert: string;
-}
-
-/** Which certificate each server name has: the oldest owner's that can work for it, or else the oldest owner's. */
-export class ServerNames {
-  readonly #winners = new Map<string, Claim & { hasOusted: boolean }>();
-  readonly #parsed = new Map<string, X509Certificate | undefined>();
-
-  /** @param offers Oldest owner first. */
-  constructor(
-    offers: readonly { owner: string; certificates: Offer }[],
-    private readonly now: number,
-  ) {
-    for (const { owner, certificates } of offers) {
-      const { publish = [], kept } = certificates;
-      for (const { snis, pair } of publish) if (pair) this.#claim(snis, { owner, cert: pair.cert });
-      for (const { body } of kept) this.#claim(textsOf(body?.snis), { owner, cert: textOf(body?.cert) });
-    }
-  }
-
-  /** The owner that has this name with another certificate, if one does. Owners may share a certificate. */
-  rivalFor(sni: string, cert: string): string | undefined {
-    const winner = this.#winners.get(sni);
-    return winner?.cert === cert ? undefined : winner?.owner;
-  }
-
-  /** Whether this name went to a younger owner, because an older one's certificate cannot work. */
-  isOusted(sni: string): boolean {
-    return this.#winners.get(sni)?.hasOusted ?? false;
-  }
-
-  /** Why a client would refuse this certificate for this name. */
-  flawOf(cert: string, sni: string): string | undefined {
-    if (!this.#parsed.has(cert)) this.#parsed.set(cert, parseCertificate(cert));
-    const parsed = this.#parsed.get(cert);
-    if (!parsed) return 'cannot be read';
-    if (!namesHost(parsed, sni)) return 'does not name it';
-    if (Date.parse(parsed.validTo) < this.now) return 'has expired';
-    return Date.parse(parsed.validFrom) > this.now ? 'is not valid yet' : undefined;
-  }
-
-  #claim(snis: readonly string[], claim: Claim): void {
-    for (const sni of snis) {
-      const first = this.#winners.get(sni);
-      const isContest = first !== undefined && first.cert !== claim.cert;
-      const hasOusted = isContest && this.flawOf(first.cert, sni) !== undefined && !this.flawOf(claim.cert, sni);
-      if (!first || hasOusted) this.#winners.set(sni, { ...claim, hasOusted });
-    }
-  }
-}
-
-/** Clients go by the alternative names alone, in which a wildcard is one whole label. */
-export function namesHost({ subjectAltName }: X509Certificate, sni: string): boolean {
-  const names = subjectAltName?.toLowerCase().split(', ') ?? [];
-  return [sni, sni.replace(/^[^.]+/, '*')].some((name) => names.includes(`dns:${name}`));
-}
-
-function parseCertificate(pem: string): X509Certificate | undefined {
-  try {
-    return new X509Certificate(pem);
-  } catch {
-    return undefined;
-  }
-}
+import { CERTIFICATE_CONFLICT, CLIENT_CHECK_BYPASSED } from './verdict.js';
 
 /** What the entries whose Secret is missing or broken keep of `held`: the objects that serve their names. */
 export function keptCertificates(held: Holdings, certificates: readonly Certificate[]): Write[] {
@@ -102,42 +28,43 @@ export function keptCertificates(held: Holdings, certificates: readonly Certific
 interface CertificateContext {
   owner: string;
   controllerName: string;
-  /** What the Ingress holds on this gateway. */
+  /** What the owner holds on this gateway. */
   own: Holdings;
   names: ServerNames;
   ids: IdAllocator;
 }
 
 /**
- * The ssl objects that an Ingress should have, given who has which name. A kept object that wins no name goes,
+ * The ssl objects that an owner should have, given who has which name. A kept object that wins no name goes,
  * unless there is no `publish`, in which case nothing may change.
  */
 export function wantedCertificates(
-  { publish, kept }: Offer,
+  { publish, kept }: CertificateOffer,
   { owner, controllerName, own, names, ids }: CertificateContext,
 ): { target: Difference[]; problems: Problem[] } {
   const problems: Problem[] = [];
   const labels = ownerLabels(parseOwner(owner), controllerName);
-  const target = (publish ?? []).flatMap(({ name, field, snis, pair }): Difference[] => {
+  const target = (publish ?? []).flatMap(({ name, field, snis, pair, client }): Difference[] => {
     if (!pair) return [];
-    const won = snis.filter((sni) => !names.rivalFor(sni, pair.cert));
-    const lost = snis.filter((sni) => names.rivalFor(sni, pair.cert));
-    if (lost.length > 0) problems.push(lostNames(field, lost, pair.cert, names));
+    const handshake = { cert: pair.cert, client };
+    const won = snis.filter((sni) => !names.rivalFor(sni, handshake));
+    const lost = snis.filter((sni) => names.rivalFor(sni, handshake));
+    if (lost.length > 0) problems.push(lostNames(field, lost, handshake, names));
     if (won.length === 0) return [];
+    if (!client) problems.push(...bypassedChecks(field, won, names));
 
-    const id = ids.idFor(name, own);
+    const id = ids.idFor(name, ['ssls'], own);
     const corrections: Correction[] = [];
     if (snis.some((sni) => names.isOusted(sni))) {
       corrections.push({ name: 'WorkingCertificate', kind: 'ssls', settles: ['snis'] });
     }
     if (lost.length > 0) corrections.push({ name: 'CertificateTie', kind: 'ssls', theirs: { snis } });
     if (id !== shortId(name)) corrections.push({ name: 'IdCollision', kind: 'ssls' });
-    return [
-      { kind: 'ssls', id, body: { id, labels, snis: won, cert: pair.cert, key: pair.key, status: 1 }, corrections },
-    ];
+    const body = compact({ id, labels, snis: won, cert: pair.cert, key: pair.key, client, status: 1 });
+    return [{ kind: 'ssls', id, body, corrections }];
   });
 
-  const winsAny = ({ body }: Write) => textsOf(body?.snis).some((sni) => !names.rivalFor(sni, textOf(body?.cert)));
+  const winsAny = (ssl: Write) => textsOf(ssl.body?.snis).some((sni) => !names.rivalFor(sni, handshakeOf(ssl)));
   return { target: [...target, ...kept.filter((ssl) => !publish || winsAny(ssl))], problems };
 }
 
@@ -157,12 +84,23 @@ export function certificateEdit(owner: string, target: readonly Difference[], ow
   return { ...edit, writes: [...bridges, ...edit.writes], removals };
 }
 
-function lostNames(field: string, snis: string[], cert: string, names: ServerNames): Problem {
+function lostNames(field: string, snis: string[], handshake: Handshake, names: ServerNames): Problem {
   const [first = ''] = snis;
-  const [rival = '', flaw] = [names.rivalFor(first, cert), names.flawOf(cert, first)];
+  const [rival, flaw] = [names.rivalFor(first, handshake), names.flawOf(handshake.cert, first)];
+  const what = rival?.client === undefined ? 'another certificate' : 'a certificate with another check of clients';
   return {
     reason: CERTIFICATE_CONFLICT,
-    message: `${field}: ${someOf(snis)} already has another certificate, from ${describeOwner(rival)}${flaw ? `, and this one ${flaw}` : ''}`,
-    fix: 'Use one certificate for the host, or list the host under spec.tls only once.',
+    message: `${field}: ${someOf(snis)} already has ${what}, from ${describeOwner(rival?.owner ?? '')}${flaw ? `, and this one ${flaw}` : ''}`,
+    fix: 'Use one certificate for the host, or ask for one in only one place.',
   };
+}
+
+/** APISIX prefers an exact name to a wildcard, and then applies only the exact one's check of clients. */
+function bypassedChecks(field: string, snis: readonly string[], names: ServerNames): Problem[] {
+  const bypassing = snis.filter((sni) => names.checkingWildcardOver(sni));
+  return bypassing.slice(0, 1).map((sni) => ({
+    reason: CLIENT_CHECK_BYPASSED,
+    message: `${field}: ${someOf(bypassing)} asks for no client certificate, although the wildcard of ${describeOwner(names.checkingWildcardOver(sni) ?? '')} does`,
+    fix: 'Give this certificate the same check of clients, or remove it so that the wildcard serves the host.',
+  }));
 }

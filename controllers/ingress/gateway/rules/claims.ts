@@ -1,12 +1,17 @@
 import { distinct } from '../../../../engine/rules/collections.js';
+import type { OurClasses } from './classes.js';
 import { type Holdings, textsOf } from './objects.js';
-import { serviceOf } from './slots.js';
+import { hostsOf, serviceOf } from './links.js';
+import type { Outline } from './source.js';
 
-// Two owners can affect each other's objects only through a claim that both make: a host and URI for routes, or a
-// server name for certificates. So a change needs a look at the owners that share its claims, and at no others.
-// Whoever cannot say what it wants claims `any` of a group, and is then a rival of all who claim `some` of it.
+// Two owners can affect each other's objects only through a claim that both make: a host and URI, a stream port or a
+// server name. So a change needs a look at the owners that share its claims, and at no others. An owner that cannot
+// say exactly what it wants claims `any` of a group, and is then a rival of all who claim `some` of it.
 
 export const ANY_NAME = 'any name';
+
+/** The index files an owner under this if it asks for a global rule that may decide who comes in. */
+export const ACCESS_RULE = 'access rule';
 
 /** @param mayTakeAny True for a route that can contest any path of its hosts, as a pattern can. */
 export function routeClaims(hosts: readonly string[], uris: readonly string[], mayTakeAny = false): string[] {
@@ -18,17 +23,47 @@ export function routeClaims(hosts: readonly string[], uris: readonly string[], m
   ]);
 }
 
-/** @param serverNames `unknown` for a certificate whose names only its Secret tells. */
-export function nameClaims(serverNames: readonly string[] | 'unknown'): string[] {
-  return ['some name', ...(serverNames === 'unknown' ? [ANY_NAME] : serverNames.map((name) => `name ${name}`))];
+/** For an owner whose routes depend on every other owner of these hosts. */
+export function hostClaims(hosts: readonly string[]): string[] {
+  return routeClaims(hosts, [], true);
+}
+
+export function streamClaims(port: number): string[] {
+  return [`port ${port}`];
+}
+
+/**
+ * @param serverNames `unknown` for a certificate whose names only its Secret tells.
+ * @param checksClients A wildcard that checks clients is undercut by any certificate for a name under it.
+ */
+export function nameClaims(serverNames: readonly string[] | 'unknown', checksClients = false): string[] {
+  if (serverNames === 'unknown') return ['some name', ANY_NAME];
+  const underWildcard = (name: string) => {
+    if (!name.startsWith('*')) return `some name under ${wildcardOf(name)}`;
+    return checksClients ? `any name under ${name}` : [];
+  };
+  return ['some name', ...serverNames.map((name) => `name ${name}`), ...serverNames.flatMap(underWildcard)];
+}
+
+export function wildcardOf(host: string): string {
+  return host.replace(/^[^.]+/, '*');
+}
+
+/** What an owner claims in its class. */
+export function claimsIn(
+  { claims, dialectClaims, className }: Pick<Outline, 'claims' | 'dialectClaims' | 'className'>,
+  classes: OurClasses,
+): string[] {
+  return dialectClaims && classes.dialectOf(className) ? [...claims, ...dialectClaims] : claims;
 }
 
 export function heldClaims(held: Holdings): string[] {
   return distinct([
     ...[...held.routes.values()].flatMap((route) =>
-      routeClaims(textsOf(serviceOf(route, held)?.hosts), textsOf(route.uris)),
+      routeClaims(hostsOf(route, serviceOf(route, held)), textsOf(route.uris)),
     ),
-    ...[...held.ssls.values()].flatMap(({ snis }) => nameClaims(textsOf(snis))),
+    ...[...held.stream_routes.values()].flatMap((route) => streamClaims(Number(route.server_port))),
+    ...[...held.ssls.values()].flatMap(({ snis, client }) => nameClaims(textsOf(snis), client !== undefined)),
   ]);
 }
 

@@ -2,7 +2,8 @@ import { oldestFirst } from '../../../../engine/rules/collections.js';
 import type { Problem } from '../../../../engine/rules/fault.js';
 import { unlessEmpty } from '../../../../engine/rules/json.js';
 import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
-import { keyOf, type ObjectRef } from '../../../../engine/rules/kubernetes/ref.js';
+import { keyOf, type ObjectRef, parseKey } from '../../../../engine/rules/kubernetes/ref.js';
+import type { WatchedNamespaces } from '../../../../engine/rules/kubernetes/watched-namespaces.js';
 import { quote } from '../../../../engine/rules/text.js';
 import { APISIX_GROUP, type IngressClass } from './resources.js';
 import { CLASS_MISSING } from './verdict.js';
@@ -10,6 +11,8 @@ import { CLASS_MISSING } from './verdict.js';
 const CLASS_ANNOTATION = 'kubernetes.io/ingress.class';
 const DEFAULT_CLASS_ANNOTATION = 'ingressclass.kubernetes.io/is-default-class';
 const PROXY_NAMESPACE_ANNOTATION = 'apisix.apache.org/parameters-namespace';
+const DIALECT_ANNOTATION = 'evenkeel.dev/dialect';
+const MIRROR_ANNOTATION = 'evenkeel.dev/mirror';
 
 /** An object that names its class as an Ingress does. */
 interface Classed extends KubeObject {
@@ -27,20 +30,47 @@ export interface Placement {
 export class OurClasses {
   readonly #byName: Map<string, IngressClass>;
   readonly #default: IngressClass | undefined;
+  /** Classes of ours, by the name of each other class whose Ingresses they serve too. */
+  readonly #mirrors = new Map<string | undefined, IngressClass>();
+  #withoutMirrors: OurClasses | undefined;
 
   /** @param all Other controllers' classes too, which tell an owner that has left from one whose class is missing. */
   constructor(
     readonly all: readonly IngressClass[],
-    controllerName: string,
+    private readonly controllerName: string,
+    { withMirrors = true } = {},
   ) {
     const ours = all.filter(({ spec }) => spec?.controller === controllerName);
     this.#byName = new Map(ours.map((ingressClass) => [ingressClass.metadata.name, ingressClass]));
     this.#default = newest(ours.filter(isDefault));
+    // Of two classes that mirror one, the older is set last and so wins.
+    for (const mirror of withMirrors ? ours.sort(oldestFirst).reverse() : []) {
+      const names = mirror.metadata.annotations?.[MIRROR_ANNOTATION]?.split(',').map((name) => name.trim()) ?? [];
+      for (const name of names) if (name && !this.#byName.has(name)) this.#mirrors.set(name, mirror);
+    }
+    const ofDefault = this.#mirrors.get(newest(all.filter(isDefault))?.metadata.name);
+    if (ofDefault && !this.#default) this.#mirrors.set(undefined, ofDefault);
   }
 
-  /** A name that is not ours never falls back on the default class. */
+  /** A mirror takes in only Ingresses. An object of another kind has to name a class of ours, or rely on our default. */
+  forKind(kind: string): OurClasses {
+    if (kind === 'Ingress' || this.#mirrors.size === 0) return this;
+    return (this.#withoutMirrors ??= new OurClasses(this.all, this.controllerName, { withMirrors: false }));
+  }
+
+  /** The class of ours that has or mirrors this name. Any other name never falls back on the default class. */
   named(name: string | undefined): IngressClass | undefined {
-    return name ? this.#byName.get(name) : this.#default;
+    return (name ? this.#byName.get(name) : this.#default) ?? this.#mirrors.get(unlessEmpty(name));
+  }
+
+  /** Whether the Ingresses of this class are ours only through a mirror, so that their status is another's to write. */
+  isMirrored(name: string | undefined): boolean {
+    return this.#mirrors.has(unlessEmpty(name));
+  }
+
+  /** The value of `evenkeel.dev/dialect` on the class of ours that serves this name. */
+  dialectOf(name: string | undefined): string | undefined {
+    return unlessEmpty(this.named(name)?.metadata.annotations?.[DIALECT_ANNOTATION]?.trim());
   }
 
   place(object: Classed): Placement | undefined {
@@ -60,9 +90,9 @@ export class OurClasses {
   }
 
   /** For an owner whose class is not another controller's, and leads to no GatewayProxy that exists. */
-  whyNoGateway(name: string | undefined): Problem {
+  whyNoGateway(name: string | undefined, watched?: WatchedNamespaces): Problem {
     const placement = this.placeNamed(name);
-    if (placement) return noGateway(placement);
+    if (placement) return noGateway(placement, watched);
     return {
       reason: CLASS_MISSING,
       message: name ? `IngressClass ${quote(name)} does not exist` : 'no IngressClass is the default',
@@ -89,13 +119,18 @@ export function proxyOf({ metadata, spec }: IngressClass): ObjectRef | undefined
 }
 
 /** Why an owner of ours has no gateway to go to. */
-export function noGateway({ className, proxy }: Placement): Problem {
+export function noGateway({ className, proxy }: Placement, watched?: WatchedNamespaces): Problem {
   if (proxy === undefined) {
     return {
       reason: 'ClassWithoutGateway',
       message: `IngressClass ${className} names no GatewayProxy`,
       fix: `Give it spec.parameters with apiGroup ${APISIX_GROUP}, kind GatewayProxy, and the proxy's name and namespace.`,
     };
+  }
+  const { namespace = '' } = parseKey(proxy);
+  if (watched && !watched.has(namespace)) {
+    const { message, ...problem } = watched.problem(namespace);
+    return { ...problem, message: `IngressClass ${className} names GatewayProxy ${proxy}, but ${message}` };
   }
   return {
     reason: 'GatewayProxyMissing',

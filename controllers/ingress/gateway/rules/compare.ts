@@ -8,6 +8,9 @@ import {
 } from './defaults.js';
 import { type GatewayKind, textOf } from './objects.js';
 
+/** A plugin has other settings on these kinds than on a route. */
+const SCHEMA_SUFFIXES: Partial<Record<GatewayKind, string>> = { consumers: '/consumer', stream_routes: '/stream' };
+
 /** Compares what a gateway holds with what is wanted, seeing through what the gateway adds, hides or reorders. */
 export class Comparer {
   /** Schemas that were missed when a plugin had more fields than were sent. With them, it may compare equal. */
@@ -26,14 +29,23 @@ export class Comparer {
     // We send only keys that match, so where the gateway hides the key the certificate stands for both.
     if (kind === 'ssls') return isHidden(held.key) ? compact({ ...object, key: wanted.key }) : object;
     if (kind === 'upstreams') {
-      return sameNodes(held.nodes, wanted.nodes) ? compact({ ...object, nodes: wanted.nodes }) : object;
+      const nodes = sameNodes(held.nodes, wanted.nodes) ? wanted.nodes : object.nodes;
+      const { tls } = object;
+      const hasHiddenKey = isObject(tls) && isObject(wanted.tls) && isHidden(tls.client_key);
+      const client_key = isObject(wanted.tls) ? wanted.tls.client_key : undefined;
+      return compact({ ...object, nodes, tls: hasHiddenKey ? compact({ ...tls, client_key }) : tls });
     }
 
     const [heldPlugins, wantedPlugins] = [object.plugins, wanted.plugins];
     if (!isObject(heldPlugins) || !isObject(wantedPlugins)) return object;
     const plugins = Object.entries(heldPlugins).map(([name, config]): [string, Json] => {
       const asked = ownValue(wantedPlugins, name);
-      return [name, isObject(config) && isObject(asked) ? this.#pluginAsSent(name, config, asked) : config];
+      return [
+        name,
+        isObject(config) && isObject(asked)
+          ? this.#pluginAsSent(name + (SCHEMA_SUFFIXES[kind] ?? ''), config, asked)
+          : config,
+      ];
     });
     return { ...object, plugins: Object.fromEntries(plugins) };
   }

@@ -30,7 +30,12 @@ export const CORRECTIONS = {
   PolicyVars: { reroutes: true, description: 'conditions of an HTTPRoutePolicy that hold numbers are applied' },
   RewritePattern: { reroutes: true, description: 'a rewrite pattern that only PCRE understands is applied' },
   PartialIngress: { reroutes: true, description: 'an Ingress with a broken port or certificate serves the rest' },
-  CertificateTie: { reroutes: true, description: "of two certificates for one host, the oldest Ingress's is used" },
+  CertificateTie: {
+    reroutes: true,
+    description: 'of two certificates for one host, one that checks clients or the oldest is used',
+  },
+  LeftClass: { reroutes: true, description: 'a consumer or certificate that has left our class is removed' },
+  GlobalRuleTie: { reroutes: true, description: "of two settings for a global plugin, the proxy's or the oldest win" },
   IdCollision: { reroutes: true, description: 'of two names with one ID, the newcomer gets a longer ID' },
   InlineUpstream: { reroutes: true, description: "a service's inline upstream gives way to the one kept current" },
   UpstreamAnnotations: { reroutes: false, description: 'each upstream annotation counts alone, and 0 retries too' },

@@ -1,42 +1,35 @@
 import type { Problem } from '../../../../engine/rules/fault.js';
-import { certificateEdit, keptCertificates, ServerNames, wantedCertificates } from './certificate-edits.js';
+import { certificateEdit, keptCertificates, wantedCertificates } from './certificate-edits.js';
 import type { Comparer } from './compare.js';
+import { Credentials } from './consumers.js';
 import { type Difference, differencesOf, type Edit, editKey, plainEdit } from './edit.js';
-import { accessRulesOf, globalEdits, type Globals, type GlobalsContext } from './globals.js';
-import { IdAllocator } from './id-allocator.js';
-import { type Following, keptRoutes } from './keep-routes.js';
+import { decideGlobals, type Globals } from './globals.js';
+import { IdAllocator } from './ids.js';
+import type { Intent } from './intent.js';
+import { keptRoutes } from './keep-routes.js';
 import { LastGood } from './last-good.js';
+import { routesOfKind, serviceOf } from './links.js';
 import { matchOf } from './match.js';
-import { type GatewayKind, type Holdings, noHoldings, SLOT_KINDS, type Write } from './objects.js';
+import { type Holdings, noHoldings, objectsIn, ROUTE_KINDS, type RouteKind, ROUTING_KINDS } from './objects.js';
 import { holdingsByOwner, type Ownership } from './ownership.js';
 import { publishRoutes } from './publish-routes.js';
 import type { GuardMark } from './record.js';
-import { serviceOf } from './slots.js';
-import type { Certificate, Routes } from './translation.js';
-import { GATEWAY_REJECTED } from './verdict.js';
+import { routeTies, takenRoutes } from './route-contests.js';
+import { type CertificateOffer, ServerNames } from './server-names.js';
+import { SharedUpstreams, unusedSharedUpstreams } from './shared-upstreams.js';
+import type { DesiredRoute } from './translation.js';
 import { LiveRoutes } from './yield-routes.js';
-
-/** What is to become of one owner's objects on a gateway. */
-export type Intent = { owner: string } & (
-  | ({ action: 'serve'; routes: Routes; certificates: Certificate[] } & Following)
-  /** It cannot be served here for now, so its objects stay and only their nodes follow the cluster. */
-  | ({ action: 'keep' } & Following)
-  /** The same for an owner that is on its way out, which also gives way to every other. */
-  | ({ action: 'retire' } & Following)
-  /** It is paused. */
-  | { action: 'freeze' }
-  | { action: 'remove' }
-);
 
 export interface Wanted {
   ownership: Ownership;
   /** In the order in which they win a contest. An owner that is not listed is left alone. */
   intents: readonly Intent[];
-  /** Unset leaves the record, global rules and plugin metadata alone. */
+  /** Set only when the whole gateway was read. Without it, whatever belongs to no single owner is left alone. */
   globals?: Globals & { guard: GuardMark };
 }
 
-export interface Situation {
+/** What is known of one admin endpoint. */
+export interface Observed {
   held: Holdings;
   /** Other standalone instances, from which one that has lost its last good objects copies them. */
   peers?: readonly Holdings[];
@@ -55,131 +48,133 @@ export interface Decision {
   served: Set<string>;
 }
 
-/** One owner's part of a decision: what is made from its manifests, and what stays as it last was good. */
-interface Share {
-  owner: string;
+/** An owner's routes of one kind: those made from its manifests, or else those that stay as they last were good. */
+interface RoutesOffer {
+  kind: RouteKind;
+  /** What the owner holds for routes of this kind. */
+  own: Holdings;
+  publish?: DesiredRoute[];
+  kept: Difference[];
+}
+
+/** What one owner's offers are worked out from. */
+interface OwnerFacts {
+  intent: Intent;
   /** What it holds on this gateway. */
   own: Holdings;
-  intent: Intent;
-  /** Why its routes are not published, although nothing is wrong with them. */
-  withheld?: Problem;
-  routes: { publish?: Routes; kept: Difference[] };
-  certificates: { publish?: Certificate[]; kept: Write[] };
+  /** How often the gateway has refused this part of it. */
+  refused: (part: Edit['part']) => number;
+  lastGood: LastGood;
+  comparer: Comparer;
 }
 
 /** Every change that brings one gateway to what is wanted. Passes, plans and the sweep all decide through this. */
-export function decide({ ownership, intents, globals }: Wanted, situation: Situation): Decision {
-  const { held, peers = [], refusals, comparer } = situation;
+export function decide({ ownership, intents, globals }: Wanted, observed: Observed): Decision {
+  const { held, peers = [], refusals, comparer } = observed;
   const { controllerName } = ownership;
   const refused = (part: Edit['part'], subject: string) => refusals?.get(editKey({ part, subject })) ?? 0;
   const owned = holdingsByOwner(held, ownership);
   const lastGood = new LastGood(held, peers, ownership);
-  const choose: GlobalsContext['choose'] = (kind, id, wanted) =>
-    wanted && refused(kind, id) === 0 ? wanted : [held, ...peers].map((at) => at[kind].get(id)).find(Boolean);
-  const absentRule = accessRulesOf(globals).find(
-    (id) =>
-      !held.global_rules.has(id) &&
-      (refused('global_rules', id) >= 2 || !choose('global_rules', id, globals?.declared.global_rules.get(id))),
-  );
-  const shares = intents.map((intent): Share => {
+  const decision: Decision = { edits: [], problems: new Map(), served: new Set() };
+  const report = (owner: string, problem: Problem) =>
+    decision.problems.set(owner, [...(decision.problems.get(owner) ?? []), problem]);
+
+  // 1. Global rules come first, because no path is opened while one that protects it is missing.
+  const global = globals && decideGlobals(globals, { controllerName, intents, held, peers, refused, comparer });
+  decision.edits.push(...(global?.edits ?? []));
+  for (const { owner, problem } of global?.conflicts ?? []) report(owner, problem);
+
+  // 2. Each owner offers what its manifests ask for, or its last good objects.
+  const taken = takenRoutes(intents, owned);
+  const offers = intents.map((intent) => {
     const { owner } = intent;
     const own = owned.get(owner) ?? noHoldings();
-    const withheld = absentRule !== undefined && opensPaths(intent, own) ? unprotected(absentRule) : undefined;
-    const mayNotPublish = withheld !== undefined || refused('routes', owner) > 0;
-    return {
-      owner,
-      own,
-      intent,
-      withheld,
-      routes: routesShare(intent, mayNotPublish, () => lastGood.find('routes', owner, own), comparer),
-      certificates: certificatesShare(intent, refused('certificates', owner) > 0, () =>
-        lastGood.find('ssls', owner, own),
-      ),
-    };
+    const facts: OwnerFacts = { intent, own, refused: (part) => refused(part, owner), lastGood, comparer };
+    const withheld = global?.unprotected && opensPaths(intent, own) ? global.unprotected : taken.get(owner);
+    if (withheld) report(owner, withheld);
+    const routes = ROUTE_KINDS.map((kind) => routesOffer(kind, facts, withheld !== undefined));
+    const items = routes.flatMap(({ publish = [] }) => publish);
+    return { owner, own, facts, routes, items, certificates: certificateOffer(facts) };
   });
 
-  // What is copied from a peer needs its IDs, even where an older owner would otherwise be given them.
-  const keptIds = (part: 'routes' | 'certificates') => shares.flatMap((share) => share[part].kept.map(({ id }) => id));
-  const slotIds = new IdAllocator(held, SLOT_KINDS, keptIds('routes'));
-  const sslIds = new IdAllocator(held, ['ssls'], keptIds('certificates'));
-  const names = new ServerNames(shares, situation.now ?? Date.now());
-  const live = new LiveRoutes();
-  if (shares.some(({ routes }) => routes.kept.length > 0)) {
-    for (const slot of shares.flatMap(({ routes }) => routes.publish?.slots ?? [])) live.add(slot.route, slot.service);
-  }
-  const decision: Decision = { edits: [], problems: new Map(), served: new Set() };
+  // 3. The offers contest IDs, server names, credentials and paths. A copy from a peer needs the IDs that it has.
+  const kept = offers.flatMap(({ routes, certificates }) => [...routes, certificates].flatMap((offer) => offer.kept));
+  const ids = new IdAllocator(held, kept);
+  const shared = new SharedUpstreams(held, ids, comparer);
+  const names = new ServerNames(offers, observed.now ?? Date.now());
+  const credentials = new Credentials(held);
+  const live = new LiveRoutes(kept.length > 0 ? offers.flatMap(({ items }) => items) : []);
 
-  if (globals) {
-    decision.edits = globalEdits(globals, { controllerName, guard: globals.guard, held, comparer, choose });
-  }
-  for (const { owner, own, intent, withheld, routes, certificates } of shares) {
-    const { target, problems } = wantedCertificates(certificates, { owner, controllerName, own, names, ids: sslIds });
-    if (withheld) problems.unshift(withheld);
-    if (problems.length > 0) decision.problems.set(owner, problems);
+  // 4. What each owner has won is compared with what it holds.
+  for (const { owner, own, facts, routes, certificates } of offers) {
+    const { intent } = facts;
+    const { target, problems } = wantedCertificates(certificates, { owner, controllerName, own, names, ids });
+    const consumer = consumerEdit(facts, credentials);
+    for (const problem of [...problems, ...consumer.problems]) report(owner, problem);
+    decision.edits.push(certificateEdit(owner, target, own, comparer), consumer.edit);
 
-    if (routes.publish || routes.kept.length > 0) decision.served.add(owner);
-    decision.edits.push(
-      certificateEdit(owner, target, own, comparer),
-      routes.publish
-        ? publishRoutes(owner, routes.publish, own, slotIds, comparer)
-        : plainEdit('routes', owner, differencesOf(ranked(routes.kept, intent, live), own, SLOT_KINDS, comparer)),
-    );
+    for (const offer of routes) {
+      const { kind, publish } = offer;
+      if (kind === 'routes' && (publish || offer.kept.length > 0)) decision.served.add(owner);
+      decision.edits.push(
+        publish
+          ? publishRoutes(owner, kind, publish, { own: offer.own, ids, shared, comparer })
+          : plainEdit(kind, owner, differencesOf(live.ranked(offer.kept, intent), offer.own, ROUTING_KINDS, comparer)),
+      );
+    }
   }
+  for (const [owner, problem] of routeTies(offers)) report(owner, problem);
 
-  const edits = decision.edits.filter((edit) => edit.differences.length > 0 && refused(edit.part, edit.subject) < 2);
-  return { ...decision, edits };
+  const isLeft = (edit: Edit) => edit.differences.length > 0 && refused(edit.part, edit.subject) < 2;
+  const edits = decision.edits.filter(isLeft);
+  return { ...decision, edits: globals ? [...edits, ...unusedSharedUpstreams(held, edits).filter(isLeft)] : edits };
 }
 
 /** Whether an owner asks for a host and path that the gateway does not serve for it yet. */
 function opensPaths(intent: Intent, own: Holdings): boolean {
   if (intent.action !== 'serve' || !intent.routes.isPublishable) return false;
   const served = new Set([...own.routes.values()].map((route) => matchOf(route, serviceOf(route, own))));
-  return intent.routes.slots.some(({ route, service }) => !served.has(matchOf(route, service)));
+  return intent.routes.items.some(
+    ({ kind, body, service }) => kind === 'routes' && !served.has(matchOf(body, service?.body)),
+  );
 }
 
-function unprotected(plugin: string): Problem {
-  return {
-    reason: GATEWAY_REJECTED,
-    message: `the gateway has not taken the global plugin ${plugin}, and no path is opened without it`,
-    fix: 'Correct that plugin in spec.plugins of the GatewayProxy, whose own status says what is wrong.',
-  };
-}
-
-function ranked(kept: Difference[], intent: Intent, live: LiveRoutes): Difference[] {
-  if (intent.action === 'retire') return live.below(kept);
-  return intent.action === 'serve' ? live.belowIfGivenUp(kept, intent.routes) : kept;
-}
-
-/** What is wrong with an owner's own manifests. */
-export function problemsOf(intent: Intent): Problem[] {
-  if (intent.action !== 'serve') return [];
-  return [...intent.routes.problems, ...intent.certificates.flatMap(({ problem }) => problem ?? [])];
-}
-
-function routesShare(
-  intent: Intent,
-  isRefused: boolean,
-  lastGood: () => Holdings,
-  comparer: Comparer,
-): Share['routes'] {
-  if (intent.action === 'remove') return { kept: [] };
-  if (intent.action === 'freeze') return { kept: allOf(lastGood(), SLOT_KINDS) };
-  if (intent.action === 'serve' && intent.routes.isPublishable && !isRefused) {
-    return { publish: intent.routes, kept: [] };
+function routesOffer(kind: RouteKind, facts: OwnerFacts, isWithheld: boolean): RoutesOffer {
+  const { intent, refused, lastGood, comparer } = facts;
+  const own = routesOfKind(facts.own, kind);
+  if (intent.action === 'remove') return { kind, own, kept: [] };
+  if (intent.action === 'serve' && intent.routes.isPublishable && !isWithheld) {
+    const { items, whenRefused } = intent.routes;
+    const asked = refused(kind) === 0 ? items : whenRefused;
+    if (asked) return { kind, own, publish: asked.filter((item) => item.kind === kind), kept: [] };
   }
-  return { kept: keptRoutes(lastGood(), intent, comparer) };
+  const good = routesOfKind(lastGood.find(kind, intent.owner, facts.own), kind);
+  const kept = intent.action === 'freeze' ? objectsIn(good, ROUTING_KINDS) : keptRoutes(good, intent, comparer);
+  return { kind, own, kept };
 }
 
-function certificatesShare(intent: Intent, isRefused: boolean, lastGood: () => Holdings): Share['certificates'] {
+function certificateOffer({ intent, own, refused, lastGood }: OwnerFacts): CertificateOffer {
+  const good = () => lastGood.find('ssls', intent.owner, own);
   if (intent.action === 'remove') return { kept: [] };
   // Publishing nothing lets a certificate go once all of its names are another's.
-  if (intent.action === 'retire') return { publish: [], kept: allOf(lastGood(), ['ssls']) };
-  if (intent.action !== 'serve' || isRefused) return { kept: allOf(lastGood(), ['ssls']) };
+  if (intent.action === 'retire') return { publish: [], kept: objectsIn(good(), ['ssls']) };
+  if (intent.action !== 'serve' || refused('certificates') > 0) return { kept: objectsIn(good(), ['ssls']) };
   const { certificates } = intent;
   const hasBroken = certificates.some(({ pair }) => !pair);
-  return { publish: certificates, kept: hasBroken ? keptCertificates(lastGood(), certificates) : [] };
+  return { publish: certificates, kept: hasBroken ? keptCertificates(good(), certificates) : [] };
 }
 
-function allOf(holdings: Holdings, kinds: readonly GatewayKind[]): Write[] {
-  return kinds.flatMap((kind) => [...holdings[kind]].map(([id, body]) => ({ kind, id, body })));
+function consumerEdit(facts: OwnerFacts, credentials: Credentials): { edit: Edit; problems: Problem[] } {
+  const { intent, own, refused, lastGood, comparer } = facts;
+  const asked = intent.action === 'serve' ? intent.consumer : undefined;
+  const conflict = asked && credentials.conflictOf(asked, own);
+  let target: Difference[] = [];
+  if (asked?.body && !conflict && refused('consumers') === 0) {
+    target = [{ kind: 'consumers', id: asked.username, body: asked.body, corrections: asked.corrections }];
+  } else if (intent.action !== 'remove') {
+    target = objectsIn(lastGood.find('consumers', intent.owner, own), ['consumers']);
+  }
+  for (const { id, body } of target) if (!own.consumers.has(id) || body === asked?.body) credentials.take(id, body);
+  const edit = plainEdit('consumers', intent.owner, differencesOf(target, own, ['consumers'], comparer));
+  return { edit, problems: conflict ? [conflict] : [] };
 }

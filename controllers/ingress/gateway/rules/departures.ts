@@ -57,7 +57,7 @@ export function decideDepartures(inputs: DepartureInputs): Departures {
     annotations: guard.annotations,
     held: guard.held && withCause(guard.held, waiting, inputs),
     admitted: new Set([...leaving.keys()].filter(isAdmitted)),
-    mark: { isShut: guard.isShut, mayHoldOrphans: holdsOrphans },
+    mark: { ...mark, isShut: guard.isShut, mayHoldOrphans: holdsOrphans },
   };
 }
 
@@ -71,9 +71,10 @@ export function needsCount(
   return memberships.some((each) => isLeaving(each) && (hasLimit || each.type !== 'deleted'));
 }
 
-/** As `evenkeel approve` shows it. */
+/** As `evenkeel approve` shows it. Stored approvals name an Ingress without its kind. */
 function guardKey(owner: string): string {
-  return keyOf(parseOwner(owner));
+  const target = parseOwner(owner);
+  return target.kind === 'Ingress' ? keyOf(target) : owner;
 }
 
 function causeOf({ type }: Membership, { isUsed, mark }: DepartureInputs): Deletion['cause'] {

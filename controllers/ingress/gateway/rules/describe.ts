@@ -3,9 +3,10 @@ import { diffFields, type FieldChange, type PlannedChange } from '../../../../en
 import { isObject, type Json } from '../../../../engine/rules/json.js';
 import { quote } from '../../../../engine/rules/text.js';
 import type { Comparer } from './compare.js';
-import type { Intent } from './decide.js';
 import { type Difference, type Edit, isGlobal } from './edit.js';
-import { type GatewayKind, textOf, type Write } from './objects.js';
+import type { Intent } from './intent.js';
+import { nameOf } from './links.js';
+import type { GatewayKind, Write } from './objects.js';
 import type { Refusal } from './refusal.js';
 import { GATEWAY_REJECTED } from './verdict.js';
 
@@ -13,21 +14,25 @@ const NOUNS: Record<GatewayKind, string> = {
   plugin_configs: 'gateway record',
   global_rules: 'global rule',
   plugin_metadata: 'plugin metadata entry',
+  consumers: 'consumer',
   ssls: 'certificate',
   upstreams: 'upstream',
   services: 'service',
   routes: 'route',
+  stream_routes: 'stream route',
 };
 
-/** What to do about a refused object, when the gateway names no plugin of an Ingress. */
+/** What to do about a refused object, when the gateway names no plugin of its owner. */
 const FIXES: Record<GatewayKind, string> = {
   plugin_configs: "Check the gateway's error log.",
   global_rules: 'Correct spec.plugins.',
   plugin_metadata: 'Correct spec.pluginMetadata.',
-  ssls: 'Check spec.tls and its Secrets.',
-  upstreams: 'Check the upstream-* annotations, and any BackendTrafficPolicy on the Service.',
+  consumers: 'Check spec.authParameter, spec.plugins and their Secrets.',
+  ssls: 'Check the hosts and their Secrets.',
+  upstreams: "Check the backend's upstream-* annotations, BackendTrafficPolicy or ApisixUpstream.",
   services: "Check the rule's host.",
-  routes: 'Check the path, the annotations, and any HTTPRoutePolicy on the Ingress.',
+  routes: "Check the rule's path, conditions and plugins, and any annotation or HTTPRoutePolicy that adds to them.",
+  stream_routes: "Check the rule's port and plugins, and that the gateway runs in stream mode.",
 };
 
 /** A plugin's settings can hold a credential, so they show their fields but no value, unless they are plain. */
@@ -58,12 +63,14 @@ export function describeDifference(
   comparer: Comparer,
   annotations: readonly string[] = [],
 ): PlannedChange {
-  const isPlain = (path: string) => PLAIN_SETTINGS.some((setting) => setting.test(path));
+  const isPlain = (path: string) => kind !== 'consumers' && PLAIN_SETTINGS.some((setting) => setting.test(path));
+  // The split of a service holds only weights, IDs and conditions, which a route's `vars` show too.
+  const isSplit = (path: string) => kind === 'services' && path === 'plugins.traffic-split.rules';
   const isSecret = (path: string) =>
-    (SECRET_FIELDS.test(path) && !isPlain(path)) ||
+    (SECRET_FIELDS.test(path) && !isPlain(path) && !isSplit(path)) ||
     (kind === 'ssls' && (path === 'key' || path === 'cert')) ||
     (kind === 'plugin_metadata' && path !== '' && path !== 'id');
-  const name = textOf((body ?? held)?.name);
+  const name = nameOf(body ?? held ?? {});
   const object = { kind: NOUNS[kind], name: name && kind !== 'plugin_metadata' ? `${name} (${id})` : id };
   if (!body) return { action: 'delete', ...object, fields: [] };
   const fields = diffFields(held && comparer.asSent(kind, held, body), body, isSecret).map((field) =>
@@ -92,7 +99,7 @@ export interface Rejection {
 /** Names the annotation or object that a refused write came from. */
 export function describeRejection({ edit, write, refusal }: Rejection, intent: Intent | undefined): Problem {
   const { plugin, cause } = refusal;
-  const object = `${NOUNS[write.kind]} ${quote(textOf(isGlobal(edit) ? write.id : write.body?.name) || write.id)}`;
+  const object = `${NOUNS[write.kind]} ${quote((!isGlobal(edit) && nameOf(write.body ?? {})) || write.id)}`;
   const problem = (what: string, fix: string) => ({
     reason: GATEWAY_REJECTED,
     message: `the gateway refused ${what}: ${cause}`,

@@ -5,8 +5,9 @@ import { isObject, type JsonObject, sameJson } from '../../../../engine/rules/js
 import { compareText, someOf } from '../../../../engine/rules/text.js';
 import { labelledBackend } from './backend.js';
 import type { Comparer } from './compare.js';
-import type { Edit } from './edit.js';
-import { GATEWAY_KINDS, type Holdings, noHoldings, textOf, textsOf } from './objects.js';
+import { wildcardOf } from './claims.js';
+import { afterEdits, type Edit } from './edit.js';
+import { type Holdings, textOf, textsOf } from './objects.js';
 import { holdingsByOwner, type Ownership } from './ownership.js';
 import { protectionsIn } from './protections.js';
 import { isSamePath, type ServedPath, servedPaths, takersOf } from './served-paths.js';
@@ -14,21 +15,12 @@ import { isSamePath, type ServedPath, servedPaths, takersOf } from './served-pat
 /** Fields that say where an object is kept, or that have a sentence of their own. */
 const NO_SETTING = /^(?:id|name|desc|labels|service_id|nodes)\b/;
 
+const CLIENT_CHECK = 'check of client certificates';
+
 /** An effect, with the key of the owner whose edit causes it. One without is the GatewayProxy's. */
 export interface Caused {
   owner?: string;
   effect: Effect;
-}
-
-/** What a gateway holds once it has accepted some edits. */
-export function afterEdits(held: Holdings, edits: readonly Edit[]): Holdings {
-  const after = noHoldings();
-  for (const kind of GATEWAY_KINDS) after[kind] = new Map(held[kind]);
-  const differences = edits.flatMap((edit) => edit.differences);
-  // What one owner gives up, another may be taking over.
-  for (const { kind, id, body } of differences) if (!body) after[kind].delete(id);
-  for (const { kind, id, body } of differences) if (body) after[kind].set(id, body);
-  return after;
 }
 
 /**
@@ -45,7 +37,8 @@ export function effectsOf(held: Holdings, edits: readonly Edit[], ownership: Own
     const effects = pathEffects(path, takersOf(path, before), takersOf(path, after), comparer);
     return effects.map((effect) => ({ owner: path.owner, effect: { ...effect, subject: subjectOf(path) } }));
   });
-  return [...onPaths, ...certificateEffects(held, next, ownership, after), ...globalEffects(held, next)];
+  const others = [certificateEffects(held, next, ownership, after), globalEffects(held, next), edits.map(plainEffects)];
+  return [...onPaths, ...others.flat(2)];
 }
 
 function subjectOf({ host, path }: ServedPath): string {
@@ -120,11 +113,12 @@ function certificateEffects(
   const byName = (holdings: Holdings) =>
     new Map(
       [...holdingsByOwner(holdings, ownership)].flatMap(([owner, { ssls }]) =>
-        [...ssls.values()].flatMap(({ snis, cert }) => textsOf(snis).map((sni) => [sni, { owner, cert }] as const)),
+        [...ssls.values()].flatMap(({ snis, cert, client }) =>
+          textsOf(snis).map((sni) => [sni, { owner, cert, client }] as const),
+        ),
       ),
     );
   const [before, after] = [byName(held), byName(next)];
-  const wildcardOf = (host: string): string => host.replace(/^[^.]+/, '*');
   const isLeftBare = (name: string): boolean =>
     !after.has(wildcardOf(name)) &&
     [...served.keys()].some(
@@ -138,12 +132,35 @@ function certificateEffects(
       : { type: 'deleted', text: 'has its certificate removed' };
     return [{ owner, effect: { ...effect, subject } }];
   });
-  const renewed = [...after].flatMap(([subject, { owner, cert }]): Caused[] => {
+  const renewed = [...after].flatMap(([subject, { owner, cert, client }]): Caused[] => {
     const was = before.get(subject);
     if (!was) return [{ owner, effect: { type: 'added', subject, text: 'gets a certificate' } }];
+    if (!was.client !== !client) return [{ owner, effect: { ...(client ? gains : loses)(CLIENT_CHECK), subject } }];
     return was.cert === cert ? [] : [{ owner, effect: { type: 'changed', subject, text: 'gets another certificate' } }];
   });
   return [...gone, ...renewed];
+}
+
+/** A stream route is known by its port, and a consumer by its name. */
+function plainEffects({ subject: owner, differences }: Edit): Caused[] {
+  return differences.flatMap(({ kind, id, body, held }): Caused[] => {
+    if (kind !== 'stream_routes' && kind !== 'consumers') return [];
+    const subjectOfObject = (object: JsonObject) =>
+      kind === 'consumers' ? `consumer ${id}` : `port ${textOf(object.server_port)}`;
+    const [was, is] = [held && subjectOfObject(held), body && subjectOfObject(body)];
+    if (was && was === is) {
+      const lost = kind === 'consumers' ? [] : without(protectionsIn(held?.plugins), protectionsIn(body?.plugins));
+      const predicates: Predicate[] =
+        lost.length > 0 ? lost.map(loses) : [{ type: 'changed', text: 'changes its settings' }];
+      return predicates.map((predicate) => ({ owner, effect: { ...predicate, subject: was } }));
+    }
+    const [gone, added] =
+      kind === 'consumers' ? ['can no longer log in', 'can log in'] : ['is no longer served', 'is newly served'];
+    return [
+      ...(was ? [{ owner, effect: { type: 'unserved' as const, subject: was, text: gone } }] : []),
+      ...(is ? [{ owner, effect: { type: 'added' as const, subject: is, text: added } }] : []),
+    ];
+  });
 }
 
 function globalEffects(held: Holdings, next: Holdings): Caused[] {

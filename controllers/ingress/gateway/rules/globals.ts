@@ -5,12 +5,15 @@ import type { Problem } from '../../../../engine/rules/fault.js';
 import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
 import { quote } from '../../../../engine/rules/text.js';
 import type { Comparer } from './compare.js';
+import type { Correction } from './corrections.js';
 import { type Edit, plainEdit } from './edit.js';
+import { contestGlobalRules, type GlobalRuleContest, isPluginName, ruleBody } from './global-rules.js';
+import type { Intent } from './intent.js';
 import type { Holdings } from './objects.js';
-import { controlsAccess } from './protections.js';
+import { describeOwner } from './owner.js';
+import { controlsAccess, mayControlAccess } from './protections.js';
 import {
   type GatewayRecord,
-  GLOBAL_KINDS,
   type GlobalKind,
   type GuardMark,
   RECORD_KIND,
@@ -20,6 +23,7 @@ import {
   writerId,
 } from './record.js';
 import type { GatewayProxy } from './resources.js';
+import { GATEWAY_REJECTED } from './verdict.js';
 
 /** Format 1 listed our global plugins here, on the GatewayProxy. A sync moves them into the gateway's record. */
 export const PLUGINS_ANNOTATION = 'evenkeel.dev/gateway-plugins';
@@ -48,7 +52,7 @@ export function globalsOf(
   const problems: Problem[] = [];
   const declared: Globals['declared'] = { global_rules: new Map(), plugin_metadata: new Map() };
   const declare = (kind: GlobalKind, id: string, field: string, body: JsonObject | undefined) => {
-    const isName = /^[\w-][\w.-]{0,63}$/.test(id);
+    const isName = isPluginName(id);
     if (isName) declared[kind].set(id, body);
     if (isName && body) return;
     const cause = isName ? 'has settings that are not an object' : `names no plugin: ${quote(id)}`;
@@ -57,7 +61,7 @@ export function globalsOf(
 
   for (const [index, { name = '', enabled, config }] of (proxy.spec?.plugins ?? []).entries()) {
     const given = config ?? {};
-    const body = isObject(given) ? { id: name, plugins: { [name]: given } } : undefined;
+    const body = isObject(given) ? ruleBody(name, given) : undefined;
     if (enabled) declare('global_rules', name, `spec.plugins[${index}]`, body);
   }
   for (const [id, config] of Object.entries(proxy.spec?.pluginMetadata ?? {})) {
@@ -67,53 +71,110 @@ export function globalsOf(
   return { proxy, isUsed, declared, problems };
 }
 
-/** The names of the declared global rules that decide who may come in. */
-export function accessRulesOf(globals: Globals | undefined): string[] {
-  const rules = [...(globals?.declared.global_rules ?? [])];
-  return rules.flatMap(([name, body]) => (controlsAccess(body?.plugins ?? { [name]: {} }) ? name : []));
+/** The global plugins of a GatewayProxy that may decide who comes in, also those whose names are malformed. */
+export function accessRulesOf({ spec }: GatewayProxy): string[] {
+  return (spec?.plugins ?? []).flatMap(({ name = '', enabled, config }) =>
+    enabled && mayControlAccess(name, isObject(config) ? config : {}) ? name : [],
+  );
 }
 
 export interface GlobalsContext {
   controllerName: string;
-  guard: GuardMark;
+  /** Those of every owner that asks for a global rule or has one, unless its kind could not be listed. */
+  intents: readonly Intent[];
   held: Holdings;
+  peers: readonly Holdings[];
+  /** How often the gateway has refused this object. */
+  refused: (kind: GlobalKind, id: string) => number;
   comparer: Comparer;
-  /** Gives the body that a declared object should have: the wanted one, or the last good one. */
-  choose: (kind: GlobalKind, id: string, wanted: JsonObject | undefined) => JsonObject | undefined;
+}
+
+export interface GlobalsDecision {
+  edits: Edit[];
+  /** The owners that lose a plugin to another. */
+  conflicts: GlobalRuleContest['conflicts'];
+  /** Why no path may be opened, if a rule that decides who may come in cannot be written. */
+  unprotected?: Problem;
 }
 
 /**
  * The edits of the record and of the global plugins. A name enters the record before its object is written, and leaves
  * it in the first decision after that object has gone.
  */
-export function globalEdits({ proxy, isUsed, declared, problems }: Globals, context: GlobalsContext): Edit[] {
-  const { controllerName, guard, held, comparer, choose } = context;
-  const recorded = [recordIn(held, controllerName)?.globals, annotatedNames(proxy)];
-  const namesOf = (kind: GlobalKind): string[] => {
-    const earlier = recorded.flatMap((names) => names?.[kind] ?? []).filter((id) => held[kind].has(id));
-    return distinct([...declared[kind].keys(), ...earlier]);
-  };
-  const globals = { global_rules: namesOf('global_rules'), plugin_metadata: namesOf('plugin_metadata') };
+export function decideGlobals(globals: Globals & { guard: GuardMark }, context: GlobalsContext): GlobalsDecision {
+  const { proxy, isUsed, declared, problems, guard } = globals;
+  const { controllerName, intents, held, peers, refused, comparer } = context;
+  const record = recordIn(held, controllerName);
+  const records = [held, ...peers].flatMap((each) => recordIn(each, controllerName) ?? []);
+  const ruleOwners = new Map(records.toReversed().flatMap((each) => [...each.ruleOwners]));
+  const { winners, conflicts, protections } = contestGlobalRules(declared.global_rules, intents, ruleOwners);
 
+  /** The wanted body, or else the last good one. */
+  const choose = (kind: GlobalKind, id: string, wanted: JsonObject | undefined) =>
+    wanted && refused(kind, id) === 0 ? wanted : [held, ...peers].map((at) => at[kind].get(id)).find(Boolean);
+  const isAbsent = (id: string): boolean =>
+    !held.global_rules.has(id) &&
+    (refused('global_rules', id) >= 2 || !choose('global_rules', id, winners.get(id)?.body));
   // A rule that cannot be written may be meant to replace one that keeps people out, so that one stays meanwhile.
-  const isIncomplete =
-    problems.length > 0 || [...declared.global_rules].some(([id, body]) => !choose('global_rules', id, body));
-  const stays = (kind: GlobalKind, id: string): boolean =>
-    declared[kind].has(id) || !isUsed || (isIncomplete && controlsAccess(held[kind].get(id)?.plugins));
+  const isIncomplete = (owner: string | undefined): boolean =>
+    (owner === undefined && problems.length > 0) ||
+    [...winners].some(([id, winner]) => winner.owner === owner && isAbsent(id));
 
-  const editOf = (kind: GlobalKind | typeof RECORD_KIND, id: string, body: JsonObject | undefined): Edit[] => {
+  const earlier = (kind: GlobalKind): string[] =>
+    [record?.globals, annotatedNames(proxy)].flatMap((names) => names?.[kind] ?? []).filter((id) => held[kind].has(id));
+  const ownedEarlier = [...(record?.ruleOwners.keys() ?? [])].filter((id) => held.global_rules.has(id));
+  const rules = distinct([...winners.keys(), ...earlier('global_rules'), ...ownedEarlier]).map((id) => {
+    const winner = winners.get(id);
+    const owner = winner ? winner.owner : ruleOwners.get(id);
+    const stays =
+      winner !== undefined ||
+      (owner === undefined && !isUsed) ||
+      (isIncomplete(owner) && controlsAccess(held.global_rules.get(id)?.plugins));
+    return { id, owner, body: stays ? choose('global_rules', id, winner?.body) : undefined };
+  });
+  const metadata = distinct([...declared.plugin_metadata.keys(), ...earlier('plugin_metadata')]).map((id) => {
+    const stays = declared.plugin_metadata.has(id) || !isUsed;
+    return { id, body: stays ? choose('plugin_metadata', id, declared.plugin_metadata.get(id)) : undefined };
+  });
+
+  const editOf = (kind: GlobalKind | typeof RECORD_KIND, id: string, body: JsonObject | undefined, owner?: string) => {
     const current = held[kind].get(id);
     const isSettled = body ? comparer.same(kind, current, body) : !current;
-    return isSettled ? [] : [plainEdit(kind, id, [{ kind, id, body, held: current }])];
+    const isContested = kind === 'global_rules' && conflicts.some(({ plugin }) => plugin === id);
+    const corrections: Correction[] = isContested
+      ? [{ name: 'GlobalRuleTie', kind, theirs: {}, settles: ['plugins'] }]
+      : [];
+    return isSettled ? [] : [{ ...plainEdit(kind, id, [{ kind, id, body, held: current, corrections }]), owner }];
   };
-  return [
-    ...editOf(RECORD_KIND, recordId(controllerName), recordBody(proxy, controllerName, { guard, globals })),
-    ...GLOBAL_KINDS.flatMap((kind) =>
-      globals[kind].flatMap((id) =>
-        editOf(kind, id, stays(kind, id) ? choose(kind, id, declared[kind].get(id)) : undefined),
-      ),
-    ),
-  ];
+  const nextRecord = recordBody(proxy, controllerName, {
+    guard,
+    globals: {
+      global_rules: rules.flatMap(({ id, owner }) => (owner === undefined ? id : [])),
+      plugin_metadata: metadata.map(({ id }) => id),
+    },
+    ruleOwners: new Map(rules.flatMap(({ id, owner }) => (owner === undefined ? [] : [[id, owner] as const]))),
+  });
+  const absent = [...accessRulesOf(proxy).map((plugin) => ({ plugin, owner: undefined })), ...protections].find(
+    ({ plugin }) => isAbsent(plugin),
+  );
+  return {
+    edits: [
+      ...editOf(RECORD_KIND, recordId(controllerName), nextRecord),
+      ...rules.flatMap(({ id, body, owner }) => editOf('global_rules', id, body, owner)),
+      ...metadata.flatMap(({ id, body }) => editOf('plugin_metadata', id, body)),
+    ],
+    conflicts,
+    unprotected: absent && unprotected(absent.plugin, absent.owner),
+  };
+}
+
+function unprotected(plugin: string, owner: string | undefined): Problem {
+  const where = owner === undefined ? 'the GatewayProxy' : describeOwner(owner);
+  return {
+    reason: GATEWAY_REJECTED,
+    message: `the gateway has not taken the global plugin ${isPluginName(plugin) ? plugin : quote(plugin)}, and no path is opened without it`,
+    fix: `Correct that plugin in spec.plugins of ${where}, whose own status says what is wrong.`,
+  };
 }
 
 /** An annotation that was damaged by hand counts as empty, which deletes nothing. */

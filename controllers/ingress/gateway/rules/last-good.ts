@@ -1,4 +1,5 @@
-import { type Holdings, SLOT_KINDS } from './objects.js';
+import { isShared } from './links.js';
+import { type GatewayKind, type Holdings, objectsIn, type RouteKind } from './objects.js';
 import { holdingsByOwner, type Ownership } from './ownership.js';
 
 /** Finds the objects that an owner falls back on. A standalone instance loses them on restart, but a peer may not. */
@@ -13,13 +14,16 @@ export class LastGood {
   ) {}
 
   /** `own` if it has objects of this kind, or else a peer's, provided that none would overwrite someone else's. */
-  find(kind: 'routes' | 'ssls', owner: string, own: Holdings): Holdings {
-    if (own[kind].size > 0) return own;
+  find(kind: RouteKind | 'ssls' | 'consumers', owner: string, own: Holdings): Holdings {
+    if (own[kind].size > 0 || this.peers.length === 0) return own;
     this.#ownedByPeers ??= this.peers.map((peer) => holdingsByOwner(peer, this.ownership));
     const copy = this.#ownedByPeers.map((byOwner) => byOwner.get(owner)).find((theirs) => theirs?.[kind].size);
-    const kinds = kind === 'routes' ? SLOT_KINDS : [kind];
+    const kinds: GatewayKind[] = kind === 'ssls' || kind === 'consumers' ? [kind] : ['upstreams', 'services', kind];
     const isFree = (theirs: Holdings) =>
-      kinds.every((each) => [...theirs[each].keys()].every((id) => own[each].has(id) || !this.held[each].has(id)));
+      objectsIn(theirs, kinds).every(
+        ({ kind: each, id, body }) =>
+          own[each].has(id) || !this.held[each].has(id) || (each === 'upstreams' && isShared(body)),
+      );
     return copy && isFree(copy) ? copy : own;
   }
 }

@@ -1,11 +1,12 @@
 import { distinct } from '../../../../engine/rules/collections.js';
+import type { JsonObject } from '../../../../engine/rules/json.js';
 import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
 import { counted } from '../../../../engine/rules/text.js';
 import { adminSecretsOf, adminServicesOf, publishedServicesOf } from './admin-access.js';
 import { type OurClasses, proxyOf } from './classes.js';
+import { hostsOf, nameOf, serviceOf, splitIdsOf } from './links.js';
 import { type Holdings, textOf, textsOf } from './objects.js';
 import type { GatewayProxy, IngressClass } from './resources.js';
-import { serviceOf } from './slots.js';
 
 // What an object reads and what it has made, a line each, for `evenkeel describe`.
 
@@ -26,15 +27,29 @@ export function proxyDependenciesOf(proxy: GatewayProxy, classes: readonly Ingre
   ];
 }
 
-/** @param held An Ingress's objects on each admin endpoint. */
+/** @param held An owner's objects on each admin endpoint. */
 export function productsOf(held: readonly Holdings[]): string[] {
   const linesOf = (own: Holdings) => [
     ...[...own.routes].map(([id, route]) => {
-      const hosts = textsOf(serviceOf(route, own)?.hosts).join(', ') || 'any host';
-      const nodes = Object.keys(own.upstreams.get(textOf(route.service_id))?.nodes ?? []).length;
-      return `route ${textOf(route.name)} (${id}): ${hosts} ${textsOf(route.uris).join(', ')} to ${counted(nodes, 'node')}`;
+      const hosts = hostsOf(route, serviceOf(route, own)).join(', ') || 'any host';
+      return `route ${nameOf(route)} (${id}): ${hosts} ${textsOf(route.uris).join(', ')} ${destinationOf(route, own)}`;
     }),
-    ...[...own.ssls].map(([id, { snis }]) => `certificate ${id}: ${textsOf(snis).join(', ')}`),
+    ...[...own.stream_routes].map(
+      ([id, route]) =>
+        `stream route ${nameOf(route)} (${id}): port ${textOf(route.server_port)} ${destinationOf(route, own)}`,
+    ),
+    ...[...own.ssls].map(
+      ([id, { snis, client }]) => `certificate ${id}: ${textsOf(snis).join(', ')}${client ? ' (checks clients)' : ''}`,
+    ),
+    ...[...own.consumers.keys()].map((username) => `consumer ${username}`),
+    ...[...own.global_rules.keys()].map((plugin) => `global rule ${plugin}`),
   ];
   return distinct(held.flatMap(linesOf));
+}
+
+function destinationOf(route: JsonObject, own: Holdings): string {
+  if (route.service_id === undefined) return 'answered by the gateway';
+  const ids = distinct([textOf(route.service_id), ...splitIdsOf(serviceOf(route, own) ?? {})]);
+  const nodes = ids.flatMap((id) => Object.keys(own.upstreams.get(id)?.nodes ?? []));
+  return `to ${counted(nodes.length, 'node')}${ids.length > 1 ? ` of ${ids.length} upstreams` : ''}`;
 }

@@ -1,5 +1,6 @@
-import { type JsonObject, sameJson } from '../../../../engine/rules/json.js';
-import { textOf, textsOf } from './objects.js';
+import { type Json, type JsonObject, sameJson } from '../../../../engine/rules/json.js';
+import { hostsOf } from './links.js';
+import { labelOf, textOf, textsOf } from './objects.js';
 import { decoded, exactMatch, prefixMatch, textIn, type UriMatch, wildcardMatch } from './uris.js';
 
 /**
@@ -8,9 +9,25 @@ import { decoded, exactMatch, prefixMatch, textIn, type UriMatch, wildcardMatch 
  * edit may change.
  */
 export function matchOf(route: JsonObject, service: JsonObject | undefined): string {
-  if (textOf(route.name).endsWith('_default')) return 'default';
+  const hosts = hostsOf(route, service);
+  if (isAsWritten(route)) return JSON.stringify([hosts, route.uris, ...conditionsOf(route)]);
+  if (/_default(?:-\d+)?$/.test(textOf(route.name))) return 'default';
   const condition = textsOf(Array.isArray(route.vars) ? route.vars[0] : undefined);
-  return JSON.stringify([textsOf(service?.hosts), ...pathOf(textsOf(route.uris), condition)]);
+  return JSON.stringify([hosts, ...pathOf(textsOf(route.uris), condition)]);
+}
+
+/** Whether a manifest gave this route in the gateway's own terms, with its priority. An Ingress gives only paths. */
+export function isAsWritten(route: JsonObject): boolean {
+  return route.server_port !== undefined || !['', 'Ingress'].includes(labelOf(route, 'k8s/kind'));
+}
+
+/** All that a request has to meet besides a host and a URI. */
+export function conditionsOf(route: JsonObject): (Json | undefined)[] {
+  return [route.methods, route.remote_addrs, route.vars, route.filter_func, route.server_port, route.sni];
+}
+
+export function priorityOf({ priority }: JsonObject): number {
+  return typeof priority === 'number' ? priority : 0;
 }
 
 export function pathOf(uris: string[], condition: string[]): [form: 'text' | 'prefix', path: string] {
@@ -24,7 +41,8 @@ export function pathOf(uris: string[], condition: string[]): [form: 'text' | 'pr
     if (isFrom(prefixMatch(text))) return ['prefix', text];
     if (isFrom(wildcardMatch(text))) return ['text', text];
     // A pattern counts as its text, so that a slip in use-regex loses no route.
-    if (operator === '~~' && last === '/*') return ['text', decoded(operand.replace(/^\^\(\?:(.*)\)$|^\^/s, '$1'))];
+    if ((operator === '~~' || operator === '~*') && last === '/*')
+      return ['text', decoded(operand.replace(/^\^\(\?:(.*)\)$|^\^/s, '$1'))];
   }
   // Only a Prefix has two URIs, and its second is the same with or without a trailing slash.
   if (uris.length === 2 || last === '') return ['prefix', decoded(last.slice(0, -2))];

@@ -1,6 +1,8 @@
 import type { Problem } from '../../../../engine/rules/fault.js';
+import type { WatchedNamespaces } from '../../../../engine/rules/kubernetes/watched-namespaces.js';
 import { pauseOf } from '../../../../engine/rules/pause.js';
 import type { OurClasses } from './classes.js';
+import { parseOwner } from './owner.js';
 import type { SourceObject } from './source.js';
 
 /** How an owner stands with one gateway. All but a member are there only because the gateway holds their objects. */
@@ -20,19 +22,26 @@ export interface MembershipInputs {
   /** The keys of all GatewayProxies. */
   proxies: Pick<ReadonlySet<string>, 'has'>;
   classes: OurClasses;
+  watched?: WatchedNamespaces;
   now: number;
 }
 
+/** The classes as an owner's kind sees them. */
+export function classesOf({ key }: { key: string }, classes: OurClasses): OurClasses {
+  return classes.forKind(parseOwner(key).kind);
+}
+
 export function membershipOf(owner: SourceObject | undefined, inputs: MembershipInputs): Membership {
-  const { proxy, proxies, classes, now } = inputs;
+  const { proxy, proxies, watched, now } = inputs;
   if (!owner) return { type: 'deleted' };
+  const classes = classesOf(owner, inputs.classes);
   const target = classes.placeNamed(owner.className)?.proxy;
   if (target === proxy) return { type: 'member' };
   if (pauseOf(owner.object, now)) return { type: 'paused' };
   if (target !== undefined && proxies.has(target)) return { type: 'moving', to: target };
   return classes.isForeign(owner.className)
     ? { type: 'left' }
-    : { type: 'stranded', problem: classes.whyNoGateway(owner.className) };
+    : { type: 'stranded', problem: classes.whyNoGateway(owner.className, watched) };
 }
 
 /** Whether its objects go once the guard admits that. */

@@ -1,8 +1,11 @@
-import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
+import type { JsonObject } from '../../../../engine/rules/json.js';
 import type { Target } from '../../../../engine/rules/kubernetes/ref.js';
+import type { WatchedNamespaces } from '../../../../engine/rules/kubernetes/watched-namespaces.js';
 import { isIdFor } from './ids.js';
-import { type Holdings, noHoldings, textOf } from './objects.js';
-import { ownerKey } from './owner.js';
+import { isShared, nameOf, SERVICE_ID_LABEL, serviceOf, splitIdsOf } from './links.js';
+import { type GatewayKind, type Holdings, labelOf, noHoldings } from './objects.js';
+import { type Owner, ownerKey, parseOwner } from './owner.js';
+import { recordIn } from './record.js';
 import type { Naming } from './source.js';
 
 const MANAGER = 'apisix-ingress-controller';
@@ -14,6 +17,8 @@ export interface Ownership {
   controllerName: string;
   /** Only the kinds that we serve, and whose objects could be read. */
   kinds: readonly Naming[];
+  /** Nothing is known of an owner in any other namespace, so its objects are not ours. Unset for all. */
+  watched?: WatchedNamespaces;
 }
 
 /** `manager-by` is how the Go controller spells it. */
@@ -27,42 +32,70 @@ export function ownerLabels({ kind, namespace = '', name }: Target, controllerNa
   };
 }
 
-/** Our objects on a gateway, by the key of their owner. Whatever is not here is never changed. */
+/**
+ * Our objects on a gateway, by the key of their owner. Whatever is not here is never changed. A shared upstream is
+ * listed under each owner that refers to it.
+ */
 export function holdingsByOwner(holdings: Holdings, ownership: Ownership): Map<string, Holdings> {
   const owned = new Map<string, Holdings>();
-  const of = (owner: string) => {
-    const held = owned.get(owner) ?? noHoldings();
-    owned.set(owner, held);
-    return held;
+  const give = (owner: Owner | undefined, kind: GatewayKind, id: string): void => {
+    const object = holdings[kind].get(id);
+    if (!owner || !object || !isServed(owner, ownership)) return;
+    const key = ownerKey(owner);
+    const own = owned.get(key) ?? noHoldings();
+    owned.set(key, own);
+    own[kind].set(id, object);
   };
+  // The labels of an upstream or a stream route name no controller, so its service has the last word.
+  const ownerThrough = (service: JsonObject | undefined, id: string, object: JsonObject) =>
+    service ? labelledOwner(service, ownership) : namedOwner(id, object, ownership);
 
-  for (const kind of ['services', 'routes', 'ssls'] as const) {
-    for (const [id, object] of holdings[kind]) {
-      const owner = labelledOwner(object, ownership);
-      if (owner) of(owner)[kind].set(id, object);
-    }
+  for (const kind of ['services', 'routes', 'ssls', 'consumers'] as const) {
+    for (const [id, object] of holdings[kind]) give(labelledOwner(object, ownership), kind, id);
+  }
+  for (const [id, route] of holdings.stream_routes) {
+    if (isManaged(id, route)) give(ownerThrough(serviceOf(route, holdings), id, route), 'stream_routes', id);
   }
   for (const [id, upstream] of holdings.upstreams) {
-    // An upstream's labels name no controller, so a service with its ID has the last word.
-    const service = holdings.services.get(id);
-    const owner = service ? labelledOwner(service, ownership) : namedOwner(id, upstream, ownership);
-    if (owner) of(owner).upstreams.set(id, upstream);
+    const splitsFor = holdings.services.get(labelOf(upstream, SERVICE_ID_LABEL));
+    if (isShared(upstream) || (splitsFor && !isManaged(id, upstream))) continue;
+    give(ownerThrough(splitsFor ?? holdings.services.get(id), id, upstream), 'upstreams', id);
+  }
+  for (const service of holdings.services.values()) {
+    for (const id of splitIdsOf(service)) {
+      const upstream = holdings.upstreams.get(id) ?? {};
+      if (isShared(upstream) && isManaged(id, upstream)) give(labelledOwner(service, ownership), 'upstreams', id);
+    }
+  }
+  for (const [plugin, owner] of recordIn(holdings, ownership.controllerName)?.ruleOwners ?? []) {
+    give(parseOwner(owner), 'global_rules', plugin);
   }
   return owned;
 }
 
-function labelledOwner({ labels }: JsonObject, { controllerName, kinds }: Ownership): string | undefined {
-  if (!isObject(labels) || labels['k8s/controller-name'] !== controllerName) return undefined;
-  const kind = kinds.find((each) => each.kind === labels['k8s/kind'])?.kind;
-  return kind && ownerKey({ kind, namespace: textOf(labels['k8s/namespace']), name: textOf(labels['k8s/name']) });
+/** Whether an object with no owner labels was made by a controller like this one. */
+export function isManaged(id: string, object: JsonObject): boolean {
+  return labelOf(object, 'managed-by') === MANAGER && isIdFor(nameOf(object), id);
 }
 
-function namedOwner(id: string, upstream: JsonObject, { kinds }: Ownership): string | undefined {
-  const name = textOf(upstream.name);
-  if (!isObject(upstream.labels) || upstream.labels['managed-by'] !== MANAGER || !isIdFor(name, id)) return undefined;
+function isServed(owner: Owner, { kinds, watched }: Ownership): boolean {
+  return kinds.some(({ kind }) => kind === owner.kind) && (watched?.has(owner.namespace) ?? true);
+}
+
+function labelledOwner(object: JsonObject, { controllerName }: Ownership): Owner | undefined {
+  if (labelOf(object, 'k8s/controller-name') !== controllerName) return undefined;
+  return {
+    kind: labelOf(object, 'k8s/kind'),
+    namespace: labelOf(object, 'k8s/namespace'),
+    name: labelOf(object, 'k8s/name'),
+  };
+}
+
+function namedOwner(id: string, object: JsonObject, { kinds }: Ownership): Owner | undefined {
+  if (!isManaged(id, object)) return undefined;
   for (const naming of kinds) {
-    const ref = naming.ownerOfUpstream(name);
-    if (ref) return ownerKey({ kind: naming.kind, ...ref });
+    const ref = naming.ownerOfUpstream?.(nameOf(object));
+    if (ref) return { kind: naming.kind, namespace: ref.namespace ?? '', name: ref.name };
   }
   return undefined;
 }

@@ -1,6 +1,7 @@
 import { distinct } from '../../../../engine/rules/collections.js';
 import { isObject, type Json, type JsonObject } from '../../../../engine/rules/json.js';
-import { textsOf } from './objects.js';
+import { closest } from '../../../../engine/rules/suggest.js';
+import { textOf, textsOf } from './objects.js';
 
 const EVERY_ADDRESS = /\/0$/;
 
@@ -12,6 +13,25 @@ const BY_NAME: [plugin: RegExp, protection: string][] = [
   [/^limit-(?:conn|count|req)$/, 'rate limit'],
   [/^(?:ua-restriction|referer-restriction|uri-blocker|request-validation|chaitin-waf)$/, 'request filter'],
 ];
+
+/** The plugins that people run on a whole gateway, and that decide nothing about who may come in. */
+const HARMLESS = [
+  ...['prometheus', 'node-status', 'datadog', 'zipkin', 'skywalking', 'opentelemetry', 'request-id', 'real-ip'],
+  ...['syslog', 'loggly', 'google-cloud-logging', 'splunk-hec-logging', 'tencent-cloud-cls', 'log-rotate', 'lago'],
+  ...['cors', 'gzip', 'brotli', 'echo', 'redirect', 'proxy-rewrite', 'response-rewrite', 'body-transformer'],
+  ...['proxy-cache', 'proxy-mirror', 'proxy-control', 'proxy-buffering', 'client-control', 'attach-consumer-label'],
+  ...['limit-conn', 'limit-count', 'limit-req', 'api-breaker', 'traffic-split', 'grpc-web', 'error-page', 'public-api'],
+];
+
+/**
+ * Whether to go without this plugin may let someone in. A name that we do not know may be a login that is misspelt, or
+ * a custom one, so it counts unless it is a slip of a harmless name.
+ */
+export function mayControlAccess(name: string, config: JsonObject = {}): boolean {
+  if (isObject(config._meta) && config._meta.disable === true) return false;
+  if (name === 'ip-restriction' || protectionOf(name, config)) return controlsAccess({ [name]: config });
+  return !name.endsWith('-logger') && !HARMLESS.includes(name) && closest(name, HARMLESS) === undefined;
+}
 
 /** What some plugins keep requests out by, in the user's words. */
 export function protectionsIn(plugins: Json | undefined): string[] {
@@ -27,7 +47,8 @@ export function controlsAccess(plugins: Json | undefined): boolean {
 }
 
 function protectionOf(name: string, config: JsonObject): string | undefined {
-  if (name === 'redirect') return config.http_to_https ? 'HTTPS redirect' : undefined;
+  if (name === 'redirect')
+    return config.http_to_https || textOf(config.uri).startsWith('https://$host$') ? 'HTTPS redirect' : undefined;
   if (name === 'fault-injection') return config.abort ? 'refusal of some requests' : undefined;
   if (name !== 'ip-restriction') return BY_NAME.find(([plugin]) => plugin.test(name))?.[1];
   if (!config.whitelist) return 'block list';

@@ -11,7 +11,8 @@ export const PROXY_KEY = 'proxy';
 /** The statuses of policies and plugin configs. */
 export const POLICIES_KEY = 'policies';
 
-export interface GatewayScope {
+/** What the wakes of a gateway's run have asked for. */
+export interface GatewayRequests {
   everything: boolean;
   proxy: boolean;
   policies: boolean;
@@ -21,8 +22,8 @@ export interface GatewayScope {
   behind: string[];
 }
 
-/** A key of no known form, which only a person would send, is read as an owner's. */
-export function readScope({ everything, keys }: { everything: boolean; keys: string[] }): GatewayScope {
+/** Only a person would send a key of no known form, so it is read as an owner's. */
+export function requestsIn({ everything, keys }: { everything: boolean; keys: string[] }): GatewayRequests {
   const under = (prefix: string) => keys.filter((key) => key.startsWith(prefix)).map((key) => key.slice(prefix.length));
   const awaited = new Map(under('verdict:').map((owner) => [withKind(owner), verdictKey(owner)]));
   const bare = keys.filter((key) => !key.includes(':') && key !== PROXY_KEY && key !== POLICIES_KEY);

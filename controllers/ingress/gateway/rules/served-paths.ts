@@ -1,11 +1,11 @@
 import { groupBy } from '../../../../engine/rules/collections.js';
 import type { JsonObject } from '../../../../engine/rules/json.js';
 import { isBridge } from './ids.js';
-import { matchOf, pathOf } from './match.js';
+import { hostsOf, serviceOf } from './links.js';
+import { conditionsOf, isAsWritten, matchOf, pathOf } from './match.js';
 import { type Holdings, textOf, textsOf } from './objects.js';
 import { holdingsByOwner, type Ownership } from './ownership.js';
 import { protectionsIn } from './protections.js';
-import { serviceOf } from './slots.js';
 
 export const CONDITIONS = 'conditions on requests';
 
@@ -36,15 +36,32 @@ function pathsOfRoute(owner: string, route: JsonObject, held: Holdings): ServedP
   const service = serviceOf(route, held);
   const upstream = held.upstreams.get(textOf(service?.upstream_id)) ?? {};
   const conditions = Array.isArray(route.vars) ? route.vars.map(textsOf) : [];
+  // The conditions that we add to an Ingress's route only narrow it to its own path, host and session.
+  const isOurs = ([on = '', operator]: string[], index: number) =>
+    on === 'host' ||
+    (on === 'uri' && (index === 0 || operator === '!')) ||
+    (on.startsWith('cookie_') && operator === '!');
+  const hasConditions = isAsWritten(route)
+    ? conditionsOf(route).some((condition) => condition !== undefined)
+    : !conditions.every(isOurs);
   const protections = [
     ...protectionsIn(route.plugins),
-    // The conditions that we add ourselves come first, and only narrow a route to its own path and host.
-    ...(conditions.some(([on], index) => !(on === 'uri' && index === 0) && on !== 'host') ? [CONDITIONS] : []),
+    ...(hasConditions ? [CONDITIONS] : []),
     ...(['https', 'grpcs'].includes(textOf(upstream.scheme)) ? ['TLS to the backend'] : []),
   ];
-  const shape = shapeOf(route, service, conditions[0] ?? []);
-  const hosts = textsOf(service?.hosts);
-  return (hosts.length > 0 ? hosts : ['']).map((host) => ({ owner, host, ...shape, route, upstream, protections }));
+  const shapes = isAsWritten(route)
+    ? textsOf(route.uris).map(shapeOfUri)
+    : [shapeOf(route, service, conditions[0] ?? [])];
+  const hosts = hostsOf(route, service);
+  return (hosts.length > 0 ? hosts : ['']).flatMap((host) =>
+    shapes.map((shape) => ({ owner, host, ...shape, route, upstream, protections })),
+  );
+}
+
+function shapeOfUri(uri: string): Pick<ServedPath, 'path' | 'form' | 'stem'> {
+  const [stem = ''] = uri.split('*');
+  if (uri === '/*') return { path: uri, form: 'prefix', stem: '' };
+  return { path: uri, form: stem === uri ? 'exact' : 'pattern', stem };
 }
 
 function shapeOf(

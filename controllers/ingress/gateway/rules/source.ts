@@ -1,22 +1,54 @@
 import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
 import type { ObjectRef } from '../../../../engine/rules/kubernetes/ref.js';
 import type { Resource } from '../../../../engine/rules/kubernetes/resource.js';
+import type { RouteKind, RoutingKind } from './objects.js';
 
-/** What can be told of an owner from its own manifest. References are `namespace/name` keys. */
+/** A route, a service or an upstream, by the name that its ID is made from. */
+export interface ObjectName {
+  kind: RoutingKind;
+  name: string;
+}
+
+/** The names of a route, its service and that service's own upstream. */
+export function routeNames(route: string, service = route, kind: RouteKind = 'routes'): ObjectName[] {
+  return [
+    { kind: 'upstreams', name: service },
+    { kind: 'services', name: service },
+    { kind, name: route },
+  ];
+}
+
+/**
+ * What can be told of an owner from its own manifest, whatever its class. References are `namespace/name` keys. The
+ * watcher keeps it in memory, so it must hold no secret value.
+ */
 export interface Outline {
   /** Unset for the default class. */
   className?: string;
-  /** A digest of all that its translation reads from the manifest. */
+  /** A digest of all that its translation and its status read from the manifest. */
   inputs: string;
   /** What it may have to contest with other owners. See `claims.ts`. */
   claims: string[];
-  /** The name of each of its routes, with that route's service and upstream. */
-  names: string[];
+  /** What it claims besides, if its class has a dialect. */
+  dialectClaims?: string[];
+  /** The objects that it usually has. Others are found too, by a slower read. */
+  names: ObjectName[];
   /** How many certificates it asks for. */
   certificates: number;
+  /** The username of the consumer that it asks for. */
+  consumer?: string;
+  /** The plugins that it asks for on the whole gateway. */
+  globalRules?: string[];
   services: string[];
   secrets: string[];
   pluginConfigs: string[];
+  configMaps?: string[];
+  /** The keys of the other owners that its translation reads. Whatever bears on one of those bears on this one too. */
+  dependsOn?: string[];
+  /** The Services whose endpoints it selects by the labels of their Pods. */
+  subsetServices?: string[];
+  /** Its Services are reached through the routes of the owners that share its claims, as a canary's are. */
+  joinsRivals?: boolean;
   /** A digest of the addresses in its status, which the owners behind it may inherit. */
   addresses?: string;
   /** A digest of what it asks for that has no effect, if anything. */
@@ -27,14 +59,14 @@ export interface Outline {
 export interface Naming {
   kind: string;
   /** What the names of an owner's routes, services and upstreams begin with. */
-  namePrefix(owner: ObjectRef): string;
-  /** An upstream's labels name no owner, so its name has to. */
-  ownerOfUpstream(name: string): ObjectRef | undefined;
-  /** The name that the ID of an owner's certificate is made from. Positions start at 0. */
-  certificateName(owner: ObjectRef, position: number): string;
+  namePrefix?(owner: ObjectRef): string;
+  /** The labels of an upstream or a stream route name no owner, so its name has to when its service is gone. */
+  ownerOfUpstream?(name: string): ObjectRef | undefined;
+  /** The name that the ID of an owner's certificate is made from, unless it can have none there. Positions start at 0. */
+  certificateName?(owner: ObjectRef, position: number): string | undefined;
 }
 
-/** A kind whose objects ask for routes. Its methods are only ever given objects that were read through `resource`. */
+/** A kind whose objects ask for something on a gateway. Its methods are only given objects read through `resource`. */
 export interface SourceKind<T extends KubeObject = KubeObject> extends Naming {
   resource: Resource<T>;
   outline(object: T): Outline;

@@ -4,23 +4,55 @@ import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
 import type { Resource } from '../../../../engine/rules/kubernetes/resource.js';
 import type { BackendRef } from './backend.js';
 import type { Correction, CorrectionName } from './corrections.js';
+import type { RouteKind } from './objects.js';
 
-// What a route source makes of an owner.
+// What a route source makes of an owner. A body has no ID and no reference to one, because IDs depend on what a gateway
+// already holds. The core makes each ID from a `name`, and adds `id`, `service_id` and `upstream_id`.
 
-/** One path's three objects, without the ID that joins them: that depends on what a gateway already holds. */
-export interface Slot {
+export interface DesiredUpstream {
   name: string;
-  backend: BackendRef;
-  upstream: JsonObject;
-  service: JsonObject;
-  route: JsonObject;
+  body: JsonObject;
+  /** Where its nodes come from, if the endpoint loop is to keep them current. */
+  backend?: BackendRef;
+  /** Only a split's upstream needs these. Those of a service's own upstream are among its route's. */
+  corrections?: Correction[];
+  /** See {@link DesiredRoute.hasLongId}. */
+  hasLongId?: boolean;
+}
+
+export interface DesiredService {
+  /** The name of a stream route's service must end in `_TCP` or `_UDP`, and no other may. */
+  name: string;
+  body: JsonObject;
+  /** It gets the service's ID. */
+  upstream: DesiredUpstream;
+  /**
+   * The upstreams that the service's `traffic-split` plugin refers to. The plugin gives each one's name as
+   * `upstream_id`, and the core replaces that with the ID. Owners share an upstream that is named `<namespace>_<name>`.
+   */
+  splitUpstreams?: DesiredUpstream[];
+}
+
+export interface DesiredRoute {
+  kind: RouteKind;
+  name: string;
+  body: JsonObject;
+  /** Routes of one owner may share a service. A route that only its plugins answer needs none, and has its own `hosts`. */
+  service?: DesiredService;
+  /**
+   * Set this if the owner's outline cannot give the name, so that nobody has looked whether the short ID is free. A
+   * route with no service always has a long ID.
+   */
+  hasLongId?: boolean;
   corrections: Correction[];
 }
 
 export interface Routes {
-  slots: Slot[];
-  /** False when the routes lack something that was asked for. Then only their nodes may be used. */
+  items: DesiredRoute[];
+  /** False when the routes lack something that was asked for. The last good routes then stay, with current nodes. */
   isPublishable: boolean;
+  /** What to publish if the gateway refuses `items`, where the last good routes would not be safe. */
+  whenRefused?: DesiredRoute[];
   problems: Problem[];
   /** Where each plugin was asked for, by its name. */
   pluginSources: ReadonlyMap<string, string>;
@@ -40,7 +72,32 @@ export interface Certificate {
   /** Empty when the entry lists no host and its Secret cannot be read. */
   snis: string[];
   pair?: KeyPair;
+  /** The gateway's check of client certificates. If the CA cannot be read, leave out `pair` too. */
+  client?: JsonObject;
   problem?: Problem;
+}
+
+export interface Consumer {
+  username: string;
+  /** Unset when something that was asked for is missing. The last good consumer then stays. */
+  body?: JsonObject;
+  problems: Problem[];
+  corrections?: Correction[];
+}
+
+export interface GlobalRules {
+  /** Each enabled plugin's settings, by its name. A plugin whose settings cannot be worked out has none. */
+  plugins: ReadonlyMap<string, JsonObject | undefined>;
+  /** If false, the owner's last good rules stay. The names in `plugins` still say which protections it asks for. */
+  isPublishable: boolean;
+  problems: Problem[];
+}
+
+/** What came of an owner on its gateway, for its `Accepted` condition. */
+export interface Acceptance {
+  reason: 'Accepted' | 'InvalidSpec' | 'SyncFailed' | 'Conflicted';
+  /** The cause comes first. An accepted owner may have some too, and is then served with those gaps. */
+  problems: Problem[];
 }
 
 export interface StatusChange {

@@ -1,50 +1,49 @@
 import type { JsonObject } from '../../../../engine/rules/json.js';
 import type { Difference } from './edit.js';
-import { matchOf } from './match.js';
-import { textOf, textsOf } from './objects.js';
-import type { Routes } from './translation.js';
+import type { Intent } from './intent.js';
+import { isAsWritten, matchOf, priorityOf } from './match.js';
+import { textOf } from './objects.js';
+import { placesOf } from './route-contests.js';
+import type { DesiredRoute } from './translation.js';
 
-/** The lowest priority among the live routes on each host and URI. */
+/** The routes that are being published, below which some kept routes have to go. */
 export class LiveRoutes {
+  /** The lowest priority on each host and URI. */
   readonly #lowest = new Map<string, number>();
   readonly #matches = new Set<string>();
 
-  add(route: JsonObject, service: JsonObject | undefined): void {
-    this.#matches.add(matchOf(route, service));
-    for (const place of placesOf(route, service)) {
-      this.#lowest.set(place, Math.min(this.#lowest.get(place) ?? Infinity, priorityOf(route)));
+  constructor(routes: readonly DesiredRoute[]) {
+    for (const { body, service } of routes) {
+      this.#matches.add(matchOf(body, service?.body));
+      for (const place of placesOf(body, service?.body)) {
+        this.#lowest.set(place, Math.min(this.#lowest.get(place) ?? Infinity, priorityOf(body)));
+      }
     }
   }
 
-  /** A route that only waits for its deletion must not take requests from the one that replaces it. */
-  below(kept: readonly Difference[]): Difference[] {
-    return this.#lower(kept, () => true);
-  }
-
-  /** Nor may a last good route whose path has left its manifest, and is now another owner's: the two would tie. */
-  belowIfGivenUp(kept: readonly Difference[], { slots }: Routes): Difference[] {
-    const claimed = new Set(slots.map(({ route, service }) => matchOf(route, service)));
+  /**
+   * A route that only waits for its deletion must not take requests from the one that replaces it. Nor may a last good
+   * route whose path has left its manifest and is now another owner's, since the two would tie. A priority that a
+   * manifest states is lowered only under a route with the very same match.
+   */
+  ranked(kept: Difference[], intent: Intent): Difference[] {
+    if (intent.action === 'retire') {
+      return this.#lower(kept, (match, route) => !isAsWritten(route) || this.#matches.has(match));
+    }
+    if (intent.action !== 'serve' || kept.length === 0) return kept;
+    const claimed = new Set(intent.routes.items.map(({ body, service }) => matchOf(body, service?.body)));
     return this.#lower(kept, (match) => this.#matches.has(match) && !claimed.has(match));
   }
 
-  #lower(kept: readonly Difference[], yields: (match: string) => boolean): Difference[] {
+  #lower(kept: readonly Difference[], yields: (match: string, route: JsonObject) => boolean): Difference[] {
     const services = new Map(kept.flatMap(({ kind, id, body }) => (kind === 'services' ? [[id, body] as const] : [])));
     return kept.map((object) => {
       const { kind, body } = object;
       if (kind !== 'routes' || !body) return object;
       const service = services.get(textOf(body.service_id));
-      if (!yields(matchOf(body, service))) return object;
+      if (!yields(matchOf(body, service), body)) return object;
       const lowest = Math.min(...placesOf(body, service).map((place) => this.#lowest.get(place) ?? Infinity));
       return priorityOf(body) < lowest ? object : { ...object, body: { ...body, priority: lowest - 1 } };
     });
   }
-}
-
-function placesOf(route: JsonObject, service: JsonObject | undefined): string[] {
-  const hosts = service?.hosts ? textsOf(service.hosts) : [''];
-  return hosts.flatMap((host) => textsOf(route.uris).map((uri) => `${host} ${uri}`));
-}
-
-function priorityOf({ priority }: JsonObject): number {
-  return typeof priority === 'number' ? priority : 0;
 }

@@ -4,7 +4,7 @@ import { byKey, distinct, groupBy } from '../../../../../engine/rules/collection
 import type { Problem } from '../../../../../engine/rules/fault.js';
 import type { Finding, Health, HealthReport } from '../../../../../engine/rules/health.js';
 import { longId, shortId } from '../../../gateway/rules/ids.js';
-import { SLOT_KINDS } from '../../../gateway/rules/objects.js';
+import { NAMED_KINDS } from '../../../gateway/rules/objects.js';
 import type { Cluster } from '../rules/cluster.js';
 import { backendFindings } from '../rules/health/backends.js';
 import { certificateFindings } from '../../shared/rules/health/certificates.js';
@@ -100,7 +100,7 @@ async function readHeldRoutes(
   const gateway = await openGateway({ ...context, settings }, directory, proxy);
   if (gateway.type === 'closed') return undefined;
   const ids = names.flatMap((name) => [shortId(name), longId(name)]);
-  const selection = { names: [], ids: ids.flatMap((id) => SLOT_KINDS.map((kind) => ({ kind, id }))) };
+  const selection = { names: [], ids: ids.flatMap((id) => NAMED_KINDS.map((kind) => ({ kind, id }))) };
   const visits = await visitEndpoints(gateway.endpoints, [], names.length > MOST_ROUTES_BY_ID ? undefined : selection);
   return visits.length > 0 ? heldRoutesIn(visits.map(({ reading }) => reading.held)) : undefined;
 }

@@ -3,7 +3,7 @@ import { digestOf } from '../../../../../engine/rules/digest.js';
 import { PAUSED, PAUSED_UNTIL } from '../../../../../engine/rules/pause.js';
 import { nameClaims, routeClaims } from '../../../gateway/rules/claims.js';
 import { classNameOf } from '../../../gateway/rules/classes.js';
-import type { SourceKind } from '../../../gateway/rules/source.js';
+import { routeNames, type SourceKind } from '../../../gateway/rules/source.js';
 import { addressesOf } from './addresses.js';
 import { ignoredParts } from './health/manifest.js';
 import { pluginConfigsOf, servicesOf, tlsSecretsOf } from './references.js';
@@ -42,7 +42,7 @@ export const INGRESS_KIND: SourceKind<Ingress> = {
       className,
       inputs: digestOf(ingress.spec, read, className),
       claims: distinct([...places, ...names]),
-      names: paths.map(({ name }) => name),
+      names: paths.flatMap(({ name }) => routeNames(name)),
       certificates: tls.length,
       services: servicesOf(ingress),
       secrets: tlsSecretsOf(ingress),

@@ -1,7 +1,7 @@
 import { distinct, groupBy, indexBy, oldestFirst } from '../../../../../../engine/rules/collections.js';
 import { matchOf } from '../../../../gateway/rules/match.js';
 import { type Holdings, textOf } from '../../../../gateway/rules/objects.js';
-import { serviceOf } from '../../../../gateway/rules/slots.js';
+import { serviceOf } from '../../../../gateway/rules/links.js';
 import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
 import { compareText } from '../../../../../../engine/rules/text.js';
 import type { Cluster } from '../cluster.js';

@@ -1,5 +1,5 @@
 import { ownerLabels } from '../../../../gateway/rules/ownership.js';
-import type { Routes, Slot } from '../../../../gateway/rules/translation.js';
+import type { DesiredRoute, Routes } from '../../../../gateway/rules/translation.js';
 import { compact, type Json, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
 import { keyOf, targetOf } from '../../../../../../engine/rules/kubernetes/ref.js';
 import { backendOf, backendRefOf } from './backend.js';
@@ -71,7 +71,7 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
 
   const written = annotationsAsWritten(ingress);
   const writtenPlugins = unlessEmpty(byName([...configured.plugins, ...annotationPlugins(written).plugins]));
-  const slots = upstreams.map(({ path, ...upstream }): Slot => {
+  const items = upstreams.map(({ path, ...upstream }): DesiredRoute => {
     const { name, condition } = path;
     const { uris, priority, rivals } = precedence.get(name) ?? { uris: path.uris, priority: conditions.priority };
     const onHost = cluster.settings.wildcardHosts === 'one-label' ? oneLabelCondition(path) : [];
@@ -82,11 +82,14 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
     };
 
     return {
+      kind: 'routes',
       name,
-      backend: backendRefOf(ingress, path),
-      upstream: { name, ...upstream.body },
-      service: compact({ name, labels, hosts: unlessEmpty(path.hosts) }),
-      route: compact({
+      service: {
+        name,
+        body: compact({ name, labels, hosts: unlessEmpty(path.hosts) }),
+        upstream: { name, body: { name, ...upstream.body }, backend: backendRefOf(ingress, path) },
+      },
+      body: compact({
         name,
         desc: DESCRIPTION,
         labels,
@@ -100,10 +103,10 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
       corrections: [...upstream.corrections, ...routeCorrections({ path, rivals, onHost, vars, plugins, asWritten })],
     };
   });
-  if (!isRepeatable || (unmet.length === 0 && !fits(slots))) unmet.push(TOO_LARGE);
+  if (!isRepeatable || (unmet.length === 0 && !fits(items))) unmet.push(TOO_LARGE);
 
   return {
-    slots,
+    items,
     isPublishable: unmet.length === 0,
     problems: [...new Map([...unmet, ...others].map((problem) => [problem.message, problem])).values()],
     pluginSources: new Map(asked.map(({ name, source }) => [name, source])),
@@ -115,10 +118,10 @@ function byName(plugins: readonly Plugin[]): JsonObject {
 }
 
 /** Nodes do not count, so that scaling a Service up never blocks its Ingress. */
-function fits(slots: readonly Slot[]): boolean {
+function fits(items: readonly DesiredRoute[]): boolean {
   let bytes = 0;
-  return slots.every(({ route, service, upstream }) => {
-    bytes += bytesOf([route, service, { ...upstream, nodes: [] }]);
+  return items.every(({ body, service }) => {
+    bytes += bytesOf([body, service?.body, { ...service?.upstream.body, nodes: [] }]);
     return bytes <= LIMITS.totalBytes;
   });
 }

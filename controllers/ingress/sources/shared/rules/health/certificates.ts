@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 
-import { namesHost } from '../../../../gateway/rules/certificate-edits.js';
+import { namesHost } from '../../../../gateway/rules/server-names.js';
 import type { Certificate, KeyPair } from '../../../../gateway/rules/translation.js';
 import { someOf } from '../../../../../../engine/rules/text.js';
 import type { Dated } from './dated.js';

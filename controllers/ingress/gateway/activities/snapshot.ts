@@ -5,7 +5,7 @@ import { surveyChanged } from './survey-changed.js';
 import { type Survey, surveyWhole } from './survey.js';
 import { Translations } from './translate.js';
 
-export interface BatchRequest {
+export interface SnapshotRequest {
   /** The keys of the owners that changed. Unset for all. */
   owners?: string[];
   /** Also sync what belongs to no owner: global plugins, leftovers, held deletions. */
@@ -17,7 +17,7 @@ export interface BatchRequest {
 }
 
 /** All that one batch is decided from: the gateway, the owners, and what those refer to. It holds secret values. */
-export interface Batch {
+export interface Snapshot {
   type: 'read';
   gateway: Gateway;
   visits: Visit<GatewayEndpoint>[];
@@ -38,8 +38,8 @@ export interface Unanswered {
 export async function readChanged(
   context: Context,
   gateway: Gateway,
-  request: BatchRequest,
-): Promise<Batch | Unanswered | undefined> {
+  request: SnapshotRequest,
+): Promise<Snapshot | Unanswered | undefined> {
   const { owners, withProxy, after, skip } = request;
   if (!owners || withProxy || after) return undefined;
   const startedAt = Date.now();
@@ -54,8 +54,8 @@ export async function readChanged(
 export async function readWhole(
   context: Context,
   gateway: Gateway,
-  request: BatchRequest,
-): Promise<Batch | Unanswered> {
+  request: SnapshotRequest,
+): Promise<Snapshot | Unanswered> {
   const startedAt = Date.now();
   const outages: Outage[] = [];
   const visits = await visitEndpoints(skipping(gateway, request.skip).endpoints, outages);
@@ -65,6 +65,6 @@ export async function readWhole(
   return { type: 'read', gateway, visits, survey, translations, outages, startedAt };
 }
 
-export function isAsked({ owners, after = '' }: BatchRequest, owner: string): boolean {
+export function isAsked({ owners, after = '' }: SnapshotRequest, owner: string): boolean {
   return (owners?.includes(owner) ?? true) && owner > after;
 }

@@ -1,0 +1,61 @@
+import type { Problem } from '../../../../engine/rules/fault.js';
+import type { Following } from './keep-routes.js';
+import type { Acceptance, Certificate, Consumer, GlobalRules, Routes } from './translation.js';
+import { GATEWAY_REJECTED, isLostContest } from './verdict.js';
+
+/** All that an owner's manifests ask of a gateway. It holds secret values. */
+export interface Desired {
+  routes: Routes;
+  certificates: Certificate[];
+  consumer?: Consumer;
+  globalRules?: GlobalRules;
+}
+
+/** What is to become of one owner's objects on a gateway. */
+export type Intent = {
+  owner: string;
+  /** The other namespaces that may put routes above this owner's. */
+  allowedNamespaces?: string[];
+} & (
+  | ({ action: 'serve' } & Desired & Following)
+  /** It cannot be served here for now, so its objects stay and only their nodes follow the cluster. */
+  | ({ action: 'keep' } & Following)
+  /** The same for an owner that is on its way out, which also gives way to every other. */
+  | ({ action: 'retire' } & Following)
+  /** It is paused. */
+  | { action: 'freeze' }
+  | { action: 'remove' }
+);
+
+/** What is wrong with an owner's own manifests. */
+export function problemsIn({ routes, certificates, consumer, globalRules }: Desired): Problem[] {
+  return [
+    ...routes.problems,
+    ...certificates.flatMap(({ problem }) => problem ?? []),
+    ...(consumer?.problems ?? []),
+    ...(globalRules?.problems ?? []),
+  ];
+}
+
+export function problemsOf(intent: Intent): Problem[] {
+  return intent.action === 'serve' ? problemsIn(intent) : [];
+}
+
+/** @param atGateway What the gateway refused of the owner, and what the decision found. */
+export function acceptanceOf(desired: Desired, atGateway: readonly Problem[]): Acceptance {
+  const { routes, certificates, consumer, globalRules } = desired;
+  const own = problemsIn(desired);
+  const isHeld =
+    !routes.isPublishable ||
+    certificates.some(({ pair }) => !pair) ||
+    (consumer !== undefined && !consumer.body) ||
+    globalRules?.isPublishable === false;
+  if (isHeld) return { reason: 'InvalidSpec', problems: [...own, ...atGateway] };
+
+  const cause = atGateway.find(({ reason }) => reason === GATEWAY_REJECTED) ?? atGateway.find(isLostContest);
+  if (!cause) return { reason: 'Accepted', problems: [...own, ...atGateway] };
+  return {
+    reason: cause.reason === GATEWAY_REJECTED ? 'SyncFailed' : 'Conflicted',
+    problems: [cause, ...atGateway.filter((each) => each !== cause), ...own],
+  };
+}

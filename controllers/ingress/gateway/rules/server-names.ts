@@ -1,0 +1,115 @@
+import { X509Certificate } from 'node:crypto';
+
+import { type Json, sameJson } from '../../../../engine/rules/json.js';
+import { wildcardOf } from './claims.js';
+import { type Holdings, textOf, textsOf, type Write } from './objects.js';
+import { parseOwner } from './owner.js';
+import type { Certificate } from './translation.js';
+
+/** One owner's certificates: those made from its manifests, and those that stay as they last were good. */
+export interface CertificateOffer {
+  publish?: readonly Certificate[];
+  kept: readonly Write[];
+}
+
+/** What a handshake for a server name comes to. Owners may share a name if they agree on this. */
+export interface Handshake {
+  cert: string;
+  client: Json | undefined;
+}
+
+interface Claim extends Handshake {
+  owner: string;
+  /** The server names that its owner has on the gateway. */
+  held: ReadonlySet<string>;
+}
+
+export function handshakeOf({ body }: Write): Handshake {
+  return { cert: textOf(body?.cert), client: body?.client };
+}
+
+/**
+ * Which certificate each server name has. APISIX would take two, and one that checks no client could then switch the
+ * other's check off. So one that checks clients wins, then one that can work for the name, then the oldest owner's.
+ * Between namespaces a check of clients does not take a name that the other already has, or any tenant could lock it.
+ */
+export class ServerNames {
+  readonly #winners = new Map<string, Claim & { hasOusted: boolean }>();
+  readonly #parsed = new Map<string, X509Certificate | undefined>();
+
+  /** @param offers Oldest owner first. */
+  constructor(
+    offers: readonly { owner: string; own: Holdings; certificates: CertificateOffer }[],
+    private readonly now: number,
+  ) {
+    for (const { owner, own, certificates } of offers) {
+      const held = new Set([...own.ssls.values()].flatMap(({ snis }) => textsOf(snis)));
+      const { publish = [], kept } = certificates;
+      for (const { snis, pair, client } of publish)
+        if (pair) this.#claim(snis, { owner, held, cert: pair.cert, client });
+      for (const ssl of kept) this.#claim(textsOf(ssl.body?.snis), { owner, held, ...handshakeOf(ssl) });
+    }
+  }
+
+  /** The owner that has this name with another certificate or another check of clients, if one does. */
+  rivalFor(sni: string, handshake: Handshake): Claim | undefined {
+    const winner = this.#winners.get(sni);
+    return winner && !isSame(winner, handshake) ? winner : undefined;
+  }
+
+  /** The owner whose wildcard would check the clients of this name, had the name no certificate of its own. */
+  checkingWildcardOver(sni: string): string | undefined {
+    const winner = this.#winners.get(wildcardOf(sni));
+    return winner?.client === undefined ? undefined : winner.owner;
+  }
+
+  /** Whether this name went to a younger owner, because an older one's certificate cannot work. */
+  isOusted(sni: string): boolean {
+    return this.#winners.get(sni)?.hasOusted ?? false;
+  }
+
+  /** Why a client would refuse this certificate for this name. */
+  flawOf(cert: string, sni: string): string | undefined {
+    if (!this.#parsed.has(cert)) this.#parsed.set(cert, parseCertificate(cert));
+    const parsed = this.#parsed.get(cert);
+    if (!parsed) return 'cannot be read';
+    if (!namesHost(parsed, sni)) return 'does not name it';
+    if (Date.parse(parsed.validTo) < this.now) return 'has expired';
+    return Date.parse(parsed.validFrom) > this.now ? 'is not valid yet' : undefined;
+  }
+
+  #claim(snis: readonly string[], claim: Claim): void {
+    for (const sni of snis) {
+      const first = this.#winners.get(sni);
+      if (first && isSame(first, claim)) continue;
+      const stricter = Number(claim.client !== undefined) - Number(first?.client !== undefined);
+      const isLockingOut = first?.held.has(sni) && !claim.held.has(sni) && namespaceOf(first) !== namespaceOf(claim);
+      if (!first || (stricter > 0 && !isLockingOut)) this.#winners.set(sni, { ...claim, hasOusted: false });
+      else if (stricter === 0 && this.flawOf(first.cert, sni) && !this.flawOf(claim.cert, sni)) {
+        this.#winners.set(sni, { ...claim, hasOusted: true });
+      }
+    }
+  }
+}
+
+/** Clients go by the alternative names alone, in which a wildcard is one whole label. */
+export function namesHost({ subjectAltName }: X509Certificate, sni: string): boolean {
+  const names = subjectAltName?.toLowerCase().split(', ') ?? [];
+  return [sni, wildcardOf(sni)].some((name) => names.includes(`dns:${name}`));
+}
+
+function namespaceOf({ owner }: Claim): string {
+  return parseOwner(owner).namespace;
+}
+
+function isSame(left: Handshake, right: Handshake): boolean {
+  return left.cert === right.cert && sameJson(left.client, right.client);
+}
+
+function parseCertificate(pem: string): X509Certificate | undefined {
+  try {
+    return new X509Certificate(pem);
+  } catch {
+    return undefined;
+  }
+}
