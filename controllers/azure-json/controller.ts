@@ -13,17 +13,17 @@ import {
 } from './rules/resources.js';
 
 const READ = ['get', 'list', 'watch'];
-const SCOPES = [AZURE_CLUSTERS, CONTROL_PLANES, CLUSTER_IDENTITIES];
+const AZURE_KINDS = [AZURE_CLUSTERS, CONTROL_PLANES, CLUSTER_IDENTITIES];
 
 export const azureJson: Controller = {
   name: CONTROLLER,
   kinds: [{ resource: POOLS, shortNames: ['amp'] }],
-  related: [...MACHINE_POOLS, ...CLUSTERS, ...SCOPES, SECRETS, NAMESPACES],
+  related: [...MACHINE_POOLS, ...CLUSTERS, ...AZURE_KINDS, SECRETS, NAMESPACES],
   describes: [{ resource: NAMESPACES, shortNames: ['ns'] }, { resource: SECRETS }],
   workflows: new URL('./workflows/workflows.js', import.meta.url),
   flags: [SECRET_MODE, WATCH_FILTER, LOOKUP_RATE, AUTHORITY_HOST, RESOURCE_MANAGER_ENDPOINT],
   rights: [
-    { group: POOLS.group, resources: [POOLS, ...SCOPES].map(({ plural }) => plural), verbs: READ },
+    { group: POOLS.group, resources: [POOLS, ...AZURE_KINDS].map(({ plural }) => plural), verbs: READ },
     { group: CLUSTER_API_GROUP, resources: ['clusters', 'machinepools'], verbs: READ },
     { group: '', resources: ['namespaces'], verbs: READ },
     { group: '', resources: ['secrets'], verbs: [...READ, 'create', 'update'] },

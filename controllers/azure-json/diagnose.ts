@@ -8,7 +8,7 @@ import { counted } from '../../engine/rules/text.js';
 import type { Check } from '../../engine/worker/controller.js';
 
 const CAPZ_LEASE = 'controller-leader-election-capz';
-const LEASE_LIFE_MS = 120_000;
+const LEASE_TTL_MS = 120_000;
 
 type Result = Omit<Check, 'name'>;
 
@@ -44,7 +44,7 @@ async function checkKinds(reader: KubeReader): Promise<Result> {
 /** Unlike the other controllers that Evenkeel replaces, CAPZ is meant to keep running: it also runs the scale sets. */
 async function checkCapz(reader: KubeReader, mode: SecretMode): Promise<Result> {
   const leases = await listAll(reader, LEASES, { name: CAPZ_LEASE });
-  const isRunning = leases.some(({ spec }) => Date.now() - Date.parse(spec?.renewTime ?? '') < LEASE_LIFE_MS);
+  const isRunning = leases.some(({ spec }) => Date.now() - Date.parse(spec?.renewTime ?? '') < LEASE_TTL_MS);
   if (!isRunning) return { result: 'ok', message: `no CAPZ holds the Lease ${CAPZ_LEASE}` };
   const share = mode === 'shared' ? 'writes the Secrets too' : 'leaves the Secrets to Evenkeel';
   return { result: 'ok', message: `running, and in ${mode} mode it ${share}` };

@@ -4,10 +4,10 @@ import type { KubeClient } from '../../engine/clients/kubernetes/client.js';
 import { reportOf } from '../../engine/rules/fault.js';
 import type { Reconciler } from '../../engine/worker/controller.js';
 import type { Settings } from '../../engine/worker/settings.js';
-import { AzureJsonSteps } from './activities/activities.js';
+import { PoolSteps } from './activities/pool.js';
 import { PoolBatchSteps } from './activities/batch.js';
 import { type AskAzure, ClientIds } from './activities/client-ids.js';
-import type { AzureJsonOptions } from './activities/examine.js';
+import type { AzureJsonOptions } from './activities/inputs.js';
 import { planPools, sweepPools } from './activities/plan.js';
 import { AzureClient } from './clients/client.js';
 import { diagnose } from './diagnose.js';
@@ -29,8 +29,8 @@ export function createReconciler(settings: Settings, metrics: Registry): Reconci
   const perSecond = settings.get(LOOKUP_RATE);
   const clientIds = new ClientIds(askAzure(metrics));
   // Both task queues share one set of steps, so that a write war is counted once.
-  let shared: AzureJsonSteps | undefined;
-  const stepsOf = (kube: KubeClient): AzureJsonSteps => (shared ??= new AzureJsonSteps(kube, clientIds, options));
+  let shared: PoolSteps | undefined;
+  const stepsOf = (kube: KubeClient): PoolSteps => (shared ??= new PoolSteps(kube, clientIds, options));
 
   const plan: Reconciler['plan'] = ({ reader, only, offline, sweep }) =>
     sweep

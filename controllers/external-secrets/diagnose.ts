@@ -5,7 +5,7 @@ import { metadataOf } from '../../engine/rules/kubernetes/resource.js';
 import { someOf } from '../../engine/rules/text.js';
 import type { Check } from '../../engine/worker/controller.js';
 
-/** The Operator keeps running for the children, so neither its Lease nor its pods say anything. Its writes do. */
+/** The Operator keeps running for the children, so only its writes show whether it still reconciles the parents too. */
 export async function diagnose(reader: KubeReader): Promise<Check[]> {
   const name = "External Secrets Operator's own fan-out";
   const parents = await listAll(reader, metadataOf(PARENTS));

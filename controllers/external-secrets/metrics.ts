@@ -3,17 +3,17 @@ import { Gauge, type Registry } from 'prom-client';
 import type { PassReport } from '../../engine/rules/run.js';
 import { PARENTS } from './rules/resources.js';
 import type { Cache } from '../../engine/watcher/cache.js';
-import type { KeptParent } from './watcher/kept.js';
+import type { CachedParent } from './watcher/cached.js';
 
 const APP_LABELS = ['name', 'instance', 'version', 'component', 'part-of', 'managed-by'];
 
 /** A worker that does not watch may never hear of a deletion. This is twice the default `refreshTime`. */
-const UNWATCHED_LIFE_MS = 2 * 3_600_000;
+const UNWATCHED_TTL_MS = 2 * 3_600_000;
 
-/** External Secrets Operator's two gauges, under their own names. Each scrape builds them anew, so none goes stale. */
+/** Exports External Secrets Operator's two gauges under their own names. Each scrape rebuilds them, so none goes stale. */
 export class ParentMetrics {
-  /** Set when this process watches. */
-  parents: Pick<Cache<KeptParent>, 'get' | 'entries'> | undefined;
+  /** It is set when this process watches. */
+  parents: Pick<Cache<CachedParent>, 'get' | 'entries'> | undefined;
   readonly #lastPasses = new Map<string, { durationMs: number; at: number }>();
 
   constructor(registry: Registry, hasExtendedLabels: boolean) {
@@ -65,7 +65,7 @@ export class ParentMetrics {
 
   #forgetDeleted(): void {
     for (const [name, { at }] of this.#lastPasses) {
-      const isGone = this.parents ? !this.parents.get(name) : Date.now() - at > UNWATCHED_LIFE_MS;
+      const isGone = this.parents ? !this.parents.get(name) : Date.now() - at > UNWATCHED_TTL_MS;
       if (isGone) this.#lastPasses.delete(name);
     }
   }

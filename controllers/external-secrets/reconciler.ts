@@ -6,9 +6,8 @@ import { MAX_DELETIONS } from '../../engine/worker/flags.js';
 import { HealthMonitor } from '../../engine/worker/health-monitor.js';
 import type { Settings } from '../../engine/worker/settings.js';
 import { fanOutActivities } from './activities/activities.js';
-import { judgeFanOuts } from './activities/health.js';
-import { IncurableDrift } from './activities/incurable-drift.js';
-import { planFanOuts } from './activities/plan.js';
+import { WebhookMutations } from './activities/webhook-mutations.js';
+import { checkFanOutHealth, planFanOuts } from './activities/plan.js';
 import { diagnose } from './diagnose.js';
 import { EXTENDED_METRIC_LABELS } from './flags.js';
 import { ParentMetrics } from './metrics.js';
@@ -18,7 +17,7 @@ import { FanOutTriggers } from './watcher/triggers.js';
 
 export function createReconciler(settings: Settings, registry: Registry): Reconciler {
   const defaultLimit = settings.get(MAX_DELETIONS);
-  const incurable = new IncurableDrift();
+  const mutations = new WebhookMutations();
   const metrics = new ParentMetrics(registry, settings.get(EXTENDED_METRIC_LABELS));
   return {
     watch(context, connection) {
@@ -37,9 +36,9 @@ export function createReconciler(settings: Settings, registry: Registry): Reconc
         return monitor.run();
       });
     },
-    activities: (kube) => fanOutActivities({ kube, defaultLimit, incurable }),
-    plan: ({ reader, only }) => planFanOuts(reader, { defaultLimit, isIncurable: incurable.has }, only?.name),
-    health: ({ reader, only }) => judgeFanOuts(reader, only?.name),
+    activities: (kube) => fanOutActivities({ kube, defaultLimit, mutations }),
+    plan: ({ reader, only }) => planFanOuts(reader, { defaultLimit, isMutatedByWebhook: mutations.has }, only?.name),
+    health: ({ reader, only }) => checkFanOutHealth(reader, only?.name),
     usersOf: concernedParents,
     onPass: (report) => metrics.notePass(report),
     diagnose,

@@ -7,9 +7,9 @@ import type { ChangeSummary } from '../../../engine/rules/changes.js';
 import { keyOf, parseKey } from '../../../engine/rules/kubernetes/ref.js';
 import { metadataOf } from '../../../engine/rules/kubernetes/resource.js';
 import { workThrough } from '../../../engine/activities/work-through.js';
-import type { AzureJsonSteps, FindClientId } from './activities.js';
+import type { PoolSteps, FindClientId } from './pool.js';
 import type { ClientIds } from './client-ids.js';
-import { ReadAhead } from './read-ahead.js';
+import { BatchReader } from './readers.js';
 
 /** This many of the longest names still fit in one payload. */
 const KEYS_PER_LIST = 2000;
@@ -27,7 +27,7 @@ export interface PoolBatchResult extends BatchRecord {
 }
 
 export interface PoolBatchActivities {
-  /** The next pools, in order. */
+  /** Lists the next pools, in order. */
   listAzurePools: (input: { after?: string }) => Promise<{ pools: string[]; isLast: boolean }>;
   /** Converges the pools that need nothing from Azure, or only an answer that this worker has. */
   writeAzurePools: (input: { pools: string[] }) => Promise<PoolBatchResult>;
@@ -35,17 +35,17 @@ export interface PoolBatchActivities {
   lookUpAndWriteAzurePools: (input: { pools: string[] }) => Promise<PoolBatchResult>;
 }
 
-type Fate = { key: string } & (
+type PoolResult = { key: string } & (
   | { type: 'converged'; changes?: ChangeSummary; replacedClientId?: boolean }
-  | { type: 'unanswered'; identity: string; group: string }
-  | { type: 'troubled' }
+  | { type: 'needsLookup'; identity: string; group: string }
+  | { type: 'failed' }
 );
 
-/** The steps of a batch. Each pool is decided and written just as in a run of its own. */
+/** Implements the steps of a batch. They decide and write each pool just as its own run would. */
 export class PoolBatchSteps implements PoolBatchActivities {
   constructor(
     private readonly reader: KubeReader,
-    private readonly steps: AzureJsonSteps,
+    private readonly steps: PoolSteps,
     private readonly clientIds: ClientIds,
   ) {}
 
@@ -56,46 +56,46 @@ export class PoolBatchSteps implements PoolBatchActivities {
   };
 
   writeAzurePools: PoolBatchActivities['writeAzurePools'] = ({ pools }) =>
-    this.#converge(pools, (lookup, existing) => this.clientIds.recent(lookup, existing));
+    this.#reconcile(pools, (lookup, existing) => this.clientIds.cached(lookup, existing));
 
   lookUpAndWriteAzurePools: PoolBatchActivities['lookUpAndWriteAzurePools'] = async ({ pools }) => {
-    // One pool asks first, so that a lookup which fails is made once and not by each of them.
+    // One pool asks first, so that a lookup which fails is made once and not by every pool.
     const [first = ''] = pools;
     await this.steps.lookUpAzureIdentity({ pool: parseKey(first) });
-    return this.#converge(pools, (lookup, existing) => this.clientIds.lookUp(lookup, existing));
+    return this.#reconcile(pools, (lookup, existing) => this.clientIds.lookUp(lookup, existing));
   };
 
-  async #converge(pools: string[], findClientId: FindClientId): Promise<PoolBatchResult> {
-    const ahead = await ReadAhead.of(this.reader, pools.map(parseKey));
-    const fates = await workThrough(pools, {
-      work: (key) => this.#fateOf(key, ahead, findClientId),
-      whenSlow: (key): Fate => ({ key, type: 'troubled' }),
+  async #reconcile(pools: string[], findClientId: FindClientId): Promise<PoolBatchResult> {
+    const batchReader = await BatchReader.for(this.reader, pools.map(parseKey));
+    const results = await workThrough(pools, {
+      work: (key) => this.#reconcileOne(key, batchReader, findClientId),
+      whenSlow: (key): PoolResult => ({ key, type: 'failed' }),
     });
-    const converged = fates.filter((fate) => fate.type === 'converged');
-    const unanswered = fates.filter((fate) => fate.type === 'unanswered');
+    const converged = results.filter((result) => result.type === 'converged');
+    const needingLookup = results.filter((result) => result.type === 'needsLookup');
     return {
       written: converged.flatMap(({ key, changes }) => (changes ? [{ key, changes }] : [])),
-      lookups: [...groupBy(unanswered, ({ group }) => group).values()].map((members) => ({
+      lookups: [...groupBy(needingLookup, ({ group }) => group).values()].map((members) => ({
         identity: members[0].identity,
         pools: members.map(({ key }) => key),
       })),
-      troubled: fates.filter(({ type }) => type === 'troubled').map(({ key }) => key),
-      left: pools.slice(fates.length),
+      troubled: results.filter(({ type }) => type === 'failed').map(({ key }) => key),
+      left: pools.slice(results.length),
       replacedClientId: converged.some(({ replacedClientId }) => replacedClientId),
     };
   }
 
-  async #fateOf(key: string, ahead: ReadAhead, findClientId: FindClientId): Promise<Fate> {
+  async #reconcileOne(key: string, batchReader: BatchReader, findClientId: FindClientId): Promise<PoolResult> {
     try {
-      const result = await this.steps.converge(parseKey(key), ahead, findClientId);
-      if ('unanswered' in result) {
-        return { key, type: 'unanswered', identity: result.unanswered.id.name, group: digestOf(result.unanswered) };
+      const result = await this.steps.reconcile(parseKey(key), batchReader, findClientId);
+      if ('needs' in result) {
+        return { key, type: 'needsLookup', identity: result.needs.id.name, group: digestOf(result.needs) };
       }
       const { outcome, ...written } = result;
-      return outcome.state === 'Converged' ? { key, type: 'converged', ...written } : { key, type: 'troubled' };
+      return outcome.state === 'Converged' ? { key, type: 'converged', ...written } : { key, type: 'failed' };
     } catch {
       // The pool's own run meets the same failure, and shows and retries it.
-      return { key, type: 'troubled' };
+      return { key, type: 'failed' };
     }
   }
 }

@@ -6,14 +6,14 @@ import { digestOf } from '../../../engine/rules/digest.js';
 import { Fault, type FaultReport, reportOf } from '../../../engine/rules/fault.js';
 import type { Secret } from '../../../engine/rules/kubernetes/core.js';
 
-/** Short, because an identity that is made anew under its name has a new client ID. */
+/** It is short, because an identity that is recreated under the same name has a new client ID. */
 const ANSWER_TTL_MS = 30_000;
 
 export type AskAzure = AzureClient['clientIdOf'];
 
 /**
- * Spares Azure within one process: pools that share an identity share one request and its answer, and all of them
- * respect a `Retry-After`. Answers are kept per credential, so no pool learns what its own may not read.
+ * Caches client IDs within one process. Pools with the same identity share one request and its answer, and all of them
+ * respect a `Retry-After`. The key includes the credential, so no pool learns what its own credential may not read.
  */
 export class ClientIds {
   readonly #answers = new LRUCache<string, { clientId: string; askedAt: number }>({ max: 10_000, ttl: ANSWER_TTL_MS });
@@ -22,8 +22,8 @@ export class ClientIds {
 
   constructor(private readonly ask: AskAzure) {}
 
-  /** A recent answer, unless the Secret has since been given another: a second worker may know better. */
-  recent(lookup: Lookup, existing: Secret | undefined): string | undefined {
+  /** Returns a cached answer, unless the Secret has since been given another one by a worker that may know better. */
+  cached(lookup: Lookup, existing: Secret | undefined): string | undefined {
     const answer = this.#answers.get(digestOf(lookup));
     if (!answer || !existing) return answer?.clientId;
     const isContradicted = (storedClientId(existing) ?? answer.clientId) !== answer.clientId;
@@ -32,7 +32,7 @@ export class ClientIds {
 
   async lookUp(lookup: Lookup, existing: Secret | undefined): Promise<string> {
     const key = digestOf(lookup);
-    const known = this.recent(lookup, existing) ?? this.#inFlight.get(key);
+    const known = this.cached(lookup, existing) ?? this.#inFlight.get(key);
     if (known !== undefined) return known;
 
     const request = this.#request(key, lookup).finally(() => this.#inFlight.delete(key));

@@ -11,12 +11,12 @@ import { needsPass, type ObjectPlan } from '../../../engine/rules/plan.js';
 import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
 import { describeTarget, keyOf, type ObjectRef, targetOf } from '../../../engine/rules/kubernetes/ref.js';
 import type { ClientIds } from './client-ids.js';
-import { type AzureJsonOptions, examine, type Job } from './examine.js';
-import { type Getter, sharingReads } from './shared-reads.js';
+import { type AzureJsonOptions, type Resolved, resolveInputs } from './inputs.js';
+import { coalescingReader, type Getter } from './readers.js';
 
 const CONCURRENCY = 16;
 
-/** Stands in the file for a client ID that nobody has asked for. No plan shows the file's values. */
+/** A plan puts this in place of a client ID that it has not looked up. No plan shows the file's values. */
 const NOT_LOOKED_UP = 'not looked up';
 
 const UNCHECKED: Problem = {
@@ -24,11 +24,11 @@ const UNCHECKED: Problem = {
   message: "Azure was not asked whether the client ID in the file is still the identity's",
 };
 
-/** What a worker's lookup would meet too. Any other failure may be due to the machine that is planning. */
-const AZURES_VERDICTS =
+/** A worker's lookup would fail for these reasons too. Any other failure may be due to the machine that is planning. */
+const REFUSED_BY_AZURE =
   /^(Azure(SignInRefused|Unauthorized|Forbidden|IdentityNotFound|Refused|NoClientID)|CredentialUnusable)$/;
 
-export interface PoolPlanRequest {
+interface PoolPlanRequest {
   reader: KubeReader;
   only?: ObjectRef;
   options: AzureJsonOptions;
@@ -38,7 +38,7 @@ export interface PoolPlanRequest {
 
 interface Planned {
   plan: ObjectPlan;
-  /** Set when the file's client ID was taken on trust. */
+  /** It is set when the file's client ID was taken on trust. */
   trusted?: { identity: string; clientId: string };
 }
 
@@ -59,8 +59,8 @@ export async function* sweepPools(request: Omit<PoolPlanRequest, 'clientIds'>): 
 }
 
 /**
- * A sweep never calls Azure, which would escape the rate limit and hold up the pools that need no lookup. It has one
- * pool of each identity check the client ID in its own pass, or all of them if their files disagree.
+ * A sweep never calls Azure, because that would bypass the rate limit and hold up the pools that need no lookup. It
+ * wakes one pool of each identity to check the client ID, or all of them if their files disagree.
  */
 async function* planWithoutAzure(request: Omit<PoolPlanRequest, 'clientIds'>): AsyncIterable<ObjectPlan> {
   const byIdentity = new Map<string, { plans: ObjectPlan[]; clientIds: Set<string> }>();
@@ -86,7 +86,7 @@ async function* planEach(request: PoolPlanRequest): AsyncIterable<Planned> {
     if (pool) yield await planPool(reader, pool, request);
     return;
   }
-  const shared = sharingReads(reader);
+  const shared = coalescingReader(reader);
   for await (const page of reader.pages(POOLS)) {
     yield* await pMap(page, (pool) => planPool(shared, pool, request), { concurrency: CONCURRENCY });
   }
@@ -96,13 +96,13 @@ async function planPool(reader: Getter, pool: Pool, { options, clientIds }: Pool
   const plan: ObjectPlan = { target: targetOf(POOLS.kind, pool.metadata), changes: [], problems: [] };
   try {
     const existing = await reader.get(SECRETS, secretRefOf(pool.metadata));
-    const { pause, sources, ...finding } = await examine(reader, { pool, existing }, options);
-    plan.dependsOn = [...sources.keys()];
+    const { pause, dependencies, ...resolution } = await resolveInputs(reader, { pool, existing }, options);
+    plan.dependsOn = [...dependencies.keys()];
     if (pause) plan.problems.push(problemOf(pause));
-    if ('refusal' in finding) plan.problems.push(problemOf(finding.refusal.report));
-    if (!('job' in finding)) return { plan };
+    if (resolution.type === 'invalid') plan.problems.push(problemOf(resolution.error.report));
+    if (resolution.type !== 'resolved') return { plan };
 
-    const planned = await planJob(plan, finding.job, clientIds);
+    const planned = await planSecret(plan, resolution, clientIds);
     if (pause) for (const change of plan.changes) change.heldBy = 'pause';
     return planned;
   } catch (error) {
@@ -111,8 +111,12 @@ async function planPool(reader: Getter, pool: Pool, { options, clientIds }: Pool
   }
 }
 
-async function planJob(plan: ObjectPlan, { inputs, lookup }: Job, clientIds: ClientIds | undefined): Promise<Planned> {
-  const { existing, scope } = inputs;
+async function planSecret(
+  plan: ObjectPlan,
+  { inputs, lookup }: Resolved,
+  clientIds: ClientIds | undefined,
+): Promise<Planned> {
+  const { existing, config } = inputs;
   if (existing) plan.produces = [describeTarget(targetOf('Secret', existing.metadata))];
 
   let clientId: string | undefined;
@@ -125,15 +129,15 @@ async function planJob(plan: ObjectPlan, { inputs, lookup }: Job, clientIds: Cli
       clientId = await clientIds?.lookUp(lookup, existing);
     } catch (error) {
       const problem = problemOf(reportOf(error));
-      if (AZURES_VERDICTS.test(problem.reason)) return { plan: { ...plan, problems: [...plan.problems, problem] } };
+      if (REFUSED_BY_AZURE.test(problem.reason)) return { plan: { ...plan, problems: [...plan.problems, problem] } };
       plan.unknown = problem;
     }
-    if (!clientIds && stored) trusted = { identity: `${keyOf(scope.identity)} ${resourceId}`, clientId: stored };
+    if (!clientIds && stored) trusted = { identity: `${keyOf(config.identity)} ${resourceId}`, clientId: stored };
     clientId ??= stored ?? NOT_LOOKED_UP;
   }
 
   const decision = decideSecret(inputs, clientId);
   if (decision.action !== 'none') plan.changes.push(changeOf(inputs, decision));
-  else if (decision.obstacle) plan.problems.push(decision.obstacle);
+  else if (decision.problem) plan.problems.push(decision.problem);
   return { plan, trusted };
 }

@@ -9,13 +9,13 @@ import { digestOf } from '../../../engine/rules/digest.js';
 import { buildCredential } from './credential.js';
 import { lookupFailed, noClientId, noReply, type Reply, replyOf, signInFailed } from './errors.js';
 
-/** A token is given up this long before it expires. */
+/** We stop using a token this long before it expires. */
 const TOKEN_MARGIN_MS = 300_000;
 
 export interface AzureClientOptions {
-  /** PEM certificates to trust instead of Node's own. */
+  /** The client trusts these PEM certificates instead of Node's own. */
   ca?: string;
-  /** Limit on signing in, and again on the lookup, in milliseconds. @default 8000 */
+  /** Signing in may take this many milliseconds, and so may the lookup. @default 8000 */
   timeoutMs?: number;
   /** @default process.env */
   env?: NodeJS.ProcessEnv;
@@ -31,7 +31,7 @@ export interface Lookup {
 export class AzureClient {
   readonly #timeoutMs: number;
 
-  /** One object, because the SDK keeps a pool of connections for each that it sees. */
+  /** We reuse one object, because the SDK keeps a pool of connections for each one that it sees. */
   readonly #tlsOptions: { ca: string } | undefined;
 
   /** Callers that want the same token at once share one request. */
@@ -56,7 +56,7 @@ export class AzureClient {
     const tokenKey = digestOf(signIn, endpoints);
     const token = await this.#tokens.forceFetch(tokenKey, { context: lookup });
 
-    const exchange = this.#observed();
+    const exchange = this.#recordingOptions();
     const { userAssignedIdentities } = new ManagedServiceIdentityClient(
       { getToken: () => Promise.resolve(token) },
       id.subscription,
@@ -73,24 +73,24 @@ export class AzureClient {
   }
 
   /**
-   * The credential is new each time. A kept one would go on failing for a minute after any 5xx, without asking
+   * Builds a new credential each time. A kept one would go on failing for a minute after any 5xx, without asking
    * again, and would never read a renewed certificate file.
    */
   async #signIn({ signIn, endpoints }: Lookup): Promise<AccessToken> {
-    const exchange = this.#observed();
+    const exchange = this.#recordingOptions();
     const { authorityHost, isPrivateAuthority } = endpoints;
     const credential = await buildCredential(
       signIn,
       { ...exchange.options, authorityHost, disableInstanceDiscovery: isPrivateAuthority },
       this.options.env ?? process.env,
     );
-    const token = await this.#tokenInTime(credential, endpoints.scope).catch(() => null);
+    const token = await this.#tokenWithDeadline(credential, endpoints.scope).catch(() => null);
     if (!token) throw signInFailed(signIn, exchange.reply);
     return token;
   }
 
-  /** No abort signal reaches a token request, and managed identity also ignores our policy with its time limit. */
-  #tokenInTime(credential: TokenCredential, scope: string): Promise<AccessToken | null> {
+  /** We keep the deadline ourselves, because no abort signal reaches a token request and managed identity ignores our policy. */
+  #tokenWithDeadline(credential: TokenCredential, scope: string): Promise<AccessToken | null> {
     return new Promise((resolve, reject) => {
       const deadline = setTimeout(resolve, this.#timeoutMs, null);
       void credential
@@ -100,8 +100,8 @@ export class AzureClient {
     });
   }
 
-  /** Options for an SDK client, and its latest reply. Sign-in errors tell neither the status nor `Retry-After`. */
-  #observed(): { options: TokenCredentialOptions; reply: Reply } {
+  /** Returns SDK options that record the latest reply, because a sign-in error has neither the status nor `Retry-After`. */
+  #recordingOptions(): { options: TokenCredentialOptions; reply: Reply } {
     const exchange: { options: TokenCredentialOptions; reply: Reply } = {
       reply: {},
       options: {

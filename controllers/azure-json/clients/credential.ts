@@ -1,3 +1,4 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFile, stat } from 'node:fs/promises';
 
 import { createDefaultHttpClient, type HttpClient } from '@azure/core-rest-pipeline';
@@ -9,16 +10,18 @@ import {
   type TokenCredential,
   WorkloadIdentityCredential,
 } from '@azure/identity';
+import forge from 'node-forge';
 
 import type { SignIn } from '../rules/identity.js';
+import { accepted, type Parsed, refused } from '../../../engine/rules/parsed.js';
 import { quote } from '../../../engine/rules/text.js';
-import { toSigningPem } from './certificate.js';
 import { unreadableFile, unusableCredential } from './errors.js';
 
 const DEFAULT_TOKEN_FILE = '/var/run/secrets/azure/tokens/azure-identity-token';
 const LARGEST_CERTIFICATE_BYTES = 1 << 20;
+const PEM_CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
-/** Sends nothing. `env` supplies what workload identity falls back on. */
+/** It sends no request. Workload identity takes what the AzureClusterIdentity leaves empty from `env`. */
 export async function buildCredential(
   signIn: SignIn,
   options: ClientSecretCredentialOptions,
@@ -61,7 +64,7 @@ async function readMounted(path: string, what: string): Promise<Buffer> {
     const file = await stat(path);
     if (file.isFile() && file.size <= LARGEST_CERTIFICATE_BYTES) return await readFile(path);
   } catch {
-    // Reported below.
+    // The error below covers this case too.
   }
   throw unreadableFile(what, path);
 }
@@ -88,4 +91,35 @@ function withoutTokenExchange(credential: TokenCredential): TokenCredential {
       }
     },
   };
+}
+
+/**
+ * Turns a certificate and its key, in PEM or in PKCS#12 without a password, into the PEM that the SDK signs with.
+ * The SDK names the first certificate that it finds, so we keep only the key's own from a chain.
+ */
+function toSigningPem(contents: Buffer): Parsed<string> {
+  try {
+    const pem = contents.includes('-----BEGIN') ? contents.toString() : pkcs12ToPem(contents);
+    const key = createPrivateKey(pem);
+    if (key.asymmetricKeyType !== 'rsa') return refused('its key is not an RSA key');
+    const certificate = pem.match(PEM_CERTIFICATE)?.find((each) => new X509Certificate(each).checkPrivateKey(key));
+    if (!certificate) return refused('it holds no certificate for its private key');
+    return accepted(
+      `${key.export({ type: 'pkcs8', format: 'pem' }).toString()}${new X509Certificate(certificate).toString()}`,
+    );
+  } catch {
+    // A parser's own message can quote the key.
+    return refused('it is not a certificate with its private key, in PEM or PKCS#12, without a password');
+  }
+}
+
+function pkcs12ToPem(contents: Buffer): string {
+  const archive = forge.pkcs12.pkcs12FromAsn1(forge.asn1.fromDer(contents.toString('binary')), '');
+  // Forge leaves `key` and `cert` null where they are not RSA, whatever its types say.
+  return archive.safeContents
+    .flatMap(({ safeBags }) => safeBags)
+    .map(
+      ({ key, cert }) => (key ? forge.pki.privateKeyToPem(key) : '') + (cert ? forge.pki.certificateToPem(cert) : ''),
+    )
+    .join('');
 }

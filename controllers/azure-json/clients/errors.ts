@@ -8,16 +8,16 @@ import { parseRetryAfter } from '../../../engine/clients/http.js';
 
 // The SDK's errors carry the request, and so the bearer token or the password. Only a status and a code are kept.
 
-/** What may be kept of one exchange with Azure. No `status` means that no answer came. */
+/** Holds what we may keep of one exchange with Azure. It has no `status` if no answer came. */
 export interface Reply {
   status?: number;
-  /** Azure's error code, or the socket's. */
+  /** This is Azure's error code, or the socket's. */
   code?: string;
   retryAfterMs?: number;
 }
 
 /** A role, an identity or a mounted file can appear at any time, and no watch sees that. */
-const SLOWLY = { lasting: true, retryAfterMs: 20_000 };
+const RETRY_SLOWLY = { lasting: true, retryAfterMs: 20_000 };
 
 const codeSchema = z
   .string()
@@ -48,7 +48,7 @@ export function noReply(error: unknown): Reply {
 
 export function unusableCredential(why: string): Fault {
   const fix = 'Correct the AzureClusterIdentity, or the certificate that it names.';
-  return new Fault({ reason: 'CredentialUnusable', message: `cannot sign in to Azure: ${why}`, fix, ...SLOWLY });
+  return new Fault({ reason: 'CredentialUnusable', message: `cannot sign in to Azure: ${why}`, fix, ...RETRY_SLOWLY });
 }
 
 export function unreadableFile(what: string, path: string): Fault {
@@ -56,7 +56,7 @@ export function unreadableFile(what: string, path: string): Fault {
     reason: 'CredentialFileMissing',
     message: `cannot sign in to Azure: ${what}, ${quote(path)}, is not a file that Evenkeel can read`,
     fix: "Mount that file in Evenkeel's pod, as it is in CAPZ's.",
-    ...SLOWLY,
+    ...RETRY_SLOWLY,
   });
 }
 
@@ -69,19 +69,19 @@ export function signInFailed({ method, clientId }: SignIn, reply: Reply): Fault 
       fix: "Check that this identity is assigned to the nodes that Evenkeel's workers run on.",
     });
   }
-  if (isPassing(reply)) return new Fault(passing(attempt, reply));
+  if (isTransient(reply)) return new Fault(transient(attempt, reply));
   return new Fault({
     reason: 'AzureSignInRefused',
     message: `${attempt}: ${describe(reply)}`,
     fix: "Check the AzureClusterIdentity's tenantID and clientID, and that its credential has not expired.",
-    ...SLOWLY,
+    ...RETRY_SLOWLY,
   });
 }
 
 export function lookupFailed(id: IdentityId, reply: Reply): Fault {
   const attempt = `cannot read identity ${formatIdentityId(id)}`;
-  if (isPassing(reply)) return new Fault(passing(attempt, reply));
-  return new Fault({ ...refusal(reply.status), message: `${attempt}: ${describe(reply)}`, ...SLOWLY });
+  if (isTransient(reply)) return new Fault(transient(attempt, reply));
+  return new Fault({ ...refusal(reply.status), message: `${attempt}: ${describe(reply)}`, ...RETRY_SLOWLY });
 }
 
 export function noClientId(id: IdentityId): Fault {
@@ -89,7 +89,7 @@ export function noClientId(id: IdentityId): Fault {
     reason: 'AzureNoClientID',
     message: `Azure gave no client ID for identity ${formatIdentityId(id)}`,
     fix: 'Check that the identity has finished provisioning.',
-    ...SLOWLY,
+    ...RETRY_SLOWLY,
   });
 }
 
@@ -116,11 +116,11 @@ function refusal(status: number | undefined): { reason: string; fix: string } {
 }
 
 /** A success status gets here when its body made no sense, as from a proxy's error page. */
-function isPassing({ status }: Reply): boolean {
+function isTransient({ status }: Reply): boolean {
   return status === undefined || status < 300 || status >= 500 || status === 408 || status === 429;
 }
 
-function passing(attempt: string, reply: Reply): FaultReport {
+function transient(attempt: string, reply: Reply): FaultReport {
   const report = { message: `${attempt}: ${describe(reply)}`, retryAfterMs: reply.retryAfterMs };
   if (reply.status === 429) {
     return { ...report, reason: 'AzureThrottled', fix: 'If this lasts, lower --azure-lookups-per-second.' };
@@ -134,7 +134,7 @@ function describe({ status, code }: Reply): string {
   return `HTTP ${status} ${code ?? (status < 300 ? 'with an unreadable body' : '')}`.trimEnd();
 }
 
-/** Resource Manager's `error.code`, or an OAuth `error` with the AADSTS number that Microsoft documents it under. */
+/** Returns Resource Manager's `error.code`, or an OAuth `error` with the AADSTS number that Microsoft documents. */
 function codeIn(body: string): string | undefined {
   try {
     const { error, error_codes: [number] = [] } = bodySchema.parse(JSON.parse(body));

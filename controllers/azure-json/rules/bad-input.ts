@@ -2,7 +2,7 @@ import { Fault, type Problem } from '../../../engine/rules/fault.js';
 import { describeTarget, type Target } from '../../../engine/rules/kubernetes/ref.js';
 import type { Parsed } from '../../../engine/rules/parsed.js';
 
-/** Something in the cluster that only an edit can put right. Every such object is watched, so the run just waits. */
+/** Reports something in the cluster that only an edit can fix. We watch every such object, so the run just waits. */
 export class BadInput extends Fault {
   override name = 'BadInput';
 
@@ -20,8 +20,11 @@ export function missing(target: Target, field: string): BadInput {
   });
 }
 
-/** The parsed value of a field, where `at` names that field and its object. */
-export function valueOf<T>(parsed: Parsed<T>, { reason, at, fix }: { reason: string; at: string; fix: string }): T {
+/** Returns a field's parsed value, or throws. `at` names the field and its object. */
+export function requireValid<T>(
+  parsed: Parsed<T>,
+  { reason, at, fix }: { reason: string; at: string; fix: string },
+): T {
   if (!parsed.ok) throw new BadInput({ reason, message: `${at}: ${parsed.error}`, fix });
   return parsed.value;
 }

@@ -24,7 +24,7 @@ const HANDED_BACK: Correction = {
   description: "--azure-secret-mode shared puts CAPZ's label back",
 };
 
-/** Describes a write. Of the data it gives only paths, down to the fields of the file. */
+/** Describes a write. It names the fields of the file that change, and never their values. */
 export function changeOf(inputs: SecretInputs, { action, secret }: SecretWrite): PlannedChange {
   const { existing } = inputs;
   const metadata = diffFields(existing && metadataOf(existing), metadataOf(secret));
@@ -34,7 +34,7 @@ export function changeOf(inputs: SecretInputs, { action, secret }: SecretWrite):
   return correction ? { ...change, fields, correction } : { ...change, fields };
 }
 
-/** Names a correction only if it explains the whole write, so that it never hides a difference that it does not. */
+/** Names a correction only if it explains the whole write, so that it never hides another difference. */
 function correctionOf(inputs: SecretInputs, before: Secret, after: Secret): Correction | undefined {
   const ownerCounts = [before, after].map(({ metadata }) => metadata.ownerReferences?.length);
   if (ownerCounts[0] !== ownerCounts[1]) return undefined;

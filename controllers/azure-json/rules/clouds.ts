@@ -3,11 +3,11 @@ import { quote } from '../../../engine/rules/text.js';
 import { BadInput } from './bad-input.js';
 
 export interface Cloud {
-  /** The spelling that goes into the file. */
+  /** This spelling goes into the file. */
   name: string;
   authorityHost: string;
   resourceManager: string;
-  /** What a token for Resource Manager is issued for. The German cloud has closed, and has none. */
+  /** Tokens for Resource Manager are issued for this audience. The German cloud has closed, and has none. */
   audience?: string;
 }
 
@@ -52,17 +52,17 @@ export function parseCloud(text: string): Parsed<Cloud> {
     : refused(`${quote(text)} is not one of the clouds ${CLOUDS.map(({ name }) => name).join(', ')}`);
 }
 
-/** Where a lookup signs in and asks. */
+/** Says where a lookup signs in, and where it asks. */
 export interface Endpoints {
   authorityHost: string;
   /** The SDK would first ask the public cloud about an authority that it does not know. */
   isPrivateAuthority: boolean;
   resourceManager: string;
-  /** The OAuth scope of the token. */
+  /** The token is requested for this OAuth scope. */
   scope: string;
 }
 
-/** Addresses that replace every cloud's own, for a private cloud or a stand-in. */
+/** These addresses replace every cloud's own, for a private cloud or a stand-in. */
 export type EndpointOverrides = Partial<Pick<Cloud, 'authorityHost' | 'resourceManager'>>;
 
 export function endpointsOf(cloud: Cloud, overrides: EndpointOverrides): Endpoints {

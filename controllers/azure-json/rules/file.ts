@@ -1,24 +1,24 @@
 import type { Problem } from '../../../engine/rules/fault.js';
 import type { JsonObject } from '../../../engine/rules/json.js';
-import { BadInput, valueOf } from './bad-input.js';
-import { describeIdentity, type Principal, requireStoredText, usesPassword } from './identity.js';
+import { BadInput, requireValid } from './bad-input.js';
+import { describeIdentity, type Principal, requireClientSecret, usesPassword } from './identity.js';
 import { omitEmpty, overrideFields } from './overrides.js';
 import { type IdentityId, parseIdentityId } from './resource-id.js';
 import type { Pool } from './resources.js';
-import type { Scope } from './scope.js';
+import type { ClusterConfig } from './cluster-config.js';
 
 export interface FileInputs {
   pool: Pool;
-  scope: Scope;
+  config: ClusterConfig;
   principal: Principal;
 }
 
-/** A pool with no identity of its own, whose nodes sign in as the cluster's identity. */
-export function borrowsCredentials({ spec }: Pool): boolean {
+/** The nodes of a pool with no identity of its own sign in as the cluster's identity. */
+export function usesClusterIdentity({ spec }: Pool): boolean {
   return (spec?.identity ?? 'None') === 'None';
 }
 
-/** The identity whose client ID the file needs, if it needs one. */
+/** Returns the identity whose client ID the file needs, if it needs one. */
 export function identityToLookUp({ spec }: Pool): IdentityId | undefined {
   if (spec?.identity !== 'UserAssigned') return undefined;
   const [first] = spec.userAssignedIdentities ?? [];
@@ -29,7 +29,7 @@ export function identityToLookUp({ spec }: Pool): IdentityId | undefined {
       fix: 'Add the identity to spec.userAssignedIdentities, or change spec.identity.',
     });
   }
-  return valueOf(parseIdentityId(first.providerID), {
+  return requireValid(parseIdentityId(first.providerID), {
     reason: 'InvalidResourceID',
     at: 'spec.userAssignedIdentities[0].providerID',
     fix: 'Set it to azure:///subscriptions/…/resourceGroups/…/providers/Microsoft.ManagedIdentity/userAssignedIdentities/NAME.',
@@ -37,47 +37,47 @@ export function identityToLookUp({ spec }: Pool): IdentityId | undefined {
 }
 
 /**
- * The content of azure.json, in the order that CAPZ writes it.
- * @param userAssignedClientId What Azure answered for {@link identityToLookUp}.
+ * Returns the content of azure.json, in the order in which CAPZ writes it.
+ * @param userAssignedClientId Azure gave this for {@link identityToLookUp}.
  */
-export function fileFields({ pool, scope, principal }: FileInputs, userAssignedClientId?: string): JsonObject {
-  const borrows = borrowsCredentials(pool);
-  const password = borrows && usesPassword(principal.identity) ? requireStoredText(principal) : '';
+export function fileFields({ pool, config, principal }: FileInputs, userAssignedClientId?: string): JsonObject {
+  const signsInAsCluster = usesClusterIdentity(pool);
+  const password = signsInAsCluster && usesPassword(principal.identity) ? requireClientSecret(principal) : '';
   return {
-    cloud: scope.cloud.name,
+    cloud: config.cloud.name,
     tenantId: principal.tenantId,
-    subscriptionId: scope.subscription,
+    subscriptionId: config.subscription,
     ...omitEmpty({
-      aadClientId: borrows && principal.clientId,
+      aadClientId: signsInAsCluster && principal.clientId,
       aadClientSecret: password,
     }),
-    resourceGroup: scope.resourceGroup,
-    securityGroupName: scope.subnet.securityGroup,
-    securityGroupResourceGroup: scope.vnet.resourceGroup,
-    location: scope.location,
+    resourceGroup: config.resourceGroup,
+    securityGroupName: config.subnet.securityGroup,
+    securityGroupResourceGroup: config.vnet.resourceGroup,
+    location: config.location,
     ...omitEmpty({
-      extendedLocationType: scope.extendedLocation?.type,
-      extendedLocationName: scope.extendedLocation?.name,
+      extendedLocationType: config.extendedLocation?.type,
+      extendedLocationName: config.extendedLocation?.name,
     }),
     vmType: 'vmss',
-    vnetName: scope.vnet.name,
-    vnetResourceGroup: scope.vnet.resourceGroup,
-    subnetName: scope.subnet.name,
-    routeTableName: scope.subnet.routeTable,
+    vnetName: config.vnet.name,
+    vnetResourceGroup: config.vnet.resourceGroup,
+    subnetName: config.subnet.name,
+    routeTableName: config.subnet.routeTable,
     loadBalancerSku: 'Standard',
-    loadBalancerName: scope.loadBalancer,
+    loadBalancerName: config.loadBalancer,
     maximumLoadBalancerRuleCount: 250,
-    useManagedIdentityExtension: !borrows,
+    useManagedIdentityExtension: !signsInAsCluster,
     useInstanceMetadata: true,
     enableVmssFlexNodes: true,
     ...omitEmpty({ userAssignedIdentityID: userAssignedClientId }),
-    ...overrideFields(scope),
+    ...overrideFields(config),
   };
 }
 
-/** What the owner of a pool without an identity should know about its file. */
+/** Tells the owner of a pool without an identity what that means for its file. */
 export function credentialWarning({ pool, principal: { identity } }: FileInputs): Required<Problem> | undefined {
-  if (!borrowsCredentials(pool)) return undefined;
+  if (!usesClusterIdentity(pool)) return undefined;
   const fix = "Set the pool's spec.identity to UserAssigned or SystemAssigned.";
   if (usesPassword(identity)) {
     const message = `the password of ${describeIdentity(identity)} is in azure.json, so it will sit on the disk of every VM; a managed identity is safer`;

@@ -1,4 +1,4 @@
-// Shared with the workflow, so this file imports nothing.
+// The workflows import this file, so it imports nothing.
 
 export const CONTROLLER = 'azure-json';
 

@@ -2,13 +2,12 @@ import type { JsonObject } from '../../../engine/rules/json.js';
 import { describeTarget, type Target } from '../../../engine/rules/kubernetes/ref.js';
 import { accepted, type Parsed, refused } from '../../../engine/rules/parsed.js';
 import { quote } from '../../../engine/rules/text.js';
-import { valueOf } from './bad-input.js';
-import { goFloat32 } from './go-json.js';
-import { parseQuantity } from './quantity.js';
+import { requireValid } from './bad-input.js';
+import { goFloat32, parseQuantity } from './go-compat.js';
 import type { Overrides, RateLimit } from './resources.js';
-import type { Scope } from './scope.js';
+import type { ClusterConfig } from './cluster-config.js';
 
-/** In the file's order. */
+/** The file lists them in this order. */
 const CLIENT_RATE_LIMITS = [
   'routeRateLimit',
   'subnetsRateLimit',
@@ -26,8 +25,8 @@ const CLIENT_RATE_LIMITS = [
   'availabilitySetRateLimit',
 ];
 
-/** The end of the file: the rate limits and back-off of `spec.cloudProviderConfigOverrides`. */
-export function overrideFields({ overrides, source }: Scope): JsonObject {
+/** Returns the last fields of the file, which are the rate limits and back-off of `spec.cloudProviderConfigOverrides`. */
+export function overrideFields({ overrides, source }: ClusterConfig): JsonObject {
   const configs = new Map(overrides?.rateLimits?.map(({ name, config }) => [name, config ?? {}]));
   const clients = CLIENT_RATE_LIMITS.filter((name) => configs.has(name));
   return {
@@ -62,14 +61,14 @@ function backOffFields(backOff: NonNullable<Overrides['backOffs']>, source: Targ
 }
 
 function numberAt(field: string, source: Target, parsed: Parsed<number>): number {
-  return valueOf(parsed, {
+  return requireValid(parsed, {
     reason: 'InvalidQuantity',
     at: `${field} in spec.cloudProviderConfigOverrides of ${describeTarget(source)}`,
     fix: 'Correct that number.',
   });
 }
 
-/** Go's `omitempty`: drops `""`, `0` and `false`. */
+/** Drops `""`, `0` and `false`, as Go's `omitempty` does. */
 export function omitEmpty(fields: Record<string, string | number | boolean | null | undefined>): JsonObject {
   return Object.fromEntries(Object.entries(fields).flatMap(([key, value]) => (value ? [[key, value]] : [])));
 }

@@ -1,13 +1,16 @@
 import { z } from 'zod';
 
-import { objectSchema } from '../../../engine/rules/kubernetes/object.js';
+import { isObject, ownValue } from '../../../engine/rules/json.js';
+import { groupOf, type KubeObject, objectSchema } from '../../../engine/rules/kubernetes/object.js';
+import { describeTarget, type ObjectRef, targetOf } from '../../../engine/rules/kubernetes/ref.js';
 import { metadataOf, type Resource } from '../../../engine/rules/kubernetes/resource.js';
 import { labelSelectorSchema } from '../../../engine/rules/kubernetes/selector.js';
+import type { Outcome } from '../../../engine/rules/outcome.js';
 
 export const CLUSTER_API_GROUP = 'cluster.x-k8s.io';
 export const CLUSTER_NAME_LABEL = 'cluster.x-k8s.io/cluster-name';
-export const WATCH_FILTER_LABEL = 'cluster.x-k8s.io/watch-filter';
-export const CLUSTER_API_PAUSE = 'cluster.x-k8s.io/paused';
+const WATCH_FILTER_LABEL = 'cluster.x-k8s.io/watch-filter';
+const CLUSTER_API_PAUSE = 'cluster.x-k8s.io/paused';
 
 const text = z.string().nullish();
 const flag = z.boolean().nullish();
@@ -140,7 +143,7 @@ export const CLUSTER_IDENTITIES: Resource<ClusterIdentity> = {
   schema: identitySchema,
 };
 
-/** A kind in each version that we can read, the preferred one first. */
+/** Holds a kind in both versions that we can read. The preferred one comes first. */
 export type Versions<T extends Resource> = readonly [T, T];
 
 function inBothVersions<T extends Resource>(preferred: T): Versions<T> {
@@ -156,7 +159,40 @@ export const CLUSTERS: Versions<Resource<Cluster>> = inBothVersions({
   schema: clusterSchema,
 });
 
-/** Only a MachinePool's cluster name label matters. */
+/** We need only the cluster name label of a MachinePool, so we read only its metadata. */
 export const MACHINE_POOLS: Versions<Resource> = inBothVersions(
   metadataOf({ ...clusterApi, kind: 'MachinePool', plural: 'machinepools', schema: objectSchema }),
 );
+
+/** Cluster API makes a MachinePool the pool's owner shortly after both are created. */
+export function machinePoolRefOf({ metadata }: KubeObject): ObjectRef | undefined {
+  const owner = metadata.ownerReferences?.find(
+    ({ kind, apiVersion }) => kind === 'MachinePool' && groupOf(apiVersion) === CLUSTER_API_GROUP,
+  );
+  return owner && { namespace: metadata.namespace, name: owner.name };
+}
+
+export function clusterRefOf({ metadata }: KubeObject): ObjectRef | undefined {
+  const name = ownValue(metadata.labels, CLUSTER_NAME_LABEL);
+  return name ? { namespace: metadata.namespace, name } : undefined;
+}
+
+export function matchesWatchFilter({ metadata }: KubeObject, watchFilter: string | undefined): boolean {
+  return !watchFilter || ownValue(metadata.labels, WATCH_FILTER_LABEL) === watchFilter;
+}
+
+/** Returns a pass's outcome while Cluster API has paused a pool or its Cluster, as it does during `clusterctl move`. */
+export function clusterApiPause(
+  kind: string,
+  { metadata, spec }: KubeObject & { spec?: unknown },
+): Outcome | undefined {
+  const bySpec = kind === 'Cluster' && isObject(spec) && spec.paused === true;
+  if (!bySpec && ownValue(metadata.annotations, CLUSTER_API_PAUSE) === undefined) return undefined;
+  const marker = bySpec ? 'spec.paused' : `the annotation ${CLUSTER_API_PAUSE}`;
+  return {
+    state: 'Paused',
+    reason: 'PausedByClusterAPI',
+    message: `${describeTarget(targetOf(kind, metadata))} is paused by ${marker}`,
+    fix: `Remove ${marker} from that ${kind} when it may be written again.`,
+  };
+}

@@ -12,18 +12,18 @@ import { keyOf, type ObjectRef } from '../../../engine/rules/kubernetes/ref.js';
 import { apiVersionOf } from '../../../engine/rules/kubernetes/resource.js';
 import { quote } from '../../../engine/rules/text.js';
 import { BadInput } from './bad-input.js';
-import { borrowsCredentials, fileFields, type FileInputs } from './file.js';
-import { marshalIndent } from './go-json.js';
-import { storedTextOf, storesCertificate } from './identity.js';
+import { usesClusterIdentity, fileFields, type FileInputs } from './file.js';
+import { marshalIndent } from './go-compat.js';
+import { clientSecretText, storesCertificate } from './identity.js';
 import { type Pool, POOLS } from './resources.js';
 
 /** `shared` keeps the label by which CAPZ also writes the Secret. `takeover` swaps it for {@link TAKEOVER_LABEL}. */
 export type SecretMode = 'shared' | 'takeover';
 
 export const TAKEOVER_LABEL = 'evenkeel.dev/azure-json';
-/** The value of either label. */
+/** Both labels have this value. */
 export const OWNED = 'owned';
-/** The value of our label on a Secret that shared mode keeps from CAPZ, which would put a private key into it. */
+/** In shared mode, our label with this value keeps CAPZ away from a Secret into which it would put a private key. */
 const WITHOUT_KEY = 'without-key';
 export const FILE_KEY = 'azure.json';
 
@@ -41,25 +41,25 @@ export interface SecretWrite {
   secret: Secret;
 }
 
-/** With an `obstacle`, the Secret is out of date and has to stay so. */
-export type SecretDecision = SecretWrite | { action: 'none'; obstacle?: Problem };
+/** A `problem` means that the Secret is out of date, and that we cannot update it. */
+export type SecretDecision = SecretWrite | { action: 'none'; problem?: Problem };
 
 export function secretRefOf({ name, namespace }: ObjectRef): ObjectRef {
   return { namespace, name: `${name}${SUFFIX}` };
 }
 
-/** The pool that a Secret of this name would belong to. */
+/** Names the pool that a Secret of this name would belong to. */
 export function poolRefOf({ name, namespace }: ObjectRef): ObjectRef | undefined {
   return name.endsWith(SUFFIX) ? { namespace, name: name.slice(0, -SUFFIX.length) } : undefined;
 }
 
 /** A Secret with neither CAPZ's label nor ours was made by a user, and is never touched. */
-export function isUsersOwn({ metadata: { labels } }: KubeObject, clusterName: string): boolean {
-  return !Object.entries(labels ?? {}).some((label) => isClaim(label, clusterName));
+export function isUserProvided({ metadata: { labels } }: KubeObject, clusterName: string): boolean {
+  return !Object.entries(labels ?? {}).some((label) => isOwnershipLabel(label, clusterName));
 }
 
 /** Refuses a Secret that could not be written whatever it held, before anything is asked of Azure. */
-export function checkClaim(pool: Pool, existing: KubeObject | undefined): void {
+export function checkWritable(pool: Pool, existing: KubeObject | undefined): void {
   const ref = secretRefOf(pool.metadata);
   if (!isDnsSubdomain(ref.name)) {
     throw new BadInput({
@@ -69,7 +69,7 @@ export function checkClaim(pool: Pool, existing: KubeObject | undefined): void {
     });
   }
   const controller = existing && controllerOf(existing);
-  if (controller && !namesPool(controller, pool)) {
+  if (controller && !refersToPool(controller, pool)) {
     throw new BadInput({
       reason: 'SecretOwnedByOther',
       message: `Secret ${keyOf(ref)} is controlled by ${controller.kind} ${quote(controller.name)}`,
@@ -78,7 +78,7 @@ export function checkClaim(pool: Pool, existing: KubeObject | undefined): void {
   }
 }
 
-/** What to do about a Secret that is missing, or carries CAPZ's label or ours. */
+/** Decides what to do about a Secret that is missing, or that carries CAPZ's label or ours. */
 export function decideSecret(inputs: SecretInputs, userAssignedClientId?: string): SecretDecision {
   const { existing, pool } = inputs;
   const data = dataOf(fileFields(inputs, userAssignedClientId));
@@ -92,17 +92,17 @@ export function decideSecret(inputs: SecretInputs, userAssignedClientId?: string
   const secret = { ...existing, metadata: { ...existing.metadata, labels, ownerReferences }, data };
   if (sameJson(secret, existing)) return { action: 'none' };
   if (existing.immutable === true && !sameJson(data, existing.data)) {
-    return { action: 'none', obstacle: immutable(existing) };
+    return { action: 'none', problem: immutable(existing) };
   }
   return { action: 'update', secret };
 }
 
-/** Whether CAPZ would put a certificate's private key into this file. That is the one place where our bytes differ. */
+/** Tells whether CAPZ would put a certificate's private key into this file. Only there do our bytes differ. */
 export function capzWritesPrivateKey({ pool, principal }: FileInputs): boolean {
-  return borrowsCredentials(pool) && storesCertificate(principal.identity) && storedTextOf(principal) !== '';
+  return usesClusterIdentity(pool) && storesCertificate(principal.identity) && clientSecretText(principal) !== '';
 }
 
-/** The fields of the file that a Secret holds, or none if that is not a JSON object. */
+/** Returns the fields of the file in a Secret, or none if the file is not a JSON object. */
 export function storedFields(secret: Secret | undefined): Record<string, unknown> {
   try {
     const fields: unknown = JSON.parse(Buffer.from(secret?.data?.[FILE_KEY] ?? '', 'base64').toString());
@@ -117,7 +117,7 @@ export function storedClientId(secret: Secret | undefined): string | undefined {
   return typeof userAssignedIdentityID === 'string' && userAssignedIdentityID ? userAssignedIdentityID : undefined;
 }
 
-/** The latest time at which a Secret may have been written, in milliseconds. The server records whole seconds. */
+/** Returns the latest time at which a Secret may have been written, in milliseconds. The server records only seconds. */
 export function lastWrittenAt({ metadata }: KubeObject): number {
   const times = metadata.managedFields?.map(({ time }) => (typeof time === 'string' ? Date.parse(time) : 0)) ?? [];
   return Math.max(0, ...times) + 999;
@@ -136,33 +136,33 @@ function dataOf(fields: JsonObject): Record<string, string> {
   return Object.fromEntries(DATA_KEYS.map((key) => [key, file]));
 }
 
-/** Whether a label gives the Secret to CAPZ or to us. */
-function isClaim([key, value]: [string, string], clusterName: string): boolean {
+/** Tells whether a label marks the Secret as CAPZ's or as ours. */
+function isOwnershipLabel([key, value]: [string, string], clusterName: string): boolean {
   if (key === TAKEOVER_LABEL) return value === OWNED || value === WITHOUT_KEY;
   return key === clusterName && value === OWNED;
 }
 
 function labelsFor(inputs: SecretInputs): Record<string, string> {
   const others = Object.entries(inputs.existing?.metadata.labels ?? {}).filter(
-    (label) => !isClaim(label, inputs.clusterName),
+    (label) => !isOwnershipLabel(label, inputs.clusterName),
   );
-  return { ...Object.fromEntries(others), ...claimFor(inputs) };
+  return { ...Object.fromEntries(others), ...ownershipLabelFor(inputs) };
 }
 
-function claimFor(inputs: SecretInputs): Record<string, string> {
+function ownershipLabelFor(inputs: SecretInputs): Record<string, string> {
   if (inputs.mode === 'takeover') return { [TAKEOVER_LABEL]: OWNED };
   return capzWritesPrivateKey(inputs) ? { [TAKEOVER_LABEL]: WITHOUT_KEY } : { [inputs.clusterName]: OWNED };
 }
 
-/** An owner's UID goes stale when the pool is made anew or moved, and the garbage collector then deletes the Secret. */
+/** An owner's UID goes stale when the pool is recreated or moved, and the garbage collector then deletes the Secret. */
 function withOwner(owners: OwnerReference[], pool: Pool): OwnerReference[] {
   const { name, uid } = pool.metadata;
-  if (owners.some((owner) => namesPool(owner, pool))) {
-    return owners.map((owner) => (namesPool(owner, pool) ? { ...owner, uid: uid ?? owner.uid } : owner));
+  if (owners.some((owner) => refersToPool(owner, pool))) {
+    return owners.map((owner) => (refersToPool(owner, pool) ? { ...owner, uid: uid ?? owner.uid } : owner));
   }
   return [...owners, { apiVersion: apiVersionOf(POOLS), kind: POOLS.kind, name, uid: uid ?? '', controller: true }];
 }
 
-function namesPool({ apiVersion, kind, name }: OwnerReference, pool: Pool): boolean {
+function refersToPool({ apiVersion, kind, name }: OwnerReference, pool: Pool): boolean {
   return groupOf(apiVersion) === POOLS.group && kind === POOLS.kind && name === pool.metadata.name;
 }

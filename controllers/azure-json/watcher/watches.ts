@@ -1,17 +1,25 @@
 import { FIELD_MANAGER } from '../../../engine/clients/kubernetes/client.js';
-import { clusterApiPause, clusterRefOf, machinePoolRefOf, passesFilter } from '../rules/chain.js';
-import { admitsByLabel, storedSecretRefOf } from '../rules/identity.js';
+import { allowsByLabel, clientSecretRefOf } from '../rules/identity.js';
 import {
   AZURE_CLUSTERS,
   CLUSTER_IDENTITIES,
+  clusterApiPause,
+  clusterRefOf,
   CLUSTERS,
   CONTROL_PLANES,
   MACHINE_POOLS,
+  machinePoolRefOf,
+  matchesWatchFilter,
   type Pool,
   POOLS,
   type Versions,
 } from '../rules/resources.js';
-import { type Scope, scopeOfAzureCluster, scopeOfControlPlane, scopeSourceOf } from '../rules/scope.js';
+import {
+  type ClusterConfig,
+  configOfAzureCluster,
+  configOfControlPlane,
+  configSourceOf,
+} from '../rules/cluster-config.js';
 import { poolRefOf } from '../rules/secret.js';
 import { reportOf } from '../../../engine/rules/fault.js';
 import { PAUSED, PAUSED_UNTIL } from '../../../engine/rules/pause.js';
@@ -23,11 +31,11 @@ import { Batcher } from '../../../engine/watcher/batcher.js';
 import type { Cache, CacheChange } from '../../../engine/watcher/cache.js';
 import { causeOf, type WatchContext } from '../../../engine/watcher/context.js';
 
-/** One link of the chain from a pool to its stored secret. */
+/** The watcher keeps this of each object on the way from a pool to its client secret. */
 interface Link {
-  /** The next link, as `Kind namespace/name`. */
+  /** Names the next object, as `Kind namespace/name`. */
   refersTo: string | undefined;
-  /** Whatever else a pass reads of this object. */
+  /** Holds whatever else a pass reads of this object. */
   inputs?: unknown;
 }
 
@@ -37,17 +45,17 @@ interface WatchOptions {
 }
 
 /**
- * Pool → MachinePool → Cluster → AzureCluster or control plane → identity → Secret. Each object is filed under the
- * one that it refers to, so a change anywhere is followed back to the pools that read it.
+ * References lead from pool → MachinePool → Cluster → AzureCluster or control plane → identity → Secret. We index each
+ * object by the one that it refers to, so that we can follow a change anywhere back to the pools that depend on it.
  */
 export async function watchPools(context: WatchContext, options: WatchOptions): Promise<void> {
   const links: { kind: string; cache: Cache<Link, 'refersTo'> }[] = [];
 
-  const poolsBehind = (kind: string, ref: ObjectRef): ObjectRef[] => {
+  const poolsDependingOn = (kind: string, ref: ObjectRef): ObjectRef[] => {
     if (kind === POOLS.kind) return [ref];
     const name = describeTarget(targetOf(kind, ref));
     return links.flatMap((link) =>
-      link.cache.lookup('refersTo', name).flatMap((key) => poolsBehind(link.kind, parseKey(key))),
+      link.cache.lookup('refersTo', name).flatMap((key) => poolsDependingOn(link.kind, parseKey(key))),
     );
   };
   const batcher = new Batcher(POOLS.kind, context);
@@ -62,37 +70,39 @@ export async function watchPools(context: WatchContext, options: WatchOptions): 
       resource,
       keep,
       indexes: { refersTo: ({ refersTo }) => (refersTo === undefined ? [] : [refersTo]) },
-      onChange: (change) => wake(poolsBehind(kind, change.ref), kind, change),
+      onChange: (change) => wake(poolsDependingOn(kind, change.ref), kind, change),
     });
     links.push({ kind, cache });
     return cache;
   };
 
-  const pools = watchLink(POOLS, (pool) => (passesFilter(pool, options.watchFilter) ? poolLink(pool) : undefined));
+  const pools = watchLink(POOLS, (pool) =>
+    matchesWatchFilter(pool, options.watchFilter) ? poolLink(pool) : undefined,
+  );
   for (const resource of await versionsToWatch(context, MACHINE_POOLS)) {
     watchLink(resource, (machinePool) => ({ refersTo: nameOf('Cluster', clusterRefOf(machinePool)) }));
   }
   for (const resource of await versionsToWatch(context, CLUSTERS)) {
     watchLink(resource, (cluster) => {
-      const source = orItsError(() => scopeSourceOf(cluster));
+      const source = valueOrMessage(() => configSourceOf(cluster));
       const refersTo = typeof source === 'object' ? describeTarget(source) : undefined;
       return { refersTo, inputs: [source, clusterApiPause('Cluster', cluster)] };
     });
   }
-  watchLink(AZURE_CLUSTERS, (object) => scopeLink(() => scopeOfAzureCluster(object, options.defaultSubscription)));
-  watchLink(CONTROL_PLANES, (object) => scopeLink(() => scopeOfControlPlane(object, options.defaultSubscription)));
+  watchLink(AZURE_CLUSTERS, (object) => configLink(() => configOfAzureCluster(object, options.defaultSubscription)));
+  watchLink(CONTROL_PLANES, (object) => configLink(() => configOfControlPlane(object, options.defaultSubscription)));
   const identities = watchLink(CLUSTER_IDENTITIES, (identity) => ({
-    refersTo: nameOf(SECRETS.kind, storedSecretRefOf(identity)),
+    refersTo: nameOf(SECRETS.kind, clientSecretRefOf(identity)),
     inputs: identity.spec,
   }));
 
   context.watch({
     resource: metadataOf(SECRETS),
-    keep: (secret) => ({ version: secret.metadata.resourceVersion, isOursAlone: isWrittenByUsAlone(secret) }),
+    keep: (secret) => ({ version: secret.metadata.resourceVersion, isOnlyOurs: isWrittenOnlyByUs(secret) }),
     onChange: (change) => {
-      wake(poolsBehind(SECRETS.kind, change.ref), SECRETS.kind, change);
-      // The pass that created it has nothing more to learn.
-      if (!change.before && change.after?.isOursAlone) return;
+      wake(poolsDependingOn(SECRETS.kind, change.ref), SECRETS.kind, change);
+      // A Secret that we have just created needs no second pass.
+      if (!change.before && change.after?.isOnlyOurs) return;
       const pool = poolRefOf(change.ref);
       if (pool && pools.get(keyOf(pool))) wake([pool], SECRETS.kind, change);
     },
@@ -104,10 +114,10 @@ export async function watchPools(context: WatchContext, options: WatchOptions): 
     onChange: (change) => {
       const { name } = change.ref;
       for (const [key, { inputs: spec }] of identities.entries()) {
-        if (!admitsByLabel({ spec }, name)) continue;
-        const admitted = poolsBehind(CLUSTER_IDENTITIES.kind, parseKey(key));
+        if (!allowsByLabel({ spec }, name)) continue;
+        const dependents = poolsDependingOn(CLUSTER_IDENTITIES.kind, parseKey(key));
         wake(
-          admitted.filter(({ namespace }) => namespace === name),
+          dependents.filter(({ namespace }) => namespace === name),
           NAMESPACES.kind,
           change,
         );
@@ -116,7 +126,7 @@ export async function watchPools(context: WatchContext, options: WatchOptions): 
   });
 }
 
-/** Where only the older version is served, the newer one is watched too, and fills when Cluster API is upgraded. */
+/** Where only the older version is served, we watch the newer one too, so that we notice an upgrade of Cluster API. */
 async function versionsToWatch<T extends Resource>(
   { reader }: WatchContext,
   versions: Versions<T>,
@@ -138,15 +148,15 @@ function poolLink(pool: Pool): Link {
   };
 }
 
-function scopeLink(build: () => Scope): Link {
-  const scope = orItsError(build);
+function configLink(build: () => ClusterConfig): Link {
+  const config = valueOrMessage(build);
   return {
-    refersTo: typeof scope === 'object' ? nameOf(CLUSTER_IDENTITIES.kind, scope.identity) : undefined,
-    inputs: scope,
+    refersTo: typeof config === 'object' ? nameOf(CLUSTER_IDENTITIES.kind, config.identity) : undefined,
+    inputs: config,
   };
 }
 
-function isWrittenByUsAlone({ metadata: { managedFields = [] } }: KubeObject): boolean {
+function isWrittenOnlyByUs({ metadata: { managedFields = [] } }: KubeObject): boolean {
   return managedFields.length === 1 && managedFields[0]?.manager === FIELD_MANAGER;
 }
 
@@ -155,7 +165,7 @@ function nameOf(kind: string, ref: ObjectRef | undefined): string | undefined {
 }
 
 /** Bad input is an input too: a pass has to run when it appears, changes or goes. */
-function orItsError<T>(read: () => T): T | string {
+function valueOrMessage<T>(read: () => T): T | string {
   try {
     return read();
   } catch (error) {

@@ -1,38 +1,37 @@
 import { LRUCache } from 'lru-cache';
 
+import type { Implemented } from '../../../engine/activities/attempt.js';
 import type { Scope } from '../../../engine/rules/work.js';
 import { WriteWars } from '../../../engine/rules/write-war.js';
 import type { WaveClock } from '../rules/rollout.js';
-import type { Implemented } from '../../../engine/activities/attempt.js';
-import { applyBatch } from './apply.js';
-import type { Batch } from './batches.js';
+import { type NamespaceBatch, writeBatch } from './batch.js';
 import { compare } from './compare.js';
 import type { FanOut, FanOutContext } from './context.js';
-import { closeFanOut, openFanOut } from './parent.js';
+import { finishPass, startPass } from './parent.js';
 
 export interface FanOutActivities {
-  readClusterExternalSecret(input: { name: string; scope: Scope }): ReturnType<typeof openFanOut>;
+  readClusterExternalSecret(input: { name: string; scope: Scope }): ReturnType<typeof startPass>;
   compareNamespaces(input: { fanOut: FanOut; clock?: WaveClock }): ReturnType<typeof compare>;
-  writeNamespaces(batch: Batch): ReturnType<typeof applyBatch>;
-  finishClusterExternalSecret(fanOut: FanOut): ReturnType<typeof closeFanOut>;
+  writeNamespaces(batch: NamespaceBatch): ReturnType<typeof writeBatch>;
+  finishClusterExternalSecret(fanOut: FanOut): ReturnType<typeof finishPass>;
 }
 
 export function fanOutActivities(shared: Omit<FanOutContext, 'readings' | 'wars'>): Implemented<FanOutActivities> {
   const context: FanOutContext = {
     ...shared,
     wars: new WriteWars(),
-    // Counted in namespaces. A reading whose pass has moved to another worker is never asked for again.
+    // The size counts namespaces. Entries expire, because nobody asks for one whose pass has moved to another worker.
     readings: new LRUCache({
       maxSize: 100_000,
-      sizeCalculation: (sites) => sites.length + 1,
+      sizeCalculation: (states) => states.length + 1,
       ttl: 30_000,
       ttlAutopurge: true,
     }),
   };
   return {
-    readClusterExternalSecret: ({ name, scope }) => openFanOut(context, name, scope),
+    readClusterExternalSecret: ({ name, scope }) => startPass(context, name, scope),
     compareNamespaces: ({ fanOut, clock }) => compare(context, fanOut, clock),
-    writeNamespaces: (batch) => applyBatch(context, batch),
-    finishClusterExternalSecret: (fanOut) => closeFanOut(context, fanOut),
+    writeNamespaces: (batch) => writeBatch(context, batch),
+    finishClusterExternalSecret: (fanOut) => finishPass(context, fanOut),
   };
 }

@@ -1,35 +1,34 @@
 import { randomUUID } from 'node:crypto';
 
+import { recordEvent } from '../../../engine/activities/events.js';
 import { retryOnConflict } from '../../../engine/clients/kubernetes/client.js';
 import { type ChangeSummary, summarize } from '../../../engine/rules/changes.js';
-import { GUARD_RECORD } from '../../../engine/rules/guard.js';
 import type { Outcome } from '../../../engine/rules/outcome.js';
-import { parentChange } from '../rules/changes.js';
-import { assess, type Assessment, isGuardBusy, type Situation } from '../rules/fan-out.js';
-import { goalOf } from '../rules/goal.js';
-import { isRolledOut } from '../rules/namespace-plan.js';
+import { GUARD_RECORD_PATH, parentChange } from '../rules/changes.js';
+import { decideFanOut, type FanOutDecision, isGuardActive, type ParentInputs } from '../rules/decision.js';
+import { desiredStateOf } from '../rules/desired-state.js';
+import { changesLiveChild } from '../rules/namespace-plan.js';
 import { PARENTS } from '../rules/resources.js';
 import type { WaveClock } from '../rules/rollout.js';
-import type { Tally } from '../rules/tally.js';
-import { recordEvent } from '../../../engine/activities/events.js';
-import { type Batch, budgetOf, firstBatch } from './batches.js';
-import { type FanOut, type FanOutContext, readSituation, SUPERSEDED } from './context.js';
-import { readSites, type View } from './sites.js';
+import type { Unfinished } from '../rules/unfinished.js';
+import { batchLimitsOf, firstBatch, type NamespaceBatch } from './batch.js';
+import { type FanOut, type FanOutContext, rereadParent, SUPERSEDED } from './context.js';
+import { readStates, type View } from './read.js';
 
 export interface Comparison {
-  /** Unset when there is nothing to write. */
-  batch?: Batch;
-  /** Complete only when there is no batch. */
-  tally: Tally;
+  /** It is unset when there is nothing to write. */
+  batch?: NamespaceBatch;
+  /** It is complete only when there is no batch. */
+  tally: Unfinished;
   hold?: Outcome;
   clock?: WaveClock;
-  /** The guard has just opened, and its record is to be tidied afterwards. */
+  /** The guard has let held deletions through, so the pass has to clear its record afterwards. */
   isGuardOpen: boolean;
   changes: ChangeSummary;
 }
 
-/** Waves, and a guard that holds anything, decide over all children, and this view has too few. */
-export const TOO_NARROW = 'too narrow';
+/** The step returns this when waves or the guard have to see every child, and the pass has read only some. */
+const TOO_NARROW = 'too narrow';
 
 /** Reads the namespaces in view, takes the decisions that span them, and says what the first batch will do. */
 export async function compare(
@@ -37,48 +36,47 @@ export async function compare(
   fanOut: FanOut,
   clock: WaveClock | undefined,
 ): Promise<Comparison | typeof SUPERSEDED | typeof TOO_NARROW> {
-  const first = await readSituation(context, fanOut);
+  const first = await rereadParent(context, fanOut);
   if (first === SUPERSEDED) return first;
   const { view } = fanOut;
-  const goal = goalOf(fanOut.name, first.parent);
-  const sites = await readSites(context.kube, goal, view, budgetOf(first).concurrency);
-  const isUninstalled = goal.kind === 'clear' && (await context.kube.isBeingUninstalled(PARENTS));
+  const desired = desiredStateOf(fanOut.name, first.parent);
+  const states = await readStates(context.kube, desired, view, batchLimitsOf(first).concurrency);
+  const isUninstalled = desired.type === 'cleanup' && (await context.kube.isBeingUninstalled(PARENTS));
+  const isPartial = view.namespaces !== undefined;
 
   return retryOnConflict(async (isRetry) => {
-    const situation = isRetry ? await readSituation(context, fanOut) : first;
-    if (situation === SUPERSEDED) return situation;
-    const assessment = assess({ ...situation, isUninstalled }, sites, {
-      clock,
-      isPartial: view.namespaces !== undefined,
-    });
-    const wasGuardBusy = situation.parent !== undefined && isGuardBusy(situation.parent);
-    if (needsWiderView(assessment, view, wasGuardBusy)) return TOO_NARROW;
+    const inputs = isRetry ? await rereadParent(context, fanOut) : first;
+    if (inputs === SUPERSEDED) return inputs;
+    const decision = decideFanOut({ ...inputs, isUninstalled }, states, { clock, isPartial });
+    const wasGuardActive = inputs.parent !== undefined && isGuardActive(inputs.parent);
+    if (needsWiderView(decision, view, wasGuardActive)) return TOO_NARROW;
 
-    const { guard, rollout, hold } = assessment;
-    const changes = await recordGuard(context, situation, assessment);
-    const readingId = randomUUID();
-    const { batch, tally } = firstBatch(situation, assessment, { fanOut, readingId, openWaves: rollout?.openWaves });
-    if (batch) context.readings.set(readingId, sites);
-    const isGuardOpen = wasGuardBusy && guard?.isShut === false;
+    const { guard, rollout, hold } = decision;
+    const changes = await recordGuard(context, inputs, decision);
+    const { batch, tally } = firstBatch(inputs, decision, { fanOut, readingId: randomUUID() });
+    if (batch) context.readings.set(batch.readingId, states);
+    const isGuardOpen = wasGuardActive && guard?.isShut === false;
     return { batch, tally, hold, clock: rollout?.clock, isGuardOpen, changes };
   });
 }
 
-function needsWiderView({ goal, plans, pause, guard }: Assessment, view: View, wasGuardBusy: boolean): boolean {
-  if (goal.kind !== 'serve' || pause || view.anyName) return false;
-  if (wasGuardBusy || guard?.held) return true;
-  return view.namespaces !== undefined && goal.waves !== undefined && plans.some(isRolledOut);
+function needsWiderView(
+  { desired, plans, pause, guard }: FanOutDecision,
+  view: View,
+  wasGuardActive: boolean,
+): boolean {
+  if (desired.type !== 'provision' || pause || view.anyName) return false;
+  if (wasGuardActive || guard?.held) return true;
+  return view.namespaces !== undefined && desired.waves !== undefined && plans.some(changesLiveChild);
 }
 
 async function recordGuard(
   { kube }: FanOutContext,
-  { parent }: Situation,
-  { guard }: Assessment,
+  { parent }: ParentInputs,
+  { guard }: FanOutDecision,
 ): Promise<ChangeSummary> {
   if (!parent || !guard) return [];
   if (guard.annotations) await kube.patchMetadata(PARENTS, parent, { annotations: guard.annotations });
   if (guard.held) await recordEvent(kube, PARENTS, parent, guard.held);
-  return guard.annotations
-    ? summarize([parentChange(parent.metadata.name, `metadata.annotations["${GUARD_RECORD}"]`)])
-    : [];
+  return guard.annotations ? summarize([parentChange(parent.metadata.name, GUARD_RECORD_PATH)]) : [];
 }

@@ -3,48 +3,42 @@ import type { LRUCache } from 'lru-cache';
 import type { KubeClient } from '../../../engine/clients/kubernetes/client.js';
 import type { Portion } from '../../../engine/rules/portion.js';
 import type { WriteWars } from '../../../engine/rules/write-war.js';
-import type { Situation } from '../rules/fan-out.js';
-import type { Site } from '../rules/namespace-plan.js';
+import { revisionOf } from '../rules/annotations.js';
+import type { ParentInputs } from '../rules/decision.js';
+import type { NamespaceState } from '../rules/namespace-plan.js';
 import { PARENTS } from '../rules/resources.js';
-import { revisionOf } from '../rules/revision.js';
-import type { IncurableDrift } from './incurable-drift.js';
-import type { View } from './sites.js';
+import type { View } from './read.js';
+import type { WebhookMutations } from './webhook-mutations.js';
 
-/** What the steps of a fan-out share within one worker. */
+/** The steps of all fan-outs in one worker share this. */
 export interface FanOutContext {
   kube: KubeClient;
   defaultLimit: Portion | undefined;
-  incurable: IncurableDrift;
+  mutations: WebhookMutations;
   wars: WriteWars;
   /**
-   * What each pass under way has read, for its next batch. Without it every batch would list the whole cluster. A
-   * batch that finds nothing here, on another worker or after a failure, reads again.
+   * Keeps what each running pass has read, so that its batches need not list the cluster again. A batch that finds
+   * nothing here, on another worker or after a failure, reads for itself.
    */
-  readings: LRUCache<string, Site[]>;
+  readings: LRUCache<string, NamespaceState[]>;
 }
 
-/** What the steps of one pass tell each other. */
+/** The steps of one pass hand this to each other. */
 export interface FanOut {
   name: string;
-  /** Of the parent, when the pass began. */
+  /** The parent had this revision when the pass began. */
   revision: string;
   view: View;
 }
 
-/** The parent is not the one that the pass began with. */
+/** A step returns this when the parent has changed since the pass began. */
 export const SUPERSEDED = 'superseded';
 
-export async function readSituation(
-  context: FanOutContext,
+export async function rereadParent(
+  { kube, defaultLimit, mutations }: FanOutContext,
   { name, revision }: FanOut,
-): Promise<Situation | typeof SUPERSEDED> {
-  const parent = await context.kube.get(PARENTS, { name });
+): Promise<ParentInputs | typeof SUPERSEDED> {
+  const parent = await kube.get(PARENTS, { name });
   if (revisionOf(parent) !== revision) return SUPERSEDED;
-  return {
-    parentName: name,
-    parent,
-    defaultLimit: context.defaultLimit,
-    isIncurable: context.incurable.has,
-    now: Date.now(),
-  };
+  return { parentName: name, parent, defaultLimit, isMutatedByWebhook: mutations.has, now: Date.now() };
 }

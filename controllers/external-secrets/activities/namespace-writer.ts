@@ -1,139 +1,146 @@
 import { retryOnConflict } from '../../../engine/clients/kubernetes/client.js';
 import { ApiError, hasStatus } from '../../../engine/clients/kubernetes/errors.js';
-import { digestOf } from '../../../engine/rules/digest.js';
 import type { Change } from '../../../engine/rules/changes.js';
+import { digestOf } from '../../../engine/rules/digest.js';
 import { problemOf, reportOf } from '../../../engine/rules/fault.js';
-import { writeWar } from '../../../engine/rules/write-war.js';
-import { changeOf } from '../rules/changes.js';
-import type { Goal } from '../rules/goal.js';
-import { dueSteps, isTarget, type NamespacePlan, type Site, type Step } from '../rules/namespace-plan.js';
-import { CHILDREN } from '../rules/resources.js';
-import type { NamespaceResult } from '../rules/tally.js';
 import { NAMESPACES } from '../../../engine/rules/kubernetes/core.js';
 import type { KubeObject } from '../../../engine/rules/kubernetes/object.js';
+import { writeWar } from '../../../engine/rules/write-war.js';
+import { changeOf } from '../rules/changes.js';
+import type { DesiredState } from '../rules/desired-state.js';
+import { dueWrites, isSelected, type NamespacePlan, type NamespaceState, type Write } from '../rules/namespace-plan.js';
+import { CHILDREN } from '../rules/resources.js';
+import type { NamespaceResult } from '../rules/unfinished.js';
 import type { FanOutContext } from './context.js';
-import { rereadSite } from './sites.js';
+import { rereadState } from './read.js';
 
-/** As External Secrets Operator words them, since people alert on these. */
-const FAILURE_PREFIXES: Record<Step['type'] | 'read', string> = {
+type Operation = Write['type'] | 'read';
+
+/** People alert on these texts, so they are External Secrets Operator's own. */
+const FAILURE_PREFIXES: Record<Operation, string> = {
   read: 'could not get latest namespace',
-  protect: 'could not add namespace finalizer',
-  release: 'could not remove namespace finalizer',
+  addFinalizer: 'could not add namespace finalizer',
+  removeFinalizer: 'could not remove namespace finalizer',
   create: 'could not create or update ExternalSecret',
   update: 'could not create or update ExternalSecret',
   delete: 'external secret in non matching namespace could not be deleted',
 };
 
-/** Carries out namespaces' plans. A namespace's failure is its result, and is never thrown. */
+/** Applies the plans of one batch. It returns a namespace's failure as that namespace's result, and never throws. */
 export class NamespaceWriter {
   readonly changes: Change[] = [];
 
   constructor(
     private readonly context: FanOutContext,
-    private readonly goal: Goal,
+    private readonly desired: DesiredState,
     private readonly revision: string,
-    private readonly decide: (site: Site) => NamespacePlan,
+    private readonly decide: (state: NamespaceState) => NamespacePlan,
   ) {}
 
-  async converge(plan: NamespacePlan): Promise<NamespaceResult> {
+  async apply(plan: NamespacePlan): Promise<NamespaceResult> {
     const { wars } = this.context;
-    const key = this.#repairKeyOf(plan);
-    if (key === undefined) return this.#carryOut(plan);
+    const key = this.#writeWarKeyOf(plan);
+    if (key === undefined) return this.#applyWithRetries(plan);
 
     const waitMs = wars.waitBefore(key, Date.now());
     if (waitMs > 0) {
       const problem = writeWar(
-        `namespace ${plan.site.name}`,
+        `namespace ${plan.state.name}`,
         'Find that writer in the audit log, and stop it. A GitOps tool may take the child for its own by a label.',
       );
       return { plan, failure: { problem, statusReason: problem.message, waitMs } };
     }
-    const result = await this.#carryOut(plan);
+    const result = await this.#applyWithRetries(plan);
     if (!result.failure) wars.noteWritten(key, Date.now());
     return result;
   }
 
-  /** Names writes that a rival could make us repeat. A namespace that is selected and dropped in turn has no rival. */
-  #repairKeyOf(plan: NamespacePlan): string | undefined {
-    const steps = dueSteps(plan);
-    const isFirstServing = steps[0]?.type === 'protect' && steps[1]?.type === 'create';
-    if (plan.standing !== 'provisioned' || isFirstServing) return undefined;
-    const writes = steps
+  /**
+   * Identifies writes that another controller could make us repeat. Provisioning and pruning a namespace have no key,
+   * because they repeat only when its labels change.
+   */
+  #writeWarKeyOf(plan: NamespacePlan): string | undefined {
+    const writes = dueWrites(plan);
+    const isNewlySelected = writes[0]?.type === 'addFinalizer' && writes[1]?.type === 'create';
+    if (plan.result !== 'provisioned' || isNewlySelected) return undefined;
+    const changes = writes
       .map(changeOf)
       .map(({ action, name, fields }) => [action, name, fields?.map(({ path }) => path)]);
-    return digestOf(this.revision, plan.site.namespace?.metadata.uid, writes);
+    return digestOf(this.revision, plan.state.namespace?.metadata.uid, changes);
   }
 
-  async #carryOut(first: NamespacePlan): Promise<NamespaceResult> {
+  async #applyWithRetries(first: NamespacePlan): Promise<NamespaceResult> {
     let plan = first;
-    let doing: Step['type'] | 'read' = 'read';
-    const takeSteps = async (): Promise<void> => {
-      for (const step of dueSteps(plan)) {
-        doing = step.type;
-        const namespace = await this.#take(step);
-        this.changes.push(changeOf(step));
-        // The finalizer's patch has no version to fail on, so its answer must show that the child is still wanted.
-        const site = { ...plan.site, namespace };
-        if (step.type === 'protect' && this.goal.kind === 'serve' && !isTarget(this.goal, site)) {
-          plan = this.decide(site);
-          return takeSteps();
+    let operation: Operation = 'read';
+    const makeWrites = async (): Promise<void> => {
+      for (const write of dueWrites(plan)) {
+        operation = write.type;
+        const namespace = await this.#send(write);
+        this.changes.push(changeOf(write));
+        if (write.type !== 'addFinalizer' || this.desired.type !== 'provision') continue;
+        // That patch has no resourceVersion to fail on, so its answer has to show that the namespace is still selected.
+        const state = { ...plan.state, namespace };
+        if (!isSelected(this.desired, state)) {
+          plan = this.decide(state);
+          return makeWrites();
         }
       }
     };
     const attempt = async (isRetry: boolean): Promise<void> => {
-      doing = 'read';
-      if (isRetry) plan = this.decide(await rereadSite(this.context.kube, this.goal, plan.site));
+      operation = 'read';
+      if (isRetry) plan = this.decide(await rereadState(this.context.kube, this.desired, plan.state));
       else plan = await this.#confirmPruning(plan);
-      await takeSteps();
+      await makeWrites();
     };
 
     try {
       try {
         await retryOnConflict(attempt);
       } catch (error) {
-        if (!isLostRace(error, doing)) throw error;
+        if (!wasDeletedMeanwhile(error, operation)) throw error;
         await retryOnConflict(() => attempt(true));
       }
       return { plan };
     } catch (error) {
       const problem = problemOf(reportOf(error));
       const cause = error instanceof ApiError ? error.revealServerMessage() : problem.message;
-      return { plan, failure: { problem, statusReason: `${FAILURE_PREFIXES[doing]}: ${cause}` } };
+      return { plan, failure: { problem, statusReason: `${FAILURE_PREFIXES[operation]}: ${cause}` } };
     }
   }
 
-  /** A delete's precondition covers the child, but not the labels that made it unwanted, so those are read again. */
+  /** A delete's precondition covers the child, but not the labels that made it unwanted, so we read those again. */
   async #confirmPruning(plan: NamespacePlan): Promise<NamespacePlan> {
-    const isPruning = plan.standing === 'unselected' && dueSteps(plan).some(({ type }) => type === 'delete');
-    if (this.goal.kind !== 'serve' || !isPruning) return plan;
-    return this.decide({ ...plan.site, namespace: await this.context.kube.get(NAMESPACES, { name: plan.site.name }) });
+    const isPruning = plan.result === 'unselected' && dueWrites(plan).some(({ type }) => type === 'delete');
+    if (this.desired.type !== 'provision' || !isPruning) return plan;
+    const namespace = await this.context.kube.get(NAMESPACES, { name: plan.state.name });
+    return this.decide({ ...plan.state, namespace });
   }
 
-  /** Returns the namespace, if that is what was written. */
-  async #take(step: Step): Promise<KubeObject | undefined> {
-    const { goal } = this;
-    const { kube, incurable } = this.context;
-    switch (step.type) {
-      case 'protect':
-      case 'release':
-        return kube.setFinalizer(NAMESPACES, step.namespace, goal.finalizer, step.type === 'protect');
+  /** Returns the namespace, if that is what it wrote. */
+  async #send(write: Write): Promise<KubeObject | undefined> {
+    const { desired } = this;
+    const { kube, mutations } = this.context;
+    switch (write.type) {
+      case 'addFinalizer':
+      case 'removeFinalizer':
+        return kube.setFinalizer(NAMESPACES, write.namespace, desired.finalizer, write.type === 'addFinalizer');
       case 'create':
       case 'update': {
-        const stored = await (step.type === 'create'
-          ? kube.create(CHILDREN, step.child)
-          : kube.replace(CHILDREN, step.child));
-        if (goal.kind === 'serve') incurable.noteWritten(goal.template, stored);
+        const stored = await (write.type === 'create'
+          ? kube.create(CHILDREN, write.child)
+          : kube.replace(CHILDREN, write.child));
+        if (desired.type === 'provision') mutations.noteWritten(desired.template, stored);
         return undefined;
       }
       case 'delete':
-        await kube.delete(CHILDREN, step.child);
+        await kube.delete(CHILDREN, write.child);
         return undefined;
     }
   }
 }
 
-/** Whether the namespace or the child went away under us. A finalizer's patch is then refused as invalid. */
-function isLostRace(error: unknown, doing: Step['type'] | 'read'): boolean {
+/** Tells whether the namespace or the child went away since we read it. The server then calls a finalizer's patch invalid. */
+function wasDeletedMeanwhile(error: unknown, operation: Operation): boolean {
   if (hasStatus(error, 403, 404) && (error.isObjectMissing || error.isNamespaceTerminating)) return true;
-  return hasStatus(error, 422) && (doing === 'protect' || doing === 'release');
+  return hasStatus(error, 422) && (operation === 'addFinalizer' || operation === 'removeFinalizer');
 }

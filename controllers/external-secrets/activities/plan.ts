@@ -1,48 +1,80 @@
 import { type KubeReader, listAll } from '../../../engine/clients/kubernetes/reader.js';
+import { groupBy } from '../../../engine/rules/collections.js';
+import { heldDeletions } from '../../../engine/rules/guard.js';
+import type { HealthReport } from '../../../engine/rules/health.js';
+import { isDeleting } from '../../../engine/rules/kubernetes/object.js';
+import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
 import type { ObjectPlan } from '../../../engine/rules/plan.js';
+import { counted, someOf } from '../../../engine/rules/text.js';
 import { objectPlanOf } from '../rules/changes.js';
 import { parentNameOf } from '../rules/child.js';
-import { assess, type Assessment, type Situation } from '../rules/fan-out.js';
+import { decideFanOut, type FanOutDecision, type ParentInputs } from '../rules/decision.js';
 import { namespaceFinalizerOf, namespaceFinalizersOn, parentNameIn } from '../rules/finalizers.js';
+import { fanOutHealth } from '../rules/health.js';
 import { ownChildren } from '../rules/namespace-plan.js';
-import { CHILDREN, childNameOf, type Parent, PARENTS } from '../rules/resources.js';
-import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
-import { counted, someOf } from '../../../engine/rules/text.js';
-import { readNamed, readNamespaces, readOwned, sitesOf } from './sites.js';
+import { childNameOf, CHILDREN, type Parent, PARENTS, readinessOf } from '../rules/resources.js';
+import { type Selectors, selectorsOf } from '../rules/selection.js';
+import { listByName, listChildMetadata, listNamespaces, statesOf } from './read.js';
 
-/** Plans every parent, or `only` one, and then the finalizers that no parent accounts for. */
+// Nothing in this file writes, so the command line calls it too.
+
+/** Plans every parent, or `only` one, and then the finalizers whose parent is gone. */
 export async function* planFanOuts(
   reader: KubeReader,
-  settings: Pick<Situation, 'defaultLimit' | 'isIncurable'>,
+  settings: Pick<ParentInputs, 'defaultLimit' | 'isMutatedByWebhook'>,
   only?: string,
 ): AsyncIterable<ObjectPlan> {
-  const [namespaces, owned] = await Promise.all([readNamespaces(reader), readOwned(reader)]);
-  // Last, so that a finalizer which was seen has a parent that is seen too.
+  const [namespaces, children] = await Promise.all([listNamespaces(reader), listChildMetadata(reader)]);
+  // We list the parents last, so that a new parent's finalizer is never taken for a stranded one.
   const parents = await listAll(reader, PARENTS);
 
-  const accounted = new Set(parents.map(({ metadata }) => namespaceFinalizerOf(metadata.name)));
-  const stranded = new Set(namespaces.flatMap(namespaceFinalizersOn).filter((finalizer) => !accounted.has(finalizer)));
-  const subjects = new Map<string, Parent | undefined>([
+  const inUse = new Set(parents.map(({ metadata }) => namespaceFinalizerOf(metadata.name)));
+  const stranded = namespaces.flatMap(namespaceFinalizersOn).filter((finalizer) => !inUse.has(finalizer));
+  const parentsByName = new Map<string, Parent | undefined>([
     ...parents.map((parent) => [parent.metadata.name, parent] as const),
-    ...[...stranded].map((finalizer) => [parentNameIn(finalizer), undefined] as const),
+    ...stranded.map((finalizer) => [parentNameIn(finalizer), undefined] as const),
   ]);
 
-  for (const [parentName, parent] of subjects) {
+  for (const [parentName, parent] of parentsByName) {
     if (only !== undefined && parentName !== only) continue;
     const wantedName = parent && childNameOf(parent);
-    const named = wantedName === undefined ? [] : await readNamed(reader, wantedName);
-    const others = owned.filter((child) => parentNameOf(child) === parentName && child.metadata.name !== wantedName);
-    const assessment = assess(
-      { ...settings, parentName, parent, now: Date.now() },
-      sitesOf(namespaces, [...named, ...others]),
-    );
-    yield { ...objectPlanOf(parent, assessment), ...(only !== undefined && relationsOf(assessment)) };
+    const named = wantedName === undefined ? [] : await listByName(reader, wantedName);
+    const others = children.filter((child) => parentNameOf(child) === parentName && child.metadata.name !== wantedName);
+    const states = statesOf(namespaces, [...named, ...others]);
+    const decision = decideFanOut({ ...settings, parentName, parent, now: Date.now() }, states);
+    yield { ...objectPlanOf(parent, decision), ...(only !== undefined && relationsOf(decision)) };
   }
 }
 
-function relationsOf({ goal, plans }: Assessment): Pick<ObjectPlan, 'dependsOn' | 'produces'> {
-  const selected = plans.filter(({ standing }) => standing !== 'unselected').map(({ site }) => site.name);
-  const children = plans.flatMap(({ site }) => ownChildren(goal, site)).map(({ metadata }) => keyOf(metadata));
+/** Checks the health of every parent, or `only` one. Specs can be large, so it keeps no page. */
+export async function checkFanOutHealth(reader: KubeReader, only?: string): Promise<HealthReport> {
+  const parents: { name: string; childName: string; selectors: Selectors | undefined }[] = [];
+  for await (const page of reader.pages(PARENTS, { name: only })) {
+    for (const parent of page) {
+      const maySelectNothing = isDeleting(parent) || heldDeletions(parent) !== undefined;
+      const selectors = maySelectNothing ? undefined : selectorsOf(parent);
+      parents.push({ name: parent.metadata.name, childName: childNameOf(parent), selectors });
+    }
+  }
+  if (parents.length === 0) return { objects: [], unknown: [] };
+
+  const failing: { parent: string; key: string }[] = [];
+  for await (const page of reader.pages(CHILDREN, { name: only && parents[0]?.childName })) {
+    for (const child of page.filter((each) => readinessOf(each) === 'False')) {
+      failing.push({ parent: parentNameOf(child) ?? '', key: keyOf(child.metadata) });
+    }
+  }
+  const byParent = groupBy(failing, ({ parent }) => parent);
+  const namespaces = new Map((await listNamespaces(reader)).map(({ metadata }) => [metadata.name, metadata]));
+  const objects = parents.map((parent) =>
+    fanOutHealth({ ...parent, namespaces, failing: byParent.get(parent.name)?.map(({ key }) => key) ?? [] }),
+  );
+  return { objects: objects.filter(({ findings }) => findings.length > 0), unknown: [] };
+}
+
+function relationsOf({ desired, plans }: FanOutDecision): Pick<ObjectPlan, 'dependsOn' | 'produces'> {
+  const selected = plans.filter(({ result }) => result !== 'unselected').map(({ state }) => state.name);
+  const children = plans.flatMap(({ state }) => ownChildren(desired, state)).map(({ metadata }) => keyOf(metadata));
   const line = (names: string[], kind: string): string[] =>
     names.length === 0 ? [] : [`${counted(names.length, kind)}: ${someOf(names, names.length, 5)}`];
   return { dependsOn: line(selected, 'Namespace'), produces: line(children, CHILDREN.kind) };

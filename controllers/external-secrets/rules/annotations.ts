@@ -1,8 +1,11 @@
+import { digestOf } from '../../../engine/rules/digest.js';
 import { APPROVAL, GUARD_RECORD, MAX_DELETIONS } from '../../../engine/rules/guard.js';
-import { PAUSED, PAUSED_UNTIL } from '../../../engine/rules/pause.js';
+import { hasFinalizer } from '../../../engine/rules/kubernetes/object.js';
 import { accepted, type Parsed, refused } from '../../../engine/rules/parsed.js';
+import { PAUSED, PAUSED_UNTIL } from '../../../engine/rules/pause.js';
 import { closest } from '../../../engine/rules/suggest.js';
 import { quote } from '../../../engine/rules/text.js';
+import { FORCE_SYNC } from './child.js';
 import type { Parent } from './resources.js';
 import { WAVE_FIRST, WAVE_WAIT, WAVES } from './waves.js';
 
@@ -13,15 +16,16 @@ const ADOPT = 'evenkeel.dev/adopt';
 
 const KNOWN = [ADOPT, MAX_DELETIONS, PAUSED, PAUSED_UNTIL, WAVES, WAVE_FIRST, WAVE_WAIT];
 
-/** The annotations under our prefix that people set, as opposed to those that a pass consumes or writes. */
-export function settingsOf({ metadata }: Parent): [key: string, value: string][] {
-  return Object.entries(metadata.annotations ?? {}).filter(
-    ([key]) => key.startsWith(PREFIX) && key !== GUARD_RECORD && key !== APPROVAL,
-  );
+/** Returns a digest that changes whenever the parent asks for something else. Our own writes never change it. */
+export function revisionOf(parent: Parent | undefined): string {
+  if (!parent) return 'none';
+  const { uid, generation, deletionTimestamp, annotations } = parent.metadata;
+  const settings = [annotations?.[FORCE_SYNC], ...settingsOf(parent).sort()];
+  return digestOf(uid, generation, deletionTimestamp, hasFinalizer(parent, 'orphan'), settings);
 }
 
-/** Names a key that is nearly one of ours. Ignoring it would skip the pause, the limit or the waves that were meant. */
-export function misspellingIn(parent: Parent): string | undefined {
+/** Reports a key that is nearly one of ours. If we ignored it, we would skip a pause, a limit or waves that were meant. */
+export function misspelledAnnotationOf(parent: Parent): string | undefined {
   const names = KNOWN.map((key) => key.slice(PREFIX.length));
   for (const [key] of settingsOf(parent)) {
     const meant = KNOWN.includes(key) ? undefined : closest(key.slice(PREFIX.length), names);
@@ -30,9 +34,16 @@ export function misspellingIn(parent: Parent): string | undefined {
   return undefined;
 }
 
-export function adoptsOf({ metadata }: Parent): Parsed<boolean> {
+export function parseAdopt({ metadata }: Parent): Parsed<boolean> {
   const text = metadata.annotations?.[ADOPT] ?? 'false';
   const word = text.trim().toLowerCase();
   if (word === 'true' || word === 'false') return accepted(word === 'true');
   return refused(`${ADOPT}: ${quote(text)} is neither true nor false`);
+}
+
+/** Returns the annotations under our prefix, except the two that a pass writes or removes itself. */
+function settingsOf({ metadata }: Parent): [key: string, value: string][] {
+  return Object.entries(metadata.annotations ?? {}).filter(
+    ([key]) => key.startsWith(PREFIX) && key !== GUARD_RECORD && key !== APPROVAL,
+  );
 }

@@ -1,5 +1,8 @@
 import type { Change } from '../../../engine/rules/changes.js';
 import { problemOf } from '../../../engine/rules/fault.js';
+import { GUARD_RECORD } from '../../../engine/rules/guard.js';
+import { hasFinalizer, isDeleting } from '../../../engine/rules/kubernetes/object.js';
+import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
 import {
   type Correction,
   diffFields,
@@ -7,17 +10,19 @@ import {
   type ObjectPlan,
   type PlannedChange,
 } from '../../../engine/rules/plan.js';
-import { GUARD_RECORD } from '../../../engine/rules/guard.js';
-import { hasFinalizer, isDeleting } from '../../../engine/rules/kubernetes/object.js';
-import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
 import { fieldsOfNewChild } from './child.js';
-import type { Assessment } from './fan-out.js';
+import type { FanOutDecision } from './decision.js';
 import { LONGEST_PLAIN_NAME, PARENT_FINALIZER } from './finalizers.js';
-import type { Goal } from './goal.js';
-import type { NamespacePlan, Step } from './namespace-plan.js';
+import type { NamespacePlan, Write } from './namespace-plan.js';
 import { CHILDREN, type Parent, PARENTS } from './resources.js';
 import { mergeStatus, statusPatch, type StatusUpdate, statusUpdateOf } from './status.js';
-import { addToTally, ANY_NAME, emptyTally, outcomeOf } from './tally.js';
+import { ANY_NAME, outcomeOf, unfinishedAfter } from './unfinished.js';
+
+export const FINALIZERS_PATH = 'metadata.finalizers';
+export const GUARD_RECORD_PATH = `metadata.annotations["${GUARD_RECORD}"]`;
+
+/** A run's summary keeps only a few examples, and a large template can differ in thousands of fields. */
+const MOST_FIELDS_IN_SUMMARY = 20;
 
 const STRANDED_FINALIZER: Correction = {
   id: 'StrandedFinalizer',
@@ -32,45 +37,40 @@ const LONG_NAME: Correction = {
   description: 'a ClusterExternalSecret whose name has over 59 characters is served, under a shortened finalizer',
 };
 
-export function changeOf(step: Step): Change {
-  if ('namespace' in step) {
-    return {
-      action: 'update',
-      kind: 'Namespace',
-      name: step.namespace.metadata.name,
-      fields: [{ path: 'metadata.finalizers' }],
-    };
+export function changeOf(write: Write): Change {
+  if ('namespace' in write) {
+    const { name } = write.namespace.metadata;
+    return { action: 'update', kind: 'Namespace', name, fields: [{ path: FINALIZERS_PATH }] };
   }
-  // A summary keeps a few examples, and a large template can differ in thousands of fields.
-  const fields = step.type === 'update' ? step.drift.slice(0, 20) : [];
-  return { action: step.type, kind: CHILDREN.kind, name: keyOf(step.child.metadata), fields };
+  const fields = write.type === 'update' ? write.drift.slice(0, MOST_FIELDS_IN_SUMMARY) : [];
+  return { action: write.type, kind: CHILDREN.kind, name: keyOf(write.child.metadata), fields };
 }
 
 export function parentChange(name: string, ...paths: string[]): Change {
   return { action: 'update', kind: PARENTS.kind, name, fields: paths.map((path) => ({ path })) };
 }
 
-/** Spells out what a full pass would do with an assessment. */
-export function objectPlanOf(parent: Parent | undefined, assessment: Assessment): ObjectPlan {
-  const { goal, plans, held, hold } = assessment;
+/** Spells out what a full pass would do, for `evenkeel plan`, shadow mode and the sweep. */
+export function objectPlanOf(parent: Parent | undefined, decision: FanOutDecision): ObjectPlan {
+  const { desired, plans, guardMessage, hold } = decision;
   const results = plans.map((plan) => ({ plan }));
-  const tally = addToTally(emptyTally(), goal, results);
-  const outcome = outcomeOf(tally, hold, '');
-  const update = statusUpdateOf(goal, results, tally, { covers: () => true, isFinal: true, held });
+  const unfinished = unfinishedAfter(desired, results);
+  const outcome = outcomeOf(unfinished, hold, '');
+  const update = statusUpdateOf(desired, results, unfinished, { covers: () => true, isFinal: true, guardMessage });
 
-  const target = { kind: PARENTS.kind, name: goal.parentName };
-  const newFields = goal.kind === 'serve' ? fieldsOfNewChild(goal.template) : [];
+  const newChildFields = desired.type === 'provision' ? fieldsOfNewChild(desired.template) : [];
   const changes = plans.flatMap((plan) =>
-    plan.steps.map((step): PlannedChange => ({
-      ...changeOf(step),
-      fields: step.type === 'create' ? newFields : fieldsOf(goal, step),
-      heldBy: step.heldBy,
-      correction: correctionOf(parent, plan, step),
+    plan.writes.map((write): PlannedChange => ({
+      ...changeOf(write),
+      fields: write.type === 'create' ? newChildFields : fieldsOf(write, desired.finalizer),
+      heldBy: write.heldBy,
+      correction: correctionOf(parent, plan, write),
     })),
   );
-  // The Operator lists such a parent's namespaces as failed, so its status differs for the same reason.
+  // The Operator lists the namespaces of a parent with a long name as failed, so that explains the status too.
   const correction = changes.some((change) => change.correction === LONG_NAME) ? LONG_NAME : undefined;
-  const own = parent ? parentChanges(parent, assessment, update).map((change) => ({ ...change, correction })) : [];
+  const own = parent ? parentChanges(parent, decision, update).map((change) => ({ ...change, correction })) : [];
+  const target = { kind: PARENTS.kind, name: desired.parentName };
   return {
     target,
     changes: [...changes, ...own],
@@ -79,49 +79,45 @@ export function objectPlanOf(parent: Parent | undefined, assessment: Assessment)
   };
 }
 
-function fieldsOf({ finalizer }: Goal, step: Step): FieldChange[] {
-  if (step.type === 'protect') return [{ path: 'metadata.finalizers', after: finalizer }];
-  if (step.type === 'release') return [{ path: 'metadata.finalizers', before: finalizer }];
-  return step.type === 'update' ? step.drift : [];
+function fieldsOf(write: Write, finalizer: string): FieldChange[] {
+  if (write.type === 'addFinalizer') return [{ path: FINALIZERS_PATH, after: finalizer }];
+  if (write.type === 'removeFinalizer') return [{ path: FINALIZERS_PATH, before: finalizer }];
+  return write.type === 'update' ? write.drift : [];
 }
 
-function correctionOf(parent: Parent | undefined, { site }: NamespacePlan, step: Step): Correction | undefined {
-  const isListed = parent?.status?.provisionedNamespaces?.includes(site.name) ?? false;
-  if (step.type === 'release') return parent && isDeleting(parent) && isListed ? undefined : STRANDED_FINALIZER;
-  if (step.type === 'delete') {
-    return isListed && step.child.metadata.name === parent?.status?.externalSecretName ? undefined : LOST_CHILD;
+function correctionOf(parent: Parent | undefined, { state }: NamespacePlan, write: Write): Correction | undefined {
+  const isListed = (): boolean => parent?.status?.provisionedNamespaces?.includes(state.name) ?? false;
+  if (write.type === 'removeFinalizer')
+    return parent && isDeleting(parent) && isListed() ? undefined : STRANDED_FINALIZER;
+  if (write.type === 'delete') {
+    return isListed() && write.child.metadata.name === parent?.status?.externalSecretName ? undefined : LOST_CHILD;
   }
   return parent && parent.metadata.name.length > LONGEST_PLAIN_NAME ? LONG_NAME : undefined;
 }
 
-function parentChanges(
-  parent: Parent,
-  { goal, plans, pause, guard }: Assessment,
-  update: StatusUpdate,
-): PlannedChange[] {
-  const steps = plans.flatMap((plan) => plan.steps);
-  const heldBy = pause ? 'pause' : undefined;
-  const change = (fields: FieldChange[], by: PlannedChange['heldBy'] = heldBy): PlannedChange[] =>
-    fields.length === 0 ? [] : [{ ...parentChange(goal.parentName), fields, heldBy: by }];
-  const record = change(guard?.annotations ? [{ path: `metadata.annotations["${GUARD_RECORD}"]` }] : []);
+function parentChanges(parent: Parent, decision: FanOutDecision, update: StatusUpdate): PlannedChange[] {
+  const { desired, plans, pause, guard } = decision;
+  const change = (fields: FieldChange[], heldBy?: Write['heldBy']): PlannedChange[] =>
+    fields.length === 0 ? [] : [{ ...parentChange(desired.parentName), fields, heldBy: pause ? 'pause' : heldBy }];
+  const guardRecord = change(guard?.annotations ? [{ path: GUARD_RECORD_PATH }] : []);
+  const hasOurFinalizer = hasFinalizer(parent, PARENT_FINALIZER);
 
-  const isProtected = hasFinalizer(parent, PARENT_FINALIZER);
   if (isDeleting(parent)) {
-    const fields =
-      isProtected && goal.kind !== 'freeze' ? [{ path: 'metadata.finalizers', before: PARENT_FINALIZER }] : [];
-    return [...record, ...change(fields, heldBy ?? steps.find((step) => step.heldBy)?.heldBy)];
+    const isRemoved = hasOurFinalizer && desired.type !== 'invalid';
+    const heldBy = plans.flatMap(({ writes }) => writes).find((write) => write.heldBy)?.heldBy;
+    return [...guardRecord, ...change(isRemoved ? [{ path: FINALIZERS_PATH, before: PARENT_FINALIZER }] : [], heldBy)];
   }
 
   const status = mergeStatus(parent.status, update);
   const changed = pause ? [] : Object.keys(statusPatch(parent.status, status) ?? {});
   return [
-    ...change(isProtected ? [] : [{ path: 'metadata.finalizers', after: PARENT_FINALIZER }]),
-    ...record,
+    ...change(hasOurFinalizer ? [] : [{ path: FINALIZERS_PATH, after: PARENT_FINALIZER }]),
+    ...guardRecord,
     ...change(changed.flatMap((field) => statusFields(field, parent.status?.[field], status[field]))),
   ];
 }
 
-/** The lists of namespaces repeat the changes themselves, and a failure's reason can quote a child's spec. */
+/** A plan leaves out the values of the lists. They repeat its changes, and a failure's reason can quote a child's spec. */
 function statusFields(field: string, before: unknown, after: unknown): FieldChange[] {
   const path = `status.${field}`;
   if (typeof after !== 'string') return [{ path }];

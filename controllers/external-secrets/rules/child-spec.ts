@@ -2,24 +2,24 @@ import { parseNanoseconds } from '../../../engine/rules/duration.js';
 import { isObject, type Json, type JsonObject } from '../../../engine/rules/json.js';
 import { compareText } from '../../../engine/rules/text.js';
 
-/** Maps of the user's own keys, in which an empty string is a real value. */
+/** These fields map the user's own keys, so an empty string in them is a real value. */
 const MAPS = new Set(['labels', 'annotations', 'tags', 'data']);
 
-/** Objects that Go writes out even when they are empty. */
+/** Go writes these objects out even when they are empty. */
 const ALWAYS_WRITTEN = new Set(['secretStoreRef', 'storeRef', 'metadata', 'target']);
 
 const DURATIONS = new Set(['refreshInterval', 'duration']);
 
 /**
- * One spelling for all specs that mean the same. External Secrets Operator passes a spec through Go types, which
- * respell durations, add empty objects and drop empty values, and none of that is drift. Keys come out sorted.
+ * Gives all specs that mean the same one spelling, with sorted keys. External Secrets Operator passes a spec through Go
+ * types, which respell durations, add empty objects and drop empty values, and none of that is drift.
  */
 export function canonicalSpec(spec: JsonObject): JsonObject {
   const fields = sortedEntries(spec).map(([key, value]): [string, Json] => [key, canonicalField(key, value)]);
   return Object.fromEntries(fields.filter(([key, value]) => !isOmitted(key, value)));
 }
 
-/** The first duration in a spec that the Operator could not decode, as a message. One such child stalls its cache. */
+/** Reports the first duration that the Operator could not decode. A single such child would stall its whole cache. */
 export function invalidDurationIn(spec: JsonObject): string | undefined {
   const windows = isObject(spec.syncWindows) && Array.isArray(spec.syncWindows.windows) ? spec.syncWindows.windows : [];
   const durations: [string, Json | undefined][] = [
@@ -43,7 +43,7 @@ function canonicalField(key: string, value: Json): Json {
   return typeof value === 'string' && DURATIONS.has(key) ? canonicalDuration(value) : value;
 }
 
-/** Exact, and still fit to show in a plan. */
+/** Plans show the result, so we use the largest unit that keeps it exact. */
 function canonicalDuration(text: string): string {
   const duration = parseNanoseconds(text);
   if (!duration.ok) return text;
@@ -62,6 +62,6 @@ function isOmitted(key: string, value: Json): boolean {
   return value === null || value === false || value === '';
 }
 
-function sortedEntries(object: JsonObject): [string, Json][] {
+export function sortedEntries<T>(object: Record<string, T>): [string, T][] {
   return Object.entries(object).sort(([left], [right]) => compareText(left, right));
 }

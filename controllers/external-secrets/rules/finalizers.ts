@@ -8,7 +8,7 @@ export const PARENT_FINALIZER = 'externalsecrets.external-secrets.io/clusterexte
 
 const NAMESPACE_PREFIX = 'externalsecrets.external-secrets.io/ces-';
 
-/** What is left of the 63 characters after the slash. */
+/** A finalizer may have 63 characters after its slash, and the prefix takes four. */
 export const LONGEST_PLAIN_NAME = 59;
 
 export function namespaceFinalizerOf(parentName: string): string {
@@ -26,14 +26,14 @@ export function namespaceFinalizersOn(namespace: KubeObject): string[] {
 }
 
 /**
- * Whose run releases a finalizer that no parent accounts for. A shortened name cannot be undone, but it is a name
- * with that same finalizer, which serves as well.
+ * Names the run that removes a stranded finalizer. We cannot recover a name that was shortened, but the short form
+ * leads to the same finalizer, so it does as well.
  */
 export function parentNameIn(finalizer: string): string {
   return finalizer.slice(NAMESPACE_PREFIX.length);
 }
 
-/** Whether another parent, with a longer name, could have the same finalizer. */
-export function mayBeShortened(parentName: string): boolean {
+/** Tells whether another parent, with a longer name, could have the same finalizer. */
+export function mayShareFinalizer(parentName: string): boolean {
   return parentName.length >= LONGEST_PLAIN_NAME;
 }

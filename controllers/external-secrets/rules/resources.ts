@@ -22,7 +22,7 @@ const statusSchema = z.looseObject({
 const parentSchema = objectSchema.extend({
   spec: z
     .looseObject({
-      /** Opaque, so that fields of a newer Operator pass through. */
+      /** We keep it opaque, so that the fields of a newer Operator pass through. */
       externalSecretSpec: jsonObjectSchema.optional(),
       externalSecretName: z.string().optional(),
       externalSecretMetadata: z
@@ -37,11 +37,11 @@ const parentSchema = objectSchema.extend({
   status: statusSchema.optional(),
 });
 
-/** A ClusterExternalSecret. */
+/** A parent is a ClusterExternalSecret. */
 export type Parent = z.infer<typeof parentSchema>;
 export type ParentStatus = z.infer<typeof statusSchema>;
 
-/** An ExternalSecret. One that was read as metadata alone has no spec. */
+/** A child is an ExternalSecret. It has no spec if we read only its metadata. */
 export interface Child extends KubeObject {
   spec?: JsonObject;
   status?: { syncedResourceVersion?: string; conditions?: z.infer<typeof conditionSchema>[] };
@@ -74,7 +74,7 @@ export function childNameOf({ metadata, spec }: Parent): string {
   return spec?.externalSecretName || metadata.name;
 }
 
-/** `True`, `False`, or nothing when there is no Ready condition. */
+/** Returns `True` or `False`, or nothing when there is no Ready condition. */
 export function readinessOf({ status }: Parent | Child): string | undefined {
   return status?.conditions?.find(({ type }) => type === 'Ready')?.status;
 }

@@ -9,7 +9,12 @@ export type Selectors = Pick<NonNullable<Parent['spec']>, 'namespaceSelector' | 
 
 export const SELECTOR_FAILURE = 'failed to convert label selector';
 
-/** The union of the three fields. One invalid selector spoils them all, since a partial answer would prune. */
+export function selectorsOf({ spec }: Parent): Selectors {
+  const { namespaceSelector, namespaceSelectors, namespaces } = spec ?? {};
+  return { namespaceSelector, namespaceSelectors, namespaces };
+}
+
+/** Selects the union of the three fields. One invalid selector fails them all, because we would prune its namespaces. */
 export function selectionOf({ namespaceSelector, namespaceSelectors, namespaces }: Selectors = {}): Parsed<Selection> {
   const matchers: Matcher[] = [];
   for (const selector of [namespaceSelector, ...(namespaceSelectors ?? [])]) {

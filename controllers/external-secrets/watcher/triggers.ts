@@ -3,29 +3,39 @@ import { parentNameIn } from '../rules/finalizers.js';
 import { fanOutHealth } from '../rules/health.js';
 import { CHILDREN, PARENTS } from '../rules/resources.js';
 import { type Selection, selectionOf } from '../rules/selection.js';
-import { ANY_NAME } from '../rules/tally.js';
+import { ANY_NAME } from '../rules/unfinished.js';
 import { sameJson } from '../../../engine/rules/json.js';
 import { NAMESPACES } from '../../../engine/rules/kubernetes/core.js';
 import type { Cache, CacheChange } from '../../../engine/watcher/cache.js';
 import { causeOf, type WatchContext } from '../../../engine/watcher/context.js';
-import { keepChild, keepNamespace, keepParent, type KeptChild, type KeptNamespace, type KeptParent } from './kept.js';
-import { RefreshTimers } from './refresh.js';
+import {
+  cacheChild,
+  cacheNamespace,
+  cacheParent,
+  type CachedChild,
+  type CachedNamespace,
+  type CachedParent,
+} from './cached.js';
+import { refreshPeriodOf } from '../rules/desired-state.js';
+import { LONGEST_TIMER_MS } from '../../../engine/clients/wait.js';
 
 /** Beyond this many namespaces, listing them all is about as cheap as reading each. */
 const MOST_SINGLE_READS = 20;
 
+const SHORTEST_REFRESH_MS = 1000;
+
 /**
- * Which parents an event wakes. Our own writes come back as events too, and are told from others' by their result:
- * an event that leaves a namespace as its parent wants it wakes nobody.
+ * Decides which parents an event wakes. Our own writes come back as events too. They wake nobody, because they leave
+ * the namespace as its parent wants it.
  */
 export class FanOutTriggers {
-  readonly parents: Cache<KeptParent, 'childName' | 'namespaceFinalizer'>;
-  readonly #namespaces: Cache<KeptNamespace>;
-  readonly #children: Cache<KeptChild, 'failing'>;
-  readonly #selections = new WeakMap<KeptParent, Selection>();
+  readonly parents: Cache<CachedParent, 'childName' | 'namespaceFinalizer'>;
+  readonly #namespaces: Cache<CachedNamespace>;
+  readonly #children: Cache<CachedChild, 'failing'>;
+  readonly #selections = new WeakMap<CachedParent, Selection>();
   readonly #refresh: RefreshTimers;
 
-  /** @param onHealth Told of the parents whose health an event bears on. */
+  /** @param onHealth It is called with the parents whose health an event may have changed. */
   constructor(
     private readonly context: WatchContext,
     private readonly onHealth: (parents: Iterable<string>) => void = () => undefined,
@@ -33,7 +43,7 @@ export class FanOutTriggers {
     this.#refresh = new RefreshTimers((name) => this.#wake(name, 'its refreshTime passed'), context.signal);
     this.parents = context.watch({
       resource: PARENTS,
-      keep: keepParent,
+      keep: cacheParent,
       indexes: {
         childName: (parent) => [parent.childName],
         namespaceFinalizer: (parent) => [parent.namespaceFinalizer],
@@ -42,12 +52,12 @@ export class FanOutTriggers {
     });
     this.#namespaces = context.watch({
       resource: NAMESPACES,
-      keep: keepNamespace,
+      keep: cacheNamespace,
       onChange: (change) => this.#onNamespace(change),
     });
     this.#children = context.watch({
       resource: CHILDREN,
-      keep: keepChild,
+      keep: cacheChild,
       indexes: { failing: ({ parent, isFailing }) => (parent && isFailing ? [parent] : []) },
       onChange: (change) => this.#onChild(change),
     });
@@ -64,7 +74,7 @@ export class FanOutTriggers {
     return [fanOutHealth({ name, selectors, namespaces, failing })];
   }
 
-  #onParent(change: CacheChange<KeptParent>): void {
+  #onParent(change: CacheChange<CachedParent>): void {
     const { ref, before, after } = change;
     this.onHealth([ref.name]);
     if (after) this.#refresh.set(ref.name, after.refreshTime);
@@ -73,26 +83,26 @@ export class FanOutTriggers {
     if (!before || !after) {
       this.#wake(ref.name, causeOf(PARENTS.kind, change));
     } else if (before.revision !== after.revision) {
-      const scope = before.childName === after.childName ? this.#reachOf(before, after) : [ANY_NAME];
+      const scope = before.childName === after.childName ? this.#namespacesAffected(before, after) : [ANY_NAME];
       this.#wake(ref.name, causeOf(PARENTS.kind, change), scope);
     } else if (after.approval !== undefined && after.approval !== before.approval) {
       this.#wake(ref.name, 'its deletions were approved');
     } else if (before.hasFinalizer && !after.hasFinalizer) {
       this.#wake(ref.name, 'its finalizer was removed');
-    } else if (this.#isStatusTampered(before.status, after)) {
+    } else if (this.#wasStatusOverwritten(before.status, after)) {
       this.#wake(ref.name, 'its status changed');
     }
   }
 
-  #onNamespace(change: CacheChange<KeptNamespace>): void {
+  #onNamespace(change: CacheChange<CachedNamespace>): void {
     const { ref, before, after } = change;
     const cause = after?.isTerminating ? `Namespace ${ref.name} is being deleted` : causeOf(NAMESPACES.kind, change);
     for (const [name, parent] of this.parents.entries()) {
-      const [wasTarget, isTarget] = [before, after].map((namespace) => this.#targets(parent, ref.name, namespace));
+      const [wasSelected, isSelected] = [before, after].map((namespace) => this.#selects(parent, ref.name, namespace));
       const [had, has] = [before, after].map((namespace) => namespace?.finalizers.includes(parent.namespaceFinalizer));
-      const isFinalizerAmiss = isTarget ? had && !has : has;
-      if (wasTarget !== isTarget) this.onHealth([name]);
-      if (wasTarget !== isTarget || isFinalizerAmiss) this.#wake(name, cause, [ref.name]);
+      const isFinalizerWrong = isSelected ? had && !has : has;
+      if (wasSelected !== isSelected) this.onHealth([name]);
+      if (wasSelected !== isSelected || isFinalizerWrong) this.#wake(name, cause, [ref.name]);
     }
     for (const finalizer of after?.finalizers ?? []) {
       const isStranded = this.parents.lookup('namespaceFinalizer', finalizer).length === 0;
@@ -100,10 +110,10 @@ export class FanOutTriggers {
     }
   }
 
-  #onChild(change: CacheChange<KeptChild>): void {
+  #onChild(change: CacheChange<CachedChild>): void {
     const { ref, before, after } = change;
     this.onHealth([before, after].flatMap((child) => (child?.isFailing && child.parent) ?? []));
-    // Readiness is no input of a pass, and must not wake one over a child that waits for its wave.
+    // A change of readiness alone must not wake a pass, even if the child is outdated because it waits for its wave.
     if (before && after && sameJson({ ...before, isFailing: after.isFailing }, after)) return;
     const namespace = ref.namespace ?? '';
     const concerned = new Set([before?.parent, after?.parent, ...this.parents.lookup('childName', ref.name)]);
@@ -111,55 +121,83 @@ export class FanOutTriggers {
       const parent = name === undefined ? undefined : this.parents.get(name);
       if (name === undefined || !parent) continue;
       const isWanted =
-        parent.childName === ref.name && this.#targets(parent, namespace, this.#namespaces.get(namespace));
-      const isInService = after?.parent === name && !after.isTerminating;
-      const isAmiss = isWanted ? !isInService || after.digest !== parent.childDigest : isInService;
-      const wasHeld = parent.isGuardShut && before?.parent === name && !isInService;
+        parent.childName === ref.name && this.#selects(parent, namespace, this.#namespaces.get(namespace));
+      const isLive = after?.parent === name && !after.isTerminating;
+      const needsWrite = isWanted ? !isLive || after.digest !== parent.childDigest : isLive;
+      const wasHeld = parent.isGuardShut && before?.parent === name && !isLive;
       // A pass over one namespace reads only the child of the wanted name.
       const scope = parent.childName === ref.name ? namespace : ANY_NAME;
-      if (isAmiss || wasHeld) this.#wake(name, causeOf(CHILDREN.kind, change), [scope]);
+      if (needsWrite || wasHeld) this.#wake(name, causeOf(CHILDREN.kind, change), [scope]);
     }
   }
 
   /**
-   * The namespaces that an edit can concern, if they are few, so that a small parent in a large cluster reads little.
-   * One that the cache has yet to hear of brings its own event, which is then judged by the edited parent.
+   * Returns the namespaces that an edit can affect, if they are few, so that a small parent in a large cluster reads
+   * little. The cache may lack a new namespace, but that one's own event wakes the parent again.
    */
-  #reachOf(before: KeptParent, after: KeptParent): string[] | undefined {
-    const reach: string[] = [];
+  #namespacesAffected(before: CachedParent, after: CachedParent): string[] | undefined {
+    const affected: string[] = [];
     for (const [name, namespace] of this.#namespaces.entries()) {
-      const isConcerned =
+      const isAffected =
         namespace.finalizers.includes(after.namespaceFinalizer) ||
-        [before, after].some((parent) => this.#targets(parent, name, namespace));
-      if (isConcerned && reach.push(name) > MOST_SINGLE_READS) return undefined;
+        [before, after].some((parent) => this.#selects(parent, name, namespace));
+      if (isAffected && affected.push(name) > MOST_SINGLE_READS) return undefined;
     }
-    return reach;
+    return affected;
   }
 
   /** Removing a field leaves no trace in `managedFields`, so a status that is emptier than it should be counts too. */
-  #isStatusTampered(before: KeptParent['status'], parent: KeptParent): boolean {
-    const { rivalWrites, readiness, listsAny } = parent.status;
-    const hasTargets = (): boolean =>
-      [...this.#namespaces.entries()].some(([name, namespace]) => this.#targets(parent, name, namespace));
+  #wasStatusOverwritten(before: CachedParent['status'], parent: CachedParent): boolean {
+    const { writesByOthers, readiness, listsNamespaces } = parent.status;
+    const selectsAny = (): boolean =>
+      [...this.#namespaces.entries()].some(([name, namespace]) => this.#selects(parent, name, namespace));
     return (
-      rivalWrites.some((write) => !before.rivalWrites.includes(write)) ||
+      writesByOthers.some((write) => !before.writesByOthers.includes(write)) ||
       (before.readiness !== undefined && readiness === undefined) ||
-      (before.listsAny && !listsAny && hasTargets())
+      (before.listsNamespaces && !listsNamespaces && selectsAny())
     );
   }
 
   /** An invalid selector selects nothing here. Its parent's run is already open, and says so. */
-  #targets(parent: KeptParent, name: string, namespace: KeptNamespace | undefined): boolean {
-    let selects = this.#selections.get(parent);
-    if (!selects) {
-      const selection = selectionOf(parent.selectors);
-      selects = selection.ok ? selection.value : () => false;
-      this.#selections.set(parent, selects);
+  #selects(parent: CachedParent, name: string, namespace: CachedNamespace | undefined): boolean {
+    let selection = this.#selections.get(parent);
+    if (!selection) {
+      const parsed = selectionOf(parent.selectors);
+      selection = parsed.ok ? parsed.value : () => false;
+      this.#selections.set(parent, selection);
     }
-    return namespace !== undefined && !namespace.isTerminating && selects(name, namespace.labels);
+    return namespace !== undefined && !namespace.isTerminating && selection(name, namespace.labels);
   }
 
   #wake(name: string, cause: string, scope?: string[]): void {
     this.context.wake({ kind: PARENTS.kind, name }, cause, scope);
+  }
+}
+
+/** Runs a timer for each parent's `refreshTime`. A converged run is closed, so it cannot hold a timer itself. */
+class RefreshTimers {
+  readonly #timers = new Map<string, { periodMs: number; timer: NodeJS.Timeout }>();
+
+  constructor(
+    private readonly onDue: (name: string) => void,
+    signal: AbortSignal,
+  ) {
+    signal.addEventListener('abort', () => {
+      for (const name of this.#timers.keys()) this.clear(name);
+    });
+  }
+
+  set(name: string, refreshTime: string | undefined): void {
+    const { periodMs } = refreshPeriodOf(refreshTime);
+    if (this.#timers.get(name)?.periodMs === periodMs) return;
+    this.clear(name);
+    if (periodMs <= 0) return;
+    const intervalMs = Math.min(Math.max(periodMs, SHORTEST_REFRESH_MS), LONGEST_TIMER_MS);
+    this.#timers.set(name, { periodMs, timer: setInterval(() => this.onDue(name), intervalMs).unref() });
+  }
+
+  clear(name: string): void {
+    clearInterval(this.#timers.get(name)?.timer);
+    this.#timers.delete(name);
   }
 }

@@ -1,13 +1,12 @@
-import type { FanOutActivities } from '../activities/activities.js';
-import type { Batch } from '../activities/batches.js';
 import { describeChanges } from '../../../engine/rules/changes.js';
 import { notFound, type Outcome } from '../../../engine/rules/outcome.js';
-import type { Scope } from '../../../engine/rules/work.js';
-import type { WaveClock } from '../rules/rollout.js';
-import { ANY_NAME, outcomeOf, unfinishedKeys } from '../rules/tally.js';
 import { counted } from '../../../engine/rules/text.js';
+import type { Scope } from '../../../engine/rules/work.js';
 import { defineWorkflow } from '../../../engine/workflows/define.js';
 import type { Pass } from '../../../engine/workflows/pass.js';
+import type { FanOutActivities } from '../activities/activities.js';
+import type { WaveClock } from '../rules/rollout.js';
+import { ANY_NAME, keysToRequeue, outcomeOf } from '../rules/unfinished.js';
 
 const KIND = 'ClusterExternalSecret';
 
@@ -16,76 +15,61 @@ const QUICK_LIMIT = 20;
 
 type FanOutPass = Pass<FanOutActivities, WaveClock>;
 
-/** Returns nothing when the pass has to start over, with everything in view. */
-async function attempt(pass: FanOutPass, scope: Scope): Promise<Outcome | undefined> {
+export const reconcileClusterExternalSecret = defineWorkflow({
+  controller: 'external-secrets',
+  kind: KIND,
+  namespaced: false,
+  async pass(pass: FanOutPass) {
+    let outcome = await reconcile(pass, pass.scope);
+    while (!outcome) outcome = await reconcile(pass, { everything: true, keys: [ANY_NAME] });
+    return outcome;
+  },
+});
+
+/** Returns nothing when the pass has to start over and read everything. */
+async function reconcile(pass: FanOutPass, scope: Scope): Promise<Outcome | undefined> {
   const { name } = pass.object;
   const { fanOut, state, changes } = await pass.quick(`read the ${KIND}`).readClusterExternalSecret({ name, scope });
   pass.record(changes);
   if (!fanOut) return notFound(KIND);
 
   const inView = fanOut.view.namespaces?.length;
-  const comparing = step(
-    pass,
-    inView,
-    `compare ${inView === undefined ? 'every namespace' : counted(inView, 'namespace')}`,
-  );
-  const comparison = await comparing.compareNamespaces({ fanOut, clock: pass.memory });
+  const summary = `compare ${inView === undefined ? 'every namespace' : counted(inView, 'namespace')}`;
+  const comparison = await step(pass, inView, summary).compareNamespaces({ fanOut, clock: pass.memory });
   if (comparison === 'superseded' || comparison === 'too narrow') return undefined;
   pass.record(comparison.changes);
   pass.memory = comparison.clock;
 
-  let { batch, tally } = comparison;
+  let { batch, tally: unfinished } = comparison;
   while (batch) {
-    const result = await step(
-      pass,
-      writesIn(batch),
-      describeChanges(batch.preview) || 'write the status',
-    ).writeNamespaces(batch);
+    const writes = batch.preview.reduce((sum, { count }) => sum + count, 0);
+    const result = await step(pass, writes, describeChanges(batch.preview) || 'write the status').writeNamespaces(
+      batch,
+    );
     if (result === 'superseded') return undefined;
     pass.record(result.changes);
-    ({ next: batch, tally } = result);
+    ({ next: batch, tally: unfinished } = result);
   }
 
-  // A batch held back what the comparison had let through: the guard's admission ran out, or a child drifted.
-  if (tally.hasHeld && !comparison.hold) return undefined;
+  // A batch can hold back what the comparison let through, if the guard's admission expired or a child drifted.
+  if (unfinished.hasHeld && !comparison.hold) return undefined;
 
-  const outcome = outcomeOf(tally, comparison.hold, SUCCESS[state]);
+  const success =
+    state === 'present' ? 'every selected namespace has its ExternalSecret' : 'cleaned up after its deletion';
+  const outcome = outcomeOf(unfinished, comparison.hold, success);
   if (outcome.state !== 'Converged') {
-    pass.keep(comparison.hold ? [ANY_NAME] : unfinishedKeys(tally));
+    pass.keep(comparison.hold ? [ANY_NAME] : keysToRequeue(unfinished));
     return outcome;
   }
   if (state === 'deleting' || comparison.isGuardOpen) {
-    const summary = state === 'deleting' ? 'remove the finalizer' : 'close the deletion guard';
-    const closing = await pass.quick(summary).finishClusterExternalSecret(fanOut);
-    if (closing === 'superseded') return undefined;
-    pass.record(closing);
+    const last = pass.quick(state === 'deleting' ? 'remove the finalizer' : 'close the deletion guard');
+    const finished = await last.finishClusterExternalSecret(fanOut);
+    if (finished === 'superseded') return undefined;
+    pass.record(finished);
   }
   return state === 'gone' ? notFound(KIND) : outcome;
 }
 
-const SUCCESS = {
-  present: 'every selected namespace has its ExternalSecret',
-  deleting: 'cleaned up after its deletion',
-  gone: '',
-};
-
 function step(pass: FanOutPass, size: number | undefined, summary: string): FanOutActivities {
   return size !== undefined && size <= QUICK_LIMIT ? pass.quick(summary) : pass.long(summary);
 }
-
-function writesIn({ preview }: Batch): number {
-  return preview.reduce((sum, { count }) => sum + count, 0);
-}
-
-async function fanOutPass(pass: FanOutPass): Promise<Outcome> {
-  let outcome = await attempt(pass, pass.scope);
-  while (!outcome) outcome = await attempt(pass, { everything: true, keys: [ANY_NAME] });
-  return outcome;
-}
-
-export const reconcileClusterExternalSecret = defineWorkflow({
-  controller: 'external-secrets',
-  kind: KIND,
-  namespaced: false,
-  pass: fanOutPass,
-});

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 
 import { credentialWarning, identityToLookUp } from '../../../controllers/azure-json/rules/file.js';
-import { scopeOfAzureCluster, scopeOfControlPlane } from '../../../controllers/azure-json/rules/scope.js';
+import { configOfAzureCluster, configOfControlPlane } from '../../../controllers/azure-json/rules/cluster-config.js';
 import { CLUSTER_LABEL, identityId, userAssigned } from '../../support/azure.js';
 import { inputs, manifests, refusalOf, render } from './inputs.js';
 
@@ -144,13 +144,13 @@ describe('defaults', () => {
 
   test("a control plane's resource group falls back to its cluster name label", () => {
     const controlPlane = manifests.controlPlane({ resourceGroupName: '' }, { labels: { [CLUSTER_LABEL]: 'fir' } });
-    expect(scopeOfControlPlane(controlPlane)).toMatchObject({ resourceGroup: 'fir', vnet: { resourceGroup: 'fir' } });
+    expect(configOfControlPlane(controlPlane)).toMatchObject({ resourceGroup: 'fir', vnet: { resourceGroup: 'fir' } });
   });
 
   test("the subscription falls back to the controller's own, and is otherwise required", () => {
     const azureCluster = manifests.azureCluster({ subscriptionID: '' });
-    expect(scopeOfAzureCluster(azureCluster, 'from-env').subscription).toBe('from-env');
-    expect(refusalOf(() => scopeOfAzureCluster(azureCluster)).reason).toBe('SubscriptionMissing');
+    expect(configOfAzureCluster(azureCluster, 'from-env').subscription).toBe('from-env');
+    expect(refusalOf(() => configOfAzureCluster(azureCluster)).reason).toBe('SubscriptionMissing');
   });
 
   test('an extended location follows the location', () => {

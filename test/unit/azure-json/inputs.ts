@@ -1,7 +1,7 @@
 import { fileFields } from '../../../controllers/azure-json/rules/file.js';
-import { marshalIndent } from '../../../controllers/azure-json/rules/go-json.js';
+import { marshalIndent } from '../../../controllers/azure-json/rules/go-compat.js';
 import { principalOf } from '../../../controllers/azure-json/rules/identity.js';
-import { scopeOfAzureCluster, scopeOfControlPlane } from '../../../controllers/azure-json/rules/scope.js';
+import { configOfAzureCluster, configOfControlPlane } from '../../../controllers/azure-json/rules/cluster-config.js';
 import { reportOf } from '../../../engine/rules/fault.js';
 import { clusterApiManifests } from '../../support/azure.js';
 
@@ -11,9 +11,9 @@ export const manifests = clusterApiManifests('team');
 export function inputs({ pool, azureCluster, controlPlane, name, identity, stored = 'hunter2', ...rest } = {}) {
   return {
     pool: manifests.pool(manifests.machinePool(), pool, { uid: 'pool-uid' }),
-    scope: controlPlane
-      ? scopeOfControlPlane(manifests.controlPlane(controlPlane))
-      : scopeOfAzureCluster(manifests.azureCluster(azureCluster, name)),
+    config: controlPlane
+      ? configOfControlPlane(manifests.controlPlane(controlPlane))
+      : configOfAzureCluster(manifests.azureCluster(azureCluster, name)),
     principal: principalOf(manifests.identity(identity), manifests.storedSecret(stored)),
     clusterName: 'oak',
     mode: 'shared',

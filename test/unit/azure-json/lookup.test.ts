@@ -97,7 +97,7 @@ describe('signing in', () => {
     azure.directory.register({ ...principal, managed: true });
     // The SDK fixes its managed identity endpoint for the life of a process.
     const script = `
-      import { AzureClient } from './clients/azure/client.ts';
+      import { AzureClient } from './controllers/azure-json/clients/client.ts';
       console.log(await new AzureClient({ timeoutMs: 30000 }).clientIdOf(JSON.parse(process.argv[1])));`;
     const lookup = JSON.stringify(lookupOf({ identity: { type: 'UserAssignedMSI' } }));
     const proxy = await startForwardProxy();

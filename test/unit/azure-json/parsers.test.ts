@@ -2,8 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 
 import { endpointsOf, parseCloud } from '../../../controllers/azure-json/rules/clouds.js';
-import { goFloat32, goString, marshalIndent } from '../../../controllers/azure-json/rules/go-json.js';
-import { parseQuantity } from '../../../controllers/azure-json/rules/quantity.js';
+import { goFloat32, goString, marshalIndent, parseQuantity } from '../../../controllers/azure-json/rules/go-compat.js';
 import { formatIdentityId, parseIdentityId } from '../../../controllers/azure-json/rules/resource-id.js';
 import { identityId } from '../../support/azure.js';
 import { refusalOf } from './inputs.js';

@@ -174,7 +174,7 @@ describe('an answer from Azure', () => {
     await Promise.all([clientIds.lookUp(lookup), clientIds.lookUp(lookup)]);
     await clientIds.lookUp(lookup);
     expect(ask).toHaveBeenCalledTimes(1);
-    expect(clientIds.recent({ ...lookup, signIn: { password: 'b' } })).toBeUndefined();
+    expect(clientIds.cached({ ...lookup, signIn: { password: 'b' } })).toBeUndefined();
   });
 
   test('does not overwrite a different client ID that was written after it', async () => {
@@ -184,7 +184,7 @@ describe('an answer from Azure', () => {
       metadata: { managedFields: [{ time: new Date(time).toISOString() }] },
       data: { 'azure.json': base64(render({ pool: NODES }, 'other')) },
     });
-    expect(clientIds.recent(lookup, written(0))).toBe('cid');
-    expect(clientIds.recent(lookup, written(Date.now()))).toBeUndefined();
+    expect(clientIds.cached(lookup, written(0))).toBe('cid');
+    expect(clientIds.cached(lookup, written(Date.now()))).toBeUndefined();
   });
 });

@@ -1,8 +1,13 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 
-import { checkAdmission } from '../../../controllers/azure-json/rules/identity.js';
-import { checkClaim, decideSecret, isUsersOwn, TAKEOVER_LABEL } from '../../../controllers/azure-json/rules/secret.js';
+import { checkAllowedNamespaces } from '../../../controllers/azure-json/rules/identity.js';
+import {
+  checkWritable,
+  decideSecret,
+  isUserProvided,
+  TAKEOVER_LABEL,
+} from '../../../controllers/azure-json/rules/secret.js';
 import { base64, fileIn, INFRASTRUCTURE } from '../../support/azure.js';
 import { inputs, manifests, refusalOf, render } from './inputs.js';
 
@@ -52,15 +57,17 @@ describe('the Secret', () => {
 
   test('is left to another controller that claims its name', () => {
     const existing = withMetadata({ ownerReferences: [{ ...owner, kind: 'AzureMachineTemplate' }] });
-    expect(refusalOf(() => checkClaim(inputs().pool, existing))).toMatchObject({
+    expect(refusalOf(() => checkWritable(inputs().pool, existing))).toMatchObject({
       reason: 'SecretOwnedByOther',
       message: expect.stringContaining('AzureMachineTemplate "workers"'),
     });
   });
 
   test('is reported when it cannot be written', () => {
-    expect(decide({ ...converged, immutable: true, data: {} }).obstacle.reason).toBe('SecretImmutable');
-    expect(refusalOf(() => checkClaim({ metadata: { name: 'a'.repeat(243) } }, undefined)).reason).toBe('NameTooLong');
+    expect(decide({ ...converged, immutable: true, data: {} }).problem.reason).toBe('SecretImmutable');
+    expect(refusalOf(() => checkWritable({ metadata: { name: 'a'.repeat(243) } }, undefined)).reason).toBe(
+      'NameTooLong',
+    );
   });
 
   test.each([
@@ -70,7 +77,7 @@ describe('the Secret', () => {
     [{ oak: 'owned' }, false],
     [{ [TAKEOVER_LABEL]: 'owned' }, false],
   ])("with labels %j is the user's: %s", (labels, expected) => {
-    expect(isUsersOwn(withMetadata({ labels }), 'oak')).toBe(expected);
+    expect(isUserProvided(withMetadata({ labels }), 'oak')).toBe(expected);
   });
 
   test('is taken over and handed back by swapping one label', () => {
@@ -118,7 +125,7 @@ describe('where CAPZ would write a private key', () => {
 
   test('the file still follows its inputs', () => {
     const moved = { ...certificate, azureCluster: { location: 'eastus' } };
-    expect(isUsersOwn(keptFromCapz, 'oak')).toBe(false);
+    expect(isUserProvided(keptFromCapz, 'oak')).toBe(false);
     expect(fileIn(decide(keptFromCapz, moved).secret)).toContain('eastus');
   });
 
@@ -144,6 +151,6 @@ describe('allowedNamespaces', () => {
     [{ selector: { matchExpressions: [{ key: 'tier', operator: 'Near' }] } }, 'InvalidSelector'],
   ])('%j gives %s', (allowedNamespaces, reason) => {
     const identity = manifests.identity({ allowedNamespaces });
-    expect(refusalOf(() => checkAdmission(identity, 'team', byTier.matchLabels))?.reason).toBe(reason);
+    expect(refusalOf(() => checkAllowedNamespaces(identity, 'team', byTier.matchLabels))?.reason).toBe(reason);
   });
 });

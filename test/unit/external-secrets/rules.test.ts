@@ -1,13 +1,17 @@
 import { describe, expect, test } from 'vitest';
 
-import { healthOf } from '../../../controllers/external-secrets/rules/child-health.js';
+import { syncStateOf } from '../../../controllers/external-secrets/rules/health.js';
 import { canonicalSpec, invalidDurationIn } from '../../../controllers/external-secrets/rules/child-spec.js';
-import { fieldsOfNewChild, parentNameOf, templateOf } from '../../../controllers/external-secrets/rules/child.js';
-import { compactor } from '../../../controllers/external-secrets/rules/compaction.js';
+import {
+  childInterner,
+  fieldsOfNewChild,
+  parentNameOf,
+  templateOf,
+} from '../../../controllers/external-secrets/rules/child.js';
 import { namespaceFinalizerOf } from '../../../controllers/external-secrets/rules/finalizers.js';
-import { goalOf } from '../../../controllers/external-secrets/rules/goal.js';
+import { desiredStateOf } from '../../../controllers/external-secrets/rules/desired-state.js';
 import { selectionOf } from '../../../controllers/external-secrets/rules/selection.js';
-import { heldIn, mergeStatus, statusPatch } from '../../../controllers/external-secrets/rules/status.js';
+import { guardMessageIn, mergeStatus, statusPatch } from '../../../controllers/external-secrets/rules/status.js';
 import { splitIntoWaves, wavesOf } from '../../../controllers/external-secrets/rules/waves.js';
 
 describe('selection', () => {
@@ -108,15 +112,17 @@ test.for([
   ['Paused', 'paused'],
   ['owning-team', undefined],
 ])('the annotation evenkeel.dev/%s blocks its parent if it is a slip for %s', ([typed, meant]) => {
-  const { kind, problem } = goalOf('a', { metadata: { name: 'a', annotations: { [`evenkeel.dev/${typed}`]: '1' } } });
-  expect([kind, problem?.message]).toEqual(
-    meant ? ['freeze', expect.stringContaining(`did you mean evenkeel.dev/${meant}?`)] : ['serve', undefined],
+  const { type, problem } = desiredStateOf('a', {
+    metadata: { name: 'a', annotations: { [`evenkeel.dev/${typed}`]: '1' } },
+  });
+  expect([type, problem?.message]).toEqual(
+    meant ? ['invalid', expect.stringContaining(`did you mean evenkeel.dev/${meant}?`)] : ['provision', undefined],
   );
 });
 
 test('children that are read together keep their content, and share what is equal', () => {
   const specs = ['1h', '1h', '2h'].map((refreshInterval) => ({ refreshInterval, target: { name: 'shared' } }));
-  const children = specs.map((spec) => ({ metadata: { name: 'a' }, spec })).map(compactor());
+  const children = specs.map((spec) => ({ metadata: { name: 'a' }, spec })).map(childInterner());
   expect(children.map(({ spec }) => spec)).toEqual(specs);
   expect(children[1].spec).toBe(children[0].spec);
   expect(children[2].spec.target).toBe(children[0].spec.target);
@@ -125,7 +131,9 @@ test('children that are read together keep their content, and share what is equa
 describe('the status', () => {
   test('says what the guard holds, however many namespaces fail', () => {
     const entries = new Map(Array.from({ length: 4000 }, (_, index) => [`team-${index}`, { failure: 'refused' }]));
-    expect(heldIn(mergeStatus({}, { entries, covers: () => true, isFinal: true, held: 'many' }))).toBe('many');
+    expect(guardMessageIn(mergeStatus({}, { entries, covers: () => true, isFinal: true, guardMessage: 'many' }))).toBe(
+      'many',
+    );
   });
 
   test('fits in etcd when every one of 20,000 namespaces fails, and is then stable', () => {
@@ -179,14 +187,14 @@ describe('waves', () => {
   });
 
   test.for([
-    ['Ready for this generation', {}, `2-${'0'.repeat(32)}`, 'ready'],
+    ['Ready for this generation', {}, `2-${'0'.repeat(32)}`, 'synced'],
     ['Ready for the last generation', {}, `1-${'0'.repeat(32)}`, 'syncing'],
     ['Ready for other labels', {}, `2-${'0'.repeat(56)}`, 'syncing'],
-    ['that is created once', { refreshPolicy: 'CreatedOnce' }, '1-a', 'ready'],
-    ['that is never refreshed', { refreshInterval: '0' }, '1-a', 'ready'],
+    ['that is created once', { refreshPolicy: 'CreatedOnce' }, '1-a', 'synced'],
+    ['that is never refreshed', { refreshInterval: '0' }, '1-a', 'synced'],
     ['that is refreshed on change', { refreshInterval: '0', refreshPolicy: 'OnChange' }, '1-a', 'syncing'],
-  ] as const)('the health of a child %s', ([, spec, syncedResourceVersion, health]) => {
+  ] as const)('the sync state of a child %s', ([, spec, syncedResourceVersion, health]) => {
     const status = { syncedResourceVersion, conditions: [{ type: 'Ready', status: 'True' }] };
-    expect(healthOf({ metadata: { name: 'a', generation: 2 }, spec, status })).toBe(health);
+    expect(syncStateOf({ metadata: { name: 'a', generation: 2 }, spec, status })).toBe(health);
   });
 });

@@ -1,13 +1,17 @@
 import { KubeClient } from '../../../engine/clients/kubernetes/client.js';
 import type { ApiRequest } from '../../../engine/clients/kubernetes/connection.js';
 import { ApiError } from '../../../engine/clients/kubernetes/errors.js';
+import { EVERY_NAMESPACE } from '../../../engine/rules/kubernetes/watched-namespaces.js';
 import type { Manifest } from '../../../sandbox/admin-client.js';
 import { keyOf } from '../../chaos/manifests.js';
 import type { Random } from '../../chaos/random.js';
 
 /** A stand-in for the API server behind the product's own client: it stores objects, and nothing happens meanwhile. */
 export class MemoryCluster {
-  readonly client = new KubeClient({ send: async (request) => this.#answer(request) }, () => undefined);
+  readonly client = new KubeClient(
+    { watched: EVERY_NAMESPACE, send: async (request) => this.#answer(request) },
+    () => undefined,
+  );
   /** Shuffles every list, the same way each time it is asked for. */
   order: Random | undefined;
   readonly #objects = new Map<string, Manifest>();

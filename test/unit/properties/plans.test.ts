@@ -1,17 +1,17 @@
 import { expect, test } from 'vitest';
 
-import { AzureJsonSteps } from '../../../controllers/azure-json/activities/activities.js';
+import { PoolSteps } from '../../../controllers/azure-json/activities/pool.js';
 import { ClientIds } from '../../../controllers/azure-json/activities/client-ids.js';
 import { sweepPools } from '../../../controllers/azure-json/activities/plan.js';
 import { fanOutActivities } from '../../../controllers/external-secrets/activities/activities.js';
-import { IncurableDrift } from '../../../controllers/external-secrets/activities/incurable-drift.js';
+import { WebhookMutations } from '../../../controllers/external-secrets/activities/webhook-mutations.js';
 import { planFanOuts } from '../../../controllers/external-secrets/activities/plan.js';
 import { planGateways } from '../../../controllers/ingress/gateway/activities/plan.js';
 import { updatePolicyStatuses } from '../../../controllers/ingress/gateway/activities/activities.js';
 import { syncGateway } from '../../../controllers/ingress/gateway/activities/sync-gateway.js';
 import { type ChangeSummary, summarize } from '../../../engine/rules/changes.js';
 import type { ObjectPlan } from '../../../engine/rules/plan.js';
-import { ANY_NAME } from '../../../controllers/external-secrets/rules/tally.js';
+import { ANY_NAME } from '../../../controllers/external-secrets/rules/unfinished.js';
 import { EDITS, firstWorld, liftHolds } from '../../chaos/edits.js';
 import { ADMIN_KEY, manifestsOf, POOL_NAMES } from '../../chaos/manifests.js';
 import { Random } from '../../chaos/random.js';
@@ -28,7 +28,7 @@ const CONTROLLERS = {
   'external-secrets': (kube) => ({
     sweep: () => planFanOuts(kube, { defaultLimit: undefined }),
     async pass() {
-      const steps = fanOutActivities({ kube, defaultLimit: undefined, incurable: new IncurableDrift() });
+      const steps = fanOutActivities({ kube, defaultLimit: undefined, mutations: new WebhookMutations() });
       const changes: ChangeSummary = [];
       for (const name of [ANCHOR, 'registry', 'database']) {
         const opening = await steps.readClusterExternalSecret({ name, scope: { everything: true, keys: [ANY_NAME] } });
@@ -57,7 +57,7 @@ const CONTROLLERS = {
 
   'azure-json'(kube) {
     const options = { mode: 'shared', endpoints: {} };
-    const steps = new AzureJsonSteps(kube, new ClientIds(async ({ id }) => clientIdOf(id.name)), options);
+    const steps = new PoolSteps(kube, new ClientIds(async ({ id }) => clientIdOf(id.name)), options);
     return {
       sweep: () => sweepPools({ reader: kube, options }),
       async pass() {

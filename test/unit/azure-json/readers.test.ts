@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from 'vitest';
 
-import { ReadAhead } from '../../../controllers/azure-json/activities/read-ahead.js';
+import { BatchReader, coalescingReader } from '../../../controllers/azure-json/activities/readers.js';
 import { AZURE_CLUSTERS, POOLS } from '../../../controllers/azure-json/rules/resources.js';
 import { secretRefOf } from '../../../controllers/azure-json/rules/secret.js';
 import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
@@ -41,7 +41,7 @@ test('many pools of a namespace cost a list of each kind, Secrets first, and no 
   vi.useFakeTimers();
   const { reader, requests } = clusterWith(99);
   const pools = refs(100);
-  const ahead = await ReadAhead.of(reader, pools);
+  const ahead = await BatchReader.for(reader, pools);
   expect(await namesOf(ahead, pools)).toEqual([...refs(99).map(({ name }) => name), undefined]);
   const secrets = await Promise.all(pools.map((pool) => ahead.get(SECRETS, secretRefOf(pool))));
   await Promise.all(pools.map(() => ahead.get(AZURE_CLUSTERS, OAK)));
@@ -54,7 +54,7 @@ test('a list that is far longer than the batch is given up, and proves no pool a
   vi.useFakeTimers();
   const { reader, requests } = clusterWith(5000);
   const pools = refs(5000).slice(-20);
-  expect(await namesOf(await ReadAhead.of(reader, pools), pools)).toEqual(pools.map(({ name }) => name));
+  expect(await namesOf(await BatchReader.for(reader, pools), pools)).toEqual(pools.map(({ name }) => name));
   expect(requests.filter((request) => request === 'list AzureMachinePool')).toHaveLength(1);
 });
 
@@ -65,15 +65,34 @@ test('a list that fails fails no pool', async () => {
       throw new Error('one object is malformed');
     },
   };
-  expect(await namesOf(await ReadAhead.of(reader, refs(20)), refs(20))).not.toContain(undefined);
+  expect(await namesOf(await BatchReader.for(reader, refs(20)), refs(20))).not.toContain(undefined);
 });
 
 test('a slow batch goes back to live reads, so that it sees a pause', async () => {
   vi.useFakeTimers();
   const { reader, requests } = clusterWith(1);
-  const ahead = await ReadAhead.of(reader, []);
+  const ahead = await BatchReader.for(reader, []);
   await ahead.get(AZURE_CLUSTERS, OAK);
   vi.advanceTimersByTime(2000);
   await ahead.get(AZURE_CLUSTERS, OAK);
   expect(requests).toEqual(['get AzureCluster', 'get AzureCluster']);
+});
+
+test('those who ask during a read share the next one, even if the first fails', async () => {
+  const requests = [];
+  const reader = coalescingReader({ get: () => new Promise((resolve, reject) => requests.push({ resolve, reject })) });
+  const ask = () => reader.get(SECRETS, { namespace: 'team', name: 'stored' });
+
+  const [first, ...later] = [ask(), ask(), ask()];
+  requests[0].reject(new Error('outage'));
+  await expect(first).rejects.toThrow('outage');
+  await expect.poll(() => requests).toHaveLength(2);
+
+  const last = ask();
+  const secret = { metadata: { name: 'stored' } };
+  requests[1].resolve(secret);
+  expect(await Promise.all(later)).toEqual([secret, secret]);
+  await expect.poll(() => requests).toHaveLength(3);
+  requests[2].resolve(undefined);
+  expect(await last).toBeUndefined();
 });

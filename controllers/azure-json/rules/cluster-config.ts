@@ -1,7 +1,7 @@
 import { ownValue } from '../../../engine/rules/json.js';
 import { describeTarget, type ObjectRef, type Target, targetOf } from '../../../engine/rules/kubernetes/ref.js';
 import { quote } from '../../../engine/rules/text.js';
-import { BadInput, valueOf } from './bad-input.js';
+import { BadInput, requireValid } from './bad-input.js';
 import { type Cloud, parseCloud } from './clouds.js';
 import {
   AZURE_CLUSTERS,
@@ -14,9 +14,9 @@ import {
   type Subnet,
 } from './resources.js';
 
-/** Where in Azure a cluster lives. The defaults that CAPZ's webhooks would store are filled in, in memory only. */
-export interface Scope {
-  /** The AzureCluster or AzureManagedControlPlane that all this came from. */
+/** Says where in Azure a cluster lives. We fill in the defaults that CAPZ's webhooks would store, but never write them. */
+export interface ClusterConfig {
+  /** All this came from that AzureCluster or AzureManagedControlPlane. */
   source: Target;
   cloud: Cloud;
   subscription: string;
@@ -30,8 +30,8 @@ export interface Scope {
   overrides?: Overrides;
 }
 
-/** The object that holds a Cluster's scope, or `undefined` while the Cluster has no infrastructure yet. */
-export function scopeSourceOf(cluster: Cluster): Target | undefined {
+/** Names the object that holds a Cluster's Azure settings, unless the Cluster has no infrastructure yet. */
+export function configSourceOf(cluster: Cluster): Target | undefined {
   const { infrastructureRef, controlPlaneRef } = cluster.spec ?? {};
   if (!infrastructureRef) return undefined;
 
@@ -57,7 +57,7 @@ export function scopeSourceOf(cluster: Cluster): Target | undefined {
   return { kind: CONTROL_PLANES.kind, namespace, name: controlPlaneRef.name };
 }
 
-export function scopeOfAzureCluster(azureCluster: AzureCluster, defaultSubscription?: string): Scope {
+export function configOfAzureCluster(azureCluster: AzureCluster, defaultSubscription?: string): ClusterConfig {
   const { name } = azureCluster.metadata;
   const spec = azureCluster.spec ?? {};
   const { vnet, subnets, nodeOutboundLB, apiServerLB } = spec.networkSpec ?? {};
@@ -80,7 +80,7 @@ export function scopeOfAzureCluster(azureCluster: AzureCluster, defaultSubscript
   };
 }
 
-export function scopeOfControlPlane(controlPlane: ControlPlane, defaultSubscription?: string): Scope {
+export function configOfControlPlane(controlPlane: ControlPlane, defaultSubscription?: string): ClusterConfig {
   const { metadata, spec } = controlPlane;
   const resourceGroup = firstOf(spec?.resourceGroupName, ownValue(metadata.labels, CLUSTER_NAME_LABEL));
   return {
@@ -95,7 +95,6 @@ export function scopeOfControlPlane(controlPlane: ControlPlane, defaultSubscript
   };
 }
 
-/** The AzureClusterIdentity that an AzureCluster or a control plane names. */
 function identityRefOf({ metadata, spec }: AzureCluster | ControlPlane): ObjectRef | undefined {
   const { name, namespace } = spec?.identityRef ?? {};
   return name ? { namespace: firstOf(namespace, metadata.namespace), name } : undefined;
@@ -109,7 +108,7 @@ export function withoutNewline(text: string): string {
 function accountOf(kind: string, object: AzureCluster | ControlPlane, defaultSubscription: string | undefined) {
   const source = targetOf(kind, object.metadata);
   const subject = describeTarget(source);
-  const cloud = valueOf(parseCloud(object.spec?.azureEnvironment ?? ''), {
+  const cloud = requireValid(parseCloud(object.spec?.azureEnvironment ?? ''), {
     reason: 'UnknownCloud',
     at: `spec.azureEnvironment of ${subject}`,
     fix: 'Set spec.azureEnvironment to one of those names.',
@@ -133,7 +132,7 @@ function accountOf(kind: string, object: AzureCluster | ControlPlane, defaultSub
   return { source, cloud, subscription, identity, location: object.spec?.location ?? '' };
 }
 
-function subnetNames(clusterName: string, subnet: Subnet | undefined): Scope['subnet'] {
+function subnetNames(clusterName: string, subnet: Subnet | undefined): ClusterConfig['subnet'] {
   const prefix = subnet?.role === 'cluster' ? clusterName : `${clusterName}-node`;
   return {
     name: firstOf(subnet?.name, subnet?.role === 'node' ? `${prefix}-subnet-1` : `${prefix}-subnet`),

@@ -15,14 +15,14 @@ import { type Secret, SECRETS } from '../../../engine/rules/kubernetes/core.js';
 import { keyOf, type ObjectRef } from '../../../engine/rules/kubernetes/ref.js';
 import { recordEvent } from '../../../engine/activities/events.js';
 import type { ClientIds } from './client-ids.js';
-import { type AzureJsonOptions, examine, type Job, type Sources } from './examine.js';
-import { type Getter, sharingReads } from './shared-reads.js';
+import { type AzureJsonOptions, type Dependencies, type Resolved, resolveInputs } from './inputs.js';
+import { coalescingReader, type Getter } from './readers.js';
 
-// CAPZ's own names, which alerts may match on.
+// Alerts may match on these names, so they are CAPZ's own.
 const COMPONENT = 'azurejsonmachinepool-reconciler';
 const WRITE_FAILED = 'Error reconciling cloud provider secret for AzureMachinePool';
 
-/** Azure's passing troubles show in the run, and are no news about the pool. */
+/** These failures are transient and say nothing about the pool, so only the run shows them. */
 const NO_EVENT = new Set(['AzureThrottled', 'AzureUnavailable']);
 
 const WRITE_WAR_FIXES = {
@@ -30,8 +30,8 @@ const WRITE_WAR_FIXES = {
   takeover: "Find that writer in the Secret's metadata.managedFields, and stop it.",
 };
 
-/** What Azure said of an identity. A client ID is a public name, not a secret. */
-export interface Answer {
+/** Holds what Azure said of an identity. A client ID is public, so it may go into a workflow's history. */
+interface Answer {
   resourceId: string;
   clientId: string;
 }
@@ -54,14 +54,14 @@ interface Written extends Done {
 /** Gives the client ID for a pool's file, or nothing if Azure has yet to be asked. */
 export type FindClientId = (lookup: Lookup, existing: Secret | undefined) => Promise<string> | string | undefined;
 
-export interface AzureJsonActivities {
+export interface PoolActivities {
   inspectAzurePool: (input: { pool: ObjectRef }) => Promise<Done | WriteNext | { lookUp: string }>;
   lookUpAzureIdentity: (input: { pool: ObjectRef }) => Promise<Done | WriteNext>;
   writeAzureJson: (input: { pool: ObjectRef; answer?: Answer }) => Promise<Written>;
 }
 
-/** The steps of a pool's pass. Each reads the cluster for itself, since what it reads may not pass through history. */
-export class AzureJsonSteps implements AzureJsonActivities {
+/** Implements the steps of a pool's pass. Each reads the cluster for itself, because secrets must stay out of history. */
+export class PoolSteps implements PoolActivities {
   readonly #reader: Getter;
   readonly #wars = new WriteWars();
 
@@ -70,90 +70,96 @@ export class AzureJsonSteps implements AzureJsonActivities {
     private readonly clientIds: ClientIds,
     private readonly options: AzureJsonOptions,
   ) {
-    this.#reader = sharingReads(kube);
+    this.#reader = coalescingReader(kube);
   }
 
-  inspectAzurePool: AzureJsonActivities['inspectAzurePool'] = async ({ pool }) => {
-    const job = await this.#read(pool);
-    if ('outcome' in job) return job;
-    if (!job.lookup) return this.#next(job);
-    const clientId = this.clientIds.recent(job.lookup, job.inputs.existing);
-    return clientId === undefined ? { lookUp: job.lookup.id.name } : this.#next(job, clientId);
+  inspectAzurePool: PoolActivities['inspectAzurePool'] = async ({ pool }) => {
+    const read = await this.#read(pool);
+    if ('outcome' in read) return read;
+    if (!read.lookup) return this.#nextStep(read);
+    const clientId = this.clientIds.cached(read.lookup, read.inputs.existing);
+    return clientId === undefined ? { lookUp: read.lookup.id.name } : this.#nextStep(read, clientId);
   };
 
-  lookUpAzureIdentity: AzureJsonActivities['lookUpAzureIdentity'] = async ({ pool }) => {
-    const job = await this.#read(pool);
-    if ('outcome' in job) return job;
+  lookUpAzureIdentity: PoolActivities['lookUpAzureIdentity'] = async ({ pool }) => {
+    const read = await this.#read(pool);
+    if ('outcome' in read) return read;
     try {
-      return await this.#next(job, job.lookup && (await this.clientIds.lookUp(job.lookup, job.inputs.existing)));
+      return await this.#nextStep(
+        read,
+        read.lookup && (await this.clientIds.lookUp(read.lookup, read.inputs.existing)),
+      );
     } catch (error) {
       const report = reportOf(error);
-      if (!NO_EVENT.has(report.reason)) await this.#warn(job.inputs.pool, report);
+      if (!NO_EVENT.has(report.reason)) await this.#warn(read.inputs.pool, report);
       throw error;
     }
   };
 
-  writeAzureJson: AzureJsonActivities['writeAzureJson'] = ({ pool, answer }) =>
+  writeAzureJson: PoolActivities['writeAzureJson'] = ({ pool, answer }) =>
     retryOnConflict(async () => {
-      const job = await this.#read(pool);
-      if ('outcome' in job) return job;
-      if ((job.lookup && formatIdentityId(job.lookup.id)) !== answer?.resourceId) {
+      const read = await this.#read(pool);
+      if ('outcome' in read) return read;
+      if ((read.lookup && formatIdentityId(read.lookup.id)) !== answer?.resourceId) {
         return { outcome: retrying({ reason: 'PoolChanged', message: "the pool's identity changed during the pass" }) };
       }
-      return this.#carryOut(job, answer?.clientId);
+      return this.#apply(read, answer?.clientId);
     });
 
-  /** A pool's whole pass in one go, for a batch. Only the first attempt uses what the batch has read. */
-  converge(pool: ObjectRef, ahead: Getter, findClientId: FindClientId): Promise<Written | { unanswered: Lookup }> {
+  /** Runs a pool's whole pass at once, for a batch. Only the first attempt uses what the batch has read. */
+  reconcile(pool: ObjectRef, batchReader: Getter, findClientId: FindClientId): Promise<Written | { needs: Lookup }> {
     return retryOnConflict(async (isRetry) => {
-      const job = await this.#read(pool, isRetry ? this.#reader : ahead);
-      if ('outcome' in job) return job;
-      if (!job.lookup) return this.#carryOut(job);
-      const clientId = await findClientId(job.lookup, job.inputs.existing);
-      return clientId === undefined ? { unanswered: job.lookup } : this.#carryOut(job, clientId);
+      const read = await this.#read(pool, isRetry ? this.#reader : batchReader);
+      if ('outcome' in read) return read;
+      if (!read.lookup) return this.#apply(read);
+      const clientId = await findClientId(read.lookup, read.inputs.existing);
+      return clientId === undefined ? { needs: read.lookup } : this.#apply(read, clientId);
     });
   }
 
-  async #carryOut({ inputs, sources }: Job & { sources: Sources }, clientId?: string): Promise<Written> {
+  async #apply(
+    { inputs, dependencies }: Resolved & { dependencies: Dependencies },
+    clientId?: string,
+  ): Promise<Written> {
     const decision = decideSecret(inputs, clientId);
-    if (decision.action === 'none') return this.#settle(inputs.pool, decision.obstacle);
+    if (decision.action === 'none') return this.#finishWithoutWrite(inputs.pool, decision.problem);
 
     const before = storedClientId(inputs.existing);
-    const written = await this.#writeUnlessAtWar(inputs, decision, sources);
+    const written = await this.#writeWithBackOff(inputs, decision, dependencies);
     const replacedClientId = written.changes && before && clientId && before !== clientId;
     return replacedClientId ? { ...written, replacedClientId } : written;
   }
 
-  async #read(ref: ObjectRef, reader = this.#reader): Promise<(Job & { sources: Sources }) | Done> {
+  async #read(ref: ObjectRef, reader = this.#reader): Promise<(Resolved & { dependencies: Dependencies }) | Done> {
     // The Secret is read first, so that a write's precondition is older than everything that the file is made from.
     const existing = await reader.get(SECRETS, secretRefOf(ref));
     const pool = await reader.get(POOLS, ref);
     if (!pool) return { outcome: notFound(POOLS.kind) };
-    const finding = await examine(reader, { pool, existing }, this.options);
-    if (finding.pause) return { outcome: finding.pause };
-    if ('idle' in finding) return { outcome: finding.idle };
-    if ('job' in finding) return { ...finding.job, sources: finding.sources };
-    await this.#warn(pool, finding.refusal.report);
-    throw finding.refusal;
+    const resolution = await resolveInputs(reader, { pool, existing }, this.options);
+    if (resolution.pause) return { outcome: resolution.pause };
+    if (resolution.type === 'skipped') return { outcome: resolution.outcome };
+    if (resolution.type === 'resolved') return resolution;
+    await this.#warn(pool, resolution.error.report);
+    throw resolution.error;
   }
 
-  async #next({ inputs, lookup }: Job, clientId?: string): Promise<Done | WriteNext> {
+  async #nextStep({ inputs, lookup }: Resolved, clientId?: string): Promise<Done | WriteNext> {
     const decision = decideSecret(inputs, clientId);
-    if (decision.action === 'none') return this.#settle(inputs.pool, decision.obstacle);
+    if (decision.action === 'none') return this.#finishWithoutWrite(inputs.pool, decision.problem);
     const answer = lookup && clientId !== undefined ? { resourceId: formatIdentityId(lookup.id), clientId } : undefined;
     return { write: decision.action, answer };
   }
 
-  async #settle(pool: Pool, obstacle: Problem | undefined): Promise<Done> {
-    if (!obstacle) return { outcome: upToDate(pool) };
-    await this.#warn(pool, obstacle);
-    return { outcome: blocked(obstacle) };
+  async #finishWithoutWrite(pool: Pool, problem: Problem | undefined): Promise<Done> {
+    if (!problem) return { outcome: upToDate(pool) };
+    await this.#warn(pool, problem);
+    return { outcome: blocked(problem) };
   }
 
-  async #writeUnlessAtWar(inputs: SecretInputs, write: SecretWrite, sources: Sources): Promise<Written> {
+  async #writeWithBackOff(inputs: SecretInputs, write: SecretWrite, dependencies: Dependencies): Promise<Written> {
     const { pool, existing } = inputs;
     // An input that is edited back and forth also repeats a write, but with new revisions.
-    const key = digestOf(pool.metadata.uid, pool.metadata.generation, [...sources], write.secret.data);
+    const key = digestOf(pool.metadata.uid, pool.metadata.generation, [...dependencies], write.secret.data);
     const waitMs = existing ? this.#wars.waitBefore(key, Date.now()) : 0;
     if (existing && waitMs > 0) {
       const problem = writeWar(`Secret ${keyOf(existing.metadata)}`, WRITE_WAR_FIXES[inputs.mode]);
@@ -168,7 +174,7 @@ export class AzureJsonSteps implements AzureJsonActivities {
 
   async #write(inputs: SecretInputs, write: SecretWrite): Promise<Written> {
     const { pool } = inputs;
-    // First, because a pass that finds the Secret already written records nothing.
+    // We warn before the write, because a retry that finds the Secret already written records nothing.
     const warning = credentialWarning(inputs);
     if (warning) await this.#warn(pool, warning);
     try {

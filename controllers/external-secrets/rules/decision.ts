@@ -1,0 +1,142 @@
+import type { Problem } from '../../../engine/rules/fault.js';
+import {
+  admittedBy,
+  APPROVAL,
+  decideGuard,
+  type Deletion,
+  type GuardDecision,
+  type Guarded,
+  heldDeletions,
+} from '../../../engine/rules/guard.js';
+import { recordOf } from '../../../engine/rules/guard-record.js';
+import { isDeleting } from '../../../engine/rules/kubernetes/object.js';
+import { blocked, type Outcome } from '../../../engine/rules/outcome.js';
+import { pauseOf } from '../../../engine/rules/pause.js';
+import type { Portion } from '../../../engine/rules/portion.js';
+import { type DesiredState, desiredStateOf } from './desired-state.js';
+import {
+  applyHolds,
+  deletionsIn,
+  type Holds,
+  type IsMutatedByWebhook,
+  type NamespacePlan,
+  type NamespaceState,
+  ownChildren,
+  planNamespace,
+} from './namespace-plan.js';
+import { CHILDREN, type Parent } from './resources.js';
+import { type Rollout, rolloutOf, type WaveClock, wavesIn } from './rollout.js';
+import { guardMessageIn } from './status.js';
+
+/** Holds what a pass knows before it has read any namespace. */
+export interface ParentInputs {
+  parentName: string;
+  parent: Parent | undefined;
+  defaultLimit: Portion | undefined;
+  isMutatedByWebhook?: IsMutatedByWebhook;
+  /** The parent is being deleted along with its CRD. Only the step that decides the guard finds this out. */
+  isUninstalled?: boolean;
+  now: number;
+}
+
+/** Holds the decisions that depend on all the namespaces of a pass at once. */
+export interface FanOutDecision {
+  desired: DesiredState;
+  /** There is one for each namespace, and the writes that have to wait are marked. */
+  plans: NamespacePlan[];
+  pause?: Outcome;
+  guard?: GuardDecision;
+  /** The status reports this of the deletions that the guard holds. */
+  guardMessage?: string;
+  rollout?: Rollout;
+  /** The pass ends this way even if every write succeeds. */
+  hold?: Outcome;
+}
+
+export interface DecisionOptions {
+  clock?: WaveClock;
+  /** The pass read only some namespaces, so the guard takes the number of children from the status. */
+  isPartial?: boolean;
+}
+
+export function decideFanOut(
+  inputs: ParentInputs,
+  states: NamespaceState[],
+  { clock, isPartial = false }: DecisionOptions = {},
+): FanOutDecision {
+  const { parentName, parent, isMutatedByWebhook, now } = inputs;
+  const desired = desiredStateOf(parentName, parent);
+  const needed = states.map((state) => planNamespace(desired, state, isMutatedByWebhook));
+
+  const pause = parent && pauseOf(parent, now);
+  const rollout = desired.type === 'provision' ? rolloutOf(desired, needed, now, clock) : undefined;
+  const guard = pause ? undefined : guardDecisionOf(inputs, desired, states, isPartial);
+  const holds = {
+    ...holdsOf(inputs, desired, states, rollout?.openWaves),
+    ...(guard && { guardAdmits: guard.admits }),
+  };
+  const plans = needed.map((plan) => applyHolds(plan, holds));
+
+  const awaitingApproval = guard?.held && blocked(guard.held, rollout?.outcome?.retryAfterMs);
+  const hold = pause ?? awaitingApproval ?? rollout?.outcome ?? (desired.problem && blocked(desired.problem));
+  const guardMessage = guard ? guard.held?.message : guardMessageIn(parent?.status);
+  return { desired, plans, pause, guard, guardMessage, rollout, hold };
+}
+
+/**
+ * Works out what holds writes back from the parent as it is now, so that a batch sees a pause that has just been set.
+ * @param openWaves It comes from the pass's decision, and is unset when no rollout is under way.
+ */
+export function holdsOf(inputs: ParentInputs, desired: DesiredState, states: NamespaceState[], openWaves = 0): Holds {
+  const { parent, now } = inputs;
+  const guarded = guardedOf(inputs);
+  const waves = desired.type === 'provision' && desired.waves ? wavesIn(desired, states) : undefined;
+  const open = waves && new Set(waves.slice(0, openWaves).flat());
+  return {
+    isPaused: parent !== undefined && pauseOf(parent, now) !== undefined,
+    guardAdmits: guarded ? admittedBy(guarded, deletionsIn(desired, states, deletionCauseOf(inputs))) : () => true,
+    isInOpenWave: (namespace) => open?.has(namespace) ?? true,
+  };
+}
+
+export function guardedOf({ parent, defaultLimit, now }: ParentInputs): Guarded | undefined {
+  if (!parent) return undefined;
+  // `kubectl replace` wipes the guard's record, but not the status. We stop writing the status once deletion begins.
+  const wasShut = !isDeleting(parent) && guardMessageIn(parent.status) !== undefined;
+  return { object: parent, defaultLimit, now, wasShut };
+}
+
+/** Tells whether the guard holds something or has an approval to check. For either, it has to see every child. */
+export function isGuardActive(parent: Parent): boolean {
+  const approval = parent.metadata.annotations?.[APPROVAL];
+  return (heldDeletions(parent) ?? guardMessageIn(parent.status) ?? approval) !== undefined;
+}
+
+function guardDecisionOf(
+  inputs: ParentInputs,
+  desired: DesiredState,
+  states: NamespaceState[],
+  isPartial: boolean,
+): GuardDecision | undefined {
+  const guarded = guardedOf(inputs);
+  if (!guarded || (desired.type !== 'provision' && desired.type !== 'cleanup')) return undefined;
+  const listed = isPartial ? (inputs.parent?.status?.provisionedNamespaces?.length ?? 0) : 0;
+  const total = Math.max(listed, states.flatMap((state) => ownChildren(desired, state)).length);
+  const cause = deletionCauseOf(inputs);
+  const decision = decideGuard(guarded, deletionsIn(desired, states, cause), total, CHILDREN.kind);
+  return decision.held && cause === 'missing' ? { ...decision, held: heldForUninstall(decision.held) } : decision;
+}
+
+/** One Helm value can remove the CRD, and every parent with it. Nobody has then asked for the children's deletion. */
+function deletionCauseOf({ parent, isUninstalled }: ParentInputs): Deletion['cause'] {
+  if (!parent || !isDeleting(parent)) return 'implied';
+  return isUninstalled || recordOf(parent).holds === 'missing' ? 'missing' : 'ordered';
+}
+
+function heldForUninstall(held: Problem): Problem {
+  return {
+    ...held,
+    message: `the ClusterExternalSecret CRD is being deleted, so ${held.message}`,
+    fix: 'To keep them, delete this object again with "kubectl delete --cascade=orphan". Otherwise run "evenkeel approve".',
+  };
+}
