@@ -8,11 +8,12 @@ import { addCompletion } from './commands/completion.js';
 import { describe, doctor, history, status } from './commands/inspect.js';
 import { approve, pause, reconcile, release, resume } from './commands/intervene.js';
 import { plan } from './commands/plan.js';
+import { rbac } from './commands/rbac.js';
 import { run } from './commands/run.js';
 import { renderError, usageError } from './errors.js';
 import { printAside, setProgramName } from './terminal.js';
 
-const BUILT_IN = [status, describe, history, plan, doctor, reconcile, pause, resume, approve, release, run];
+const BUILT_IN = [status, describe, history, plan, doctor, reconcile, pause, resume, approve, release, run, rbac];
 
 /** A shell reports this exit code for a program that SIGPIPE ended. */
 const BROKEN_PIPE = 141;

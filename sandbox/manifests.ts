@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 
 import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
@@ -40,7 +40,7 @@ export async function installCrds(
   folders: readonly string[],
   root = packagePath('sandbox', 'crds'),
 ): Promise<void> {
-  const definitions = folders.flatMap((folder) => readManifests(join(root, folder)));
+  const definitions = folders.flatMap((folder) => readManifests(resolve(root, folder)));
   await Promise.all(definitions.map((definition) => cluster.apply(definition)));
   for (const definition of definitions) {
     const { group, names, versions } = crdSchema.parse(definition).spec;

@@ -1,6 +1,3 @@
-import type { KubeObject } from './kubernetes/object.js';
-import { accepted, type Parsed } from './parsed.js';
-import { counted } from './text.js';
 import type { Problem } from './fault.js';
 import {
   type Admission,
@@ -11,13 +8,16 @@ import {
   namedBy,
   recordOf,
 } from './guard-record.js';
+import type { KubeObject } from './kubernetes/object.js';
+import { accepted, type Parsed } from './parsed.js';
 import { parsePortion, type Portion, portionOf } from './portion.js';
+import { counted } from './text.js';
 
 // The deletion guard. All that it remembers is on the guarded object, and is written there before the deletions
 // that it admits, so neither a killed worker nor a wiped Temporal database opens it.
 
 export { GUARD_RECORD };
-export const MAX_DELETIONS = 'evenkeel.dev/max-deletions';
+export const DELETION_LIMIT = 'evenkeel.dev/max-deletions';
 /** `<count>@<generation>:<digest of the keys>`, set by `evenkeel approve` and removed when it is used or outdated. */
 export const APPROVAL = 'evenkeel.dev/approved-deletions';
 
@@ -65,7 +65,7 @@ type Holds = NonNullable<GuardRecord['holds']>;
 export function invalidLimit(object: KubeObject): Problem | undefined {
   const limit = limitOf(object, undefined);
   if (limit.ok) return undefined;
-  return { reason: 'InvalidAnnotation', message: `${MAX_DELETIONS}: ${limit.error}`, fix: 'Correct the annotation.' };
+  return { reason: 'InvalidAnnotation', message: `${DELETION_LIMIT}: ${limit.error}`, fix: 'Correct the annotation.' };
 }
 
 /** How many deletions the guard holds, if any. */
@@ -203,7 +203,7 @@ function heldProblem(what: string, why: string): Problem {
 }
 
 function limitOf(object: KubeObject, defaultLimit: Portion | undefined): Parsed<Portion | undefined> {
-  const text = object.metadata.annotations?.[MAX_DELETIONS];
+  const text = object.metadata.annotations?.[DELETION_LIMIT];
   return text === undefined ? accepted(defaultLimit) : parsePortion(text);
 }
 

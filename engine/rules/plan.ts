@@ -90,6 +90,10 @@ export function diffFields(
   return [holdsSecret ? { path, secret: true } : { path, before, after }];
 }
 
+export function withoutValues(fields: FieldChange[]): FieldChange[] {
+  return fields.map(({ path }) => ({ path, secret: true }));
+}
+
 function fieldPath(parent: string, key: string): string {
   if (!/^[\w-]+$/.test(key)) return `${parent}[${JSON.stringify(key)}]`;
   return parent ? `${parent}.${key}` : key;

@@ -40,6 +40,11 @@ export class WriteWars {
     return Math.max(0, streak.lastWriteAt + waitMs - now);
   }
 
+  /** Call this when we undo a write ourselves, so that making it again is not taken for a war. */
+  forget(key: string): void {
+    this.#streaks.delete(key);
+  }
+
   noteWritten(key: string, now: number): void {
     this.#streaks.set(key, { writes: (this.#streaks.get(key)?.writes ?? 0) + 1, lastWriteAt: now });
   }

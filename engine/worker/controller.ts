@@ -26,8 +26,8 @@ export interface Controller {
   /** What `describe` advises when a server of the controller's does not answer the user's machine. */
   unreachableFix?: string;
   commands?: CommandDefinition[];
-  /** The compiled module that exports its passes, one `defineWorkflow` for each kind. */
-  workflows: URL;
+  /** The compiled module that exports one `defineWorkflow` for each kind. Without it, each pass is `applyChildren`. */
+  workflows?: URL;
   flags: Flag[];
   /** Values for any flags, from a configuration file that one of its own flags names. */
   readConfigFile?: (settings: Settings) => FlagValues;

@@ -1,10 +1,10 @@
 import type { ActivityInterfaceFor, ActivityOptions, LocalActivityInterfaceFor } from '@temporalio/workflow';
 
 import type { ChangeSummary } from '../rules/changes.js';
+import type { ObjectRef, Target } from '../rules/kubernetes/ref.js';
 import type { Outcome } from '../rules/outcome.js';
 import type { RunStatus } from '../rules/run.js';
 import type { Scope, WakeRequest } from '../rules/work.js';
-import type { ObjectRef, Target } from '../rules/kubernetes/ref.js';
 
 export interface LongStepOptions extends Pick<
   ActivityOptions,
@@ -29,7 +29,7 @@ export interface Pass<Activities, Memory = never> {
   /** A step of a second or so, run as a local activity. It delays signals while it runs. */
   quick(summary: string): LocalActivityInterfaceFor<Activities>;
   /** Any other step. It has 2 minutes, and a dead worker is noticed in 10 s. */
-  long(summary: string, options?: LongStepOptions): ActivityInterfaceFor<Activities>;
+  long<Steps = Activities>(summary: string, options?: LongStepOptions): ActivityInterfaceFor<Steps>;
 
   /** Adds to what the run shows as changed. */
   record(changes: ChangeSummary): void;

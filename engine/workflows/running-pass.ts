@@ -2,10 +2,10 @@ import { type ActivityInterfaceFor, type LocalActivityInterfaceFor, workflowInfo
 
 import type { EngineActivities } from '../activities/activities.js';
 import { type ChangeSummary, mergeSummaries, readSummary } from '../rules/changes.js';
+import { describeTarget, type ObjectRef, refOf, type Target } from '../rules/kubernetes/ref.js';
 import type { Outcome } from '../rules/outcome.js';
 import type { RunStatus } from '../rules/run.js';
 import { mergeScopes, type Scope, type WakeRequest } from '../rules/work.js';
-import { describeTarget, type ObjectRef, refOf, type Target } from '../rules/kubernetes/ref.js';
 import type { Questions } from './ask.js';
 import type { Inbox } from './inbox.js';
 import type { LongStepOptions, Pass } from './pass.js';
@@ -56,7 +56,7 @@ export class RunningPass<Activities, Memory> implements Pass<Activities, Memory>
     return quickStep(summary);
   }
 
-  long(summary: string, options?: LongStepOptions): ActivityInterfaceFor<Activities> {
+  long<Steps = Activities>(summary: string, options?: LongStepOptions): ActivityInterfaceFor<Steps> {
     this.#begin(summary);
     this.run.board.store();
     return longStep(summary, options);

@@ -1,5 +1,5 @@
 import { digestOf } from '../../../engine/rules/digest.js';
-import { APPROVAL, GUARD_RECORD, MAX_DELETIONS } from '../../../engine/rules/guard.js';
+import { APPROVAL, GUARD_RECORD, DELETION_LIMIT } from '../../../engine/rules/guard.js';
 import { hasFinalizer } from '../../../engine/rules/kubernetes/object.js';
 import { accepted, type Parsed, refused } from '../../../engine/rules/parsed.js';
 import { PAUSED, PAUSED_UNTIL } from '../../../engine/rules/pause.js';
@@ -14,7 +14,7 @@ const PREFIX = 'evenkeel.dev/';
 /** `true` lets the parent take over an ExternalSecret of the wanted name that has no controller. */
 const ADOPT = 'evenkeel.dev/adopt';
 
-const KNOWN = [ADOPT, MAX_DELETIONS, PAUSED, PAUSED_UNTIL, WAVES, WAVE_FIRST, WAVE_WAIT];
+const KNOWN = [ADOPT, DELETION_LIMIT, PAUSED, PAUSED_UNTIL, WAVES, WAVE_FIRST, WAVE_WAIT];
 
 /** Returns a digest that changes whenever the parent asks for something else. Our own writes never change it. */
 export function revisionOf(parent: Parent | undefined): string {

@@ -15,6 +15,7 @@ interface Write {
   body: unknown;
   contentType?: string;
   subresource?: string;
+  query?: Record<string, string>;
 }
 
 /**
@@ -30,6 +31,24 @@ export class KubeClient extends LiveReader {
     // The server keeps its own record of field managers when it is sent none.
     const { managedFields, ...metadata } = object.metadata;
     return this.#write(resource, object, { verb: 'update', body: typed(resource, { ...object, metadata }) });
+  }
+
+  /**
+   * Server-side apply, which takes the fields over from other managers. `live` is the object as it was read. Without
+   * one, this only creates: the server ignores the version for a new object, and no stored object has that version.
+   */
+  apply<T extends KubeObject>(
+    resource: Resource<T>,
+    object: KubeObject,
+    { live, fieldManager }: { live: KubeObject | undefined; fieldManager: string },
+  ): Promise<T> {
+    const { uid, resourceVersion = '1' } = live?.metadata ?? {};
+    return this.#write(resource, object, {
+      verb: 'patch',
+      body: typed(resource, { ...object, metadata: { ...object.metadata, uid, resourceVersion } }),
+      contentType: 'application/apply-patch+yaml',
+      query: { fieldManager, force: 'true' },
+    });
   }
 
   /** A JSON merge patch: `null` removes a key, and a list is replaced whole. */
@@ -97,7 +116,7 @@ export class KubeClient extends LiveReader {
       method: METHODS[verb] ?? 'POST',
       path: resourcePath(resource, verb === 'create' ? { namespace: metadata.namespace } : metadata, subresource),
       // By default the server looks for unknown fields, only to send warnings that nobody here would read.
-      query: { fieldManager: FIELD_MANAGER, fieldValidation: 'Ignore' },
+      query: { fieldManager: FIELD_MANAGER, fieldValidation: 'Ignore', ...write.query },
       accept: acceptFor(resource, 'object'),
       contentType: write.contentType,
       body: write.body,

@@ -25,6 +25,18 @@ export const SECRETS: Resource<Secret> = {
   schema: secretSchema,
 };
 
+const configMapSchema = objectSchema.extend({ data: stringMapSchema.optional() });
+
+export type ConfigMap = z.infer<typeof configMapSchema>;
+
+export const CONFIG_MAPS: Resource<ConfigMap> = {
+  ...core,
+  kind: 'ConfigMap',
+  plural: 'configmaps',
+  namespaced: true,
+  schema: configMapSchema,
+};
+
 const leaseSchema = objectSchema.extend({
   spec: z
     .looseObject({

@@ -1,5 +1,6 @@
 import { Fault, type Problem } from '../fault.js';
 import type { Secret } from './core.js';
+import type { KubeObject } from './object.js';
 import type { ObjectRef } from './ref.js';
 
 // `evenkeel plan` may run with no right to read Secrets. No pass ever does, so none meets a stand-in.
@@ -21,6 +22,6 @@ export function standInFor({ namespace, name }: ObjectRef): Secret {
   return { metadata: { namespace, name, uid: STAND_IN_UID } };
 }
 
-export function isStandIn(secret: Secret | undefined): boolean {
+export function isStandIn(secret: KubeObject | undefined): boolean {
   return secret?.metadata.uid === STAND_IN_UID;
 }

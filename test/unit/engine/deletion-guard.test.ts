@@ -5,13 +5,13 @@ import {
   approvalOf,
   decideGuard,
   type Deletion,
+  DELETION_LIMIT,
   GUARD_RECORD,
-  MAX_DELETIONS,
 } from '../../../engine/rules/guard.js';
 
 /** An object whose guard decisions are written back to it, as a pass does. */
 function guarded(limit?: string) {
-  const annotations: Record<string, string> = limit === undefined ? {} : { [MAX_DELETIONS]: limit };
+  const annotations: Record<string, string> = limit === undefined ? {} : { [DELETION_LIMIT]: limit };
   const object = { metadata: { name: 'parent', generation: 1, annotations } };
   const decide = (given: (string | Deletion)[], seconds = 0, total = 10, wasShut = false) => {
     const deletions = given.map((key): Deletion => (typeof key === 'string' ? { key, cause: 'implied' } : key));
@@ -75,7 +75,7 @@ test('a limit replaces the default, and counts orders', () => {
   expect(guarded('100%').decide(names(50), 0, 50).admitted).toHaveLength(50);
   const { decide, annotations } = guarded('1');
   expect(decide(because('ordered', ['a', 'b'])).admitted).toEqual([]);
-  delete annotations[MAX_DELETIONS];
+  delete annotations[DELETION_LIMIT];
   expect(decide(because('ordered', ['a', 'b'])).admitted).toEqual([]);
 });
 
@@ -173,7 +173,7 @@ test('an approval is used once', () => {
   approve(['a']);
   decide(['a']);
   decide([]);
-  expect(annotations).toEqual({ [MAX_DELETIONS]: '0' });
+  expect(annotations).toEqual({ [DELETION_LIMIT]: '0' });
   expect(decide(['a']).held).toBe('DeletionsHeld');
 });
 
@@ -188,7 +188,7 @@ test('an edit withdraws what was approved', () => {
 test('a guard that is shut stays shut when its limit is removed, or its record damaged', () => {
   const { decide, annotations } = guarded('0');
   decide(['a']);
-  delete annotations[MAX_DELETIONS];
+  delete annotations[DELETION_LIMIT];
   expect(decide(['a']).held).toBe('DeletionsHeld');
   annotations[GUARD_RECORD] = '{';
   expect(decide(['a']).held).toBe('DeletionsHeld');

@@ -6,7 +6,7 @@ import { parseObjectName } from '../../../cli/object-name.js';
 import { WAVE_FIRST, WAVE_WAIT, WAVES, wavesOf } from '../../../controllers/external-secrets/rules/waves.js';
 import { formatDuration, parseDuration, parseNanoseconds } from '../../../engine/rules/duration.js';
 import { Fault } from '../../../engine/rules/fault.js';
-import { APPROVAL, decideGuard, GUARD_RECORD, MAX_DELETIONS } from '../../../engine/rules/guard.js';
+import { APPROVAL, decideGuard, DELETION_LIMIT, GUARD_RECORD } from '../../../engine/rules/guard.js';
 import { parseSelector } from '../../../engine/rules/kubernetes/selector.js';
 import { PAUSED, PAUSED_UNTIL, pauseOf } from '../../../engine/rules/pause.js';
 import { parsePortion } from '../../../engine/rules/portion.js';
@@ -94,7 +94,7 @@ test('no text in its annotations ends a pause early', () => {
 test('no garbled record or approval opens the deletion guard', () => {
   const garbled = fc.oneof(anyText, fc.json()).filter((text) => !/^\d+@1$/.test(text));
   const property = fc.property(garbled, garbled, (record, approval) => {
-    const object = annotated({ [MAX_DELETIONS]: '1', [GUARD_RECORD]: record, [APPROVAL]: approval });
+    const object = annotated({ [DELETION_LIMIT]: '1', [GUARD_RECORD]: record, [APPROVAL]: approval });
     const deletions = ['a', 'b'].map((key) => ({ key, cause: 'implied' as const }));
     const { admits } = decideGuard({ object, defaultLimit: undefined, now: 0 }, deletions, 2, 'ExternalSecret');
     expect(['a', 'b'].filter(admits)).toEqual([]);

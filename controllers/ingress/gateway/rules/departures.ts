@@ -1,8 +1,8 @@
 import { distinct } from '../../../../engine/rules/collections.js';
 import type { Problem } from '../../../../engine/rules/fault.js';
-import { decideGuard, type Deletion, type GuardDecision, MAX_DELETIONS } from '../../../../engine/rules/guard.js';
-import type { Portion } from '../../../../engine/rules/portion.js';
+import { decideGuard, type Deletion, DELETION_LIMIT, type GuardDecision } from '../../../../engine/rules/guard.js';
 import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
+import type { Portion } from '../../../../engine/rules/portion.js';
 import { someOf } from '../../../../engine/rules/text.js';
 import { isLeaving, type Membership } from './membership.js';
 import { type Holdings, textsOf } from './objects.js';
@@ -67,7 +67,7 @@ export function needsCount(
   memberships: readonly Membership[],
 ): boolean {
   if (!isUsed || mark.isShut || mark.mayHoldOrphans) return true;
-  const hasLimit = defaultLimit !== undefined || proxy.metadata.annotations?.[MAX_DELETIONS] !== undefined;
+  const hasLimit = defaultLimit !== undefined || proxy.metadata.annotations?.[DELETION_LIMIT] !== undefined;
   return memberships.some((each) => isLeaving(each) && (hasLimit || each.type !== 'deleted'));
 }
 

@@ -1,0 +1,154 @@
+import { decode } from '../clients/kubernetes/live-reader.js';
+import { getEach, readByKey } from '../clients/kubernetes/read-by-key.js';
+import { type KubeReader, listAll } from '../clients/kubernetes/reader.js';
+import { groupBy } from '../rules/collections.js';
+import { Fault, type FaultReport, reportOf } from '../rules/fault.js';
+import { SECRETS } from '../rules/kubernetes/core.js';
+import { isDeleting, type KubeObject, objectSchema } from '../rules/kubernetes/object.js';
+import { describeTarget, keyOf, targetOf } from '../rules/kubernetes/ref.js';
+import { apiVersionOf, qualifiedName, type Resource } from '../rules/kubernetes/resource.js';
+import { compileSelector } from '../rules/kubernetes/selector.js';
+import { isStandIn, SECRET_UNREADABLE } from '../rules/kubernetes/unreadable-secret.js';
+import { MAX_SCOPE_KEYS } from '../rules/work.js';
+import type { Settings } from '../worker/settings.js';
+import { appliedOf, childSelector, idOf, manifestsOf, type OwnedObject } from './child.js';
+import { type Cluster, type ControllerSpec, watchedKindsOf } from './spec.js';
+
+/** A parent and its stored children. */
+export interface Family<T> {
+  parent: T;
+  children: OwnedObject[];
+}
+
+export type Wanted =
+  | {
+      type: 'known';
+      manifests: OwnedObject[];
+      /** The objects that exist under a wanted name, and that the list by label did not find. */
+      unlabelled: OwnedObject[];
+      /** `children` read a Secret, so any value in a manifest may be secret. */
+      usesSecrets: boolean;
+      reads: string[];
+    }
+  | { type: 'failed'; failure: FaultReport };
+
+/**
+ * Reads the parents with these keys, or all. The children are read first, and the parents and their inputs later, so
+ * a write that was decided from older inputs than another's loses on its precondition.
+ */
+export async function* readFamilies<T extends KubeObject>(
+  spec: ControllerSpec<T>,
+  reader: KubeReader,
+  keys?: string[],
+): AsyncIterable<Family<T>[]> {
+  const labelSelector = childSelector(spec.name, keys && keys.length <= MAX_SCOPE_KEYS ? keys : undefined);
+  const lists = await Promise.all(
+    spec.owns.map(async (resource) =>
+      (await listAll(reader, resource, { labelSelector })).map((object) => ({ resource, object })),
+    ),
+  );
+  const byParent = groupBy(lists.flat(), ({ object }) => appliedOf(spec.name, object)?.parent ?? '');
+  const pages = keys ? [await readByKey(reader, spec.kind, keys)] : reader.pages(spec.kind);
+  for await (const page of pages)
+    yield page.map((parent) => ({ parent, children: byParent.get(keyOf(parent.metadata)) ?? [] }));
+}
+
+/** A controller whose children are of its own kind must not take them for parents. */
+export function isServed<T extends KubeObject>(spec: ControllerSpec<T>, parent: T): boolean {
+  return appliedOf(spec.name, parent) === undefined && (spec.selects?.(parent) ?? true);
+}
+
+/** Calls the author's `children`. The parents that are asked of one instance share its reads. */
+export class Inputs<T extends KubeObject> {
+  readonly #reads = new Map<string, Promise<KubeObject[]>>();
+
+  constructor(
+    private readonly spec: ControllerSpec<T>,
+    private readonly reader: KubeReader,
+    private readonly settings: Settings,
+  ) {}
+
+  async wantedBy({ parent, children }: Family<T>): Promise<Wanted> {
+    const { spec, settings } = this;
+    const reads = new Map<string, Resource>();
+    try {
+      const wantsNone = isDeleting(parent) || !isServed(spec, parent);
+      const asked = wantsNone ? [] : await spec.children(parent, { cluster: this.#cluster(reads), settings });
+      const manifests = manifestsOf(spec, parent, asked);
+      const stored = new Set(children.map(idOf));
+      const unlabelled = await this.#find(manifests.filter((manifest) => !stored.has(idOf(manifest))));
+      const usesSecrets = [spec.kind, ...reads.values()].some(
+        (each) => each.kind === SECRETS.kind && !each.metadataOnly,
+      );
+      return { type: 'known', manifests, unlabelled, usesSecrets, reads: [...reads.keys()] };
+    } catch (error) {
+      return { type: 'failed', failure: authorsFault(error) };
+    }
+  }
+
+  #cluster(reads: Map<string, Resource>): Cluster {
+    const read = async (resource: Resource, what: string, load: () => Promise<KubeObject[]>): Promise<KubeObject[]> => {
+      this.#requireWatched(resource);
+      reads.set(what, resource);
+      const key = `${what} ${apiVersionOf(resource)} ${String(resource.metadataOnly)}`;
+      const objects = this.#reads.get(key) ?? load();
+      this.#reads.set(key, objects);
+      if ((await objects).some(isStandIn)) throw new Fault(SECRET_UNREADABLE);
+      return objects;
+    };
+    const { reader } = this;
+    // Two resources may read one kind through different schemas, so the shared reads keep whole objects.
+    const whole = (resource: Resource): Resource => ({ ...resource, schema: objectSchema });
+    return {
+      async get(resource, ref) {
+        const what = describeTarget(targetOf(resource.kind, ref));
+        const [object] = await read(resource, what, () => getEach(reader, whole(resource), [keyOf(ref)]));
+        return object && decode(resource, object);
+      },
+      async list(resource, { namespace, selector = {} } = {}) {
+        const matches = compileSelector(selector);
+        if (!matches.ok)
+          throw new Fault({
+            reason: 'InvalidSelector',
+            message: matches.error,
+            fix: 'Correct the selector.',
+            lasting: true,
+          });
+        const what = `every ${resource.kind}${namespace === undefined ? '' : ` in ${namespace}`}`;
+        const objects = await read(resource, what, () => listAll(reader, whole(resource), { namespace }));
+        return objects
+          .filter(({ metadata }) => matches.value(metadata.labels))
+          .map((object) => decode(resource, object));
+      },
+    };
+  }
+
+  /** A kind that is read but not watched would go stale, and would be missing from the RBAC rules. */
+  #requireWatched(resource: Resource): void {
+    if (watchedKindsOf(this.spec).some((each) => qualifiedName(each) === qualifiedName(resource))) return;
+    const message = `the controller read ${qualifiedName(resource)}, which it does not watch`;
+    throw new Fault({ reason: 'KindNotWatched', message, fix: 'Add the kind to its "watches".', lasting: true });
+  }
+
+  async #find(manifests: OwnedObject[]): Promise<OwnedObject[]> {
+    const found = [...groupBy(manifests, ({ resource }) => resource.kind).values()].map(async (ofKind) => {
+      const [{ resource }] = ofKind;
+      const objects = await readByKey(
+        this.reader,
+        resource,
+        ofKind.map(({ object }) => keyOf(object.metadata)),
+      );
+      return objects.map((object) => ({ resource, object }));
+    });
+    return (await Promise.all(found)).flat();
+  }
+}
+
+export function authorsFault(error: unknown): FaultReport {
+  if (error instanceof Fault) return error.report;
+  return {
+    reason: 'ControllerError',
+    message: `the controller's own code failed with an ${reportOf(error).message}`,
+    fix: "An error's text may quote a secret, so only a Fault's is shown. Throw a Fault to say more.",
+  };
+}

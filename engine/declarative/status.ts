@@ -1,0 +1,104 @@
+import { z } from 'zod';
+
+import type { Problem } from '../rules/fault.js';
+import type { Health } from '../rules/health.js';
+import { compact, isObject, type Json, type JsonObject, ownValue, sameJson } from '../rules/json.js';
+import { SECRETS } from '../rules/kubernetes/core.js';
+import { isDeleting, jsonObjectSchema, type KubeObject } from '../rules/kubernetes/object.js';
+import { keyOf, targetOf } from '../rules/kubernetes/ref.js';
+import { diffFields, type PlannedChange, withoutValues } from '../rules/plan.js';
+import { compareText, quote, someOf } from '../rules/text.js';
+import { idOf, type OwnedObject } from './child.js';
+import { type Family, isServed } from './read.js';
+import { type Condition, type ControllerSpec, watchedKindsOf } from './spec.js';
+
+const conditionsSchema = z.object({
+  status: z.object({
+    conditions: z.array(
+      z.object({
+        type: z.string(),
+        status: z.string(),
+        reason: z.string().optional(),
+        lastTransitionTime: z.string().nullish(),
+      }),
+    ),
+  }),
+});
+
+export interface StatusWrite {
+  /** A merge patch. */
+  patch: JsonObject;
+  change: PlannedChange;
+}
+
+/** Nothing if the parent has this status already, or the controller writes none. */
+export function statusWriteOf<T extends KubeObject>(
+  spec: ControllerSpec<T>,
+  { parent, children }: Family<T>,
+  problem: Problem | undefined,
+  now: number,
+): StatusWrite | undefined {
+  if (!spec.status || !isServed(spec, parent)) return undefined;
+  const state = { children: inOrder(children), conditions: [readyCondition(parent, problem, now)] };
+  const fields = Object.entries(spec.status(parent, state));
+  const wanted = jsonObjectSchema.parse(JSON.parse(JSON.stringify(Object.fromEntries(fields))));
+  const { status } = jsonObjectSchema.parse(parent);
+  const stored = compact(
+    Object.fromEntries(fields.map(([key]) => [key, isObject(status) ? ownValue(status, key) : undefined])),
+  );
+  if (sameJson(stored, wanted)) return undefined;
+  // A status is the author's to fill, and may repeat anything that a child holds.
+  const hidesValues = [spec.kind, ...spec.owns, ...watchedKindsOf(spec)].some(({ kind }) => kind === SECRETS.kind);
+  const differences = diffFields(stored, wanted, undefined, 'status');
+  const changed = hidesValues ? withoutValues(differences) : differences;
+  const change = {
+    action: 'update',
+    kind: `${spec.kind.kind} status`,
+    name: keyOf(parent.metadata),
+    fields: changed,
+  } as const;
+  return { patch: mergePatch(stored, wanted), change };
+}
+
+export function healthOf<T extends KubeObject>(spec: ControllerSpec<T>, { parent, children }: Family<T>): Health {
+  const unready = children.flatMap((child) => {
+    const ready = readyOf(child.object);
+    return ready?.status === 'False' ? `${idOf(child)} (${quote(ready.reason ?? 'no reason')})` : [];
+  });
+  const fix = 'Run "kubectl describe" on the child to see why.';
+  const findings = [
+    ...(unready.length > 0 ? [{ reason: 'ChildNotReady', message: `not ready: ${someOf(unready)}`, fix }] : []),
+    ...((isServed(spec, parent) && !isDeleting(parent) ? spec.health?.(parent, inOrder(children)) : undefined) ?? []),
+  ];
+  return { target: targetOf(spec.kind.kind, parent.metadata), findings };
+}
+
+/** A status that lists the children must not change with the order in which they were read or written. */
+function inOrder(children: OwnedObject[]): KubeObject[] {
+  return children.toSorted((left, right) => compareText(idOf(left), idOf(right))).map(({ object }) => object);
+}
+
+function readyCondition(parent: KubeObject, problem: Problem | undefined, now: number): Condition {
+  const [status, before] = [problem ? 'False' : 'True', readyOf(parent)] as const;
+  const since = before?.status === status ? before.lastTransitionTime : undefined;
+  return {
+    type: 'Ready',
+    status,
+    reason: problem?.reason ?? 'Converged',
+    message: problem?.message ?? 'every child is up to date',
+    observedGeneration: parent.metadata.generation,
+    lastTransitionTime: since ?? new Date(now).toISOString().replace(/\.\d+Z$/, 'Z'),
+  };
+}
+
+function readyOf(object: KubeObject) {
+  return conditionsSchema.safeParse(object).data?.status.conditions.find(({ type }) => type === 'Ready');
+}
+
+function mergePatch(before: JsonObject, after: JsonObject): JsonObject {
+  const entries = Object.keys({ ...before, ...after }).map((key): [string, Json] => {
+    const [old, value = null] = [ownValue(before, key), ownValue(after, key)];
+    return [key, isObject(old) && isObject(value) ? mergePatch(old, value) : value];
+  });
+  return Object.fromEntries(entries);
+}

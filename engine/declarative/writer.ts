@@ -1,0 +1,184 @@
+import { type Notice, recordEvent } from '../activities/events.js';
+import { workThrough } from '../activities/work-through.js';
+import type { KubeClient } from '../clients/kubernetes/client.js';
+import { ApiError } from '../clients/kubernetes/errors.js';
+import { type Change, type ChangeSummary, describeChanges, summarize } from '../rules/changes.js';
+import { withProgramName } from '../rules/details.js';
+import { type FaultReport, type Problem, problemOf, reportOf } from '../rules/fault.js';
+import { isDeleting, type KubeObject } from '../rules/kubernetes/object.js';
+import { converged, type Outcome, outcomeOfFault } from '../rules/outcome.js';
+import { pauseOf } from '../rules/pause.js';
+import { counted, someOf } from '../rules/text.js';
+import { writeWar, type WriteWars } from '../rules/write-war.js';
+import { MAX_DELETIONS } from '../worker/flags.js';
+import type { Settings } from '../worker/settings.js';
+import type { ApplyResult } from './activities.js';
+import { APPLIED, finalizerOf, idOf, type OwnedObject } from './child.js';
+import { type ChildWrite, decide, mainProblem } from './decide.js';
+import { authorsFault, type Family, type Inputs } from './read.js';
+import type { ControllerSpec } from './spec.js';
+import { type StatusWrite, statusWriteOf } from './status.js';
+
+export interface WriterOptions<T extends KubeObject> {
+  spec: ControllerSpec<T>;
+  kube: KubeClient;
+  settings: Settings;
+  wars: WriteWars;
+}
+
+/** Carries out one decision for one parent. A conflict on the parent throws, and Temporal's retry reads afresh. */
+export class FamilyWriter<T extends KubeObject> {
+  #parent: T;
+  readonly #changes: Change[] = [];
+  readonly #problems: FaultReport[] = [];
+  readonly #children = new Map<string, OwnedObject>();
+  /** Where a child could not be applied, the ones that it may replace stay. */
+  readonly #failedNamespaces = new Set<string | undefined>();
+
+  constructor(
+    private readonly options: WriterOptions<T>,
+    private readonly family: Family<T>,
+  ) {
+    this.#parent = family.parent;
+  }
+
+  async write(inputs: Inputs<T>): Promise<ApplyResult> {
+    const { spec, kube, settings } = this.options;
+    const pause = pauseOf(this.#parent, Date.now());
+    if (pause) return { outcome: this.#inOwnWords(pause), changes: [] };
+
+    const isUninstalled = isDeleting(this.#parent) && (await kube.isBeingUninstalled(spec.kind));
+    const wanted = await inputs.wantedBy(this.family);
+    const decision = decide(spec, this.family, wanted, {
+      defaultLimit: settings.get(MAX_DELETIONS),
+      now: Date.now(),
+      isUninstalled,
+    });
+    this.#problems.push(...decision.problems);
+    for (const child of decision.kept) this.#children.set(idOf(child), child);
+    for (const { object } of decision.obstructed) this.#failedNamespaces.add(object.metadata.namespace);
+
+    if (decision.metadata) this.#parent = await kube.patchMetadata(spec.kind, this.#parent, decision.metadata);
+    const isFinished =
+      (await this.#each(decision.applies, (write) => this.#apply(write))) && (await this.#prune(decision.deletions));
+    const changes = summarize(this.#changes);
+    if (!isFinished && changes.length > 0) return { changes };
+
+    if (decision.releases && isFinished && this.#problems.length === 0) await this.#release();
+    else await this.#writeStatus();
+    await this.#recordEvents(changes);
+    return { outcome: this.#outcome(), changes: summarize(this.#changes) };
+  }
+
+  /** Returns false if the step's time ran out first. */
+  async #each(writes: ChildWrite[], send: (write: ChildWrite) => Promise<void>): Promise<boolean> {
+    const work = async (write: ChildWrite): Promise<ChildWrite> => {
+      await send(write).catch((error: unknown) => {
+        // A namespace that is being deleted takes its objects along, and accepts no new one.
+        if (!(error instanceof ApiError && error.isNamespaceTerminating)) this.#fail(write, reportOf(error));
+      });
+      return write;
+    };
+    return (await workThrough(writes, { work })).length === writes.length;
+  }
+
+  async #apply(write: ChildWrite): Promise<void> {
+    const { spec, kube, wars } = this.options;
+    const { child, live, isRepair, change } = write;
+    const waitMs = isRepair ? wars.waitBefore(this.#warKey(child), Date.now()) : 0;
+    if (waitMs > 0) {
+      const war = writeWar(idOf(child), 'Stop the other writer, or leave the fields that it sets out of the child.');
+      this.#fail(write, { ...war, lasting: true, retryAfterMs: waitMs });
+      return;
+    }
+    const object = await kube.apply(child.resource, child.object, { live, fieldManager: spec.name });
+    this.#children.set(idOf(child), { ...child, object });
+    if (object.metadata.resourceVersion === live?.metadata.resourceVersion) return;
+    if (isRepair) wars.noteWritten(this.#warKey(child), Date.now());
+    this.#changes.push(change);
+  }
+
+  #prune(deletions: ChildWrite[]): Promise<boolean> {
+    const due = deletions.filter(
+      ({ change, child }) => !change.heldBy && !this.#failedNamespaces.has(child.object.metadata.namespace),
+    );
+    return this.#each(due, async ({ child, change }) => {
+      await this.options.kube.delete(child.resource, child.object);
+      this.options.wars.forget(this.#warKey(child));
+      this.#changes.push(change);
+    });
+  }
+
+  #warKey({ resource, object }: OwnedObject): string {
+    return `${resource.kind} ${object.metadata.annotations?.[APPLIED] ?? ''}`;
+  }
+
+  #fail({ child }: ChildWrite, problem: FaultReport): void {
+    this.#problems.push(problem);
+    this.#failedNamespaces.add(child.object.metadata.namespace);
+  }
+
+  async #release(): Promise<void> {
+    const { spec, kube } = this.options;
+    const finalizers = this.#parent.metadata.finalizers?.filter((each) => each !== finalizerOf(spec.name));
+    this.#parent = await kube.patchMetadata(spec.kind, this.#parent, { finalizers });
+    if (!isDeleting(this.#parent)) await this.#writeStatus();
+  }
+
+  async #writeStatus(): Promise<void> {
+    const { spec, kube } = this.options;
+    const problem = mainProblem(this.#problems);
+    // A lost race is decided again at once, and is not worth showing on the parent.
+    if (problem?.reason === 'Conflict') return;
+    const pending = (): StatusWrite | undefined => {
+      try {
+        return statusWriteOf(
+          spec,
+          { parent: this.#parent, children: [...this.#children.values()] },
+          problem,
+          Date.now(),
+        );
+      } catch (error) {
+        this.#problems.push(authorsFault(error));
+        return undefined;
+      }
+    };
+    const write = pending();
+    if (!write || (isDeleting(this.#parent) && !problem)) return;
+    this.#parent = await kube.patchStatus(spec.kind, this.#parent, write.patch);
+    this.#changes.push(write.change);
+
+    const dropped = pending()?.change.fields.map(({ path }) => path);
+    if (!dropped) return;
+    const fix = "Add those fields to the CRD's schema, and keep the time of day out of the status.";
+    this.#problems.push({
+      reason: 'StatusNotStored',
+      message: `the server did not keep ${someOf(dropped)}`,
+      fix,
+      lasting: true,
+    });
+  }
+
+  async #recordEvents(changes: ChangeSummary): Promise<void> {
+    const { spec, kube } = this.options;
+    const record = (notice: Notice): Promise<void> =>
+      recordEvent(kube, spec.kind, this.#parent, { ...notice, component: spec.name });
+    const problem = mainProblem(this.#problems);
+    if (changes.length > 0) await record({ type: 'Normal', reason: 'Applied', message: describeChanges(changes) });
+    if (problem && problem.reason !== 'Conflict') await record(this.#inOwnWords(problemOf(problem)));
+  }
+
+  #outcome(): Outcome {
+    const problem = mainProblem(this.#problems);
+    if (!problem) return converged(`${counted(this.#children.size, 'object')} up to date`);
+    // One failure that may pass is reason enough to try again soon.
+    const isLasting = this.#problems.every(({ lasting }) => lasting);
+    const waits = this.#problems.flatMap(({ retryAfterMs }) => retryAfterMs ?? []);
+    const retryAfterMs = isLasting && waits.length > 0 ? Math.min(...waits) : undefined;
+    return this.#inOwnWords(outcomeOfFault({ ...problem, lasting: isLasting, retryAfterMs }));
+  }
+
+  #inOwnWords<P extends Problem>(problem: P): P {
+    return { ...problem, fix: problem.fix && withProgramName(problem.fix, this.options.settings.program.name) };
+  }
+}
