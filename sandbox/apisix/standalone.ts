@@ -66,6 +66,10 @@ export class Standalone implements Backend {
     this.ready = false;
   }
 
+  private get sections(): Section[] {
+    return SECTIONS.filter((section) => section !== 'stream_routes' || this.behaviour.hasStreamSection);
+  }
+
   private forgetDocument(): void {
     this.document.clear();
     this.versions.clear();
@@ -74,7 +78,7 @@ export class Standalone implements Backend {
 
   private read(): Body {
     const document: Body = {};
-    for (const section of SECTIONS) {
+    for (const section of this.sections) {
       document[`${section}_conf_version`] = this.versionOf(section);
       if (this.document.get(section)?.length) document[section] = asReturned(this.document.get(section));
     }
@@ -89,7 +93,7 @@ export class Standalone implements Backend {
     if (!isBody(body)) return unreadableDocument(request);
     if (this.behaviour.hasDigest && digest === this.lastPut?.digest) return { status: 204 };
 
-    const sent = SECTIONS.map((section) => ({
+    const sent = this.sections.map((section) => ({
       section,
       items: asList(body[section]).map(asBody),
       version: Number(body[`${section}_conf_version`] ?? this.versionOf(section) + 1),

@@ -6,6 +6,8 @@ export interface Behaviour {
   /** Whether a list of certificates shows their private keys, encrypted. */
   listsKeys: boolean;
   hasDigest: boolean;
+  /** Whether a standalone document has a section for stream routes. */
+  hasStreamSection: boolean;
   validatesInStandalone: boolean;
   validatesWithEtcd: boolean;
   /** Whether a refused standalone document's error says where the bad object is. */
@@ -22,6 +24,7 @@ export function behaviourOf(version: string): Behaviour {
     storesDefaults: minor < 14,
     listsKeys: minor < 17,
     hasDigest: minor >= 14,
+    hasStreamSection: minor >= 14,
     validatesInStandalone: minor >= 15,
     validatesWithEtcd: minor >= 17,
     locatesErrors: minor < 17,

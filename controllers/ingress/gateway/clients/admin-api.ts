@@ -5,11 +5,11 @@ import pMap from 'p-map';
 import { distinct, groupBy } from '../../../../engine/rules/collections.js';
 import { backoff } from '../../../../engine/rules/backoff.js';
 import type { Schema } from '../rules/defaults.js';
-import { withoutBookkeeping } from '../rules/document.js';
+import { idOf, withoutBookkeeping } from '../rules/document.js';
 import { type Edit, isGlobal } from '../rules/edit.js';
 import { GATEWAY_KINDS, type GatewayKind, noHoldings, NAMED_KINDS, textOf, type Write } from '../rules/objects.js';
 import { RECORD_KIND } from '../rules/record.js';
-import { readRefusal } from '../rules/refusal.js';
+import { mayBeFreed, readRefusal, STREAM_MODE_OFF } from '../rules/refusal.js';
 import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
 import { type AdminAnswer, type AdminConnection, type AdminRequest, ONE_OBJECT, PROBE } from './connection.js';
 import type { Commit, GatewayEndpoint, Reading, Selection } from './endpoint.js';
@@ -28,6 +28,8 @@ const IN_USE_TRIES = 6;
 /** A 400 that speaks of the gateway's state and not of our body: etcd is down, or a reference has just gone. */
 const PASSING_400 = /^failed to fetch \w+ info|^has no healthy etcd/;
 
+const SCHEMA_QUERIES: Record<string, string> = { consumer: '?schema_type=consumer', stream: '?subsystem=stream' };
+
 /** APISIX with etcd: one request per object, and no preconditions. */
 export class AdminApi implements GatewayEndpoint {
   constructor(private readonly connection: AdminConnection) {}
@@ -43,27 +45,32 @@ export class AdminApi implements GatewayEndpoint {
   }
 
   async read(selection?: Selection): Promise<Reading> {
-    if (!selection) return this.#list(GATEWAY_KINDS.filter((kind) => kind !== 'consumers' && kind !== 'stream_routes'));
-    const { names, ids } = selection;
+    if (!selection) return this.#list(GATEWAY_KINDS);
+    const { names, ids, kinds = [] } = selection;
     if (names.length > MOST_NAMES || ids.length > MOST_IDS) {
-      return this.#list(distinct([...NAMED_KINDS, ...ids.map(({ kind }) => kind)]));
+      return this.#list(distinct([...NAMED_KINDS, ...kinds, ...ids.map(({ kind }) => kind)]));
     }
     // The filter is a regular expression, and a name may hold dots.
     const pattern = `^(?:${names.map((name) => name.replace(/[^\w-]/g, '\\$&')).join('|')})`;
-    const { held } = await this.#list(names.length > 0 ? NAMED_KINDS : [], `?name=${encodeURIComponent(pattern)}`);
+    const filtered = names.length > 0 ? NAMED_KINDS.filter((kind) => !kinds.includes(kind)) : [];
+    const { held } = await this.#list([...kinds, ...filtered], (kind) =>
+      kinds.includes(kind) ? '' : `?name=${encodeURIComponent(pattern)}`,
+    );
     const read = async ({ kind, id }: Write) => {
       const object = held[kind].get(id) ?? (await this.#get(kind, id, ONE_OBJECT));
       if (object) held[kind].set(id, object);
     };
-    await pMap(ids, read, { concurrency: CONCURRENCY });
+    const unlisted = ids.filter(({ kind }) => !kinds.includes(kind));
+    await pMap(unlisted, read, { concurrency: CONCURRENCY });
     return { held };
   }
 
   async schema(name: string): Promise<Schema | undefined> {
-    const [, plugin, isMetadata] = /^([\w-]+)(\/metadata)?$/.exec(name) ?? [];
+    const [, plugin, variant = ''] = /^([\w-]+)(?:\/(metadata|consumer|stream))?$/.exec(name) ?? [];
     if (!plugin) return undefined;
+    const isMetadata = variant === 'metadata';
     // The schema of a plugin's metadata is given only among those of all plugins.
-    const path = isMetadata ? 'plugins?all=true' : `schema/plugins/${plugin}`;
+    const path = isMetadata ? 'plugins?all=true' : `schema/plugins/${plugin}${SCHEMA_QUERIES[variant] ?? ''}`;
     const { status, json } = await this.connection.send({ method: 'GET', path, share: ONE_OBJECT });
     const entry = json?.[plugin];
     const schema = isMetadata ? isObject(entry) && entry.metadata_schema : json;
@@ -96,9 +103,9 @@ export class AdminApi implements GatewayEndpoint {
           faults.length > 0 ? undefined : await this.#write(write).catch((error: unknown) => void faults.push(error));
         if (!answer) return [];
         if (answer.status < 300) continue;
-        const isLasting = write.body !== undefined && answer.status < 500;
         const refusal =
           answer.status < 500 ? readRefusal(answer.error, write.body) : { cause: 'it failed with HTTP 500' };
+        const isLasting = write.body !== undefined && answer.status < 500 && !mayBeFreed({ edit, refusal }, edits);
         (isLasting ? commit.rejected : commit.failed).push({ edit, write, refusal });
         return [];
       }
@@ -130,17 +137,18 @@ export class AdminApi implements GatewayEndpoint {
   }
 
   /** Lists are not paged: pages go by position, so a deletion between two would hide an object. */
-  async #list(kinds: readonly GatewayKind[], query = ''): Promise<Reading> {
+  async #list(kinds: readonly GatewayKind[], queryOf: (kind: GatewayKind) => string = () => ''): Promise<Reading> {
     const held = noHoldings();
     await pMap(kinds, async (kind) => {
       const request: AdminRequest = { method: 'GET', path: kind };
-      const answer = await this.connection.send({ ...request, path: kind + query });
+      const answer = await this.connection.send({ ...request, path: kind + queryOf(kind) });
+      if (isStreamModeOff(answer)) return;
       const list = answer.json?.list;
       if (answer.status !== 200 || typeof list !== 'object' || !list) throw this.connection.unexpected(request, answer);
       for (const item of Object.values(list)) {
         if (!isObject(item) || !isObject(item.value)) continue;
-        const id = textOf(item.value.id) || textOf(item.key).replace(/.*\//, '');
-        held[kind].set(id, { id, ...withoutBookkeeping(item.value) });
+        const id = idOf(item.value) || textOf(item.key).replace(/.*\//, '');
+        held[kind].set(id, { ...(kind !== 'consumers' && { id }), ...withoutBookkeeping(item.value) });
       }
     });
     // A list shows the secret fields of plugin metadata encrypted, and a read by ID shows them as they were sent.
@@ -163,6 +171,12 @@ export class AdminApi implements GatewayEndpoint {
 }
 
 /** A 404 from anything but the Admin API itself proves nothing. */
-function isMissing({ status, json }: AdminAnswer): boolean {
-  return status === 404 && (json?.message ?? json?.error_msg) === 'Key not found';
+function isMissing(answer: AdminAnswer): boolean {
+  const { status, json } = answer;
+  return (status === 404 && (json?.message ?? json?.error_msg) === 'Key not found') || isStreamModeOff(answer);
+}
+
+/** With stream mode off, which is the default, a gateway answers every request for stream routes like this. */
+function isStreamModeOff({ status, error }: AdminAnswer): boolean {
+  return status === 400 && STREAM_MODE_OFF.test(error);
 }

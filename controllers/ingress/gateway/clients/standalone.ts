@@ -17,7 +17,7 @@ import {
 } from '../rules/document.js';
 import type { Edit } from '../rules/edit.js';
 import { textOf, type Write } from '../rules/objects.js';
-import { readRefusal } from '../rules/refusal.js';
+import { mayBeFreed, readRefusal } from '../rules/refusal.js';
 import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
 import {
   type AdminAnswer,
@@ -75,8 +75,8 @@ export class Standalone implements GatewayEndpoint {
   }
 
   async commit(edits: readonly Edit[], { document = {} }: Reading, startedAt: number): Promise<Commit> {
-    const ambiguous = edits.flatMap(withAmbiguousNull);
-    if (ambiguous.length > 0) return refusing(ambiguous);
+    const unstorable = edits.flatMap((edit) => unstorableIn(document, edit));
+    if (unstorable.length > 0) return refusing(unstorable);
     const growth = totalGrowth(edits);
     if (growth > MOST_STORES_TRIED * this.#capacity) {
       const size = storedSize(JSON.stringify(document)) + growth;
@@ -147,7 +147,13 @@ export class Standalone implements GatewayEndpoint {
 
   async #findRefused(edits: readonly Edit[], error: string, startedAt: number): Promise<Commit> {
     const named = await this.#validate(edits);
-    if (named.length > 0) return refusing(named);
+    if (!named.every((rejection) => mayBeFreed(rejection, edits))) return refusing(named);
+    if (named.length > 0) {
+      const others = edits.filter((other) => !named.some((rejection) => rejection.edit === other));
+      if (others.length === 0) return refusing(named);
+      const commit = await this.commit(others, await this.read(), startedAt);
+      return { ...commit, failed: [...commit.failed, ...named] };
+    }
     const [edit] = edits;
     if (!edit) throw this.connection.unexpected({ method: 'PUT', path: 'configs' }, { status: 400 });
     if (edits.length === 1) return refusing(rejectionOf(edit, error));
@@ -156,7 +162,11 @@ export class Standalone implements GatewayEndpoint {
     const half = Math.ceil(edits.length / 2);
     const first = await this.commit(edits.slice(0, half), await this.read(), startedAt);
     const second = await this.commit(edits.slice(half), await this.read(), startedAt);
-    return { done: [...first.done, ...second.done], rejected: [...first.rejected, ...second.rejected], failed: [] };
+    return {
+      done: [...first.done, ...second.done],
+      rejected: [...first.rejected, ...second.rejected],
+      failed: [...first.failed, ...second.failed],
+    };
   }
 
   /** Asks about the changed objects alone, a few at a time, since a whole document can be too large to validate. */
@@ -221,8 +231,14 @@ function isOutOfMemory({ status, text }: AdminAnswer): boolean {
   return status === 500 && text.includes('shared dict: no memory');
 }
 
-/** Such text would be carried into the next document as `null`, which could make the instance refuse all of it. */
-function withAmbiguousNull(edit: Edit): Rejection[] {
+/** What the instance would accept, but not give back as it was sent. */
+function unstorableIn(document: JsonObject, edit: Edit): Rejection[] {
+  // Before 3.14 a document has no section for stream routes, and the instance drops them in silence.
+  const streamRoute = edit.differences.find(({ kind, body }) => kind === 'stream_routes' && body);
+  if (streamRoute && document.stream_routes_conf_version === undefined) {
+    return [{ edit, write: streamRoute, refusal: { cause: 'a standalone gateway takes stream routes from 3.14 on' } }];
+  }
+  // This text would be carried into the next document as `null`, which could make the instance refuse all of it.
   const write = edit.differences.find(({ body }) => hasNullAsText(body));
   const cause = `it holds the text "${NULL_AS_TEXT}", which a standalone gateway does not tell from null`;
   return write ? [{ edit, write, refusal: { cause } }] : [];

@@ -47,9 +47,16 @@ const CHECKS = {
 };
 
 export const OBJECT_SCHEMAS: Partial<Record<GatewayKind, Schema>> = {
-  upstreams: schemaOf({ type: 'roundrobin', scheme: 'http', pass_host: 'pass', hash_on: 'vars', checks: CHECKS }),
+  upstreams: schemaOf({
+    type: 'roundrobin',
+    scheme: 'http',
+    pass_host: 'pass',
+    hash_on: 'vars',
+    checks: CHECKS,
+    tls: { verify: false },
+  }),
   routes: schemaOf({ priority: 0, status: 1 }),
-  ssls: schemaOf({ type: 'server', status: 1 }),
+  ssls: schemaOf({ type: 'server', status: 1, client: { depth: 1 } }),
 };
 
 /** The plugins that annotations make, for a gateway that does not give its schemas. */

@@ -23,10 +23,15 @@ export function holdingsOfDocument(document: JsonObject): Holdings {
   const holdings = noHoldings();
   for (const kind of GATEWAY_KINDS) {
     for (const object of itemsOf(document[kind]).filter((item) => isObject(item))) {
-      holdings[kind].set(textOf(object.id), withoutBookkeeping(object));
+      holdings[kind].set(idOf(object), withoutBookkeeping(object));
     }
   }
   return holdings;
+}
+
+/** A consumer has a username in place of an ID. In a document, its credentials are listed beside it, with IDs. */
+export function idOf({ id, username }: JsonObject): string {
+  return textOf(id ?? username);
 }
 
 export function withoutBookkeeping({ create_time, update_time, modifiedIndex, ...object }: JsonObject): JsonObject {
@@ -48,7 +53,7 @@ export function nextDocument(document: JsonObject, writes: readonly Write[], now
     const version = Math.max(now, versionOf(document, kind) + 1);
     const pending = new Map(changed.map(({ id, body }) => [id, body ? [{ ...body, modifiedIndex: version }] : []]));
     const carried = itemsOf(document[kind]).flatMap((object): Json[] => {
-      const id = isObject(object) ? textOf(object.id) : '';
+      const id = isObject(object) ? idOf(object) : '';
       const replacement = pending.get(id);
       pending.delete(id);
       return replacement ?? [object];

@@ -1,4 +1,5 @@
 import { isObject, type Json } from '../../../../engine/rules/json.js';
+import type { Edit } from './edit.js';
 
 /** What can safely be said of a gateway's refusal. */
 export interface Refusal {
@@ -7,7 +8,15 @@ export interface Refusal {
   plugin?: string;
 }
 
+export const STREAM_MODE_OFF = /^stream mode is disabled/;
+
+const CREDENTIAL_TAKEN = 'another consumer on the gateway has the same credential';
+
 const CAUSES: [RegExp, string][] = [
+  [STREAM_MODE_OFF, 'the gateway runs without stream mode (apisix.proxy_mode)'],
+  [/^duplicate \w+ of plugin/, CREDENTIAL_TAKEN],
+  [/^failed to validate client_cert/, 'the CA certificate cannot be parsed'],
+  [/dependent schema for "algorithm"/, 'its algorithm needs a public_key'],
   [/unknown plugin|invalid plugin name/, 'the gateway does not have this plugin enabled'],
   [/already exists in global rule/, "the plugin is already in someone else's global rule"],
   [/is still using it/, 'another object on the gateway still refers to it'],
@@ -43,6 +52,15 @@ export function readRefusal(error: string, body: Json | undefined): Refusal {
     .filter((name) => keys.has(name) || !values.some((value) => value.includes(name)));
   const cause = CAUSES.find(([pattern]) => pattern.test(text))?.[1] ?? "it is invalid (the gateway's log says why)";
   return { plugin, cause: fields.length > 0 ? `field ${fields.slice(0, 5).join('.')}: ${cause}` : cause };
+}
+
+/**
+ * Whether a refused credential may be one that another of these edits gives up, as when a consumer is renamed. The
+ * gateway compares with the consumers that it has already loaded, so it may accept the same write a moment later.
+ */
+export function mayBeFreed({ edit, refusal }: { edit: Edit; refusal: Refusal }, edits: readonly Edit[]): boolean {
+  const changesConsumer = (other: Edit) => other.differences.some(({ kind, held }) => kind === 'consumers' && held);
+  return refusal.cause === CREDENTIAL_TAKEN && edits.some((other) => other !== edit && changesConsumer(other));
 }
 
 function valuesOf(json: Json | undefined): string[] {
