@@ -45,6 +45,8 @@ export interface ObjectPlan {
   unknown?: Problem;
   /** What the changes come to, if that was asked for and they do not speak for themselves. */
   effects?: Effect[];
+  /** What a person should know although no run has anything to do about it. Asked for along with the effects. */
+  notes?: string[];
   /** What it reads and what it has made, a line each. Needed only when this object was asked for by name. */
   dependsOn?: string[];
   produces?: string[];

@@ -6,6 +6,8 @@ import type { GatewayProxy } from '../rules/resources.js';
 import { LEASES } from '../../../../engine/rules/kubernetes/core.js';
 import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
 import { counted } from '../../../../engine/rules/text.js';
+import { answering, readingsOf, visitEndpoints } from './read-gateway.js';
+import { findUnserved } from './unserved.js';
 import { type Context, type Directory, openGateway, type Outage, readDirectory, tolerating } from './open.js';
 
 /** The Go controller's default, and the name in its sample configuration. */
@@ -24,7 +26,10 @@ export async function diagnoseIngress(context: Context, leaseName: string | unde
     ...used.map(([key, proxy]) => checkGateway(context, directory, key, proxy)),
     checkGoController(context, distinct([...LEASE_NAMES, ...(leaseName ? [leaseName] : [])])),
   ]);
-  return [...checkClasses(context, directory), ...findings];
+  const unserved = await Promise.all(
+    [...directory.proxies.values()].map((proxy) => checkUnserved(context, directory, proxy)),
+  );
+  return [...checkClasses(context, directory), ...findings, ...unserved.flat()];
 }
 
 function checkClasses({ kube, settings }: Context, { classes, proxies }: Directory): Finding[] {
@@ -61,6 +66,18 @@ async function checkGateway(
   // What this machine cannot reach, the workers may.
   const result = problem.reason === 'GatewayUnreachable' ? 'unknown' : 'failed';
   return { name, result, message: problem.message, fix: problem.fix };
+}
+
+/** A proxy that no IngressClass leads to is checked too, since that is how one for the Gateway API alone looks. */
+async function checkUnserved(context: Context, directory: Directory, proxy: GatewayProxy): Promise<Finding[]> {
+  const key = keyOf(proxy.metadata);
+  const name = `takeover of ${key}`;
+  const gateway = directory.classes.uses(key) ? await openGateway(context, directory, proxy) : undefined;
+  const open = gateway?.type === 'open' ? gateway : undefined;
+  const visits = await visitEndpoints(await answering(open?.endpoints ?? []), []);
+  const { warning, fault } = await findUnserved(context, { key, mode: open?.mode }, readingsOf(visits));
+  if (warning) return [{ name, result: 'warning', ...warning }];
+  return fault ? [{ name, result: 'unknown', message: fault.message, fix: fault.report.fix }] : [];
 }
 
 async function checkGoController({ kube }: Context, leaseNames: string[]): Promise<Finding> {
