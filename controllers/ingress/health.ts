@@ -1,47 +1,70 @@
 import type { Registry } from 'prom-client';
 
-import type { Context } from './gateway/activities/open.js';
-import { judgeIngresses } from './sources/ingress/activities/health.js';
 import type { KubeClient } from '../../engine/clients/kubernetes/client.js';
-import { ownerKey, parseOwner } from './gateway/rules/owner.js';
-import { INGRESSES } from './sources/ingress/rules/resources.js';
-import { keyOf, parseKey, targetOf } from '../../engine/rules/kubernetes/ref.js';
+import type { HealthReport } from '../../engine/rules/health.js';
+import { keyOf, type ObjectRef, parseKey, targetOf } from '../../engine/rules/kubernetes/ref.js';
 import type { WatchContext } from '../../engine/watcher/context.js';
+import type { HealthRequest } from '../../engine/worker/controller.js';
+import { HealthMonitor } from '../../engine/worker/health-monitor.js';
+import type { Context, HealthScope, RouteSource } from './gateway/activities/source.js';
+import { withinWatched } from './gateway/activities/translate.js';
+import { ownerKey, parseOwner } from './gateway/rules/owner.js';
 import type { Caches } from './watcher/caches.js';
 import { suspectsAmong, triggerHealth } from './watcher/health-triggers.js';
-import { HealthMonitor } from '../../engine/worker/health-monitor.js';
 
-export function monitorIngresses(
-  { listed, signal }: WatchContext,
+/** The findings of every kind, for `status` and `describe`. */
+export async function judgeOwners(
+  context: Context,
+  { only, namespace }: Pick<HealthRequest, 'only' | 'namespace'>,
+): Promise<HealthReport> {
+  const isAsked = (ref: ObjectRef) =>
+    only ? keyOf(ref) === keyOf(only) : ref.namespace === (namespace ?? ref.namespace);
+  const sources = context.sources.filter(({ kind }) => kind === (only?.kind ?? kind));
+  const reports = await Promise.all(sources.map((source) => judge(source, context, { isAsked })));
+  return { objects: reports.flatMap(({ objects }) => objects), unknown: reports.flatMap(({ unknown }) => unknown) };
+}
+
+/** Keeps the Events and the metric of each kind's findings current. */
+export function monitorOwners(
+  watch: WatchContext,
   context: Context<KubeClient>,
   caches: Caches,
   metrics: Registry,
 ): void {
-  const toOwners = (keys: string[]) => keys.map((key) => ownerKey(targetOf(INGRESSES.kind, parseKey(key))));
-  const toKeys = (owners: string[]) =>
-    owners.map(parseOwner).flatMap((owner) => (owner.kind === INGRESSES.kind ? keyOf(owner) : []));
+  for (const source of context.sources.filter((each) => 'judge' in each)) {
+    const { kind, resource } = source;
+    const toOwners = (keys: string[]) => keys.map((key) => ownerKey(targetOf(kind, parseKey(key))));
+    const toKeys = (owners: string[]) =>
+      owners.map(parseOwner).flatMap((owner) => (owner.kind === kind ? keyOf(owner) : []));
 
-  const monitor = new HealthMonitor({
-    controller: 'ingress',
-    resource: INGRESSES,
-    kube: context.kube,
-    metrics,
-    signal,
-    async judge(changed) {
-      const keys = toKeys(suspectsAmong(caches, toOwners(changed)));
-      if (keys.length === 0) return [];
-      const { objects } = await judgeIngresses(context, { keys });
-      // A rival that was read and found well must lose the findings that it had.
-      return [...keys.map((key) => ({ target: targetOf(INGRESSES.kind, parseKey(key)), findings: [] })), ...objects];
-    },
-  });
-  triggerHealth(
-    caches,
-    (owners) => monitor.changed(toKeys(owners)),
-    () => toOwners(monitor.troubled()),
+    const monitor = new HealthMonitor({
+      controller: 'ingress',
+      resource,
+      kube: context.kube,
+      metrics,
+      signal: watch.signal,
+      async judge(changed) {
+        const keys = toKeys(suspectsAmong(caches, toOwners(changed)));
+        if (keys.length === 0) return [];
+        const { objects } = await judge(source, context, { keys });
+        // A rival that was read and found well must lose the findings that it had.
+        return [...keys.map((key) => ({ target: targetOf(kind, parseKey(key)), findings: [] })), ...objects];
+      },
+    });
+    triggerHealth(
+      caches,
+      (owners) => monitor.changed(toKeys(owners)),
+      () => toOwners(monitor.troubled()),
+    );
+    void watch.listed.then(() => {
+      monitor.changed(toKeys(caches.owners().map(([owner]) => owner)));
+      return monitor.run();
+    });
+  }
+}
+
+async function judge(source: RouteSource, context: Context, scope: HealthScope): Promise<HealthReport> {
+  return (
+    (await source.judge?.({ ...context, kube: withinWatched(context.kube) }, scope)) ?? { objects: [], unknown: [] }
   );
-  void listed.then(() => {
-    monitor.changed(toKeys(caches.owners().map(([owner]) => owner)));
-    return monitor.run();
-  });
 }

@@ -2,7 +2,7 @@ import type { Registry } from 'prom-client';
 
 import { KubeClient } from '../../engine/clients/kubernetes/client.js';
 import type { ApiConnection } from '../../engine/clients/kubernetes/connection.js';
-import { keyOf, type ObjectRef, parseKey, targetOf } from '../../engine/rules/kubernetes/ref.js';
+import { parseKey, targetOf } from '../../engine/rules/kubernetes/ref.js';
 import type { Reconciler } from '../../engine/worker/controller.js';
 import { MAX_DELETIONS } from '../../engine/worker/flags.js';
 import type { Settings } from '../../engine/worker/settings.js';
@@ -19,9 +19,8 @@ import { planGateways } from './gateway/activities/plan.js';
 import type { RouteSource } from './gateway/activities/source.js';
 import { GATEWAY_PROXIES } from './gateway/rules/resources.js';
 import type { OwnerIndex } from './gateway/rules/source.js';
-import { monitorIngresses } from './health.js';
-import { concernedIngressesAndProxies } from './related.js';
-import { judgeIngresses } from './sources/ingress/activities/health.js';
+import { judgeOwners, monitorOwners } from './health.js';
+import { usersOf } from './related.js';
 import { ingressSource } from './sources/ingress/activities/source.js';
 import { Caches } from './watcher/caches.js';
 import { triggerEndpointLoops } from './watcher/endpoint-triggers.js';
@@ -49,12 +48,7 @@ export function createReconciler(flags: Settings, registry: Registry): Reconcile
       const caches = new Caches(context.watch, shared.settings, SOURCES);
       if (context.roles.watcher) caches.listen(new RunTriggers(caches, context.wake));
       if (context.roles.watcher)
-        monitorIngresses(
-          context,
-          { ...shared, kube: new KubeClient(connection, () => context.signal) },
-          caches,
-          registry,
-        );
+        monitorOwners(context, { ...shared, kube: new KubeClient(connection, () => context.signal) }, caches, registry);
       if (!context.roles.worker) return;
 
       void context.listed.then(() => (index = caches));
@@ -73,14 +67,9 @@ export function createReconciler(flags: Settings, registry: Registry): Reconcile
     activities: (kube) =>
       gatewayActivities({ ...shared, kube, leases: leasesOn(kube.connection), index: () => index }, metrics),
     plan: ({ reader, ...request }) => planGateways({ ...shared, kube: reader }, request),
-    health: async ({ reader, only, namespace }) => {
-      if (only && only.kind !== ingressSource.kind) return { objects: [], unknown: [] };
-      const isAsked = (ref: ObjectRef) =>
-        only ? keyOf(ref) === keyOf(only) : ref.namespace === (namespace ?? ref.namespace);
-      return judgeIngresses({ ...shared, kube: reader }, { isAsked });
-    },
+    health: ({ reader, ...request }) => judgeOwners({ ...shared, kube: reader }, request),
     writersOf: (target, reader) => gatewaysOf({ ...shared, kube: reader }, target),
-    usersOf: (related, reader) => concernedIngressesAndProxies(related, reader, shared.settings),
+    usersOf: (related, reader) => usersOf({ ...shared, kube: reader }, related),
     diagnose: (reader) =>
       diagnoseIngress({ ...shared, kube: reader }, readGoConfig(flags).leader_election_id ?? undefined),
   };

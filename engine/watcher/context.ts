@@ -19,6 +19,10 @@ export interface WatchSpec<T extends KubeObject, Kept, Index extends string> ext
    * called for what the first list found: the sweep that follows compares that.
    */
   onChange?: (change: CacheChange<Kept>) => void;
+  /** The other watches do not wait for this one while the right to list it is missing. */
+  optional?: boolean;
+  /** For a large kind that few clusters need: the watch starts once this resolves, and a sweep follows its first list. */
+  startWhen?: Promise<void>;
 }
 
 /** What a controller's watches are given. */

@@ -30,13 +30,14 @@ export class ControllerWatcher {
   readonly #onResync: (() => void)[] = [];
   readonly #onStop: (() => Promise<void>)[] = [];
   #onListed = (): void => undefined;
+  readonly #listed = new Promise<void>((resolve) => (this.#onListed = resolve));
 
   constructor(private readonly options: ControllerWatcherOptions) {}
 
   /** Rejects, with nothing started, if `declareWatches` does. */
   async start(declareWatches: (context: WatchContext) => void | Promise<void>): Promise<void> {
     const { reader, queue, roles, signal } = this.options;
-    const listed = new Promise<void>((resolve) => (this.#onListed = resolve));
+    const listed = this.#listed;
     await declareWatches({
       watch: (spec) => this.#declare(spec),
       wake: (target, cause, scope, only) => queue.add(target, { causes: [cause], scope, only }),
@@ -62,11 +63,16 @@ export class ControllerWatcher {
       onListed: (isFirst) => {
         // A pass may have read a state that came and went while the watch was down.
         if (!isFirst) this.#handle(() => this.#sweep(`the watch of ${spec.resource.plural} started over`));
+        else if (spec.startWhen) this.#sweep(`the watch of ${spec.resource.plural} started`);
         else if (this.watches.every(({ lists }) => lists > 0)) this.#release();
       },
     });
-    this.watches.push(informer.health);
-    this.#starts.push(() => informer.run(this.options.signal));
+    const start = (): Promise<void> => {
+      this.watches.push(informer.health);
+      return informer.run(this.options.signal);
+    };
+    if (spec.startWhen) void Promise.all([spec.startWhen, this.#listed]).then(start);
+    else this.#starts.push(start);
     return informer.store;
   }
 

@@ -187,6 +187,10 @@ class Reflector<T extends KubeObject, Kept, Index extends string> {
         log.warn({ resource: qualifiedName(this.spec.resource), cause: message, fix }, 'watch failed');
       this.#setProblem(message);
     }
+    if (this.spec.optional && !this.hasListed && hasStatus(error, 403)) {
+      this.hasListed = true;
+      this.listener.onListed();
+    }
     return retryAfterMs ?? backoff(++this.#failuresInARow, 250, 5000) * (0.5 + Math.random() / 2);
   }
 }

@@ -1,7 +1,13 @@
+import { EventEmitter } from 'node:events';
+
 import { distinct } from '../../../engine/rules/collections.js';
+import { digestOf } from '../../../engine/rules/digest.js';
+import { ACCESS_RULE, claimsIn, opposedTo } from '../gateway/rules/claims.js';
 import { OurClasses, type Placement } from '../gateway/rules/classes.js';
 import { ownerKey, parseOwner } from '../gateway/rules/owner.js';
-import { GATEWAY_PROXIES, INGRESS_CLASSES, type IngressClass } from '../gateway/rules/resources.js';
+import { mayControlAccess } from '../gateway/rules/protections.js';
+import { APISIX_GROUP, GATEWAY_PROXIES, INGRESS_CLASSES, type IngressClass } from '../gateway/rules/resources.js';
+import { ALLOWED_NAMESPACES } from '../gateway/rules/route-contests.js';
 import type { IngressSettings } from '../gateway/rules/settings.js';
 import type { OwnerIndex, SourceKind } from '../gateway/rules/source.js';
 import { targetedIngresses, targetedServices } from '../sources/ingress/rules/references.js';
@@ -10,7 +16,8 @@ import { INGRESSES, ROUTE_POLICIES, TRAFFIC_POLICIES } from '../sources/ingress/
 import { PLUGIN_CONFIGS } from '../sources/shared/rules/resources.js';
 import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
 import { keyOf, parseKey, targetOf } from '../../../engine/rules/kubernetes/ref.js';
-import { metadataOf } from '../../../engine/rules/kubernetes/resource.js';
+import { objectSchema } from '../../../engine/rules/kubernetes/object.js';
+import { metadataOf, type Resource } from '../../../engine/rules/kubernetes/resource.js';
 import { ENDPOINT_SLICES, SERVICES } from '../../../engine/rules/kubernetes/service.js';
 import type { Cache, CacheChange } from '../../../engine/watcher/cache.js';
 import { causeOf, type WatchContext } from '../../../engine/watcher/context.js';
@@ -35,9 +42,20 @@ export interface Listener {
   onSecret(change: CacheChange<string>): void;
   /** A policy or a plugin config has changed, and reaches these owners now or did before. */
   onAttachment?(owners: string[], cause: string): void;
+  /** A ConfigMap that these owners read has changed. */
+  onConfigMap?(owners: string[], cause: string): void;
+  /** A Pod has other labels, and so may have entered or left a subset of these Services. */
+  onSubsets?(services: string[], cause: string): void;
 }
 
-type OwnerIndexName = 'service' | 'secret' | 'pluginConfig' | 'claim';
+type OwnerIndexName =
+  'service' | 'secret' | 'pluginConfig' | 'configMap' | 'dependsOn' | 'subsetsIn' | 'claim' | 'dialectClaim';
+
+const coreKind = (kind: string, plural: string): Resource =>
+  metadataOf({ group: '', version: 'v1', namespaced: true, kind, plural, schema: objectSchema });
+
+const PODS = coreKind('Pod', 'pods');
+const CONFIG_MAPS = coreKind('ConfigMap', 'configmaps');
 
 type Policies = Cache<{ targets: string[] }, 'target'>;
 
@@ -61,15 +79,28 @@ export class Caches implements OwnerIndex {
     sources: readonly SourceKind[],
   ) {
     const tell = (event: (listener: Listener) => void): void => this.#listeners.forEach(event);
+    // Pods and ConfigMaps are many and change often, so each is watched only once some owner needs it.
+    const needs = new EventEmitter<{ pods: []; configMaps: [] }>();
+    const neededFor = (what: 'pods' | 'configMaps') => new Promise<void>((resolve) => needs.once(what, resolve));
     const watchOwners = (source: SourceKind) =>
       watch({
         resource: source.resource,
-        keep: (object) => summarizeOwner(source, object),
+        optional: source.resource.group === APISIX_GROUP,
+        keep: (object) => {
+          const kept = summarizeOwner(source, object);
+          if (kept.subsetServices?.length) needs.emit('pods');
+          if (kept.configMaps?.length) needs.emit('configMaps');
+          return kept;
+        },
         indexes: {
           service: (kept) => kept.services,
           secret: (kept) => kept.secrets,
           pluginConfig: (kept) => kept.pluginConfigs,
-          claim: (kept) => kept.claims,
+          configMap: (kept) => kept.configMaps ?? [],
+          dependsOn: (kept) => kept.dependsOn ?? [],
+          subsetsIn: (kept) => (kept.subsetServices ?? []).map((service) => parseKey(service).namespace ?? ''),
+          claim: (kept) => (kept.globalRules?.some((name) => mayControlAccess(name)) ? [ACCESS_RULE] : kept.claims),
+          dialectClaim: (kept) => kept.dialectClaims ?? [],
         },
         onChange: (change) =>
           tell((to) => to.onOwner(ownerKey(targetOf(source.kind, change.ref)), change, causeOf(source.kind, change))),
@@ -113,12 +144,36 @@ export class Caches implements OwnerIndex {
       keep: ({ metadata }) => metadata.resourceVersion,
       onChange: (change) => tell((to) => to.onSecret(change)),
     });
+    watch({
+      resource: CONFIG_MAPS,
+      startWhen: neededFor('configMaps'),
+      keep: ({ metadata }) => metadata.resourceVersion,
+      onChange: (change) => {
+        const owners = this.#lookup('configMap', [keyOf(change.ref)]);
+        if (owners.length > 0) tell((to) => to.onConfigMap?.(owners, causeOf(CONFIG_MAPS.kind, change)));
+      },
+    });
+    watch({
+      resource: PODS,
+      startWhen: neededFor('pods'),
+      // A Pod that was not kept before its namespace had a subset counts as relabelled with its next event.
+      keep: ({ metadata }) =>
+        this.#subsetServicesIn(metadata.namespace).length > 0 ? digestOf(metadata.labels) : undefined,
+      onChange: (change) => {
+        const services = change.after === undefined ? [] : this.#subsetServicesIn(change.ref.namespace);
+        if (services.length > 0) tell((to) => to.onSubsets?.(services, causeOf(PODS.kind, change)));
+      },
+    });
 
     const attached = (kind: string, change: CacheChange<unknown>, owners: string[]): void =>
       tell((to) => to.onAttachment?.(owners, causeOf(kind, change)));
     this.#pluginConfigs = watch({
       resource: PLUGIN_CONFIGS,
-      keep: (config) => ({ generation: config.metadata.generation, secrets: pluginSecretsOf(config) }),
+      keep: (config) => ({
+        generation: config.metadata.generation,
+        consent: config.metadata.annotations?.[ALLOWED_NAMESPACES],
+        secrets: pluginSecretsOf(config),
+      }),
       indexes: { secret: (kept) => kept.secrets },
       onChange: (change) => attached(PLUGIN_CONFIGS.kind, change, this.#lookup('pluginConfig', [keyOf(change.ref)])),
     });
@@ -166,9 +221,19 @@ export class Caches implements OwnerIndex {
     );
   }
 
-  placementOf(owner: string): Placement | undefined {
+  /** @param kept The owner at another time. */
+  placementOf(owner: string, kept = this.summaryOf(owner), classes = this.classes): Placement | undefined {
+    return kept && classes.forKind(parseOwner(owner).kind).placeNamed(kept.className);
+  }
+
+  /** Whether an owner's class exists and is another controller's. */
+  isForeign(owner: string, kept = this.summaryOf(owner)): boolean {
+    return this.classes.forKind(parseOwner(owner).kind).isForeign(kept?.className);
+  }
+
+  claimsOf(owner: string): string[] {
     const kept = this.summaryOf(owner);
-    return kept && this.classes.placeNamed(kept.className);
+    return kept ? claimsIn(kept, this.classes) : [];
   }
 
   proxyOf(owner: string): string | undefined {
@@ -181,10 +246,15 @@ export class Caches implements OwnerIndex {
 
   /** An owner whose class or proxy is missing stays wherever it was, which may be here. */
   claiming(proxy: string, claim: string): string[] {
-    return this.#lookup('claim', [claim]).filter((owner) => {
+    const inDialect = this.classes.hasDialect ? this.#lookup('dialectClaim', [claim]) : [];
+    const claimants = [
+      ...this.#lookup('claim', [claim]),
+      ...inDialect.filter((owner) => this.claimsOf(owner).includes(claim)),
+    ];
+    return distinct(claimants).filter((owner) => {
       const target = this.proxyOf(owner);
       if (target !== undefined) return target === proxy || !this.proxies.get(target);
-      return !this.classes.isForeign(this.summaryOf(owner)?.className);
+      return !this.isForeign(owner);
     });
   }
 
@@ -194,12 +264,22 @@ export class Caches implements OwnerIndex {
 
   usersOfServices(services: string[]): string[] {
     const aliases = services.flatMap((service) => this.#services.lookup('aliased', service));
-    return this.#lookup('service', [...services, ...aliases]);
+    const users = this.withDependants(this.#lookup('service', [...services, ...aliases]));
+    const joined = users.flatMap((user) => {
+      const proxy = this.summaryOf(user)?.joinsRivals ? this.proxyOf(user) : undefined;
+      return proxy === undefined ? [] : this.claimsOf(user).flatMap((claim) => this.claiming(proxy, opposedTo(claim)));
+    });
+    return distinct([...users, ...joined]);
   }
 
   usersOfSecret(secret: string): string[] {
     const viaPlugins = this.#lookup('pluginConfig', this.#pluginConfigs.lookup('secret', secret));
-    return distinct([...this.#lookup('secret', [secret]), ...viaPlugins]);
+    return this.withDependants([...this.#lookup('secret', [secret]), ...viaPlugins]);
+  }
+
+  /** These owners, and those whose translations read them. */
+  withDependants(owners: string[]): string[] {
+    return distinct([...owners, ...this.#lookup('dependsOn', owners)]);
   }
 
   /** Whether a policy targets this owner, or one of these Services. */
@@ -226,6 +306,10 @@ export class Caches implements OwnerIndex {
         ownerKey(targetOf(kind, parseKey(key))),
       ),
     );
+  }
+
+  #subsetServicesIn(namespace = ''): string[] {
+    return this.#lookup('subsetsIn', [namespace]).flatMap((owner) => this.summaryOf(owner)?.subsetServices ?? []);
   }
 
   #classesAmong(classes: IngressClass[]): OurClasses {

@@ -10,8 +10,7 @@ interface Loop {
   endpointsChanged(services: string[], cause: string): void;
   ownerEdited(owner: string, earlierServices: string[]): void;
   refresh(owners: string[], cause: string): void;
-  checkSoon(): void;
-  probeSoon(): void;
+  monitor: { checkSoon(): void; probeSoon(): void };
 }
 
 interface Loops {
@@ -34,7 +33,7 @@ export function triggerEndpointLoops(context: Pick<WatchContext, 'onResync'>, ca
 
   // A class or a proxy can move any owner between any gateways, or change which proxy writes to one.
   const checkAll = (): void => {
-    for (const loop of loops.all()) loop.checkSoon();
+    for (const loop of loops.all()) loop.monitor.checkSoon();
     loops.keep(caches.proxyKeys(), isNeeded);
   };
   const loopsOf = (proxies: (string | undefined)[]): Loop[] =>
@@ -53,7 +52,7 @@ export function triggerEndpointLoops(context: Pick<WatchContext, 'onResync'>, ca
     onProxy: checkAll,
 
     onOwner(key, { before, after }, cause) {
-      const [earlier] = loopsOf([before && caches.classes.placeNamed(before.className)?.proxy]);
+      const [earlier] = loopsOf([before && caches.placementOf(key, before)?.proxy]);
       if (before && before.inputs !== after?.inputs) earlier?.ownerEdited(key, before.services);
       if (before?.pause && before.pause !== after?.pause) for (const loop of loops.all()) loop.refresh([key], cause);
     },
@@ -62,18 +61,22 @@ export function triggerEndpointLoops(context: Pick<WatchContext, 'onResync'>, ca
       const [backends, cause] = [servicesChangedIn(change, 'ready'), causeOf(ENDPOINT_SLICES.kind, change)];
       if (backends.length > 0) for (const loop of loops.all()) loop.endpointsChanged(backends, cause);
       const admins = servicesChangedIn(change, 'running').flatMap((key) => caches.proxies.lookup('service', key));
-      for (const loop of loopsOf(admins)) loop.probeSoon();
+      for (const loop of loopsOf(admins)) loop.monitor.probeSoon();
     },
 
     onService(change) {
       const key = keyOf(change.ref);
       if (change.before?.inputs === change.after?.inputs) return;
       for (const loop of loops.all()) loop.endpointsChanged([key], causeOf(SERVICES.kind, change));
-      for (const loop of loopsOf(caches.proxies.lookup('service', key))) loop.checkSoon();
+      for (const loop of loopsOf(caches.proxies.lookup('service', key))) loop.monitor.checkSoon();
+    },
+
+    onSubsets(services, cause) {
+      for (const loop of loops.all()) loop.endpointsChanged(services, cause);
     },
 
     onSecret({ ref }) {
-      for (const loop of loopsOf(caches.proxies.lookup('secret', keyOf(ref)))) loop.checkSoon();
+      for (const loop of loopsOf(caches.proxies.lookup('secret', keyOf(ref)))) loop.monitor.checkSoon();
     },
   });
 }

@@ -13,7 +13,7 @@ export function triggerHealth(caches: Caches, changed: (owners: string[]) => voi
       // It may have been what another lost its path to.
       const hosts = new Set(before?.claims.filter((claim) => claim.startsWith(SAME_HOST)));
       const isNeighbour = (other: string) => caches.summaryOf(other)?.claims.some((claim) => hosts.has(claim));
-      changed([key, ...troubled().filter(isNeighbour)]);
+      changed([...caches.withDependants([key]), ...troubled().filter(isNeighbour)]);
     },
     onClass: () => changed(caches.owners().map(([key]) => key)),
     onProxy: () => undefined,
@@ -24,6 +24,8 @@ export function triggerHealth(caches: Caches, changed: (owners: string[]) => voi
     onService: ({ ref }) => changed(caches.usersOfServices([keyOf(ref)])),
     onSecret: ({ ref }) => changed(caches.usersOfSecret(keyOf(ref))),
     onAttachment: (owners) => changed(owners),
+    onConfigMap: (owners) => changed(owners),
+    onSubsets: (services) => changed(caches.usersOfServices(services)),
   });
 }
 
@@ -37,9 +39,10 @@ export function suspectsAmong(caches: Caches, owners: readonly string[]): string
   // A Set's iterator also visits what is added on the way.
   for (const owner of visited) {
     const [kept, proxy] = [caches.summaryOf(owner), caches.proxyOf(owner)];
-    if (!kept || caches.classes.isForeign(kept.className)) continue;
+    if (!kept || caches.isForeign(owner)) continue;
     const isServed = proxy !== undefined && kept.services.every((service) => caches.hasPods(service));
-    if (!isServed || kept.secrets.length > 0 || kept.ignored) suspects.add(owner);
+    const hasSubset = kept.dependsOn?.some((other) => caches.summaryOf(other)?.subsetServices?.length);
+    if (!isServed || kept.secrets.length > 0 || kept.ignored || hasSubset) suspects.add(owner);
 
     for (const claim of proxy === undefined ? [] : kept.claims) {
       const place = `${proxy ?? ''} ${claim}`;
@@ -51,7 +54,20 @@ export function suspectsAmong(caches: Caches, owners: readonly string[]): string
       }
     }
   }
-  return [...suspects];
+  // In a dialect an owner can be judged only together with the others of its hosts.
+  const wholeHosts = new Map(
+    [...suspects].flatMap((owner) => {
+      const [proxy = '', kept] = [caches.proxyOf(owner), caches.summaryOf(owner)];
+      const claims = caches.classes.dialectOf(kept?.className) ? (kept?.dialectClaims ?? []) : [];
+      return claims
+        .filter((claim) => claim.startsWith(SAME_HOST))
+        .map((claim) => [`${proxy} ${claim}`, { proxy, claim }] as const);
+    }),
+  );
+  return distinct([
+    ...suspects,
+    ...[...wholeHosts.values()].flatMap(({ proxy, claim }) => caches.claiming(proxy, claim)),
+  ]);
 }
 
 function rivalsOver(caches: Caches, proxy: string, claim: string): string[] {

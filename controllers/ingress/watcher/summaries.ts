@@ -63,10 +63,11 @@ export interface ServiceSummary {
 }
 
 export function summarizeService(service: Service): ServiceSummary {
-  const { type, externalName, ports } = service.spec ?? {};
+  const { type, externalName, clusterIP, ports } = service.spec ?? {};
   const inputs = digestOf(
     type,
     externalName,
+    clusterIP,
     ports?.map(({ name, port, protocol, appProtocol }) => [name, port, protocol, appProtocol]),
     service.metadata.annotations?.[ALLOWED_NAMESPACES],
   );

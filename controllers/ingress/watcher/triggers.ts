@@ -33,22 +33,24 @@ export class RunTriggers implements Listener {
   }
 
   onOwner(key: string, { before, after }: CacheChange<OwnerSummary>, cause: string): void {
-    const { classes, proxies } = this.caches;
-    const placements = [after, before].map((kept) => kept && classes.placeNamed(kept.className));
+    const { proxies } = this.caches;
+    const placements = [after, before].map((kept) => kept && this.caches.placementOf(key, kept));
     const needsOwnRun = (before?.pause ?? '') !== (after?.pause ?? '');
     const services = [...(before?.services ?? []), ...(after?.services ?? [])];
     if (before?.inputs !== after?.inputs || needsOwnRun) {
       if (placements.some(Boolean)) {
         this.#dispatcher.toOwners([{ key, placements, mayUnblock: before !== undefined, needsOwnRun }], cause);
-      } else if (before && !classes.isForeign(before.className)) {
+      } else if (before && !this.caches.isForeign(key, before)) {
         // It may be served although its class is missing, in which case its run is open.
         this.wake(parseOwner(key), cause, undefined, 'ifOpen');
       }
       const isRelinked = !isDeepStrictEqual([before?.className, before?.services], [after?.className, after?.services]);
       if (isRelinked && this.caches.hasPolicies(key, services)) this.#toPolicies(cause);
     }
+    if (before?.inputs !== after?.inputs) this.#toOwners(this.caches.withDependants([key]).slice(1), cause);
     // One that stands in front of a gateway gives that gateway's owners their addresses.
-    for (const proxy of distinct(services.flatMap((service) => proxies.lookup('published', nameIn(service))))) {
+    const fronted = (before ?? after)?.addresses === undefined ? [] : services;
+    for (const proxy of distinct(fronted.flatMap((service) => proxies.lookup('published', nameIn(service))))) {
       const isAlwaysServed = [after, before].every((kept, index) => !kept || placements[index]?.proxy === proxy);
       if (!isAlwaysServed) this.#dispatcher.toGateway(proxy, cause);
     }
@@ -59,11 +61,10 @@ export class RunTriggers implements Listener {
     const { classes } = this.caches;
     const cause = causeOf(INGRESS_CLASSES.kind, change);
     const earlier = this.caches.classesBefore(change);
-    const changes = this.caches.owners().flatMap(([key, { className }]) => {
-      const placements = [classes, earlier].map((each) => each.placeNamed(className));
-      return placements.some((placement) => placement?.className === change.ref.name)
-        ? [{ key, placements, mayUnblock: true }]
-        : [];
+    const changes = this.caches.owners().flatMap(([key, kept]) => {
+      const placements = [classes, earlier].map((each) => this.caches.placementOf(key, kept, each));
+      const names = placements.map((placement) => placement?.className);
+      return names.includes(change.ref.name) || names[0] !== names[1] ? [{ key, placements, mayUnblock: true }] : [];
     });
     const named = [change.before, change.after].flatMap((kept) => (kept && proxyOf(kept)) ?? []).map(keyOf);
     this.#toEveryGateway(named, cause);
@@ -101,9 +102,11 @@ export class RunTriggers implements Listener {
     ];
     for (const proxy of distinct(concerned)) this.#dispatcher.toGateway(proxy, cause);
     if (!isEdited) return;
-    // A missing Service blocks only an owner in another namespace, which needs its consent.
-    const mayUnblock = (owner: string): boolean =>
-      before !== undefined || parseOwner(owner).namespace !== ref.namespace;
+    // A missing Service blocks an Ingress only in another namespace, which needs its consent.
+    const mayUnblock = (owner: string): boolean => {
+      const { kind, namespace } = parseOwner(owner);
+      return before !== undefined || kind !== 'Ingress' || namespace !== ref.namespace;
+    };
     this.#toOwners(this.caches.usersOfServices([key]), cause, mayUnblock);
     if (this.caches.hasPolicies(undefined, [key])) this.#toPolicies(cause);
   }
@@ -119,12 +122,16 @@ export class RunTriggers implements Listener {
     this.#toPolicies(cause);
   }
 
+  onConfigMap(owners: string[], cause: string): void {
+    this.#toOwners(owners, cause);
+  }
+
   #toOwners(keys: string[], cause: string, mayUnblock: (owner: string) => boolean = () => true): void {
     const changes = distinct(keys).flatMap((key) => {
       const placement = this.caches.placementOf(key);
       return placement ? { key, placements: [placement], mayUnblock: mayUnblock(key) } : [];
     });
-    this.#dispatcher.toOwners(changes, cause);
+    if (changes.length > 0) this.#dispatcher.toOwners(changes, cause);
   }
 
   /** The runs of `whole` look at everything, and the others only for what they hold and should not. */

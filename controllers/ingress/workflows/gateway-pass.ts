@@ -7,7 +7,7 @@ import { keyOf, targetOf } from '../../../engine/rules/kubernetes/ref.js';
 import { counted } from '../../../engine/rules/text.js';
 import type { Pass } from '../../../engine/workflows/pass.js';
 import { isNodesKey, serveNodesKeys, upgradeProbed, upgradeSynced } from './format-1.js';
-import { type GatewayMemory, GatewayProgress, type Work } from './gateway-progress.js';
+import { type GatewayMemory, GatewayProgress, type SyncTask } from './gateway-progress.js';
 
 type GatewayPass = Pass<GatewayActivities, GatewayMemory>;
 
@@ -42,14 +42,14 @@ async function probe(pass: GatewayPass, progress: GatewayProgress): Promise<Outc
 }
 
 async function sync(pass: GatewayPass, progress: GatewayProgress): Promise<Outcome | undefined> {
-  for (let work = progress.takeWork(); work; work = progress.takeWork()) {
-    const step = pass.long(summaryOf(work), { startToCloseTimeout: '10m' });
+  for (let task = progress.takeTask(); task; task = progress.takeTask()) {
+    const step = pass.long(summaryOf(task), { startToCloseTimeout: '10m' });
     const result = upgradeSynced(
-      await step.syncGateway({ proxy: keyOf(pass.object), ...work, awaited: progress.awaited, skip: progress.behind }),
+      await step.syncGateway({ proxy: keyOf(pass.object), ...task, awaited: progress.awaited, skip: progress.behind }),
     );
     if (result.type === 'closed') return result.outcome;
     pass.record(result.changes);
-    progress.noteSync(work, result);
+    progress.noteSync(task, result);
 
     const keys = result.after ? pass.takeKeys(isNodesKey) : [];
     const stop = await serveNodesKeys(pass, progress, { everything: false, keys });
@@ -58,7 +58,7 @@ async function sync(pass: GatewayPass, progress: GatewayProgress): Promise<Outco
   return undefined;
 }
 
-function summaryOf({ owners, after }: Work): string {
+function summaryOf({ owners, after }: SyncTask): string {
   const from = after ? ` after ${describeOwner(after)}` : '';
   if (!owners) return `sync everything${from}`;
   const [first, ...others] = owners;

@@ -24,20 +24,22 @@ export interface GatewayMemory {
   blockedOn?: { problems: Problem[]; heldOwners: string[] };
 }
 
-export type Work = Pick<SyncRequest, 'owners' | 'withProxy' | 'after'>;
+/** One call of the sync step. */
+export type SyncTask = Pick<SyncRequest, 'owners' | 'withProxy' | 'after'>;
 
 /** What one pass over a gateway has left to do, and what it has learned. */
 export class GatewayProgress {
   /** The admin addresses that were behind when the pass began. */
   readonly suspects: string[];
   hasStalePolicies: boolean;
-  readonly #queue: Work[] = [];
+  readonly #queue: SyncTask[] = [];
   /** By address. One that the last pass left behind has no problem until it has been probed. */
   readonly #behind: Map<string, Problem | undefined>;
   readonly #faults = new Map<string, Problem>();
   /** By the key that an owner asked under. */
   readonly #written = new Map<string, ChangeSummary>();
   readonly #displaced = new Set<string>();
+  readonly #rewritten = new Set<string>();
   readonly #unfinished = new Map<string, Problem>();
   readonly #problems = new Map<string, Problem>();
   #isApplied = false;
@@ -47,22 +49,22 @@ export class GatewayProgress {
   #recheckAt: number | undefined;
 
   constructor(
-    private readonly scope: GatewayRequests,
+    private readonly requests: GatewayRequests,
     { behind, recheckAt, blockedOn }: GatewayMemory,
     now: number,
   ) {
-    this.suspects = [...new Set([...behind, ...scope.behind])];
+    this.suspects = [...new Set([...behind, ...requests.behind])];
     this.#behind = new Map(this.suspects.map((address) => [address, undefined]));
     const isRecheckDue = this.suspects.length === 0 && (recheckAt ?? Infinity) <= now;
     this.#recheckAt = isRecheckDue ? undefined : recheckAt;
     // A pass that no owner woke is the blocked run's own second look.
     const mayBeCleared =
-      scope.owners.length === 0 || scope.owners.some((owner) => blockedOn?.heldOwners.includes(owner));
-    const withProxy = scope.proxy || (blockedOn !== undefined && mayBeCleared);
-    if (scope.everything || isRecheckDue) this.add({});
-    else if (withProxy || scope.owners.length > 0) this.add({ owners: scope.owners, withProxy });
-    if (blockedOn && !withProxy && !scope.everything) this.#noteProblems(blockedOn.problems, blockedOn.heldOwners);
-    this.hasStalePolicies = scope.policies;
+      requests.owners.length === 0 || requests.owners.some((owner) => blockedOn?.heldOwners.includes(owner));
+    const withProxy = requests.proxy || (blockedOn !== undefined && mayBeCleared);
+    if (requests.everything || isRecheckDue) this.add({});
+    else if (withProxy || requests.owners.length > 0) this.add({ owners: requests.owners, withProxy });
+    if (blockedOn && !withProxy && !requests.everything) this.#noteProblems(blockedOn.problems, blockedOn.heldOwners);
+    this.hasStalePolicies = requests.policies;
   }
 
   /** The admin addresses that no step should wait for. They get everything once they answer. */
@@ -71,14 +73,14 @@ export class GatewayProgress {
   }
 
   get awaited(): string[] {
-    return [...this.scope.awaited.keys()];
+    return [...this.requests.awaited.keys()];
   }
 
   writtenFor(key: string): ChangeSummary | undefined {
     return this.#written.get(key);
   }
 
-  takeWork(): Work | undefined {
+  takeTask(): SyncTask | undefined {
     return this.#queue.shift();
   }
 
@@ -89,21 +91,22 @@ export class GatewayProgress {
     if (back.length > 0) this.add({});
   }
 
-  noteSync(work: Work, result: Synced): void {
+  noteSync(task: SyncTask, result: Synced): void {
     this.noteOutages(result.outages);
-    if (result.after) this.#queue.unshift({ ...work, after: result.after });
+    if (result.after) this.#queue.unshift({ ...task, after: result.after });
     this.#isApplied = result.isApplied;
     this.#needsSweep ||= result.needsSweep === true;
     this.hasStalePolicies ||= result.hasStalePolicies;
     for (const { owner, problem } of result.faults) this.#faults.set(owner, problem);
     for (const { owner, changes } of result.shares ?? []) {
-      const key = this.scope.awaited.get(owner);
+      const key = this.requests.awaited.get(owner);
       if (key) this.#written.set(key, mergeSummaries(this.#written.get(key) ?? [], changes));
     }
     for (const owner of result.displaced) this.#displaced.add(owner);
+    for (const owner of result.rewritten ?? []) this.#rewritten.add(owner);
     for (const { key, problem } of result.unfinished) this.#unfinished.set(key, problem ?? RACED);
     // A look at everything replaces what was remembered.
-    if (result.heldOwners && work.after === undefined) this.#problems.clear();
+    if (result.heldOwners && task.after === undefined) this.#problems.clear();
     this.#noteProblems(
       result.problems,
       result.heldOwners === 'many' ? undefined : (result.heldOwners ?? this.#heldOwners),
@@ -112,11 +115,12 @@ export class GatewayProgress {
 
   /** Wakes for the owners that have something new to report. One that waits for its verdict will hear anyway. */
   wakes(): WakeRequest[] {
-    const keys = new Set([...(this.#needsSweep ? [] : this.#faults.keys()), ...this.#displaced]);
-    for (const key of this.scope.awaited.keys()) keys.delete(key);
+    const keys = new Set([...(this.#needsSweep ? [] : this.#faults.keys()), ...this.#displaced, ...this.#rewritten]);
+    for (const key of this.requests.awaited.keys()) keys.delete(key);
     const wakes = [...keys].map((key): WakeRequest => {
       const target = parseOwner(key);
       if (this.#displaced.has(key)) return { target, causes: ["a rival's certificate changed"] };
+      if (!this.#faults.has(key)) return { target, causes: ['a rival changed'], only: 'ifOpen' };
       return { target, causes: ["its gateway's run found a fault"], only: 'ifUntroubled' };
     });
     const sweep = {
@@ -129,7 +133,7 @@ export class GatewayProgress {
   /** One endpoint that took an owner is enough. If none did, those who wait get the outcome of the whole pass. */
   verdicts(): Map<string, Outcome> {
     const verdicts = new Map<string, Outcome>();
-    for (const [owner, key] of this.#isApplied ? this.scope.awaited : []) {
+    for (const [owner, key] of this.#isApplied ? this.requests.awaited : []) {
       const [fault, unfinished] = [this.#faults.get(owner), this.#unfinished.get(owner)];
       if (fault) verdicts.set(key, blocked(fault));
       else
@@ -185,10 +189,10 @@ export class GatewayProgress {
     }
   }
 
-  /** Merges into work that has not begun. */
-  add(work: Work): void {
+  /** Merges into a task that has not begun. */
+  add(task: SyncTask): void {
     const pending = this.#queue.find(({ after }) => after === undefined);
-    if (!pending) this.#queue.push(work);
-    else pending.owners = pending.owners && work.owners && [...new Set([...pending.owners, ...work.owners])];
+    if (!pending) this.#queue.push(task);
+    else pending.owners = pending.owners && task.owners && [...new Set([...pending.owners, ...task.owners])];
   }
 }

@@ -6,7 +6,13 @@ import { blocked, converged, type Outcome, waiting } from '../../../engine/rules
 import type { RunStatus } from '../../../engine/rules/run.js';
 import { ownerKey } from '../gateway/rules/owner.js';
 import { verdictKey } from '../gateway/rules/scope.js';
-import { CLASS_MISSING, firstOf, GATEWAY_REJECTED, isFoundAtGateway } from '../gateway/rules/verdict.js';
+import {
+  CLASS_MISSING,
+  CONSUMER_CONFLICT,
+  firstOf,
+  GATEWAY_REJECTED,
+  isFoundAtGateway,
+} from '../gateway/rules/verdict.js';
 import { parseKey, type Target, targetOf } from '../../../engine/rules/kubernetes/ref.js';
 import type { Pass } from '../../../engine/workflows/pass.js';
 
@@ -15,7 +21,8 @@ type OwnerPass = Pass<GatewayActivities, number>;
 
 const ASK_AGAIN_MS = 10_000;
 
-/** No watch says that a gateway has come to accept what it refused, say with a plugin enabled, so it is asked again. */
+/** No watch says that a gateway has had a plugin enabled, or that a credential is free, so the run asks again. */
+const UNWATCHED_CAUSES = [GATEWAY_REJECTED, CONSUMER_CONFLICT];
 const FIRST_RETRY_MS = 5000;
 const LONGEST_RETRY_MS = 30_000;
 
@@ -39,7 +46,7 @@ async function serve(pass: OwnerPass, owner: Target, proxy: string): Promise<Out
     .reportIngressProblems({ target: owner, problems });
 
   const problem = firstOf(problems);
-  pass.memory = problem?.reason === GATEWAY_REJECTED ? (pass.memory ?? 0) + 1 : undefined;
+  pass.memory = problem && UNWATCHED_CAUSES.includes(problem.reason) ? (pass.memory ?? 0) + 1 : undefined;
   if (problem) return blocked(problem, pass.memory && backoff(pass.memory, FIRST_RETRY_MS, LONGEST_RETRY_MS));
   if (verdict.state === 'Converged') return converged(`applied to GatewayProxy ${proxy}`, 'Applied');
   return waiting({ ...problemOf(verdict), message: `GatewayProxy ${proxy}: ${verdict.message}` }, ASK_AGAIN_MS);

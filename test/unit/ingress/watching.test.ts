@@ -32,7 +32,7 @@ function watching(...initial) {
   caches.listen(new RunTriggers(caches, wake));
   const loop = {
     endpointsChanged: (services) => wakes.push(...caches.usersOfServices(services).map((owner) => `loop ${owner}`)),
-    probeSoon: () => wakes.push('loop probes'),
+    monitor: { probeSoon: () => wakes.push('loop probes') },
     ownerEdited: () => undefined,
   };
   triggerEndpointLoops({ onResync: () => undefined }, caches, { all: () => [loop], get: () => loop });

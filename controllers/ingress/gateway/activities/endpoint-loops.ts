@@ -16,7 +16,7 @@ export class EndpointLoops {
   readonly #running = new Set<Promise<void>>();
 
   constructor(private readonly options: EndpointLoopsOptions) {
-    options.leases.on('lapse', (proxy) => this.get(proxy)?.expectLateWrites());
+    options.leases.on('lapse', (proxy) => this.get(proxy)?.monitor.expectLateWrites());
   }
 
   get(proxy: string): EndpointLoop | undefined {

@@ -25,8 +25,9 @@ export async function listOwners({ kube, sources }: Context): Promise<Owners> {
       const objects = await listAll(kube, source.resource);
       return (await isInstalled(kube, source)) ? { source, objects } : undefined;
     } catch (error) {
-      if (error instanceof Fault) return error;
-      throw error;
+      if (!(error instanceof Fault)) throw error;
+      // The API server checks rights first, so it also forbids a list of a kind that is not installed.
+      return (await isInstalled(kube, source)) ? error : undefined;
     }
   };
   const results = await Promise.all(sources.map(list));

@@ -1,4 +1,5 @@
 import type { GatewayReader } from '../clients/endpoint.js';
+import type { KubeReader } from '../../../../engine/clients/kubernetes/reader.js';
 import type { Problem } from '../../../../engine/rules/fault.js';
 import { pauseOf } from '../../../../engine/rules/pause.js';
 import { type Backends, NO_BACKENDS } from '../rules/backend.js';
@@ -51,7 +52,7 @@ export class Translations {
       const objectsOf = (keys: string[]) => keys.flatMap((key) => survey.objects.get(key)?.object ?? []);
       const decided = [...survey.decided].filter(([key]) => isOwn(key));
       const translated = decided.filter(([key]) => isTranslated(key));
-      const translation = await source.translate(kube, {
+      const translation = await source.translate(withinWatched(kube), {
         settings,
         classes: classes.forKind(source.kind),
         objects: objectsOf(translated.map(([key]) => key)),
@@ -195,7 +196,21 @@ export async function translateAlone(
     contenders: [object],
     held: [],
   };
-  return sourceOf(context, key)?.translate(context.kube, { ...request, purpose: { type: 'check' } });
+  return sourceOf(context, key)?.translate(withinWatched(context.kube), { ...request, purpose: { type: 'check' } });
+}
+
+/** One owner's reference into a namespace that is not watched finds nothing, instead of failing every other's sync. */
+export function withinWatched(reader: KubeReader): KubeReader {
+  const { watched } = reader;
+  if (!watched.names) return reader;
+  return {
+    watched,
+    serves: (resource) => reader.serves(resource),
+    get: async (resource, ref) => (watched.has(ref.namespace) ? reader.get(resource, ref) : undefined),
+    async *pages(resource, options) {
+      if (watched.has(options?.namespace)) yield* reader.pages(resource, options);
+    },
+  };
 }
 
 interface ReadOptions {

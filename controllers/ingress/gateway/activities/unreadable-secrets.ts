@@ -12,6 +12,7 @@ export function withStandIns(reader: KubeReader): KubeReader {
     watched: reader.watched,
     pages: (resource, options) => reader.pages(resource, options),
     serves: (resource) => reader.serves(resource),
+    isBeingUninstalled: async (resource) => (await reader.isBeingUninstalled?.(resource)) ?? false,
     get: (resource, ref) =>
       reader.get(resource, ref).catch((error: unknown) => {
         if (!isSecretUnreadable(error)) throw error;

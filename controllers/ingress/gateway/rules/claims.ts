@@ -67,7 +67,8 @@ export function heldClaims(held: Holdings): string[] {
   ]);
 }
 
-function opposedTo(claim: string): string {
+/** The claim that a rival would make. */
+export function opposedTo(claim: string): string {
   return claim.replace(/^(?:some|any) /, (word) => (word === 'any ' ? 'some ' : 'any '));
 }
 

@@ -68,6 +68,10 @@ export class OurClasses {
     return this.#mirrors.has(unlessEmpty(name));
   }
 
+  get hasDialect(): boolean {
+    return [...this.#byName.keys()].some((name) => this.dialectOf(name));
+  }
+
   /** The value of `evenkeel.dev/dialect` on the class of ours that serves this name. */
   dialectOf(name: string | undefined): string | undefined {
     return unlessEmpty(this.named(name)?.metadata.annotations?.[DIALECT_ANNOTATION]?.trim());

@@ -26,10 +26,16 @@ import { SERVICES } from '../../../../../engine/rules/kubernetes/service.js';
 import { isStandIn } from '../../../../../engine/rules/kubernetes/unreadable-secret.js';
 import type { RouteSource, Translation, TranslationRequest } from '../../../gateway/activities/source.js';
 import { writeStatuses } from '../../../gateway/activities/statuses.js';
+import { judgeIngresses } from './health.js';
 import { listAttachments, readCluster } from './read-cluster.js';
 import { withBackendsOf } from '../../shared/activities/read-backends.js';
 
-export const ingressSource: RouteSource<Ingress> = { ...INGRESS_KIND, translate, updatePolicies };
+export const ingressSource: RouteSource<Ingress> = {
+  ...INGRESS_KIND,
+  translate,
+  updatePolicies,
+  judge: judgeIngresses,
+};
 
 async function translate(kube: KubeReader, request: TranslationRequest<Ingress>): Promise<Translation<Ingress>> {
   const { settings, classes, objects, contenders, held, purpose } = request;
