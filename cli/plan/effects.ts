@@ -6,7 +6,7 @@ import { describeHold, type ObjectPlan, type PlannedChange } from '../../engine/
 import { compareText, someOf } from '../../engine/rules/text.js';
 
 /** What a controller writes for its own sake, and no request or Secret depends on. */
-const BOOKKEEPING_KINDS = / status$|^gateway record$/;
+const BOOKKEEPING_KINDS = / (?:status|record)$/;
 const BOOKKEEPING_FIELDS = /^(?:status\b|metadata\.finalizers|metadata\.annotations\["evenkeel\.dev\/)/;
 
 export interface HeldEffect extends Effect {

@@ -1,6 +1,6 @@
 import { groupBy } from '../../engine/rules/collections.js';
 import { type Problem, problemOf } from '../../engine/rules/fault.js';
-import { GATEWAY_ASSUMED, needsPass, type ObjectPlan, type PlannedChange } from '../../engine/rules/plan.js';
+import { needsPass, type ObjectPlan, type PlannedChange } from '../../engine/rules/plan.js';
 import { describeTarget, type Target } from '../../engine/rules/kubernetes/ref.js';
 import { SECRET_UNREADABLE } from '../../engine/rules/kubernetes/unreadable-secret.js';
 import { compareText } from '../../engine/rules/text.js';
@@ -9,9 +9,6 @@ import type { Failure } from './gate.js';
 
 /** The first three are those of `kubectl diff`. */
 export const EXIT_CODES = { unchanged: 0, changed: 1, error: 2, failed: 3 };
-
-/** What a plan can do without. It says so, and still counts as complete. */
-const EXCUSED = [SECRET_UNREADABLE.reason, GATEWAY_ASSUMED];
 
 /** What one controller had to say. With an `error`, its plans stop short. */
 export interface ControllerPlans {
@@ -107,8 +104,9 @@ export function buildReport(results: ControllerPlans[], circumstances: Circumsta
   return { summary, effects, failures, removed, uncompared, objects, errors, notes, complete };
 }
 
+/** Whether a plan can do without what it could not read. It says so, and still counts as complete. */
 export function isExcused(unknown: Problem | undefined): boolean {
-  return EXCUSED.includes(unknown?.reason ?? '');
+  return unknown !== undefined && (unknown.reason === SECRET_UNREADABLE.reason || unknown.reason.endsWith('Assumed'));
 }
 
 export function exitCodeOf({ complete, objects, failures }: Report): number {

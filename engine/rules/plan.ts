@@ -5,9 +5,6 @@ import { isObject, type Json, ownValue, sameJson } from './json.js';
 import type { Target } from './kubernetes/ref.js';
 import type { WakeRequest } from './work.js';
 
-/** The reason of an `unknown` whose changes were worked out all the same, against what the cluster asks for now. */
-export const GATEWAY_ASSUMED = 'GatewayAssumed';
-
 /** One field that differs. A missing side is a field being added or removed. */
 export interface FieldChange {
   path: string;
@@ -41,7 +38,10 @@ export interface ObjectPlan {
   changes: PlannedChange[];
   /** Why its run would stay open even after those changes. */
   problems: Problem[];
-  /** Something could not be read, such as a gateway, so the changes are incomplete. */
+  /**
+   * Something could not be read, so the changes are incomplete. A reason that ends in `Assumed` says that they were
+   * worked out all the same, against what the cluster asks for now.
+   */
   unknown?: Problem;
   /** What the changes come to, if that was asked for and they do not speak for themselves. */
   effects?: Effect[];

@@ -14,7 +14,7 @@ import { targetedIngresses, targetedServices } from '../sources/ingress/rules/re
 import { pluginSecretsOf } from '../sources/shared/rules/references.js';
 import { INGRESSES, ROUTE_POLICIES, TRAFFIC_POLICIES } from '../sources/ingress/rules/resources.js';
 import { PLUGIN_CONFIGS } from '../sources/shared/rules/resources.js';
-import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
+import { CONFIG_MAPS, SECRETS } from '../../../engine/rules/kubernetes/core.js';
 import { keyOf, parseKey, targetOf } from '../../../engine/rules/kubernetes/ref.js';
 import { objectSchema } from '../../../engine/rules/kubernetes/object.js';
 import { metadataOf, type Resource } from '../../../engine/rules/kubernetes/resource.js';
@@ -51,11 +51,14 @@ export interface Listener {
 type OwnerIndexName =
   'service' | 'secret' | 'pluginConfig' | 'configMap' | 'dependsOn' | 'subsetsIn' | 'claim' | 'dialectClaim';
 
-const coreKind = (kind: string, plural: string): Resource =>
-  metadataOf({ group: '', version: 'v1', namespaced: true, kind, plural, schema: objectSchema });
-
-const PODS = coreKind('Pod', 'pods');
-const CONFIG_MAPS = coreKind('ConfigMap', 'configmaps');
+const PODS: Resource = {
+  group: '',
+  version: 'v1',
+  namespaced: true,
+  kind: 'Pod',
+  plural: 'pods',
+  schema: objectSchema,
+};
 
 type Policies = Cache<{ targets: string[] }, 'target'>;
 
@@ -145,7 +148,7 @@ export class Caches implements OwnerIndex {
       onChange: (change) => tell((to) => to.onSecret(change)),
     });
     watch({
-      resource: CONFIG_MAPS,
+      resource: metadataOf(CONFIG_MAPS),
       startWhen: neededFor('configMaps'),
       keep: ({ metadata }) => metadata.resourceVersion,
       onChange: (change) => {
@@ -154,7 +157,7 @@ export class Caches implements OwnerIndex {
       },
     });
     watch({
-      resource: PODS,
+      resource: metadataOf(PODS),
       startWhen: neededFor('pods'),
       // A Pod that was not kept before its namespace had a subset counts as relabelled with its next event.
       keep: ({ metadata }) =>

@@ -1,7 +1,6 @@
 import type { KubeReader } from '../../../../engine/clients/kubernetes/reader.js';
 import type { Problem } from '../../../../engine/rules/fault.js';
 import { pauseOf } from '../../../../engine/rules/pause.js';
-import { GATEWAY_ASSUMED } from '../../../../engine/rules/plan.js';
 import { sameJson } from '../../../../engine/rules/json.js';
 import { adminNamesOf } from '../rules/admin-access.js';
 import { afterEdits } from '../rules/edit.js';
@@ -53,5 +52,5 @@ export async function settled(context: Context, stored: KubeReader, seen: Look):
 export function assumed(context: Context, stored: KubeReader, { gateway, stop }: Look, cause: Problem): Promise<Look> {
   const message = `${cause.message}, so the gateway is taken to hold what the cluster asks for now`;
   const visits = [{ reading: { held: noHoldings() } }];
-  return settled(context, stored, { gateway, visits, stop, unknown: { reason: GATEWAY_ASSUMED, message } });
+  return settled(context, stored, { gateway, visits, stop, unknown: { reason: 'GatewayAssumed', message } });
 }

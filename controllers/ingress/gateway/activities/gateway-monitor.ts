@@ -20,6 +20,8 @@ import { refillBlanks } from './refill.js';
 const PROBE_MS = 2000;
 /** A proxy that no class uses may be another controller's, and unreachable from here for good. */
 const UNUSED_PROBE_MS = 30_000;
+/** An event says when the way to a gateway changes, so probes that all succeed read it anew only this often. */
+const REOPEN_MS = 30_000;
 export const RETRY_MS = 1000;
 /** A write that got no answer, or that a frozen process had begun, can still land this much later. */
 const LATE_WRITES_MS = [10_000, 60_000];
@@ -54,6 +56,9 @@ export class GatewayMonitor {
   readonly #behind = new Set<string>();
   /** The admin addresses at the last probe that got an answer. No refresh since has gone to any other. */
   #probed: string[] = [];
+  /** What the last probe opened, if every endpoint answered, with the count of events before it. */
+  #healthy: { gateway: Opened; until: number; events: number } | undefined;
+  #events = 0;
   #outagesInARow = 0;
   #lateChecks: NodeJS.Timeout[] = [];
   #isCheckDue = false;
@@ -78,10 +83,11 @@ export class GatewayMonitor {
   /** Probes the admin endpoints, and then compares all nodes. */
   checkSoon(): void {
     this.#isCheckDue = true;
-    this.#probes.ringIn(0);
+    this.probeSoon();
   }
 
   probeSoon(): void {
+    this.#events++;
     this.#probes.ringIn(0);
   }
 
@@ -117,6 +123,7 @@ export class GatewayMonitor {
     const gateway = await this.#proxy.open(this.#choice, signal);
     if (gateway.type === 'open') return skipping(gateway, [...this.#behind]);
     this.#isCheckDue = true;
+    this.#healthy = undefined;
     this.#probes.ringIn(gateway.outcome.state === 'Paused' ? gateway.outcome.retryAfterMs : 0);
     return undefined;
   }
@@ -124,14 +131,20 @@ export class GatewayMonitor {
   /** An endpoint can answer probes and still fail every write, and each return costs a check, so the wait grows. */
   noteOutages(outages: Outage[]): void {
     for (const { address } of outages) this.#behind.add(address);
-    if (outages.length > 0) this.#probes.ringIn(backoff(++this.#outagesInARow, RETRY_MS, 4 * RETRY_MS));
+    if (outages.length === 0) return;
+    this.#healthy = undefined;
+    this.#probes.ringIn(backoff(++this.#outagesInARow, RETRY_MS, 4 * RETRY_MS));
   }
 
   /** Chooses the way to the gateway, notices endpoints that are back, and refills those that are empty. */
   async #probe(): Promise<void> {
     let delayMs: number | undefined = PROBE_MS;
+    const events = this.#events;
+    const reused = this.#healthy?.events === events && Date.now() < this.#healthy.until ? this.#healthy : undefined;
+    this.#healthy = undefined;
     for (const choice of ['current', 'last good'] as const) {
-      const gateway = await this.#proxy.open(choice, () => this.options.signal);
+      const known = choice === 'current' ? reused?.gateway : undefined;
+      const gateway = known ?? (await this.#proxy.open(choice, () => this.options.signal));
       if (gateway.type === 'closed') {
         // Whatever the current proxy refers to is watched. No event says that the last good one's pods are back.
         const { state, retryAfterMs } = gateway.outcome;
@@ -146,6 +159,9 @@ export class GatewayMonitor {
       if (answers.length === 0) continue;
 
       this.#settleOn(choice, gateway, outages);
+      if (choice === 'current' && outages.length === 0) {
+        this.#healthy = reused ?? { gateway, events, until: Date.now() + REOPEN_MS };
+      }
       if (answers.some(({ isBlank }) => isBlank) && !this.isShared) await this.#refill();
       // Only a standalone instance can lose its routes unnoticed, so a healthy Admin API needs no further probe.
       if (choice === 'current' && gateway.mode === 'apisix' && this.#behind.size === 0) return;

@@ -10,8 +10,10 @@ import { keyOf, type Target } from '../../../../engine/rules/kubernetes/ref.js';
 import { proxiesOf, readOwner } from './check-owner.js';
 import { type Context, type Directory, readDirectory } from './open.js';
 import { planGateway, type PlanOptions } from './plan-gateway.js';
+import { readingsOf } from './read-gateway.js';
 import { listOwners } from './read-owners.js';
 import { withStandIns } from './unreadable-secrets.js';
+import { unservedNotes } from './unserved.js';
 
 export interface PlanScope extends PlanOptions {
   only?: Target;
@@ -44,7 +46,10 @@ export async function* planGateways(given: Context, { only, stored, ...rest }: P
     const changes = plan.proxy.changes.filter(({ kind, name }) => !statuses.has(`${kind} ${name}`));
     for (const { kind, name, heldBy } of changes)
       if (!heldBy && kind.endsWith(' status')) statuses.add(`${kind} ${name}`);
-    yield { ...plan.proxy, changes };
+    const { gateway, visits } = plan.seen;
+    const notes =
+      options.withEffects && !stored ? await unservedNotes(context, gateway, readingsOf(visits)) : undefined;
+    yield { ...plan.proxy, changes, notes };
     plans.push(...plan.owners);
   }
   const mayHaveNoGateway = directory.classes.all.some(({ metadata }) => {
