@@ -6,6 +6,7 @@ import { asBody, asId, asKind, idOf, isBody, isCredential, type Body, type Kind,
 import { answerValidation } from './validation/document.js';
 import { checkObject } from './validation/object.js';
 import { PLUGIN_NAMES } from './validation/plugin-names.js';
+import { CREDENTIALS } from './validation/plugin-schemas.js';
 import { allPluginSchemas, pluginSchema } from './validation/plugins.js';
 import { Refusal } from './validation/refusal.js';
 import type { Behaviour } from './version.js';
@@ -35,15 +36,7 @@ export class AdminApi implements Backend {
     if (path === 'plugins/list') return { status: 200, body: PLUGIN_NAMES };
     if (path === 'plugins' && request.query.get('all') === 'true') return { status: 200, body: allPluginSchemas() };
     const plugin = /^(?:schema\/)?plugins\/([^/]+)$/.exec(path)?.[1];
-    if (method === 'GET' && plugin) {
-      const subsystem = request.query.get('subsystem') ?? 'http';
-      const isForConsumer = request.query.get('schema_type') === 'consumer';
-      const schema = pluginSchema(
-        plugin,
-        subsystem === 'stream' ? 'stream_routes' : isForConsumer ? 'consumers' : 'routes',
-      );
-      return schema ? { status: 200, body: schema } : failure(404, `plugin not found in subsystem ${subsystem}`);
-    }
+    if (method === 'GET' && plugin) return schemaReply(plugin, request.query);
     const kind = asKind(segments[0]);
     if (!kind) return failure(404, `Unsupported resource type: ${segments[0] ?? ''}`);
     if (kind === 'stream_routes' && !this.hasStreamMode) {
@@ -164,6 +157,15 @@ export class AdminApi implements Backend {
     const now = unixTime();
     return { ...body, create_time: this.get(kind, id)?.create_time ?? now, update_time: now };
   }
+}
+
+function schemaReply(plugin: string, query: URLSearchParams): Reply {
+  const subsystem = query.get('subsystem') ?? 'http';
+  const schema = pluginSchema(plugin, subsystem === 'stream' ? 'stream_routes' : 'routes');
+  if (!schema) return failure(404, `plugin not found in subsystem ${subsystem}`);
+  if (query.get('schema_type') !== 'consumer') return { status: 200, body: schema };
+  if (!Object.hasOwn(CREDENTIALS, plugin)) return failure(400, 'not found schema');
+  return { status: 200, body: pluginSchema(plugin, 'consumers') };
 }
 
 function singular(kind: Kind): string {

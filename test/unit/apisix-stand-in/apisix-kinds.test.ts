@@ -113,5 +113,6 @@ test('a plugin has one schema on a route, another on a consumer, and none outsid
   const schema = async (query: string) => (await send('GET', `schema/plugins/${query}`)).body;
   expect(await schema('jwt-auth')).toHaveProperty('properties.cookie.default', 'jwt');
   expect(await schema('jwt-auth?schema_type=consumer')).toHaveProperty('properties.exp.default', 86_400);
+  expect(await schema('cors?schema_type=consumer')).toEqual({ error_msg: 'not found schema' });
   expect(await schema('cors?subsystem=stream')).toEqual({ error_msg: 'plugin not found in subsystem stream' });
 });

@@ -72,6 +72,8 @@ export class AdminApi implements GatewayEndpoint {
     // The schema of a plugin's metadata is given only among those of all plugins.
     const path = isMetadata ? 'plugins?all=true' : `schema/plugins/${plugin}${SCHEMA_QUERIES[variant] ?? ''}`;
     const { status, json } = await this.connection.send({ method: 'GET', path, share: ONE_OBJECT });
+    // Only login plugins have other settings on a consumer than on a route.
+    if (variant === 'consumer' && status === 400) return this.schema(plugin);
     const entry = json?.[plugin];
     const schema = isMetadata ? isObject(entry) && entry.metadata_schema : json;
     return status === 200 && isObject(schema) ? schema : undefined;
