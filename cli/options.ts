@@ -1,11 +1,12 @@
 import { parseDuration } from '../engine/rules/duration.js';
-import { isDnsLabel } from '../engine/rules/kubernetes/names.js';
+import { parseNamespace } from '../engine/rules/kubernetes/names.js';
 import { accepted, type Parsed, refused } from '../engine/rules/parsed.js';
 import { quote } from '../engine/rules/text.js';
 import {
   CONTEXT,
   CONTROLLERS,
   KUBECONFIG,
+  LEASE_NAMESPACE,
   MAX_DELETIONS,
   TASK_QUEUE,
   WATCH_NAMESPACES,
@@ -25,7 +26,7 @@ export const NAMESPACE: Flag<string | undefined> = {
   placeholder: 'name',
   description: 'Kubernetes namespace',
   default: '',
-  parse: optional((text) => (isDnsLabel(text) ? accepted(text) : refused(`${quote(text)} is not a namespace name`))),
+  parse: optional(parseNamespace),
 };
 
 export const ALL_NAMESPACES = switchFlag('all-namespaces', 'look in every namespace', 'A');
@@ -56,7 +57,7 @@ export const TEMPORAL_FLAGS: Flag[] = [TASK_QUEUE, TEMPORAL_UI_URL];
 export const WHERE_FLAGS: Flag[] = [NAMESPACE, ALL_NAMESPACES];
 
 /** The engine's flags that shape what the controllers decide. */
-export const DECIDING_FLAGS: Flag[] = [CONTROLLERS, WATCH_NAMESPACES, MAX_DELETIONS];
+export const DECIDING_FLAGS: Flag[] = [CONTROLLERS, WATCH_NAMESPACES, LEASE_NAMESPACE, MAX_DELETIONS];
 
 export function parsePositiveDuration(text: string): Parsed<number> {
   const duration = parseDuration(text);

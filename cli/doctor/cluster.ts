@@ -3,7 +3,7 @@ import { NAMESPACES } from '../../engine/rules/kubernetes/core.js';
 import type { ObjectRef } from '../../engine/rules/kubernetes/ref.js';
 import { qualifiedName, type Resource } from '../../engine/rules/kubernetes/resource.js';
 import type { Check, Controller } from '../../engine/worker/controller.js';
-import { CONTROLLERS } from '../../engine/worker/flags.js';
+import { CONTROLLERS, LEASE_NAMESPACE } from '../../engine/worker/flags.js';
 import type { Settings } from '../../engine/worker/settings.js';
 import { loadReconciler, openCluster } from '../cluster.js';
 import { check, checkOfError, type Finding } from './check.js';
@@ -64,7 +64,7 @@ async function checkController(
     (await (await loadReconciler({ controller }, settings)).diagnose?.(kube)) ?? [];
   const checks = await Promise.all([
     check('CRDs', () => checkRelated(controller, kube)),
-    check('RBAC', () => checkRights(controller, kube.connection, account)),
+    check('RBAC', () => checkRights(controller, kube.connection, account, settings.get(LEASE_NAMESPACE))),
     diagnose().catch((error: unknown) => checkOfError('its own checks', error, 'unknown')),
   ]);
   return { controller, isInstalled: true, checks: checks.flat() };

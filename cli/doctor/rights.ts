@@ -2,10 +2,12 @@ import pMap from 'p-map';
 import { z } from 'zod';
 
 import type { ApiConnection } from '../../engine/clients/kubernetes/connection.js';
-import { groupBy } from '../../engine/rules/collections.js';
+import { distinct, groupBy } from '../../engine/rules/collections.js';
+import { EVENTS, LEASES, NAMESPACES } from '../../engine/rules/kubernetes/core.js';
 import { keyOf, type ObjectRef } from '../../engine/rules/kubernetes/ref.js';
 import { qualifiedName } from '../../engine/rules/kubernetes/resource.js';
-import { counted } from '../../engine/rules/text.js';
+import type { WatchedNamespaces } from '../../engine/rules/kubernetes/watched-namespaces.js';
+import { counted, someOf } from '../../engine/rules/text.js';
 import type { Controller } from '../../engine/worker/controller.js';
 import type { Finding } from './check.js';
 
@@ -15,34 +17,67 @@ const reviewSchema = z.object({ status: z.object({ allowed: z.boolean() }) });
 
 interface Right {
   group: string;
-  /** With its subresource, as a ClusterRole has it. */
+  /** With its subresource, as a Role has it. */
   plural: string;
   verb: string;
+  /** Unset when the right is needed in the whole cluster. */
+  namespace?: string;
 }
 
 /** Asks the API server about each right, for a ServiceAccount or else for the caller. */
 export async function checkRights(
-  { rights }: Controller,
+  controller: Controller,
   connection: ApiConnection,
   account: ObjectRef | undefined,
+  leaseNamespace: string | undefined,
 ): Promise<Finding> {
-  const needed = rights.flatMap(({ group, resources, verbs }) =>
-    resources.flatMap((plural) => verbs.map((verb): Right => ({ group, plural, verb }))),
-  );
+  const { watched } = connection;
+  // Without a list of namespaces, the chart keeps the Leases in the namespace of its ServiceAccount.
+  const needed = rightsOf(controller, watched, leaseNamespace ?? (watched.names ? undefined : account?.namespace));
   const allowed = await pMap(needed, (right) => isAllowed(connection, right, account), { concurrency: 8 });
   const missing = needed.filter((_right, index) => !allowed[index]);
   const who = account ? `ServiceAccount ${keyOf(account)}` : "this kubeconfig's user";
-  if (missing.length === 0) return { result: 'ok', message: `${who} has all ${counted(needed.length, 'right')}` };
+  if (missing.length === 0) {
+    const where = watched.names ? ` for ${someOf(watched.names)}` : '';
+    return { result: 'ok', message: `${who} has all ${counted(needed.length, 'right')}${where}` };
+  }
 
-  const lacks = [...groupBy(missing, resourceNameOf)]
-    .map(([name, group]) => `${group.map(({ verb }) => verb).join(', ')} ${name}`)
-    .join('; ');
-  const orElse = account ? '' : ' If the workers run as another user, check theirs with --service-account.';
-  return {
-    result: 'failed',
-    message: `${who} may not ${lacks}`,
-    fix: `Grant those in the ClusterRole that Evenkeel runs under.${orElse}`,
+  const lacks = [...groupBy(missing, resourceNameOf)].map(([name, rights]) => {
+    const namespaces = distinct(rights.flatMap(({ namespace }) => namespace ?? []));
+    const where = namespaces.length > 0 ? ` in ${someOf(namespaces)}` : '';
+    return `${distinct(rights.map(({ verb }) => verb)).join(', ')} ${name}${where}`;
+  });
+  const fixes = [
+    'Grant those in the Role or ClusterRole that Evenkeel runs under.',
+    ...(watched.names ? [] : ['If it watches only some namespaces, name them with --watch-namespaces.']),
+    ...(account ? [] : ['If the workers run as another user, check theirs with --service-account.']),
+  ];
+  return { result: 'failed', message: `${who} may not ${lacks.join('; ')}`, fix: fixes.join(' ') };
+}
+
+/** Each right that a controller declares, once for each namespace in which it is needed. */
+function rightsOf(
+  { rights, kinds, related }: Controller,
+  { names }: WatchedNamespaces,
+  leaseNamespace?: string,
+): Right[] {
+  const own = kinds.map(({ resource }) => resource);
+  const clusterScoped = [...own, ...related].filter(({ namespaced }) => !namespaced).map(({ plural }) => plural);
+  const namespacesFor = (plural: string, verb: string): readonly string[] | undefined => {
+    if (plural === LEASES.plural && leaseNamespace !== undefined) return [leaseNamespace];
+    if (plural === NAMESPACES.plural && verb === 'patch') return names;
+    if (clusterScoped.includes(plural.replace(/\/.*/, ''))) return undefined;
+    // The Events of a cluster-scoped object go to `default`.
+    const needsDefault = plural === EVENTS.plural && own.some(({ namespaced }) => !namespaced);
+    return names && needsDefault ? distinct([...names, 'default']) : names;
   };
+  return rights.flatMap(({ group, resources, verbs }) =>
+    resources.flatMap((plural) =>
+      verbs.flatMap((verb) =>
+        (namespacesFor(plural, verb) ?? [undefined]).map((namespace) => ({ group, plural, verb, namespace })),
+      ),
+    ),
+  );
 }
 
 /** As kubectl has it: `ingresses.networking.k8s.io/status`. */
@@ -52,9 +87,11 @@ function resourceNameOf({ group, plural }: Right): string {
 
 async function isAllowed(
   connection: ApiConnection,
-  { group, plural, verb }: Right,
+  { group, plural, verb, namespace }: Right,
   account: ObjectRef | undefined,
 ): Promise<boolean> {
+  // To the authorizer, a Namespace lies in the namespace of its own name.
+  const name = plural === NAMESPACES.plural ? namespace : undefined;
   const [resource, subresource] = plural.split('/');
   const kind = account ? 'SubjectAccessReview' : 'SelfSubjectAccessReview';
   const reviews = `${kind.toLowerCase()}s`;
@@ -69,7 +106,7 @@ async function isAllowed(
     body: {
       apiVersion: `${GROUP}/v1`,
       kind,
-      spec: { ...subject, resourceAttributes: { group, resource, subresource, verb } },
+      spec: { ...subject, resourceAttributes: { group, resource, subresource, verb, namespace, name } },
     },
   });
   return reviewSchema.parse(answer).status.allowed;

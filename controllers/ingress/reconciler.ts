@@ -4,7 +4,7 @@ import { KubeClient } from '../../engine/clients/kubernetes/client.js';
 import type { ApiConnection } from '../../engine/clients/kubernetes/connection.js';
 import { parseKey, targetOf } from '../../engine/rules/kubernetes/ref.js';
 import type { Reconciler } from '../../engine/worker/controller.js';
-import { MAX_DELETIONS } from '../../engine/worker/flags.js';
+import { LEASE_NAMESPACE, MAX_DELETIONS } from '../../engine/worker/flags.js';
 import type { Settings } from '../../engine/worker/settings.js';
 import { readGoConfig } from './config-file.js';
 import { ingressSettingsOf } from './flags.js';
@@ -39,7 +39,8 @@ export function createReconciler(flags: Settings, registry: Registry): Reconcile
   const metrics = new GatewayMetrics(registry);
   // The steps and the endpoint loops of one process take turns on one set of Leases, and read through one index.
   let leases: ProxyLeases | undefined;
-  const leasesOn = (connection: ApiConnection) => (leases ??= new ProxyLeases(new KubeClient(connection)));
+  const leasesOn = (connection: ApiConnection) =>
+    (leases ??= new ProxyLeases(new KubeClient(connection), flags.get(LEASE_NAMESPACE)));
   let index: OwnerIndex | undefined;
 
   return {

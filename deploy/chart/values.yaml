@@ -26,6 +26,10 @@ controllers:
   azure-json:
     enabled: false
 
+# The only namespaces to read and write, each of which gets a Role and must exist. Name the gateway's too.
+# If empty, the rights are cluster-wide.
+watchNamespaces: []
+
 # Only report what would be written, with read-only rights and no Temporal server.
 shadow: false
 

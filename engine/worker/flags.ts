@@ -1,4 +1,5 @@
 import { parseDuration } from '../rules/duration.js';
+import { parseNamespace } from '../rules/kubernetes/names.js';
 import { parseWatchedNamespaces, type WatchedNamespaces } from '../rules/kubernetes/watched-namespaces.js';
 import { accepted, type Parsed, refused } from '../rules/parsed.js';
 import { parsePortion, type Portion } from '../rules/portion.js';
@@ -47,6 +48,14 @@ export const WATCH_NAMESPACES: Flag<WatchedNamespaces> = {
   default: '',
   repeatable: true,
   parse: parseWatchedNamespaces,
+};
+
+export const LEASE_NAMESPACE: Flag<string | undefined> = {
+  name: 'lease-namespace',
+  placeholder: 'name',
+  description: 'namespace for all Leases; by default, each lies beside the object that it locks',
+  default: '',
+  parse: optional(parseNamespace),
 };
 
 export const MAX_DELETIONS: Flag<Portion | undefined> = {

@@ -1,4 +1,4 @@
-{{- range $flag := list "controllers" "role" "shadow" "health-probe-bind-address" "metrics-bind-address" }}
+{{- range $flag := list "controllers" "role" "shadow" "watch-namespaces" "lease-namespace" "health-probe-bind-address" "metrics-bind-address" }}
 {{- if hasKey $.Values.settings $flag }}
 {{- fail (printf "settings.%s: the chart sets this flag from its own values, with the rights and ports to match" $flag) }}
 {{- end }}
@@ -61,6 +61,11 @@ spec:
             - {{ ternary "--shadow" (printf "--role=%s" $workload.role) .Values.shadow }}
             - --health-probe-bind-address=:8081
             - --metrics-bind-address=:8080
+            {{- if .Values.watchNamespaces }}
+            - --watch-namespaces={{ join "," .Values.watchNamespaces }}
+            {{- else if .Values.controllers.ingress.enabled }}
+            - --lease-namespace={{ .Release.Namespace }}
+            {{- end }}
             {{- if $files.ingress }}
             - --ingress-config=/etc/evenkeel/ingress/config.yaml
             {{- end }}

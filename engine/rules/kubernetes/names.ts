@@ -1,3 +1,6 @@
+import { accepted, type Parsed, refused } from '../parsed.js';
+import { quote } from '../text.js';
+
 const DNS_LABEL = /^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?$/;
 const LABEL_TOKEN = /^[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?$/;
 
@@ -19,4 +22,8 @@ export function isLabelKey(text: string): boolean {
   const slash = text.indexOf('/');
   const name = text.slice(slash + 1);
   return name !== '' && isLabelValue(name) && (slash < 0 || isDnsSubdomain(text.slice(0, slash)));
+}
+
+export function parseNamespace(text: string): Parsed<string> {
+  return isDnsLabel(text) ? accepted(text) : refused(`${quote(text)} is not a namespace name`);
 }

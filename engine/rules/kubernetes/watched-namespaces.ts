@@ -1,7 +1,7 @@
 import type { Problem } from '../fault.js';
 import { accepted, type Parsed, refused } from '../parsed.js';
 import { compareText, quote } from '../text.js';
-import { isDnsLabel } from './names.js';
+import { parseNamespace } from './names.js';
 
 export const NOT_WATCHED = 'NamespaceNotWatched';
 
@@ -39,8 +39,8 @@ export const EVERY_NAMESPACE = new WatchedNamespaces();
 export function parseWatchedNamespaces(text: string): Parsed<WatchedNamespaces> {
   if (text === '') return accepted(EVERY_NAMESPACE);
   const names = text.split(/[\s,]+/).filter(Boolean);
-  const invalid = names.find((name) => !isDnsLabel(name));
-  if (invalid !== undefined) return refused(`${quote(invalid)} is not a namespace name`);
+  const invalid = names.map(parseNamespace).find((name) => !name.ok);
+  if (invalid) return invalid;
   if (names.length === 0) return refused('it names no namespace');
   if (names.length > MOST_NAMESPACES) return refused(`it names more than the limit of ${MOST_NAMESPACES} namespaces`);
   return accepted(new WatchedNamespaces(names));

@@ -32,12 +32,18 @@ interface LeaseEvents {
   turn: [proxy: string, owners: readonly string[] | undefined];
 }
 
-/** A Kubernetes Lease beside each GatewayProxy. */
+/** A Kubernetes Lease for each GatewayProxy. */
 export class ProxyLeases extends EventEmitter<LeaseEvents> implements GatewayLeases {
   readonly #locks = new Map<string, LeaseLock>();
 
-  /** @param kube Must not be tied to a step's attempt, since a Lease is released after its step has been given up. */
-  constructor(private readonly kube: KubeClient) {
+  /**
+   * @param kube Must not be tied to a step's attempt, since a Lease is released after its step has been given up.
+   * @param namespace Holds all the Leases, instead of each proxy's own namespace.
+   */
+  constructor(
+    private readonly kube: KubeClient,
+    private readonly namespace?: string,
+  ) {
     super();
     this.setMaxListeners(0);
   }
@@ -64,7 +70,9 @@ export class ProxyLeases extends EventEmitter<LeaseEvents> implements GatewayLea
   }
 
   #lockOf(proxy: string): LeaseLock {
-    const lock = this.#locks.get(proxy) ?? new LeaseLock(this.kube, leaseOf(proxy), () => this.emit('lapse', proxy));
+    const lock =
+      this.#locks.get(proxy) ??
+      new LeaseLock(this.kube, leaseOf(proxy, this.namespace), () => this.emit('lapse', proxy));
     this.#locks.set(proxy, lock);
     return lock;
   }
@@ -75,8 +83,8 @@ export class ProxyLeases extends EventEmitter<LeaseEvents> implements GatewayLea
   }
 }
 
-function leaseOf(proxy: string): ObjectRef {
-  const { namespace, name } = parseKey(proxy);
+function leaseOf(proxy: string, shared: string | undefined): ObjectRef {
+  const { namespace, name } = shared ? { namespace: shared, name: proxy.replace('/', '.') } : parseKey(proxy);
   const suffix = name.length <= 240 ? name : Buffer.from(digestOf(name)).toString('hex');
   return { namespace, name: `evenkeel-${suffix}` };
 }
