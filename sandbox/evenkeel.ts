@@ -42,7 +42,16 @@ export async function startEvenkeel(stack: Stack, options: EvenkeelOptions = {})
   const service = stack.workspace.service({
     name: 'evenkeel',
     file: process.execPath,
-    args: [main, 'run', '--health-probe-bind-address', health, '--metrics-bind-address', metrics, ...args],
+    args: [
+      ...stack.workspace.nodeArgs,
+      main,
+      'run',
+      '--health-probe-bind-address',
+      health,
+      '--metrics-bind-address',
+      metrics,
+      ...args,
+    ],
     env: { ...stack.env, ...env },
     probe: () => fetchText(`http://${health}/readyz`),
   });
@@ -62,7 +71,7 @@ export function runEvenkeel(stack: Stack, args: readonly string[], options: Comm
   const { main = MAIN, cwd = stack.workspace.folder } = options;
   const env = { ...stack.workspace.env, ...stack.env, ...options.env };
   return run(
-    { file: process.execPath, args: [main, ...args], env, cwd },
+    { file: process.execPath, args: [...stack.workspace.nodeArgs, main, ...args], env, cwd },
     { signal: stack.workspace.signal, ...options },
   );
 }

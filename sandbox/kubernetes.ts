@@ -17,8 +17,6 @@ export interface KubernetesOptions {
   crdRoot?: string;
   /** Logs the metadata of each request to `auditLog`, except those of `cluster` and of Kubernetes itself. */
   audit?: boolean;
-  /** The API server collects garbage less often, which saves a third of its start-up. It would skew a benchmark. */
-  quickStart?: boolean;
 }
 
 export interface Kubernetes {
@@ -48,7 +46,7 @@ const AUDIT_POLICY = {
 export async function startKubernetes(
   workspace: Workspace,
   programs: SandboxPrograms,
-  { crds = [], crdRoot, audit = false, quickStart = false }: KubernetesOptions,
+  { crds = [], crdRoot, audit = false }: KubernetesOptions,
 ): Promise<Kubernetes> {
   const { etcd, etcdUrl } = await declareEtcd(workspace, programs);
   etcd.launch();
@@ -83,7 +81,6 @@ export async function startKubernetes(
       ...accessFlags(workspace, tokens),
       ...(audit ? auditFlags(workspace, auditLog) : []),
     ],
-    env: quickStart ? { GOGC: '400', GOMEMLIMIT: '2GiB' } : {},
     probe: () => fetchText(`${server}/readyz`, { ca, headers: { authorization: `Bearer ${tokens.sandbox}` } }),
   });
 

@@ -9,7 +9,15 @@ export interface WorkspaceOptions {
   signal?: AbortSignal;
   /** Told when a program ends without having been stopped. */
   onCrash?: (error: Error) => void;
+  /** Runs every program so that it uses less CPU in all, for stacks that share a few cores. It would skew a benchmark. */
+  lowCpu?: boolean;
 }
+
+/** Go collects garbage less often, and has no second thread that spins while it looks for work. */
+const LOW_CPU_GO = { GOGC: '400', GOMEMLIMIT: '2GiB', GOMAXPROCS: '1' };
+
+/** A process that lives for seconds never earns back the work of V8's optimizing compiler. */
+export const LOW_CPU_NODE = ['--no-opt', '--min-semi-space-size=16'];
 
 export interface Program extends Pick<ServiceOptions, 'name' | 'probe'> {
   file: string;
@@ -23,11 +31,15 @@ export class Workspace {
   readonly signal: AbortSignal;
   /** Holds nothing of the user's but `PATH`, so that no program finds their kubeconfig, proxy or cloud credentials. */
   readonly env: NodeJS.ProcessEnv = { PATH: process.env.PATH, HOME: this.path('home'), TMPDIR: this.folder };
+  /** The options for Node itself, to put before a script. */
+  readonly nodeArgs: readonly string[];
   readonly #closed = new AbortController();
   readonly #services: Service[] = [];
   readonly #onCrash: WorkspaceOptions['onCrash'];
 
-  constructor({ signal, onCrash }: WorkspaceOptions = {}) {
+  constructor({ signal, onCrash, lowCpu = false }: WorkspaceOptions = {}) {
+    if (lowCpu) Object.assign(this.env, LOW_CPU_GO);
+    this.nodeArgs = lowCpu ? LOW_CPU_NODE : [];
     this.signal = AbortSignal.any([this.#closed.signal, ...(signal ? [signal] : [])]);
     this.#onCrash = onCrash;
     mkdirSync(this.path('home'));

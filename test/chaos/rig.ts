@@ -24,7 +24,7 @@ export async function startRig(signal: AbortSignal) {
     crds: CRDS,
     persistTemporal: true,
     temporalSettings: TEMPORAL_TEST_SETTINGS,
-    quickStart: true,
+    lowCpu: true,
     signal,
   });
   const { cluster } = stack;

@@ -17,10 +17,12 @@ import { historiesAsText, idle, listRuns, openRuns, TEMPORAL_TEST_SETTINGS } fro
 export type Sandbox = Stack & ReturnType<typeof helpers>;
 
 // The other folders test the process and its commands, which do not depend on whose CRDs are installed.
-const dependsOnCrds = /integration\/(external-secrets|ingress|azure-json|plan)\//.test(
-  expect.getState().testPath ?? '',
-);
-const crdRoot = dependsOnCrds && process.env.EVENKEEL_TEST_CRDS ? resolve(process.env.EVENKEEL_TEST_CRDS) : undefined;
+const DEPENDS_ON_CRDS = /integration\/(external-secrets|ingress|azure-json|plan)\//;
+
+function crdRootOfFile() {
+  const root = process.env.EVENKEEL_TEST_CRDS;
+  return root && DEPENDS_ON_CRDS.test(expect.getState().testPath ?? '') ? resolve(root) : undefined;
+}
 
 /** A name that no other test of the file uses. */
 export function uniqueName(prefix = 'test') {
@@ -39,8 +41,8 @@ export function useSandbox(options: StackOptions = {}): Sandbox {
   beforeAll(async () => {
     const stack = await startStack({
       audit: true,
-      quickStart: true,
-      crdRoot,
+      lowCpu: true,
+      crdRoot: crdRootOfFile(),
       ...options,
       temporalSettings: { ...TEMPORAL_TEST_SETTINGS, ...options.temporalSettings },
     });
@@ -99,7 +101,7 @@ function helpers(stack: Stack, client: Client, processes: Service[], cleanups: (
     },
 
     /** The garbage collector takes up to 30 s to learn of CRDs installed this late. */
-    installCrds: (...folders: string[]) => installCrds(cluster, folders, crdRoot),
+    installCrds: (...folders: string[]) => installCrds(cluster, folders, crdRootOfFile()),
 
     /** `mark().requests()` and `.writes()` list what Evenkeel has asked of the API server since. */
     mark: () => new AuditMark(stack.auditLog),
