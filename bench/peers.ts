@@ -1,4 +1,4 @@
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 
 import { HOST, reservePort } from '../sandbox/ports.js';
 import { fetchText } from '../sandbox/probe.js';
@@ -33,7 +33,7 @@ export async function startIngressController(
   });
   await adc.start();
   const config = { metrics_addr: '0', probe_addr: '0', leader_election: { disable: true }, exec_adc_timeout: '5m' };
-  const args = ['-c', stack.workspace.write('ingress-controller.yaml', stringify(config))];
+  const args = ['-c', stack.workspace.write('ingress-controller.yaml', dump(config))];
   return [adc, await start(stack, 'ingress-controller', file, args, { ADC_SERVER_URL: url }, /Ready detected/)];
 }
 

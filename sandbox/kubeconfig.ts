@@ -1,4 +1,4 @@
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 
 export interface Credentials {
   server: string;
@@ -9,7 +9,7 @@ export interface Credentials {
 
 export function renderKubeconfig({ server, ca, token }: Credentials): string {
   const name = 'evenkeel-sandbox';
-  return stringify(
+  return dump(
     {
       apiVersion: 'v1',
       kind: 'Config',
@@ -18,6 +18,6 @@ export function renderKubeconfig({ server, ca, token }: Credentials): string {
       contexts: [{ name, context: { cluster: name, user: name } }],
       'current-context': name,
     },
-    { lineWidth: 0 },
+    { lineWidth: -1 },
   );
 }

@@ -1,9 +1,10 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 
-import { parseAllDocuments } from 'yaml';
+import { loadAll } from 'js-yaml';
 import { z } from 'zod';
 
+import { AS_KUBECTL } from '../engine/rules/yaml.js';
 import { type AdminClient, type Manifest, manifestSchema } from './admin-client.js';
 import { packagePath } from './paths.js';
 import { messageOf } from './wait.js';
@@ -24,9 +25,8 @@ export function readManifests(folder: string): Manifest[] {
 
 function readManifestFile(file: string): Manifest[] {
   try {
-    return parseAllDocuments(readFileSync(file, 'utf8'), { merge: true }).flatMap((document) => {
-      if (document.errors[0]) throw document.errors[0];
-      const object = manifestSchema.nullable().parse(document.toJS({ maxAliasCount: -1 }));
+    return loadAll(readFileSync(file, 'utf8'), null, AS_KUBECTL).flatMap((document) => {
+      const object = manifestSchema.nullish().parse(document);
       return object?.kind === 'List' ? z.array(manifestSchema).parse(object.items) : (object ?? []);
     });
   } catch (error) {

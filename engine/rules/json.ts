@@ -38,3 +38,12 @@ export function compact(fields: Fields): JsonObject {
 export function unlessEmpty<T extends Json[] | JsonObject | string>(value: T | null | undefined): T | undefined {
   return value && Object.keys(value).length > 0 ? value : undefined;
 }
+
+/** For a value that has not been checked yet: one of another type reads as empty. */
+export function objectOr(value: Json | undefined): JsonObject {
+  return isObject(value) ? value : {};
+}
+
+export function listOr(value: Json | undefined): Json[] {
+  return Array.isArray(value) ? value : [];
+}

@@ -1,5 +1,5 @@
+import { dump, loadAll } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { parseAllDocuments, stringify } from 'yaml';
 
 import { EVENKEEL } from '../../cli/evenkeel.js';
 import { output } from '../../sandbox/child.js';
@@ -12,14 +12,12 @@ const ALL_ON = Object.fromEntries(EVENKEEL.controllers.map(({ name }) => [name, 
 async function helm(command: string, values: object) {
   const { helm: file } = await ensurePrograms(['helm']);
   const args = [...command.split(' '), packagePath('deploy/chart'), '--values=-'];
-  return output({ file, args, env: { HOME: temporaryFolder() } }, { input: stringify(values) });
+  return output({ file, args, env: { HOME: temporaryFolder() } }, { input: dump(values) });
 }
 
 const valid = { controllers: ALL_ON, temporal: { address: 'temporal:7233' } };
 const render = async (values: object, namespace = 'evenkeel') =>
-  parseAllDocuments(await helm(`template evenkeel --namespace=${namespace}`, values)).map((document) =>
-    document.toJS(),
-  );
+  loadAll(await helm(`template evenkeel --namespace=${namespace}`, values));
 
 test('it passes helm lint', async () => {
   expect(await helm('lint --strict', valid)).toContain('0 chart(s) failed');

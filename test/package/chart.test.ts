@@ -1,5 +1,5 @@
+import { dump, load } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { parse, stringify } from 'yaml';
 
 import { EVENKEEL } from '../../cli/evenkeel.js';
 import { output, run } from '../../sandbox/child.js';
@@ -27,7 +27,7 @@ afterAll(() => demos?.stop());
 async function helm(command: string, values: object) {
   const { helm: file } = await ensurePrograms(['helm']);
   const args = [...command.split(' '), CHART, `--namespace=${NAMESPACE}`, '--values=-'];
-  return output({ file, args, env: { ...sandbox.workspace.env, ...sandbox.env } }, { input: stringify(values) });
+  return output({ file, args, env: { ...sandbox.workspace.env, ...sandbox.env } }, { input: dump(values) });
 }
 
 const install = (values: object) =>
@@ -59,14 +59,14 @@ async function issueToken(account: string) {
 async function startPod(name: string) {
   const { serviceAccountName, containers } = (await podOf(name)).spec;
   const issued = await issueToken(serviceAccountName);
-  const kubeconfig = parse(renderKubeconfig(sandbox.credentials));
+  const kubeconfig = load(renderKubeconfig(sandbox.credentials));
   kubeconfig.users[0].user = { tokenFile: issued.tokenFile };
   const evenkeel = await sandbox.startEvenkeel({
     args: containers[0].args.slice(1).filter((arg) => !arg.includes('-bind-address=')),
     env: {
       TEMPORAL_ADDRESS: undefined,
       TEMPORAL_NAMESPACE: undefined,
-      KUBECONFIG: sandbox.workspace.write(`${name}.kubeconfig`, stringify(kubeconfig)),
+      KUBECONFIG: sandbox.workspace.write(`${name}.kubeconfig`, dump(kubeconfig)),
       ...demos.env,
       ...Object.fromEntries((containers[0].env ?? []).map(({ name, value }) => [name, value])),
     },

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
+import { dump } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { stringify } from 'yaml';
 
 import { packagePath } from '../../sandbox/paths.js';
 import { ensurePrograms } from '../../sandbox/programs/ensure.js';
@@ -26,7 +26,7 @@ test("the dashboard's queries are valid PromQL", async () => {
     .flatMap(({ targets }) => targets)
     .map(({ expr }, index) => ({ record: `query_${index}`, expr: expr.replaceAll('$__rate_interval', '5m') }));
   const file = join(temporaryFolder(), 'queries.yaml');
-  writeFileSync(file, stringify({ groups: [{ name: 'dashboard', rules }] }));
+  writeFileSync(file, dump({ groups: [{ name: 'dashboard', rules }] }));
 
   expect(await check('promtool', `check rules '${file}'`)).toContain(`${rules.length} rules found`);
 });

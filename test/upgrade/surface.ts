@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 
-import { parse } from 'yaml';
+import { load } from 'js-yaml';
 
 import { output } from '../../sandbox/child.js';
 
@@ -35,7 +35,7 @@ export function metricsOf(text: string) {
 /** The chart's values and the alerts' names. */
 export function chartOf(pathOf: (file: string) => string) {
   const read = (file: string) => readFileSync(pathOf(`deploy/chart/${file}`), 'utf8');
-  return [...fieldsOf(parse(read('values.yaml'))), ...read('files/alerts.yaml').match(/alert: \w+/g)];
+  return [...fieldsOf(load(read('values.yaml'))), ...read('files/alerts.yaml').match(/alert: \w+/g)];
 }
 
 export function missingFrom(today: string[], released: string[]) {

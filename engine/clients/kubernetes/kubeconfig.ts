@@ -3,12 +3,12 @@ import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 
-import { type Document, parseDocument } from 'yaml';
 import type { z } from 'zod';
 
 import { Fault } from '../../rules/fault.js';
 import { isObject } from '../../rules/json.js';
 import { quote, someOf } from '../../rules/text.js';
+import { parseYaml } from '../../rules/yaml.js';
 import { type Cluster, clusterSchema, contextSchema, fileSchema, type User, userSchema } from './kubeconfig-schema.js';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -110,17 +110,15 @@ function findEntry<T extends object>(
 }
 
 export function readKubeconfig(file: string): File {
-  const { data } = fileSchema.safeParse(readYaml(file).toJS() ?? {});
+  const { data } = fileSchema.safeParse(readYaml(file) ?? {});
   if (!data) throw invalid(`cannot read kubeconfig ${file}: it is not a kubeconfig`);
   return { ...data, file };
 }
 
-/** The parser's own message quotes the lines around an error, and those may hold a credential. */
-export function readYaml(file: string): Document {
-  const document = parseDocument(readText(file), { merge: true, uniqueKeys: false, logLevel: 'silent' });
-  const [error] = document.errors;
-  if (error) throw invalid(`cannot read kubeconfig ${file}: invalid YAML on line ${error.linePos?.[0].line ?? 1}`);
-  return document;
+export function readYaml(file: string): unknown {
+  const document = parseYaml(readText(file));
+  if (!document.ok) throw invalid(`cannot read kubeconfig ${file}: ${document.error}`);
+  return document.value;
 }
 
 function readText(file: string): string {

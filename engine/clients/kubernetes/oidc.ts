@@ -1,9 +1,12 @@
 import { readFileSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 
+import { dump } from 'js-yaml';
 import { z } from 'zod';
 
 import { Fault } from '../../rules/fault.js';
+import { listOr, objectOr } from '../../rules/json.js';
+import { jsonObjectSchema } from '../../rules/kubernetes/object.js';
 import { exchange, type HttpRequest } from '../http.js';
 import { proxyFor } from '../proxy.js';
 import { agentFor } from './agent.js';
@@ -78,15 +81,19 @@ async function renew(settings: Settings, refreshToken: string, file: string): Pr
   return tokensSchema.parse(answer);
 }
 
-/** The file is replaced in one step, so that a crash or a full disk cannot leave half a kubeconfig. */
+/**
+ * The file is replaced in one step, so that a crash or a full disk cannot leave half a kubeconfig. Its comments are
+ * lost, as they are when kubectl stores a token.
+ */
 function store(file: string, user: string, tokens: Record<string, string>): void {
-  const index = readKubeconfig(file).users?.findIndex(({ name }) => name === user) ?? -1;
-  if (index < 0) return;
-  const document = readYaml(file);
-  for (const [key, value] of Object.entries(tokens))
-    document.setIn(['users', index, 'user', 'auth-provider', 'config', key], value);
+  const document = jsonObjectSchema.parse(readYaml(file));
+  const entry = listOr(document.users)
+    .map(objectOr)
+    .find(({ name }) => name === user);
+  if (!entry) return;
+  Object.assign(objectOr(objectOr(objectOr(entry.user)['auth-provider']).config), tokens);
   const target = realpathSync(file);
   const draft = `${target}.${process.pid}`;
-  writeFileSync(draft, document.toString({ lineWidth: 0 }), { mode: 0o600 });
+  writeFileSync(draft, dump(document, { lineWidth: -1 }), { mode: 0o600 });
   renameSync(draft, target);
 }

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 
 import { groupBy } from '../../rules/collections.js';
-import type { JsonObject } from '../../rules/json.js';
+import { type JsonObject, listOr, objectOr } from '../../rules/json.js';
 import { NAMESPACES } from '../../rules/kubernetes/core.js';
 import { jsonObjectSchema, objectSchema } from '../../rules/kubernetes/object.js';
 import { keyOf, type Target, targetOf } from '../../rules/kubernetes/ref.js';
@@ -22,7 +22,6 @@ import type { Manifest } from '../../rules/manifests/parse.js';
 import { invalidManifest } from '../../rules/manifests/place.js';
 import type { Schema } from '../../rules/manifests/schema.js';
 import { type Subject, subjectOf } from '../../rules/manifests/subject.js';
-import { listOr, objectOr } from '../../rules/manifests/unchecked.js';
 import { hasStatus } from '../kubernetes/errors.js';
 import type { KubeReader } from '../kubernetes/reader.js';
 import type { DryRun } from './dry-run.js';

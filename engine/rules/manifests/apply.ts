@@ -1,13 +1,18 @@
-import { isObject, type Json, type JsonObject, ownValue, sameJson } from '../json.js';
-import { isLabelKey, isLabelValue } from '../kubernetes/names.js';
+import { isObject, type Json, type JsonObject, listOr, objectOr, ownValue, sameJson } from '../json.js';
 import { jsonSchema } from '../kubernetes/object.js';
 import type { Resource } from '../kubernetes/resource.js';
-import { builtInSchema, secretFlaws, SERVER_FIELDS, storedSecret, withCommonFields } from './built-in.js';
+import {
+  builtInSchema,
+  metadataFlaws,
+  secretFlaws,
+  SERVER_FIELDS,
+  storedSecret,
+  withCommonFields,
+} from './built-in.js';
 import { mergeThreeWay, withoutDropped } from './merge.js';
 import { type Flaw, invalidManifest } from './place.js';
 import { flawsOf, type Schema, withDefaults } from './schema.js';
 import type { Subject } from './subject.js';
-import { listOr, objectOr, textEntries } from './unchecked.js';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
@@ -168,19 +173,6 @@ function serverFields(subject: Subject, object: JsonObject, live: JsonObject | u
     generation: typeof generation === 'number' ? generation + Number(isEdited) : 1,
     creationTimestamp: creationTimestamp ?? now.toISOString().replace(/\.\d+/, ''),
   };
-}
-
-function metadataFlaws({ labels, annotations }: JsonObject): Flaw[] {
-  const flaw = (field: string, key: string, message: string): Flaw[] => [{ path: ['metadata', field, key], message }];
-  return [
-    ...textEntries(labels).flatMap(([key, value]) => {
-      if (!isLabelKey(key)) return flaw('labels', key, 'is not a valid label key');
-      return isLabelValue(value) ? [] : flaw('labels', key, 'is not a valid label value');
-    }),
-    ...textEntries(annotations).flatMap(([key]) =>
-      isLabelKey(key.toLowerCase()) ? [] : flaw('annotations', key, 'is not a valid annotation key'),
-    ),
-  ];
 }
 
 function withMetadata(object: JsonObject, metadata: JsonObject): JsonObject {

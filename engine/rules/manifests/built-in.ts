@@ -1,7 +1,7 @@
-import { type JsonObject, ownValue } from '../json.js';
+import { type Json, type JsonObject, objectOr, ownValue } from '../json.js';
+import { isLabelKey, isLabelValue } from '../kubernetes/names.js';
 import type { Flaw } from './place.js';
 import type { Schema } from './schema.js';
-import { textEntries } from './unchecked.js';
 
 // The API server defaults its own kinds in code, and publishes none of that. These are the fields a controller reads.
 
@@ -97,6 +97,19 @@ export function withCommonFields(schema: Schema): Schema {
   return { ...schema, properties: { ...schema.properties, apiVersion: text, kind: text, metadata, status: {} } };
 }
 
+export function metadataFlaws({ labels, annotations }: JsonObject): Flaw[] {
+  const flaw = (field: string, key: string, message: string): Flaw[] => [{ path: ['metadata', field, key], message }];
+  return [
+    ...textEntries(labels).flatMap(([key, value]) => {
+      if (!isLabelKey(key)) return flaw('labels', key, 'is not a valid label key');
+      return isLabelValue(value) ? [] : flaw('labels', key, 'is not a valid label value');
+    }),
+    ...textEntries(annotations).flatMap(([key]) =>
+      isLabelKey(key.toLowerCase()) ? [] : flaw('annotations', key, 'is not a valid annotation key'),
+    ),
+  ];
+}
+
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 
 export function secretFlaws({ data }: JsonObject): Flaw[] {
@@ -114,4 +127,9 @@ export function storedSecret({ data, stringData, ...rest }: JsonObject): JsonObj
     ...textEntries(stringData).map(([key, value]) => [key, Buffer.from(value)] as const),
   ].map(([key, bytes]) => [key, bytes.toString('base64')] as const);
   return entries.length === 0 ? rest : { ...rest, data: Object.fromEntries(entries) };
+}
+
+/** A value of another type is left out here, and reported by the check of the schema. */
+function textEntries(map: Json | undefined): [string, string][] {
+  return Object.entries(objectOr(map)).filter((entry): entry is [string, string] => typeof entry[1] === 'string');
 }

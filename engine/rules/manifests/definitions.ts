@@ -1,10 +1,10 @@
 import { z } from 'zod';
 
+import { objectOr } from '../json.js';
 import type { Resource } from '../kubernetes/resource.js';
 import type { Manifest } from './parse.js';
 import { invalidManifest } from './place.js';
 import { type Schema, schemaSchema } from './schema.js';
-import { objectOr } from './unchecked.js';
 
 const definitionSchema = z.object({
   spec: z.object({

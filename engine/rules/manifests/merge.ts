@@ -1,6 +1,5 @@
-import { isObject, type Json, type JsonObject, ownValue, sameJson } from '../json.js';
+import { isObject, type Json, type JsonObject, listOr, objectOr, ownValue, sameJson } from '../json.js';
 import { fieldSchema, type Schema } from './schema.js';
-import { listOr, objectOr } from './unchecked.js';
 
 /**
  * kubectl's three-way merge: what the manifest has is set, what only the `last` one had is removed, as is a null,

@@ -1,6 +1,5 @@
 import { isObject, type Json, type JsonObject } from '../json.js';
 import { jsonSchema } from '../kubernetes/object.js';
-import { decodeText } from './encoding.js';
 import { LIMITS } from './limits.js';
 import { invalidManifest, type Place } from './place.js';
 import { yamlDocuments } from './yaml.js';
@@ -25,8 +24,7 @@ export function parseManifests(files: readonly SourceFile[]): Manifest[] {
   const budget = { bytes: LIMITS.aliasBytes };
   return files.flatMap(({ name, bytes }) => {
     budget.bytes += bytes.length;
-    const documents = yamlDocuments(name, decodeText(name, bytes), budget);
-    return documents.flatMap(({ value = null, place }) =>
+    return yamlDocuments(name, bytes, budget).flatMap(({ value = null, place }) =>
       value === null ? [] : manifestsIn(jsonSchema.parse(value), place),
     );
   });

@@ -1,10 +1,10 @@
+import { objectOr } from '../json.js';
 import { isDnsLabel, isDnsSubdomain } from '../kubernetes/names.js';
 import { groupOf } from '../kubernetes/object.js';
 import { describeTarget, type ObjectRef, targetOf } from '../kubernetes/ref.js';
 import { apiVersionOf, type Resource } from '../kubernetes/resource.js';
 import type { Manifest } from './parse.js';
 import { invalidManifest } from './place.js';
-import { objectOr } from './unchecked.js';
 
 /** A manifest of a kind that some controller reads, with the name that it would be stored under. */
 export interface Subject extends Manifest {

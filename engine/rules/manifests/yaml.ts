@@ -1,9 +1,11 @@
-import { FAILSAFE_SCHEMA, loadAll, type State, Type, YAMLException } from 'js-yaml';
+import { isUtf8 } from 'node:buffer';
+
+import { loadAll, type State, YAMLException } from 'js-yaml';
 
 import { isObject } from '../json.js';
+import { AS_KUBECTL } from '../yaml.js';
 import { inMebibytes, LIMITS, TOO_DEEP } from './limits.js';
-import { invalidManifest, type Path, type Place } from './place.js';
-import { resolvePlain } from './scalars.js';
+import { invalidInput, invalidManifest, type Path, type Place } from './place.js';
 
 export interface Document {
   value: unknown;
@@ -15,20 +17,6 @@ export interface Budget {
   bytes: number;
 }
 
-const scalar = (tag: string, construct: (text: string) => unknown): Type =>
-  new Type(`tag:yaml.org,2002:${tag}`, { kind: 'scalar', construct });
-
-const KUBECTL_SCHEMA = FAILSAFE_SCHEMA.extend({
-  implicit: [
-    new Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' }),
-    scalar('plain', resolvePlain),
-  ],
-  explicit: [
-    ...['null', 'bool', 'int', 'float'].map((tag) => scalar(tag, resolvePlain)),
-    scalar('binary', (text) => Buffer.from(text, 'base64').toString()),
-  ],
-});
-
 /** Causes that the parser's words do not name, by a sign in the lines where it stopped. */
 const HINTS: [sign: RegExp, cause: string][] = [
   [/\u00a0/, 'there is a no-break space; use an ordinary one'],
@@ -39,15 +27,15 @@ const HINTS: [sign: RegExp, cause: string][] = [
 ];
 
 /** Reads YAML, and so JSON. Values that an alias repeats are shared, so they must not be changed in place. */
-export function yamlDocuments(file: string, text: string, budget: Budget): Document[] {
+export function yamlDocuments(file: string, bytes: Uint8Array, budget: Budget): Document[] {
+  const text = decodeText(file, bytes);
   const starts: number[] = [];
   let depth = 0;
   const listener = (event: string, { line }: State): void => {
     if (event === 'open' && depth === 0) starts.push(line + 1);
     depth += event === 'open' ? 1 : -1;
   };
-  // With `json`, the last of two entries for a key wins, as in kubectl.
-  const options = { schema: KUBECTL_SCHEMA, json: true, listener, maxDepth: LIMITS.depth + 2, maxTotalMergeKeys: 1e6 };
+  const options = { ...AS_KUBECTL, listener, maxDepth: LIMITS.depth + 2, maxTotalMergeKeys: 1e6 };
   try {
     return loadAll(text, null, options).map((value, index) => {
       const place = { file, document: index + 1, line: starts[index] ?? 1 };
@@ -85,4 +73,15 @@ function checkExpansion(value: unknown, path: Path, place: Place, budget: Budget
     budget.bytes -= key.length;
     checkExpansion(field, [...path, key], place, budget);
   }
+}
+
+/** Reads UTF-8, or UTF-16 with its byte order mark, as kubectl does. */
+function decodeText(file: string, bytes: Uint8Array): string {
+  const encoding = { 0xff: 'utf-16le', 0xfe: 'utf-16be' }[bytes[0] ?? 0] ?? 'utf-8';
+  const text = new TextDecoder(encoding).decode(bytes);
+  const badAt = text.search(encoding === 'utf-8' && !isUtf8(bytes) ? /[\0\ufffd]/ : /\0/);
+  // Joining files with `cat` leaves their marks at the start of lines.
+  if (badAt < 0) return text.replace(/^\ufeff+/gm, '');
+  const line = text.slice(0, badAt).split('\n').length;
+  throw invalidInput(`${file}:${line}: this is not UTF-8, or UTF-16 with a byte order mark; save the file as UTF-8`);
 }

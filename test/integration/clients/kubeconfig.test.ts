@@ -7,8 +7,8 @@ import { delimiter, dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import type { TLSSocket } from 'node:tls';
 
+import { dump } from 'js-yaml';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
-import { stringify } from 'yaml';
 
 import { ApiConnection, type ApiRequest } from '../../../engine/clients/kubernetes/connection.js';
 import { loadKubeConfig } from '../../../engine/clients/kubernetes/kubeconfig.js';
@@ -79,7 +79,7 @@ const configOf = (user: object, cluster: object = {}) => ({
   clusters: [{ name: 'lab', cluster: { server, 'certificate-authority': 'ca.crt', ...cluster } }],
   users: [{ name: 'me', user }],
 });
-const kubeconfigOf = (user: object, cluster?: object) => write('config', stringify(configOf(user, cluster)));
+const kubeconfigOf = (user: object, cluster?: object) => write('config', dump(configOf(user, cluster)));
 
 const execOf = (status: object, more: object = {}) => ({
   exec: {
@@ -152,14 +152,14 @@ describe('the server sees the same caller as it does from kubectl', () => {
 
   test('from several files, where the first name wins and each path starts from its own file', async () => {
     write('other/token', 'nearby');
-    const first = write('other/config', stringify({ users: [{ name: 'me', user: { tokenFile: 'token' } }] }));
+    const first = write('other/config', dump({ users: [{ name: 'me', user: { tokenFile: 'token' } }] }));
     const files = [write('empty', ''), join(folder, 'absent'), first, kubeconfigOf({ token: 'second' })];
     await expectBoth(files.join(delimiter), bearer('nearby'));
   });
 
   test('from a file as Windows saves it, or in JSON', async () => {
     const config = configOf({ token: 'plain' });
-    const windows = `\ufeff${stringify(config).replaceAll('\n', '\r\n')}`;
+    const windows = `\ufeff${dump(config).replaceAll('\n', '\r\n')}`;
     for (const content of [windows, Buffer.from(windows, 'utf16le'), JSON.stringify(config, null, '\t')])
       await expectBoth(write('config', content), bearer('plain'));
   });
@@ -211,9 +211,9 @@ describe('the server sees the same caller as it does from kubectl', () => {
     const user = { 'auth-provider': { name: 'oidc', config } };
     await expectBoth(kubeconfigOf(user), bearer(VALID));
 
-    const kubeconfig = write('config', `# Mine\n${stringify(configOf(user))}`);
+    const kubeconfig = write('config', dump({ ...configOf(user), preferences: { colors: true } }));
     expect(await connect(kubeconfig)()).toEqual(bearer(VALID));
-    expect(readFileSync(kubeconfig, 'utf8')).toMatch(/^# Mine\n[^]*refresh-token: next/);
+    expect(readFileSync(kubeconfig, 'utf8')).toMatch(/refresh-token: next[^]*colors: true/);
     expect(await askKubectl(kubeconfig)).toEqual(bearer(VALID));
     expect(spent).toEqual(['first', 'first']);
   });
@@ -274,7 +274,7 @@ test('a mistyped field is named without its value, and spoils only its own conte
   const config = configOf({ token: 'plain' });
   config.users.push({ name: 'broken', user: { token: ['hunter2'] } });
   config.contexts.push({ name: 'broken', context: { cluster: 'lab', user: 'broken' } });
-  const kubeconfig = write('config', stringify(config));
+  const kubeconfig = write('config', dump(config));
 
   expect(await connect(kubeconfig)()).toEqual(bearer('plain'));
   expect(() => loadKubeConfig({ kubeconfig, context: 'broken' })).toThrow(

@@ -1,5 +1,5 @@
+import { dump, load } from 'js-yaml';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { parse, stringify } from 'yaml';
 
 import { ApiConnection } from '../../../engine/clients/kubernetes/connection.js';
 import { loadKubeConfig } from '../../../engine/clients/kubernetes/kubeconfig.js';
@@ -227,10 +227,10 @@ describe('plan reaches the cluster wherever kubectl does', () => {
   }
 
   function kubeconfigWith(user: object, cluster: object = {}) {
-    const kubeconfig = parse(renderKubeconfig(sandbox.credentials));
+    const kubeconfig = load(renderKubeconfig(sandbox.credentials));
     Object.assign(kubeconfig.users[0].user, user);
     Object.assign(kubeconfig.clusters[0].cluster, cluster);
-    return sandbox.workspace.write(sandbox.uniqueName('kubeconfig'), stringify(kubeconfig));
+    return sandbox.workspace.write(sandbox.uniqueName('kubeconfig'), dump(kubeconfig));
   }
 
   test('as a user whose rights come from an impersonated group', async ({ expect }) => {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 
+import { loadAll } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { parseAllDocuments } from 'yaml';
 
 import { packagePath } from '../../../sandbox/paths.js';
 import { MARKER, useAzure } from '../../support/azure-fleet.js';
@@ -338,7 +338,7 @@ describe('as a gate, under the Role that is shipped for CI', () => {
 
   beforeAll(async () => {
     [name, gateway] = [sandbox.uniqueName('gate'), await openGateway()];
-    const role = parseAllDocuments(readFileSync(packagePath('deploy', 'ci', 'role.yaml'), 'utf8'))[1].toJS();
+    const role = loadAll(readFileSync(packagePath('deploy', 'ci', 'role.yaml'), 'utf8'))[1];
     ci = { ...env, KUBECONFIG: await sandbox.serviceAccountKubeconfig({ rules: role.rules }) };
     const auth = { type: 'AdminKey', adminKey: { valueFrom: { secretKeyRef: { name: 'admin', key: 'key' } } } };
     const site = files(

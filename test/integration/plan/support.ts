@@ -1,11 +1,11 @@
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 
 import { EVENKEEL } from '../../../cli/evenkeel.js';
 import { gatewayProxy, ingressClass, workload } from '../../support/ingress-manifests.js';
 import type { Sandbox } from '../../support/sandbox.js';
 
 function toYaml(objects: object[]) {
-  return objects.map((object) => stringify(object, { version: '1.1', aliasDuplicateObjects: false })).join('---\n');
+  return objects.map((object) => dump(object, { noRefs: true })).join('---\n');
 }
 
 export function writeManifests(sandbox: Sandbox, manifests: object[] | string) {

@@ -1,15 +1,15 @@
 import { readFileSync } from 'node:fs';
 
+import { loadAll } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { parseAllDocuments } from 'yaml';
 
 import { EVENKEEL } from '../../../cli/evenkeel.js';
 import { qualifiedName } from '../../../engine/rules/kubernetes/resource.js';
 import { packagePath } from '../../../sandbox/paths.js';
 
 test('the Role for CI reads every kind that a controller does but Secrets, and writes nothing', () => {
-  const documents = parseAllDocuments(readFileSync(packagePath('deploy', 'ci', 'role.yaml'), 'utf8'));
-  const { rules } = documents.map((document) => document.toJS()).find(({ kind }) => kind === 'ClusterRole');
+  const documents = loadAll(readFileSync(packagePath('deploy', 'ci', 'role.yaml'), 'utf8'));
+  const { rules } = documents.find(({ kind }) => kind === 'ClusterRole');
   const granted = rules.flatMap(({ apiGroups: [group], resources }) =>
     resources.map((plural) => qualifiedName({ group, plural })),
   );

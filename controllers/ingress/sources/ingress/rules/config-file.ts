@@ -1,10 +1,10 @@
-import { parse } from 'yaml';
 import { z } from 'zod';
 
 import { parseDuration } from '../../../../../engine/rules/duration.js';
 import { GATEWAY_MODES } from '../../../gateway/rules/settings.js';
 import { ownValue } from '../../../../../engine/rules/json.js';
 import { accepted, type Parsed, refused } from '../../../../../engine/rules/parsed.js';
+import { parseYaml } from '../../../../../engine/rules/yaml.js';
 
 /** Text in Go's syntax, or a bare number of nanoseconds. Gives milliseconds. */
 const durationSchema = z.union([z.string(), z.number()]).transform((value, context) => {
@@ -42,15 +42,9 @@ export function parseGoConfig(
   });
   if (unset.length > 0) return refused(`the environment variable ${unset.join(', ')} is not set`);
 
-  let document: unknown;
-  try {
-    document = parse(filled, { merge: true, logLevel: 'error' });
-  } catch (error) {
-    // The parser's message quotes the line, into which a secret may have been filled.
-    const line = error instanceof Error ? /at line \d+/.exec(error.message)?.[0] : undefined;
-    return refused(`it is neither YAML nor JSON${line ? ` (${line})` : ''}`);
-  }
-  const config = configSchema.safeParse(document ?? {});
+  const document = parseYaml(filled);
+  if (!document.ok) return refused(`it is neither YAML nor JSON: ${document.error}`);
+  const config = configSchema.safeParse(document.value ?? {});
   if (config.success) return accepted(config.data);
   return refused(
     config.error.issues.map(({ path, message }) => [path.join('.'), message].filter(Boolean).join(': ')).join('; '),
