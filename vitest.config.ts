@@ -14,11 +14,13 @@ export default defineConfig({
         test: {
           name: 'integration',
           include: ['test/integration/**/*.test.ts'],
+          // Each file has its own stack, so files can share the modules that a worker has loaded.
+          isolate: false,
           globalSetup: 'test/support/global-setup.ts',
           // Limits on waiting, not on speed: a test goes on as soon as its condition holds.
           testTimeout: 180_000,
           hookTimeout: 180_000,
-          expect: { poll: { timeout: 60_000, interval: 100 } },
+          expect: { poll: { timeout: 60_000, interval: 200 } },
         },
       },
     ],

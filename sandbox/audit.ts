@@ -35,8 +35,10 @@ const WRITES = new Set(['create', 'update', 'patch', 'delete', 'deletecollection
 /** A point in the API server's audit log. A request that has taken effect is always listed, whatever the timing. */
 export class AuditMark {
   readonly #file: string;
-  readonly #offset: number;
   readonly #userAgent: string;
+  /** Callers poll, so each line is read only once. */
+  #offset: number;
+  readonly #requests = new Map<string, AuditedRequest>();
 
   constructor(file: string, userAgent = 'evenkeel') {
     this.#file = file;
@@ -46,8 +48,8 @@ export class AuditMark {
 
   /** The requests that have arrived since the mark, in order. */
   requests(): AuditedRequest[] {
-    const requests = new Map<string, AuditedRequest>();
-    for (const line of this.#wholeLines()) {
+    const requests = this.#requests;
+    for (const line of this.#newLines()) {
       const event = eventSchema.parse(JSON.parse(line));
       if (!event.userAgent?.startsWith(this.#userAgent)) continue;
       if (event.stage !== 'RequestReceived' && !requests.has(event.auditID)) continue;
@@ -73,11 +75,12 @@ export class AuditMark {
   }
 
   /** The server may be in the middle of a line, both at the mark and now. */
-  #wholeLines(): string[] {
+  #newLines(): string[] {
     const file = openSync(this.#file, 'r');
     try {
       const buffer = Buffer.alloc(fstatSync(file).size - this.#offset);
       readSync(file, buffer, { position: this.#offset });
+      this.#offset += buffer.lastIndexOf('\n') + 1;
       const lines = buffer.toString().split('\n').slice(0, -1);
       return lines.filter((line) => line.startsWith('{"kind":"Event"'));
     } finally {

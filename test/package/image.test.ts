@@ -48,7 +48,7 @@ test("the image's files converge the examples on docker-compose.yml's control pl
 
   const programs = await ensurePrograms([...SANDBOX_PROGRAMS, 'docker-compose']);
   const { services } = JSON.parse(await sh(packagePath(), `'${programs['docker-compose']}' config --format json`));
-  const workspace = new Workspace();
+  const workspace = new Workspace({ lowCpu: true });
   onTestFinished(() => workspace.close());
   // Temporal's dev server and the APISIX stand-in take the place of their images, and loopback that of the network.
   const { temporalAddress } = await startTemporal(workspace, programs, {});

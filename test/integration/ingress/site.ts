@@ -38,10 +38,11 @@ export async function createSite(
     gatewayProxy('main', controlPlane, { statusAddress: [ADDRESS], ...spec }),
     ingressClass(namespace, { namespace, name: 'main' }),
   );
-  // A later test's gateway may get the same port.
+  // A later test's gateway may get the same port. While the class stays, an endpoint loop would go on probing it.
   test.onTestFinished(async () => {
     await cluster.delete(proxy);
     await cluster.request('DELETE', `/apis/networking.k8s.io/v1/namespaces/${namespace}/ingresses`);
+    await cluster.delete(`IngressClass/${namespace}`);
   });
 
   const get = (kind: string, name: string) => cluster.get(`${kind}/${namespace}/${name}`);

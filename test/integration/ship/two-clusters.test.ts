@@ -7,7 +7,7 @@ import { useSandbox } from '../../support/sandbox.js';
 import { parentNamed } from '../../support/one-parent.js';
 
 const sandbox = useSandbox({ crds: ['external-secrets'] });
-const workspace = new Workspace();
+const workspace = new Workspace({ lowCpu: true });
 let second: Kubernetes;
 
 beforeAll(async () => {

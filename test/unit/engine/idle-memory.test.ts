@@ -6,7 +6,7 @@ import { packagePath } from '../../../sandbox/paths.js';
 // It ends only once the heap has shrunk, and V8's own attempts at that are turned off.
 const PROGRAM = `
   import { setTimeout as sleep } from 'node:timers/promises';
-  import { shrinkHeapWhenIdle } from './worker/idle-memory.ts';
+  import { shrinkHeapWhenIdle } from './engine/worker/idle-memory.ts';
 
   const stop = new AbortController();
   const shrinking = shrinkHeapWhenIdle(stop.signal);
