@@ -32,7 +32,7 @@ export interface Sandbox {
 }
 
 export async function startSandbox({ program, crds = [] }: SandboxOptions): Promise<Sandbox> {
-  const stack = await startStack({ crds: crds.map((folder) => resolve(folder)), quickStart: true });
+  const stack = await startStack({ crds: crds.map((folder) => resolve(folder)), lowCpu: true });
   return sandboxOn(stack, resolve(program));
 }
 

@@ -12,6 +12,7 @@ import { invalidInput } from '../../engine/rules/manifests/place.js';
 import { someOf } from '../../engine/rules/text.js';
 import { packagePath } from '../../sandbox/paths.js';
 import type { Controller } from '../../engine/worker/controller.js';
+import { WATCH_NAMESPACES } from '../../engine/worker/flags.js';
 import type { Settings } from '../../engine/worker/settings.js';
 import { NAMESPACE } from '../options.js';
 import { BASE, FIELD_MANAGER, FILENAME, OFFLINE, RECURSIVE } from './flags.js';
@@ -36,7 +37,7 @@ export async function plannedCluster(
   // First, so that a bad file is reported whether or not the cluster answers.
   const manifests = paths && (await readManifests(paths, recursive));
   const base = basePaths && parseManifests(await readSourceFiles(basePaths, { recursive, mayBeEmpty: true }));
-  const ground = await (offline ? nothing() : live(settings, excusesSecrets));
+  const ground = await (offline ? nothing(settings) : live(settings, excusesSecrets));
   const defaultNamespace = settings.get(NAMESPACE) ?? ground.defaultNamespace;
   if (!manifests) return { reader: ground.below, defaultNamespace, removed: [], notes: [] };
 
@@ -77,10 +78,10 @@ async function live(settings: Settings, excusesSecrets: boolean): Promise<Ground
 }
 
 /** With no server to ask, defaults come from the sandbox's CRDs, which have all those that a controller reads. */
-async function nothing(): Promise<Ground> {
+async function nothing(settings: Settings): Promise<Ground> {
   const definitions = new Definitions(await readManifests([packagePath('sandbox', 'crds')], true));
   return {
-    below: EMPTY_CLUSTER,
+    below: { ...EMPTY_CLUSTER, watched: settings.get(WATCH_NAMESPACES) },
     defaultNamespace: 'default',
     installedSchema: (resource) => Promise.resolve(definitions.schemaOf(resource)),
   };

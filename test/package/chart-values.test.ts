@@ -46,6 +46,20 @@ test('releases of one name in two namespaces share no cluster-wide object', asyn
   expect(new Set(names).size).toBe(names.length);
 });
 
+test('with watchNamespaces, a ClusterRole grants exactly the kinds that have no namespace', async () => {
+  const objects = await render({ ...valid, watchNamespaces: ['shop', 'gateway'] });
+  const grantedBy = (kind: string) =>
+    objects
+      .filter((object) => object.kind === kind)
+      .flatMap(({ rules }) => rules.flatMap(({ resources }) => resources.map((name) => name.split('/')[0])));
+  const clusterScoped = EVENKEEL.controllers
+    .flatMap(({ kinds, related }) => [...kinds.map(({ resource }) => resource), ...related])
+    .flatMap(({ namespaced, plural }) => (namespaced ? [] : plural));
+
+  expect(new Set(grantedBy('ClusterRole'))).toEqual(new Set(clusterScoped));
+  expect(grantedBy('Role')).toContain('secrets');
+});
+
 test('names and labels reach every object, and no label unhooks a pod from its selectors', async () => {
   const objects = await render({
     ...valid,
@@ -80,6 +94,7 @@ test.for([
   [{ ...valid, controllers: { ingres: { enabled: true } } }, /ingres/],
   [{ ...valid, settings: { 'max-deletion': 5 } }, /max-deletion\b/],
   [{ ...valid, serviceAccount: { create: false } }, /serviceAccount\.name/],
+  [{ ...valid, watchNamespaces: ['a,b'] }, /watchNamespaces/],
   [{ ...valid, replicas: 'two' }, /replicas/],
   [{ ...valid, settings: { shadow: true } }, /settings\.shadow/],
 ] as const)('a bad value is refused by name (%#)', async ([values, name]) => {

@@ -46,6 +46,13 @@ async function may(account: string, request: string) {
   return stdout.trim();
 }
 
+/** What `doctor` makes of the release's rights, for each controller. */
+async function rightsFindings(...flags: string[]) {
+  const args = ['doctor', '-o=json', `--service-account=${NAMESPACE}/evenkeel`, ...flags];
+  const { checks } = JSON.parse((await sandbox.evenkeel(args, { env: demos.env })).stdout);
+  return checks.filter(({ name }) => name === 'RBAC').map(({ result }) => result);
+}
+
 /** Gives an account a new token in the same file, as the kubelet does. Deleting the returned Secret revokes it. */
 async function issueToken(account: string) {
   const metadata = { namespace: NAMESPACE, name: sandbox.uniqueName('token') };
@@ -80,6 +87,24 @@ describe('installed', () => {
 
     expect(await may('evenkeel', 'delete externalsecrets')).toBe('yes');
     for (const request of ['get secrets', 'list ingresses', 'list azuremachinepools'])
+      expect(await may('evenkeel', request)).toBe('no');
+  });
+
+  test('Leases are granted only in its own namespace, which doctor accepts', async () => {
+    await install({ controllers: ALL_ON });
+
+    expect(await may('evenkeel', 'update leases')).toBe('no');
+    expect(await rightsFindings()).toEqual(EVENKEEL.controllers.map(() => 'ok'));
+  });
+
+  test('with watchNamespaces it has all its rights there, and none in another namespace', async () => {
+    const watchNamespaces = await Promise.all([sandbox.createNamespace(), sandbox.createNamespace()]);
+    await install({ controllers: ALL_ON, watchNamespaces });
+
+    const flag = (await podOf('evenkeel')).spec.containers[0].args.find((arg) => arg.startsWith('--watch-namespaces='));
+    expect(await rightsFindings(flag)).toEqual(EVENKEEL.controllers.map(() => 'ok'));
+    expect(await rightsFindings(`${flag},kube-public`)).toEqual(EVENKEEL.controllers.map(() => 'failed'));
+    for (const request of ['get secrets', 'list ingresses', 'delete externalsecrets', 'patch namespace/kube-system'])
       expect(await may('evenkeel', request)).toBe('no');
   });
 

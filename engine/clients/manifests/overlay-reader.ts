@@ -45,7 +45,11 @@ export class OverlayReader implements KubeReader {
   }
 
   async get<T extends KubeObject>(resource: Resource<T>, ref: ObjectRef): Promise<T | undefined> {
-    const scoped = resource.namespaced ? ref : { name: ref.name };
+    const scoped: ObjectRef = resource.namespaced ? ref : { name: ref.name };
+    // Offline there is no live reader below to refuse this.
+    if (scoped.namespace !== undefined && !this.watched.has(scoped.namespace)) {
+      throw new Fault({ ...this.watched.problem(scoped.namespace), lasting: true });
+    }
     if (this.#isRemoved(resource, scoped)) return undefined;
     const laid = this.#laid(resource).get(keyOf(scoped));
     if (laid) return shaped(resource, laid);

@@ -53,7 +53,7 @@ export interface Overlay {
 /** The cluster as `kubectl apply` of some manifests, in their order, would leave it. Nothing is written. */
 export async function overlayOf(manifests: readonly Manifest[], options: OverlayOptions): Promise<Overlay> {
   const definitions = new Definitions(manifests);
-  const { subjects, unrelated } = sorted(manifests, options);
+  const { subjects, unrelated, unwatched } = sorted(manifests, options);
   const reader = new OverlayReader(options.below, definitions);
   const base = groupBy(sorted(options.base ?? [], options).subjects, identityOf);
   const context = { reader, base, definitions, schemaOf: schemaFinder(definitions, options), options };
@@ -70,7 +70,7 @@ export async function overlayOf(manifests: readonly Manifest[], options: Overlay
   const dropped = [...base].flatMap(([identity, [subject]]) => (byObject.has(identity) ? [] : subject));
   const removed = await pMap(dropped, (subject) => remove(subject, context), { concurrency: CONCURRENCY });
   const missingNamespaces = options.isSnapshot ? [] : await missingNamespacesOf(subjects, reader);
-  const notes = caveatsOf({ applications: followed, unrelated, missingNamespaces }, options);
+  const notes = caveatsOf({ applications: followed, unrelated, unwatched, missingNamespaces }, options);
   return { reader, removed: removed.flat(), notes };
 }
 
@@ -82,15 +82,16 @@ interface Context {
   options: OverlayOptions;
 }
 
-function sorted(manifests: readonly Manifest[], { known, defaultNamespace }: OverlayOptions) {
+function sorted(manifests: readonly Manifest[], { known, defaultNamespace, below }: OverlayOptions) {
   const subjects: Subject[] = [];
   const unrelated: Manifest[] = [];
+  const unwatched: Subject[] = [];
   for (const manifest of manifests.filter((each) => !isDefinition(each))) {
     const subject = subjectOf(manifest, known, defaultNamespace);
-    if (subject) subjects.push(subject);
-    else unrelated.push(manifest);
+    if (!subject) unrelated.push(manifest);
+    else (below.watched.has(subject.ref.namespace) ? subjects : unwatched).push(subject);
   }
-  return { subjects, unrelated };
+  return { subjects, unrelated, unwatched };
 }
 
 function identityOf({ resource, ref }: Subject): string {

@@ -1,3 +1,4 @@
+import { distinct } from '../collections.js';
 import type { JsonObject } from '../json.js';
 import { compareText, counted, someOf } from '../text.js';
 import type { ApplyOptions } from './apply.js';
@@ -21,11 +22,13 @@ export interface Application {
 interface Findings {
   applications: Application[];
   unrelated: Manifest[];
+  unwatched: Subject[];
   missingNamespaces: string[];
 }
 
 /** The ways in which a plan over these manifests may not be what its reader takes it for, a sentence each. */
-export function caveatsOf({ applications, unrelated, missingNamespaces }: Findings, options: ApplyOptions): string[] {
+export function caveatsOf(findings: Findings, options: ApplyOptions): string[] {
+  const { applications, unrelated, unwatched, missingNamespaces } = findings;
   const about = (applies: (application: Application) => boolean, caveat: string): string[] => {
     const names = applications.filter(applies).map(({ subject }) => subject.place.object ?? '');
     return names.length === 0 ? [] : [`${someOf(names)}: ${caveat}`];
@@ -35,7 +38,8 @@ export function caveatsOf({ applications, unrelated, missingNamespaces }: Findin
     : 'kubectl has no record of an earlier manifest, so a field that this one has dropped is taken to stay. ' +
       'If Helm, Flux or server-side apply manages it, give --field-manager or --base.';
   const unasked = applications.filter((each) => each.unasked).length;
-  const kinds = [...new Set(unrelated.map(({ kind }) => kind))].sort(compareText);
+  const kinds = distinct(unrelated.map(({ kind }) => kind)).sort(compareText);
+  const namespaces = distinct(unwatched.flatMap(({ ref }) => ref.namespace ?? []));
 
   return [
     ...about(
@@ -53,15 +57,21 @@ export function caveatsOf({ applications, unrelated, missingNamespaces }: Findin
       ({ endpoints }) => endpoints === 'unknown pods',
       'the pods that it selects could not be listed, so it is taken to keep its present endpoints.',
     ),
-    ...(unasked === 0
-      ? []
-      : [
-          `The API server gave no dry run of ${counted(unasked, 'object')}, so admission and CEL rules were not checked.`,
-        ]),
-    ...(kinds.length === 0
-      ? []
-      : [
-          `Passed over ${counted(unrelated.length, 'object')} that no controller reads: ${someOf(kinds, kinds.length, 10)}.`,
-        ]),
+    ...unlessNone(
+      unasked,
+      (objects) => `The API server gave no dry run of ${objects}, so admission and CEL rules were not checked.`,
+    ),
+    ...unlessNone(
+      unrelated.length,
+      (objects) => `Passed over ${objects} that no controller reads: ${someOf(kinds, kinds.length, 10)}.`,
+    ),
+    ...unlessNone(
+      unwatched.length,
+      (objects) => `Passed over ${objects} outside --watch-namespaces, in ${someOf(namespaces)}.`,
+    ),
   ];
+}
+
+function unlessNone(count: number, caveat: (objects: string) => string): string[] {
+  return count === 0 ? [] : [caveat(counted(count, 'object'))];
 }
