@@ -4,6 +4,7 @@ import { type KubeClient, retryOnConflict } from '../../engine/clients/kubernete
 import { hasStatus } from '../../engine/clients/kubernetes/errors.js';
 import { listAll } from '../../engine/clients/kubernetes/reader.js';
 import { Fault, type Problem, reportOf } from '../../engine/rules/fault.js';
+import { NAMESPACES } from '../../engine/rules/kubernetes/core.js';
 import { isDeleting, type KubeObject } from '../../engine/rules/kubernetes/object.js';
 import { describeTarget, type Target, targetOf } from '../../engine/rules/kubernetes/ref.js';
 import { metadataOf, type Resource } from '../../engine/rules/kubernetes/resource.js';
@@ -67,6 +68,7 @@ async function findHolders(settings: Settings, kube: KubeClient): Promise<Holder
   for (const { resource: whole, isOurs } of selectControllers(settings).flatMap((each) => each.finalizers ?? [])) {
     const resource = metadataOf(whole);
     for (const object of await listAll(kube, resource)) {
+      if (resource.kind === NAMESPACES.kind && !kube.watched.has(object.metadata.name)) continue;
       const finalizers = object.metadata.finalizers?.filter(isOurs) ?? [];
       if (finalizers.length > 0)
         holders.push({ resource, object, target: targetOf(resource.kind, object.metadata), finalizers });

@@ -1,5 +1,5 @@
 import { accepted, refused } from '../../engine/rules/parsed.js';
-import { CONTROLLERS, TASK_QUEUE } from '../../engine/worker/flags.js';
+import { CONTROLLERS, TASK_QUEUE, WATCH_NAMESPACES } from '../../engine/worker/flags.js';
 import type { CommandDefinition } from '../../engine/worker/program.js';
 import { type Flag, optional } from '../../engine/worker/settings.js';
 import { ARGUMENTS } from '../command.js';
@@ -108,7 +108,7 @@ export const release: CommandDefinition = {
   summary: 'remove our finalizers, to uninstall or in an emergency',
   description:
     'Shows the finalizers that Evenkeel has placed, asks, and removes them. It deletes nothing and needs no Temporal server. Stop Evenkeel first, or it puts them back.',
-  flags: [YES, DRY_RUN, OUTPUT, ...CLUSTER_FLAGS, CONTROLLERS],
+  flags: [YES, DRY_RUN, OUTPUT, ...CLUSTER_FLAGS, CONTROLLERS, WATCH_NAMESPACES],
   examples: ['evenkeel release --dry-run', 'evenkeel release --yes'],
   action: async (_words, settings) =>
     (await import('../actions/release.js')).release(settings, {

@@ -35,7 +35,7 @@ test('the tutorial works as it is written, from a packed tarball outside the che
   );
   await sh(project, 'npx tsc --noEmit && rm src/wrong.ts', env);
 
-  const stack = await startStack({ quickStart: true });
+  const stack = await startStack({ lowCpu: true });
   onTestFinished(stack.stop);
   const inSandbox = {
     ...env,
