@@ -62,7 +62,7 @@ test('doctor says when it may not read the Gateway API', async (context) => {
 test.for(MODES)(
   'in mode %s, what only the Go controller serves is reported and never touched',
   async (mode, context) => {
-    const { gateway, sync, context: steps } = await createWorld(context, { mode, stream: true });
+    const { gateway, sync, plan, context: steps } = await createWorld(context, { mode, stream: true });
     // The upstream has the name, ID and label that the first rule of an ApisixRoute `site` would give it.
     const [id, name] = ['9c4fa245', 'shop_site_0'];
     const left = {
@@ -81,5 +81,9 @@ test.for(MODES)(
     const [{ message }] = await takeoverFindings(steps);
     expect(message).toContain('1 Consumer ("shop/ann"), 1 HTTPRoute ("shop/site"), 1 TCPRoute ("shop/db").');
     expect(message.includes('an instance that restarts loses them')).toBe(mode === 'apisix-standalone');
+    expect((await plan({ withEffects: true }))[0]).toMatchObject({
+      problems: [],
+      notes: [expect.stringContaining(message)],
+    });
   },
 );
