@@ -29,13 +29,13 @@ export function exactMatch(path: string): UriMatch {
 /** @param stem A path with no trailing slash. */
 export function prefixMatch(stem: string): UriMatch {
   if (!MISREAD.test(stem)) return { uris: [stem || '/', `${stem}/*`] };
-  return { uris: [uriAround(stem)], condition: ['uri', '~~', `^${escaped(stem)}${END_OF_SEGMENT}`] };
+  return { uris: [uriAround(stem)], condition: ['uri', '~~', `^${escapeRegExp(stem)}${END_OF_SEGMENT}`] };
 }
 
 /** @param path A path in which each `*` stands for any text. */
 export function wildcardMatch(path: string): UriMatch {
   if (isReadAsWritten(path)) return { uris: [path] };
-  return { uris: [uriAround(path)], condition: ['uri', '~~', `^${path.split('*').map(escaped).join(ANY_TEXT)}$`] };
+  return { uris: [uriAround(path)], condition: ['uri', '~~', `^${path.split('*').map(escapeRegExp).join(ANY_TEXT)}$`] };
 }
 
 /** The API server refuses a path that begins with `^`, so a pattern is anchored here. */
@@ -59,7 +59,7 @@ export function decoded(path: string): string {
   }
 }
 
-function escaped(text: string): string {
+export function escapeRegExp(text: string): string {
   return text.replace(/[\\^$.|?*+()[\]{}]/g, '\\$&');
 }
 

@@ -1,20 +1,20 @@
-import { getEach, readByKey } from '../../../../../engine/clients/kubernetes/read-by-key.js';
+import { readByKey } from '../../../../../engine/clients/kubernetes/read-by-key.js';
 import { listAll } from '../../../../../engine/clients/kubernetes/reader.js';
-import { byKey, distinct, groupBy } from '../../../../../engine/rules/collections.js';
+import { distinct, groupBy } from '../../../../../engine/rules/collections.js';
 import type { Problem } from '../../../../../engine/rules/fault.js';
-import type { Finding, Health, HealthReport } from '../../../../../engine/rules/health.js';
-import { longId, shortId } from '../../../gateway/rules/ids.js';
-import { NAMED_KINDS } from '../../../gateway/rules/objects.js';
+import { type Finding, type Health, type HealthReport, isUnhealthy } from '../../../../../engine/rules/health.js';
+import type { Holdings } from '../../../gateway/rules/objects.js';
 import type { Cluster } from '../rules/cluster.js';
+import type { Reading } from '../rules/dialect.js';
+import { readingsOf } from '../rules/dialects.js';
 import { backendFindings } from '../rules/health/backends.js';
 import { certificateFindings } from '../../shared/rules/health/certificates.js';
-import { contestedPaths, contestFindings, equalAcrossNamespaces } from '../rules/health/contests.js';
+import { contestedPaths, contestFindings, rivalsAmong } from '../rules/health/contests.js';
 import { asOf } from '../../shared/rules/health/dated.js';
-import { ignoredParts, missingClass } from '../rules/health/manifest.js';
-import { tlsSecretsOf } from '../rules/references.js';
+import { missingClass } from '../rules/health/manifest.js';
+import { INGRESS_NAMING } from '../rules/naming.js';
 import { type Ingress, INGRESSES } from '../rules/resources.js';
-import { type HeldRoutes, heldRoutesIn } from '../rules/translate/precedence.js';
-import { SECRETS } from '../../../../../engine/rules/kubernetes/core.js';
+import { heldRoutesIn } from '../rules/translate/precedence.js';
 import { keyOf, type ObjectRef, targetOf } from '../../../../../engine/rules/kubernetes/ref.js';
 import { type Context, type Directory, openGateway, readDirectory } from '../../../gateway/activities/open.js';
 import { visitEndpoints } from '../../../gateway/activities/read-gateway.js';
@@ -27,7 +27,7 @@ const MOST_FINDINGS = 10;
 
 /** `status` is run from outside the cluster too, where a gateway's address may never answer. */
 const GATEWAY_TIMEOUT_MS = 5000;
-const MOST_ROUTES_BY_ID = 50;
+const MOST_READ_BY_NAME = 20;
 
 export interface HealthScope {
   /** The Ingresses to read, which must include every rival of one. Unset for all. */
@@ -52,55 +52,74 @@ export async function judgeIngresses(
   const asked = ingresses.filter(({ metadata }) => isAsked(metadata));
   const ours = asked.filter((ingress) => classes.place(ingress));
 
-  const contests = [...groupBy(ingresses, (ingress) => classes.place(ingress)?.proxy ?? '')]
-    .map(([proxy, members]) => ({ proxy, claims: proxy ? contestedPaths(members) : [] }))
-    .filter(({ claims }) => claims.some(({ ingress }) => isAsked(ingress.metadata)));
-  const contenders = contests.flatMap(({ claims }) => claims.map(({ ingress }) => ingress));
-  const [cluster, certificates] = await Promise.all([
-    readCluster(kube, { settings, classes, ingresses: distinct([...ours, ...contenders]) }),
-    getEach(kube, SECRETS, distinct(ours.flatMap(tlsSecretsOf))).then(byKey),
-  ]);
+  const gateways = [...groupBy(ingresses, (ingress) => classes.place(ingress)?.proxy ?? '')]
+    .filter(([proxy]) => proxy !== '')
+    .map(([proxy, members]) => ({ proxy, ...rivalsAmong(members, classes, ({ metadata }) => isAsked(metadata)) }));
+  const involved = distinct([...ours, ...gateways.flatMap(({ rivals }) => rivals)]);
+  const cluster = await readCluster(kube, { settings, classes, ingresses: involved, certified: ours });
 
-  const contested = new Map<string, Finding[]>();
-  for (const { proxy, claims } of contests) {
-    const names = equalAcrossNamespaces(claims).map(({ path }) => path.name);
-    const held = await readHeldRoutes({ ...context, kube }, directory, proxy, names);
-    for (const [owner, findings] of contestFindings(claims, cluster, held)) contested.set(owner, findings);
+  const found = new Map<string, Finding[]>();
+  for (const { proxy, rivals, disputed } of gateways) {
+    const held = await readHeld({ ...context, kube }, directory, proxy, disputed);
+    const readingOf = readingsOf(rivals, cluster, held);
+    const claims = contestedPaths(rivals, (ingress) => readingOf(ingress).places);
+    const contested = contestFindings(claims, cluster, readingOf, held && heldRoutesIn(held));
+    for (const ingress of rivals) {
+      const key = keyOf(ingress.metadata);
+      found.set(key, [...findingsIn(readingOf(ingress)), ...(contested.get(key) ?? [])]);
+    }
   }
 
   const now = Date.now();
-  const objects = asked.map((ingress) =>
-    healthOf(ingress, { ...cluster, secrets: certificates }, contested.get(keyOf(ingress.metadata)) ?? [], now),
-  );
+  const alone = readingsOf([], cluster);
+  const objects = asked.map((ingress): Health => {
+    const target = targetOf(INGRESSES.kind, ingress.metadata);
+    if (!classes.place(ingress)) return { target, findings: missingClass(ingress, classes) };
+    return {
+      target,
+      ...healthOf(ingress, cluster, found.get(keyOf(ingress.metadata)) ?? findingsIn(alone(ingress)), now),
+    };
+  });
   const isOfInterest = ({ findings, changesAt }: Health) => findings.length > 0 || changesAt !== undefined;
   return { objects: objects.filter(isOfInterest), unknown: unknown.slice(0, 1) };
 }
 
-function healthOf(ingress: Ingress, cluster: Cluster, contested: Finding[], now: number): Health {
-  const target = targetOf(INGRESSES.kind, ingress.metadata);
-  if (!cluster.classes.place(ingress)) return { target, findings: missingClass(ingress, cluster.classes) };
+/** What blocks an Ingress is its run's to report. */
+function findingsIn(reading: Reading): Finding[] {
+  return reading
+    .findings()
+    .flatMap(({ effect, reason, message, fix, isNotice }) =>
+      effect === 'blocks' ? [] : { reason, message, fix, ...(isNotice && { isNotice }) },
+    );
+}
+
+function healthOf(ingress: Ingress, cluster: Cluster, others: Finding[], now: number): Omit<Health, 'target'> {
   const dated = [
     ...backendFindings(ingress, cluster),
     ...certificateFindings(certificatesOf(ingress, cluster.secrets)),
   ];
   const { findings, changesAt } = asOf(dated, now);
-  const all = [...findings, ...ignoredParts(ingress), ...contested];
-  return { target, findings: all.slice(0, MOST_FINDINGS), changesAt };
+  const all = [...findings, ...others].sort((left, right) => Number(isUnhealthy(right)) - Number(isUnhealthy(left)));
+  return { findings: all.slice(0, MOST_FINDINGS), changesAt };
 }
 
-async function readHeldRoutes(
+/** What a gateway holds for some Ingresses, or nothing if it cannot be asked. */
+async function readHeld(
   context: Context,
   directory: Directory,
   key: string,
-  names: string[],
-): Promise<HeldRoutes | undefined> {
+  ingresses: readonly Ingress[],
+): Promise<Holdings[] | undefined> {
   const proxy = directory.proxies.get(key);
-  if (!proxy || names.length === 0) return undefined;
+  if (!proxy || ingresses.length === 0) return undefined;
   const settings = { ...context.settings, gatewayTimeoutMs: GATEWAY_TIMEOUT_MS };
   const gateway = await openGateway({ ...context, settings }, directory, proxy);
   if (gateway.type === 'closed') return undefined;
-  const ids = names.flatMap((name) => [shortId(name), longId(name)]);
-  const selection = { names: [], ids: ids.flatMap((id) => NAMED_KINDS.map((kind) => ({ kind, id }))) };
-  const visits = await visitEndpoints(gateway.endpoints, [], names.length > MOST_ROUTES_BY_ID ? undefined : selection);
-  return visits.length > 0 ? heldRoutesIn(visits.map(({ reading }) => reading.held)) : undefined;
+  const selection = { names: ingresses.map(({ metadata }) => INGRESS_NAMING.namePrefix(metadata)), ids: [] };
+  const visits = await visitEndpoints(
+    gateway.endpoints,
+    [],
+    ingresses.length > MOST_READ_BY_NAME ? undefined : selection,
+  );
+  return visits.length > 0 ? visits.map(({ reading }) => reading.held) : undefined;
 }

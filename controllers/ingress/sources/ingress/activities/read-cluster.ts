@@ -4,6 +4,7 @@ import { byKey, distinct, indexBy } from '../../../../../engine/rules/collection
 import type { OurClasses } from '../../../gateway/rules/classes.js';
 import type { IngressSettings } from '../../../gateway/rules/settings.js';
 import type { Cluster } from '../rules/cluster.js';
+import { dialectOutlines } from '../rules/dialects.js';
 import { pluginConfigsOf, servicesOf, targetedIngresses, targetedServices, tlsSecretsOf } from '../rules/references.js';
 import { aliasedServicesOf, pluginSecretsOf, serviceOfSlice } from '../../shared/rules/references.js';
 import {
@@ -14,7 +15,7 @@ import {
   type TrafficPolicy,
 } from '../rules/resources.js';
 import { PLUGIN_CONFIGS, type PluginConfig } from '../../shared/rules/resources.js';
-import { SECRETS } from '../../../../../engine/rules/kubernetes/core.js';
+import { CONFIG_MAPS, SECRETS } from '../../../../../engine/rules/kubernetes/core.js';
 import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
 import { SERVICES } from '../../../../../engine/rules/kubernetes/service.js';
 import { listBeside, readSlices } from '../../shared/activities/read-backends.js';
@@ -53,7 +54,8 @@ export async function listAttachments(reader: KubeReader): Promise<Attachments> 
 /** Reads what some Ingresses refer to. A Secret is only ever read by name, so no other's value is fetched. */
 export async function readCluster(reader: KubeReader, request: ClusterRequest): Promise<Cluster> {
   const { settings, classes, ingresses, certified = [] } = request;
-  const used = distinct(ingresses.flatMap(servicesOf));
+  const dialects = ingresses.flatMap((ingress) => dialectOutlines(ingress, classes));
+  const used = distinct([...ingresses.flatMap(servicesOf), ...dialects.flatMap((each) => each.services)]);
   const backends = distinct([...used, ...(request.backends ?? [])]);
   const configKeys = distinct(ingresses.flatMap(pluginConfigsOf));
   const [services, slices, attachments] = await Promise.all([
@@ -64,12 +66,22 @@ export async function readCluster(reader: KubeReader, request: ClusterRequest): 
   const aliased = await readByKey(reader, SERVICES, distinct(services.flatMap(aliasedServicesOf)));
   const pluginConfigs = byKey(attachments.pluginConfigs);
   const pluginSecrets = configKeys.flatMap((key) => pluginConfigs.get(key) ?? []).flatMap(pluginSecretsOf);
+  const secretKeys = [
+    ...certified.flatMap(tlsSecretsOf),
+    ...pluginSecrets,
+    ...dialects.flatMap((each) => each.secrets),
+  ];
+  const [secrets, configMaps] = await Promise.all([
+    getEach(reader, SECRETS, distinct(secretKeys)),
+    getEach(reader, CONFIG_MAPS, distinct(dialects.flatMap((each) => each.configMaps))),
+  ]);
   return {
     settings,
     classes,
     services: byKey([...aliased, ...services]),
     slices: indexBy(slices, serviceOfSlice),
-    secrets: byKey(await getEach(reader, SECRETS, distinct([...certified.flatMap(tlsSecretsOf), ...pluginSecrets]))),
+    secrets: byKey(secrets),
+    configMaps: byKey(configMaps),
     pluginConfigs,
     routePolicies: indexBy(attachments.routePolicies, targetedIngresses),
     trafficPolicies: indexBy(attachments.trafficPolicies, targetedServices),

@@ -5,7 +5,7 @@ import { byKey, distinct } from '../../../../../engine/rules/collections.js';
 import type { ChangeSummary } from '../../../../../engine/rules/changes.js';
 import { Fault } from '../../../../../engine/rules/fault.js';
 import { publishedServicesOf } from '../../../gateway/rules/admin-access.js';
-import { labelledBackend } from '../../../gateway/rules/backend.js';
+import { labelledBackend, servicesBehind } from '../../../gateway/rules/backend.js';
 import { OurClasses } from '../../../gateway/rules/classes.js';
 import { describeOwner } from '../../../gateway/rules/owner.js';
 import { INGRESS_CLASSES } from '../../../gateway/rules/resources.js';
@@ -13,15 +13,14 @@ import type { IngressSettings } from '../../../gateway/rules/settings.js';
 import { forgottenIngresses, leavingStatuses, servedStatuses } from '../rules/address-status.js';
 import { AddressBook } from '../rules/addresses.js';
 import { backendsOf } from '../../shared/rules/backends.js';
+import { dialectOutlines, readingsOf } from '../rules/dialects.js';
 import { dependenciesOf } from '../rules/lineage.js';
 import { sectionedServicesOf, statusChanges } from '../rules/policy-status.js';
 import { pluginConfigsOf, tlsSecretsOf } from '../rules/references.js';
 import { pluginSecretsOf } from '../../shared/rules/references.js';
 import { type Ingress, INGRESSES } from '../rules/resources.js';
 import { INGRESS_KIND } from '../rules/source.js';
-import { certificatesOf } from '../rules/translate/certificates.js';
 import { heldRoutesIn, precedenceOf } from '../rules/translate/precedence.js';
-import { routesOf } from '../rules/translate/routes.js';
 import { SERVICES } from '../../../../../engine/rules/kubernetes/service.js';
 import { isStandIn } from '../../../../../engine/rules/kubernetes/unreadable-secret.js';
 import type { RouteSource, Translation, TranslationRequest } from '../../../gateway/activities/source.js';
@@ -49,7 +48,7 @@ async function translate(kube: KubeReader, request: TranslationRequest<Ingress>)
     attachments,
     ingresses: objects,
     certified: purpose.type === 'nodes' ? [] : contenders,
-    backends: upstreams.flatMap((upstream) => labelledBackend(upstream)?.service ?? []),
+    backends: upstreams.flatMap((upstream) => servicesBehind(labelledBackend(upstream))),
     services: [
       ...(sync ? namespaces.flatMap((namespace) => publishedServicesOf(sync.proxy, namespace)) : []),
       ...(attachments?.trafficPolicies.flatMap(sectionedServicesOf) ?? []),
@@ -58,26 +57,26 @@ async function translate(kube: KubeReader, request: TranslationRequest<Ingress>)
   });
   const cluster = await withBackendsOf(kube, referred, held);
 
-  const precedence = precedenceOf(
-    contenders,
-    cluster.routePolicies,
-    heldRoutesIn(held.map(({ holdings }) => holdings)),
-  );
+  const holdings = held.map((each) => each.holdings);
+  const readingOf = readingsOf(contenders, cluster, holdings);
+  const placesOf = (ingress: Ingress) => readingOf(ingress).places;
+  const precedence = precedenceOf(contenders, cluster.routePolicies, heldRoutesIn(holdings), placesOf);
   const addressBook = sync && new AddressBook(sync.proxy, cluster.services, sync.known, classes);
   const leaving = (ingresses: readonly Ingress[]) =>
     addressBook ? leavingStatuses(ingresses, addressBook, classes) : [];
   return {
-    routes: (ingress) => routesOf(ingress, cluster, precedence),
-    certificates: (ingress) => certificatesOf(ingress, cluster.secrets),
+    routes: (ingress) => readingOf(ingress).routes(precedence),
+    certificates: (ingress) => readingOf(ingress).certificates(),
     backends: ({ namespace }, exists) => backendsOf(namespace, exists, cluster),
     usesStandIn(ingress) {
       const configs = pluginConfigsOf(ingress).flatMap((key) => cluster.pluginConfigs.get(key) ?? []);
-      const keys = [...tlsSecretsOf(ingress), ...configs.flatMap(pluginSecretsOf)];
+      const inDialect = dialectOutlines(ingress, classes).flatMap(({ secrets }) => secrets);
+      const keys = [...tlsSecretsOf(ingress), ...inDialect, ...configs.flatMap(pluginSecretsOf)];
       return keys.some((key) => isStandIn(cluster.secrets.get(key)));
     },
     dependencies: (ingress) => dependenciesOf(ingress, cluster),
     servedStatuses: (ingresses) =>
-      addressBook ? servedStatuses(ingresses, addressBook) : { changes: [], problems: [] },
+      addressBook ? servedStatuses(ingresses, addressBook, classes) : { changes: [], problems: [] },
     leavingStatuses: leaving,
     forgottenStatuses: (isHeld) =>
       leaving(forgottenIngresses(sync?.known ?? [], classes, Date.now()).filter((ingress) => !isHeld(ingress))),

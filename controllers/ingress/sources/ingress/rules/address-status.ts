@@ -5,14 +5,21 @@ import type { StatusChange } from '../../../gateway/rules/translation.js';
 import { type Address, type AddressBook, showsAddresses, showsOnly } from './addresses.js';
 import { type Ingress, INGRESSES } from './resources.js';
 
-/** The statuses that are out of date among Ingresses whose routes are on the gateway. No other is given an address. */
+/** What ingress-nginx wrote stays when a mirror ends, even where one load balancer has served both. */
+const NGINX_MANAGER = 'nginx-ingress-controller';
+
+/**
+ * The statuses that are out of date among Ingresses whose routes are on the gateway. No other is given an address, and
+ * nor is one that is only mirrored, since DNS may follow its status.
+ */
 export function servedStatuses(
   ingresses: readonly Ingress[],
   addressBook: AddressBook,
+  classes: OurClasses,
 ): { changes: StatusChange[]; problems: Problem[] } {
   const changes: StatusChange[] = [];
   const problems: Problem[] = [];
-  for (const ingress of ingresses) {
+  for (const ingress of ingresses.filter((each) => !classes.isMirrored(classNameOf(each)))) {
     const addresses = addressBook.addressesFor(ingress);
     if (!Array.isArray(addresses)) {
       problems.push(addresses);
@@ -32,6 +39,7 @@ export function leavingStatuses(
   classes: OurClasses,
 ): StatusChange[] {
   return ingresses.flatMap((ingress) => {
+    if (classes.isMirrored(classNameOf(ingress)) || isStatusOf(NGINX_MANAGER, ingress)) return [];
     const ours = addressBook.addressesFor(ingress);
     return !classes.place(ingress)?.proxy && Array.isArray(ours) && showsOnly(ingress, ours)
       ? showing(ingress, [])
@@ -46,11 +54,13 @@ export function leavingStatuses(
 export function forgottenIngresses(ingresses: readonly Ingress[], classes: OurClasses, now: number): Ingress[] {
   const foreign = classes.all.filter((each) => classes.isForeign(each.metadata.name) && !proxyOf(each));
   const names = new Set<string | undefined>(foreign.map(({ metadata }) => metadata.name));
-  return ingresses.filter((each) => names.has(classNameOf(each)) && isStatusOurs(each) && !pauseOf(each, now));
+  return ingresses.filter(
+    (each) => names.has(classNameOf(each)) && isStatusOf('evenkeel', each) && !pauseOf(each, now),
+  );
 }
 
-function isStatusOurs({ metadata: { managedFields = [] } }: Ingress): boolean {
-  return managedFields.some(({ manager, subresource }) => manager === 'evenkeel' && subresource === 'status');
+function isStatusOf(writer: string, { metadata: { managedFields = [] } }: Ingress): boolean {
+  return managedFields.some(({ manager, subresource }) => manager === writer && subresource === 'status');
 }
 
 function showing(ingress: Ingress, addresses: Address[]): StatusChange {

@@ -1,6 +1,6 @@
 import type { OurClasses } from '../../../gateway/rules/classes.js';
 import type { IngressSettings } from '../../../gateway/rules/settings.js';
-import type { Secret } from '../../../../../engine/rules/kubernetes/core.js';
+import type { ConfigMap, Secret } from '../../../../../engine/rules/kubernetes/core.js';
 import type { EndpointSlice, Service } from '../../../../../engine/rules/kubernetes/service.js';
 import type { RoutePolicy, TrafficPolicy } from './resources.js';
 import type { PluginConfig } from '../../shared/rules/resources.js';
@@ -13,6 +13,7 @@ export interface Cluster {
   /** By Service. */
   slices: ReadonlyMap<string, readonly EndpointSlice[]>;
   secrets: ReadonlyMap<string, Secret>;
+  configMaps: ReadonlyMap<string, ConfigMap>;
   pluginConfigs: ReadonlyMap<string, PluginConfig>;
   /** By the Ingress they target. */
   routePolicies: ReadonlyMap<string, readonly RoutePolicy[]>;

@@ -1,6 +1,8 @@
-import type { Backends } from '../../../gateway/rules/backend.js';
+import { isIP } from 'node:net';
+
+import type { BackendRef, Backends } from '../../../gateway/rules/backend.js';
 import { textOf } from '../../../gateway/rules/objects.js';
-import { isObject, type Json } from '../../../../../engine/rules/json.js';
+import { isObject, type Json, type JsonObject } from '../../../../../engine/rules/json.js';
 import { parseKey } from '../../../../../engine/rules/kubernetes/ref.js';
 import { bracketed, type EndpointSlice } from '../../../../../engine/rules/kubernetes/service.js';
 import { compareText } from '../../../../../engine/rules/text.js';
@@ -12,8 +14,8 @@ import { backendAt, type BackendInputs, refusedBehind } from './nodes.js';
  */
 export function backendsOf(namespace: string, exists: boolean, cluster: BackendInputs): Backends {
   return {
-    nodesOf: ({ service, port }) =>
-      exists || cluster.services.has(service) ? backendAt(namespace, service, port, cluster).nodes : undefined,
+    nodesOf: (backend) =>
+      exists || cluster.services.has(backend.service) ? nodesOf(namespace, backend, cluster) : undefined,
 
     isRefused: ({ service }) => refusedBehind(namespace, service, cluster) !== undefined,
 
@@ -29,6 +31,16 @@ export function backendsOf(namespace: string, exists: boolean, cluster: BackendI
       return number === undefined ? undefined : { service: best.service, port: { number } };
     },
   };
+}
+
+/** A Service without a cluster IP is reached through its pods. */
+export function nodesOf(namespace: string, backend: BackendRef, cluster: BackendInputs): JsonObject[] {
+  const { nodes, port, problem } = backendAt(namespace, backend.service, backend.port, cluster);
+  const address = cluster.services.get(backend.service)?.spec?.clusterIP ?? '';
+  if (backend.viaClusterIP && port && !problem && isIP(address)) {
+    return [{ host: bracketed(address), port: port.port, weight: 1 }];
+  }
+  return nodes.length === 0 && backend.fallback ? nodesOf(namespace, backend.fallback, cluster) : nodes;
 }
 
 /** The ports of a Service on which some of these nodes listen, with the share of its pods that they make up. */

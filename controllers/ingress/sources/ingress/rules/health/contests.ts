@@ -2,36 +2,65 @@ import { distinct, groupBy, indexBy } from '../../../../../../engine/rules/colle
 import type { Finding } from '../../../../../../engine/rules/health.js';
 import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
 import { quote } from '../../../../../../engine/rules/text.js';
+import type { OurClasses } from '../../../../gateway/rules/classes.js';
+import { protectionsIn } from '../../../../gateway/rules/protections.js';
 import type { Cluster } from '../cluster.js';
+import type { Reading } from '../dialect.js';
+import { dialectOutlines } from '../dialects.js';
 import type { Ingress } from '../resources.js';
-import { type Path, pathsOf, placeOf } from '../translate/paths.js';
+import { pathsOf, type Place, placeOf } from '../translate/paths.js';
 import { reachOf } from '../../../shared/rules/pattern.js';
 import { type HeldRoutes, type Precedence, precedenceOf } from '../translate/precedence.js';
 import { routeConditions } from '../translate/route-policy.js';
-import { routesOf } from '../translate/routes.js';
 
 /** The plugins that keep someone out. */
 const PROTECTIONS = /auth|restriction|^(?:openid-connect|opa|csrf)$/;
 
 interface Claim {
   ingress: Ingress;
-  path: Path;
+  path: Place;
 }
 
 /** A finding, and the key of the Ingress that is told. */
 type Told = [owner: string, finding: Finding];
 
 /** The paths that can contest another Ingress's: those with an equal, and all on a host that namespaces share. */
-export function contestedPaths(ingresses: readonly Ingress[]): Claim[] {
+export function contestedPaths(
+  ingresses: readonly Ingress[],
+  placesOf: (ingress: Ingress) => readonly Place[] = pathsOf,
+): Claim[] {
   const claims = ingresses.flatMap((ingress) =>
-    pathsOf(ingress).flatMap((path) => (path.type === 'default' ? [] : { ingress, path })),
+    placesOf(ingress).flatMap((path) => (path.type === 'default' ? [] : { ingress, path })),
   );
   return distinct([...sharedAmong(ownerOf, claims, placeOfClaim), ...sharedAmong(namespaceOf, claims, hostOf)]);
 }
 
-/** The claims whose winner depends on which came first, which only the gateway knows. */
-export function equalAcrossNamespaces(claims: readonly Claim[]): Claim[] {
-  return sharedAmong(namespaceOf, claims, placeOfClaim);
+/**
+ * The Ingresses of one gateway that the asked ones cannot be judged without.
+ * `disputed` are those of them whose outcome depends on which came first, which only the gateway knows.
+ */
+export function rivalsAmong(
+  ingresses: readonly Ingress[],
+  classes: OurClasses,
+  isAsked: (ingress: Ingress) => boolean,
+): { rivals: Ingress[]; disputed: Ingress[] } {
+  const claims = contestedPaths(ingresses);
+  const contested = claims.some(({ ingress }) => isAsked(ingress)) ? claims : [];
+  // A dialect reads each host as a whole.
+  const inDialect = new Map(
+    ingresses.map((each) => [each, dialectOutlines(each, classes).flatMap(({ hosts }) => hosts)]),
+  );
+  const wholeHosts = new Set([...inDialect.values()].flat());
+  const byHost = indexBy(ingresses, (ingress) =>
+    distinct([...(inDialect.get(ingress) ?? []), ...pathsOf(ingress).map(({ hosts }) => hosts[0] ?? '')]),
+  );
+  const together = [...byHost].flatMap(([host, group]) => (wholeHosts.has(host) && group.some(isAsked) ? [group] : []));
+  const shared = together.filter((group) => distinct(group.map(({ metadata }) => metadata.namespace)).length > 1);
+  const owners = (some: readonly Claim[]) => some.map(({ ingress }) => ingress);
+  return {
+    rivals: distinct([...owners(contested), ...together.flat()]),
+    disputed: distinct([...owners(sharedAmong(namespaceOf, contested, placeOfClaim)), ...shared.flat()]),
+  };
 }
 
 function sharedAmong(who: (claim: Claim) => string, claims: readonly Claim[], what: (claim: Claim) => string): Claim[] {
@@ -42,12 +71,18 @@ function sharedAmong(who: (claim: Claim) => string, claims: readonly Claim[], wh
  * What both sides of each contest on one gateway are told, by Ingress.
  * @param held Unset if the gateway could not be asked, in which case age stands in for who had a path first.
  */
-export function contestFindings(claims: readonly Claim[], cluster: Cluster, held?: HeldRoutes): Map<string, Finding[]> {
+export function contestFindings(
+  claims: readonly Claim[],
+  cluster: Cluster,
+  readingOf: (ingress: Ingress) => Reading,
+  held?: HeldRoutes,
+): Map<string, Finding[]> {
   const ingresses = distinct(claims.map(({ ingress }) => ingress));
-  const precedence = precedenceOf(ingresses, cluster.routePolicies, held);
-  const routes = new Map(ingresses.map((ingress) => [ingress, routesOf(ingress, cluster)]));
+  const precedence = precedenceOf(ingresses, cluster.routePolicies, held, (ingress) => readingOf(ingress).places);
+  const routes = new Map(ingresses.map((ingress) => [ingress, readingOf(ingress).routes(precedence)]));
   const isProtected = ({ ingress }: Claim) =>
-    [...(routes.get(ingress)?.pluginSources.keys() ?? [])].some((plugin) => PROTECTIONS.test(plugin));
+    [...(routes.get(ingress)?.pluginSources.keys() ?? [])].some((plugin) => PROTECTIONS.test(plugin)) ||
+    routes.get(ingress)?.items.some(({ body }) => protectionsIn(body.plugins).includes('login')) === true;
   const priorityOf = ({ path }: Claim) => precedence.get(path.name)?.priority ?? 0;
   const ranked = claims
     .filter(({ ingress, path }) => routes.get(ingress)?.isPublishable === true || held?.has(path.name))
@@ -89,7 +124,7 @@ function cutInto(victim: Claim, onHost: readonly Claim[], precedence: Precedence
   const stem = type === 'regex' ? reachOf(text).lead : `${text}/`;
   const standing = precedence.get(victim.path.name);
   const takesFrom = ({ path }: Claim): boolean => {
-    if (placeOf(path) === placeOf(victim.path)) return false;
+    if (placeOf(path) === placeOf(victim.path) || path.yieldsTo?.includes(victim.path.name)) return false;
     const { uris = [], priority = 0 } = precedence.get(path.name) ?? {};
     const isAbove = priority > (standing?.priority ?? 0);
     const sharesUri = uris.some((uri) => standing?.uris.includes(uri));

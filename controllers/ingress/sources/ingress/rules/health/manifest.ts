@@ -36,7 +36,6 @@ export function ignoredParts(ingress: Ingress): Finding[] {
   const foreign = Object.entries(ingress.metadata.annotations ?? {}).flatMap(([key, value]) =>
     value !== '' && value !== 'false' && isIgnored(key) ? key : [],
   );
-  const resource = entriesOf(ingress).find(({ service }) => !service);
 
   const findings: Finding[] = [];
   const ignored = (message: string, fix: string) => findings.push({ reason: 'AnnotationIgnored', message, fix });
@@ -48,11 +47,14 @@ export function ignoredParts(ingress: Ingress): Finding[] {
   }
   if (text('http-redirect') && flag('http-to-https')) beaten('http-redirect', 'http-to-https');
   if (text('rewrite-target-regex') && text('rewrite-target')) beaten('rewrite-target-regex', 'rewrite-target');
-  if (resource) {
-    const message = `${resource.field} has no Service for a backend, and is not served`;
-    findings.push({ reason: 'BackendIgnored', message, fix: 'Give it a Service, or remove the path.' });
-  }
-  return findings;
+  return [...findings, ...resourceBackends(ingress)];
+}
+
+export function resourceBackends(ingress: Ingress): Finding[] {
+  const resource = entriesOf(ingress).find(({ service }) => !service);
+  if (!resource) return [];
+  const message = `${resource.field} has no Service for a backend, and is not served`;
+  return [{ reason: 'BackendIgnored', message, fix: 'Give it a Service, or remove the path.' }];
 }
 
 /**

@@ -1,16 +1,4 @@
-import type { Finding } from '../../../../../../engine/rules/health.js';
-
-/** Where an Ingress is not served as its author asked of ingress-nginx. It holds no secret value. */
-export interface DialectFinding extends Finding {
-  /** What `blocks` answers 503. What is `ignored` has no effect, and what `differs` has nearly the same. */
-  effect: 'blocks' | 'ignored' | 'differs';
-  /** Its name without the prefix. */
-  annotation?: string;
-  /** A request, and what it gets. */
-  example?: string;
-  /** ingress-nginx ignores it too, so no request is served differently. */
-  isSameInNginx?: true;
-}
+import type { DialectFinding } from '../dialect.js';
 
 type Details = Omit<DialectFinding, 'effect' | 'reason' | 'isNotice'> & { reason?: string };
 

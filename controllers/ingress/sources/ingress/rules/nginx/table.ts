@@ -84,7 +84,7 @@ const ROWS = [
     support: 'approximate',
     protects: 'ingress',
     names: ['rewrite-target'],
-    note: 'A final `?` keeps the query. Groups and request variables do not mix',
+    note: 'A final `?` keeps the query. Request variables only in a URL without groups',
   },
   { support: 'approximate', protects: 'ingress', names: ['backend-protocol'], note: 'No `FCGI` or `AUTO_HTTP`' },
   {
@@ -110,6 +110,7 @@ const ROWS = [
     note: 'The service gets only common headers. Its refusals pass unchanged, and a cookie it refreshes is lost',
   },
   { support: 'approximate', protects: 'ingress', names: ['auth-method'], note: '`GET`, or `POST` with the body' },
+  { support: 'approximate', names: ['auth-keepalive', 'auth-keepalive-timeout'], note: 'Connections are always kept' },
   { support: 'approximate', names: ['auth-always-set-cookie'], note: 'Only on refusals' },
   {
     support: 'approximate',
@@ -164,7 +165,7 @@ const ROWS = [
     names: ['proxy-redirect-from', 'proxy-redirect-to', 'proxy-cookie-domain', 'proxy-cookie-path'],
     note: 'Only text: no patterns or variables',
   },
-  { support: 'approximate', names: ['mirror-target'], note: "The copy keeps the request's Host and body" },
+  { support: 'approximate', names: ['mirror-target'], note: "The copy keeps the request's Host" },
 
   {
     support: 'harmless',
@@ -185,9 +186,7 @@ const ROWS = [
       'opentelemetry-trust-incoming-span',
       'auth-cache-key',
       'auth-cache-duration',
-      'auth-keepalive',
       'auth-keepalive-requests',
-      'auth-keepalive-timeout',
       'auth-keepalive-share-vars',
       'session-cookie-change-on-failure',
       'disable-proxy-intercept-errors',

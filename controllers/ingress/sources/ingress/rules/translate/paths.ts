@@ -14,8 +14,8 @@ import { LIMITS } from '../../../shared/rules/limits.js';
 /** In the order in which they win a request, where the router finds them under one URI. */
 export const PATH_TYPES = ['exact', 'regex', 'prefix', 'default'] as const;
 
-/** One path of an Ingress, or its default backend. Each becomes a route, a service and an upstream. */
-export interface Path extends Match {
+/** What one route matches. */
+export interface Place extends Match {
   /** `<namespace>_<ingress>_<rule>-<path>`. Neither name can hold an underscore, so it is unique in a cluster. */
   name: string;
   /** Where the manifest gives it. */
@@ -24,10 +24,18 @@ export interface Path extends Match {
   written: { path: string; pathType?: string };
   /** Empty for every host. */
   hosts: string[];
+  /** Of two places of one type under one URI, the higher goes first. @default the length of a path with a condition */
+  specificity?: number;
+  /** The names of the places whose requests it leaves alone, whatever their priorities. */
+  yieldsTo?: string[];
+}
+
+/** One path of an Ingress, or its default backend. Each becomes a route, a service and an upstream. */
+export interface Path extends Place {
   backend: ServiceBackend;
 }
 
-interface Match extends UriMatch {
+export interface Match extends UriMatch {
   type: (typeof PATH_TYPES)[number];
   /** A regex path's pattern. Of any other, the text that its requests begin with. */
   text: string;
@@ -59,7 +67,7 @@ export function pathsOf(ingress: Ingress): Path[] {
 }
 
 /** Equal for two paths that match the same requests. */
-export function placeOf({ hosts, uris, condition }: Path): string {
+export function placeOf({ hosts, uris, condition }: Place): string {
   return JSON.stringify([hosts, uris, condition]);
 }
 

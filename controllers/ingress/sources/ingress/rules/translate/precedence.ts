@@ -6,7 +6,7 @@ import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
 import { compareText } from '../../../../../../engine/rules/text.js';
 import type { Cluster } from '../cluster.js';
 import type { Ingress } from '../resources.js';
-import { type Path, PATH_TYPES, pathsOf, placeOf } from './paths.js';
+import { type Place, PATH_TYPES, pathsOf, placeOf } from './paths.js';
 import { depthOf, type Reach, reachOf } from '../../../shared/rules/pattern.js';
 import { routeConditions } from './route-policy.js';
 
@@ -44,7 +44,7 @@ interface Contender {
   namespace: string;
   /** How many other namespaces had this host and path before its own did. */
   juniority: number;
-  path: Path;
+  path: Place;
   /** The priority that a policy gives it. */
   asked: number | undefined;
   isConditional: boolean;
@@ -62,11 +62,12 @@ export function precedenceOf(
   ingresses: readonly Ingress[],
   policies: Cluster['routePolicies'],
   held: HeldRoutes = new Map(),
+  placesOf: (ingress: Ingress) => readonly Place[] = pathsOf,
 ): Precedence {
   const contenders = ingresses.toSorted(oldestFirst).flatMap((ingress) => {
     const [owner, namespace = ''] = [keyOf(ingress.metadata), ingress.metadata.namespace];
     const { priority, vars, unmet } = routeConditions(policies.get(owner));
-    return pathsOf(ingress).map((path): Contender => {
+    return placesOf(ingress).map((path): Contender => {
       const asked = path.type === 'default' ? DEFAULT_BACKEND_PRIORITY : priority;
       return { owner, namespace, juniority: 0, path, asked, isConditional: vars.length > 0 || unmet !== undefined };
     });
@@ -136,11 +137,12 @@ function byRank(left: Contender, right: Contender): number {
 }
 
 /** Where the URIs say all there is to a path, two under one URI are equally specific. */
-function lengthOf({ type, condition, written }: Path): number {
+function lengthOf({ type, condition, written, specificity }: Place): number {
+  if (specificity !== undefined) return specificity;
   return condition ? written.path.length - Number(type === 'prefix' && written.path.endsWith('/')) : 0;
 }
 
-function hostsOf({ hosts }: Path): string[] {
+function hostsOf({ hosts }: Place): string[] {
   return hosts.length > 0 ? hosts : [''];
 }
 
@@ -156,7 +158,7 @@ function regexUris({ path, asked = 0 }: Contender, prefixes: readonly Contender[
 }
 
 /** A pattern beats a Prefix when all of its matches lie within that Prefix, or have more segments. */
-function urisTakenFrom({ text, uris }: Path, { lead, depth }: Reach): string[] {
+function urisTakenFrom({ text, uris }: Place, { lead, depth }: Reach): string[] {
   const isWithin = lead.startsWith(text);
   if (!isWithin && !(text.startsWith(lead) && depth > depthOf(text))) return [];
   const mayMatch = (uri: string) =>

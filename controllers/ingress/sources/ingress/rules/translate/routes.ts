@@ -13,7 +13,7 @@ import { type Annotations, annotationsAsWritten, annotationsOf } from './annotat
 import { bytesOf, largerThan, LIMITS, overLimit } from '../../../shared/rules/limits.js';
 import { unmetNginxProtections } from './nginx-protections.js';
 import { patternsAsText, unservablePaths } from './path-faults.js';
-import { type Path, pathsOf } from './paths.js';
+import { pathsOf, type Place } from './paths.js';
 import { configuredPlugins } from './plugin-config.js';
 import type { Precedence } from './precedence.js';
 import { routeCorrections } from './route-corrections.js';
@@ -23,7 +23,7 @@ import { upstreamOf, upstreamOverrides } from './upstream.js';
 /** The Go controller's text, so that taking over from it rewrites no route. */
 const DESCRIPTION = 'Created by apisix-ingress-controller, DO NOT modify it manually';
 
-const TOO_LARGE = overLimit(
+export const TOO_LARGE = overLimit(
   `the sum of its routes, each with its plugins and conditions, ${largerThan(LIMITS.totalBytes)}`,
   'Give it fewer paths, or smaller plugins and policies.',
 );
@@ -74,7 +74,7 @@ export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precede
   const items = upstreams.map(({ path, ...upstream }): DesiredRoute => {
     const { name, condition } = path;
     const { uris, priority, rivals } = precedence.get(name) ?? { uris: path.uris, priority: conditions.priority };
-    const onHost = cluster.settings.wildcardHosts === 'one-label' ? oneLabelCondition(path) : [];
+    const onHost = hostConditions(path, cluster.settings);
     const websocket = ({ flag }: Annotations) => flag('enable-websocket') || upstream.websocket || undefined;
     const asWritten = {
       annotations: written,
@@ -127,8 +127,8 @@ function fits(items: readonly DesiredRoute[]): boolean {
 }
 
 /** APISIX lets `*.example.com` match at any depth. */
-function oneLabelCondition({ hosts }: Path): Json[] {
-  if (!hosts.some((host) => host.startsWith('*.'))) return [];
+export function hostConditions({ hosts }: Place, { wildcardHosts }: Cluster['settings']): Json[] {
+  if (wildcardHosts !== 'one-label' || !hosts.some((host) => host.startsWith('*.'))) return [];
   const literal = (text: string) => text.replace(/[^\w-]/g, '\\$&');
   const patterns = hosts.map((host) => (host.startsWith('*.') ? `[^.]+${literal(host.slice(1))}` : literal(host)));
   return [['host', '~~', patterns.length === 1 ? `^${patterns.join('')}$` : `^(?:${patterns.join('|')})$`]];

@@ -1,0 +1,80 @@
+import { distinct, groupBy, indexBy, oldestFirst } from '../../../../../../engine/rules/collections.js';
+import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
+import { hostClaims, nameClaims } from '../../../../gateway/rules/claims.js';
+import type { Routes } from '../../../../gateway/rules/translation.js';
+import type { Dialect, Reading } from '../dialect.js';
+import { resourceBackends } from '../health/manifest.js';
+import type { Ingress } from '../resources.js';
+import { nginxNameOf } from '../translate/nginx-protections.js';
+import { Arrivals } from './arrivals.js';
+import { nginxCertificates, reportUncertified } from './certificates.js';
+import { ignored } from './findings.js';
+import { locationsOf, type Neighbour } from './hosts.js';
+import { type Member, readMember } from './member.js';
+import { nginxConfigMapsOf, nginxHostsOf, nginxSecretsOf, nginxServicesOf } from './references.js';
+import { routesOf } from './routes.js';
+import { isOn } from './values.js';
+
+const NO_ROUTES: Routes = { items: [], isPublishable: true, problems: [], pluginSources: new Map() };
+
+/** Reads Ingresses as ingress-nginx does. `table.ts` lists what becomes of each of its annotations. */
+export const INGRESS_NGINX: Dialect = {
+  name: 'ingress-nginx',
+
+  outline(ingress) {
+    const hosts = nginxHostsOf(ingress);
+    const serverNames = ingress.spec?.tls?.length ? nameClaims(hosts.filter(Boolean), true) : [];
+    return {
+      annotations: Object.entries(ingress.metadata.annotations ?? {}).filter(([key]) => nginxNameOf(key)),
+      hosts,
+      claims: distinct([...(hosts.length > 0 ? hostClaims(hosts) : []), ...serverNames]),
+      services: nginxServicesOf(ingress),
+      secrets: nginxSecretsOf(ingress),
+      configMaps: nginxConfigMapsOf(ingress),
+      joinsRivals: isOn(ingress, 'canary'),
+    };
+  },
+
+  read({ ingresses, others, cluster, held }) {
+    const members = new Map(ingresses.map((ingress) => [ingress, readMember(ingress, cluster)]));
+    const neighbour = (ingress: Ingress, reading: Reading): Neighbour => {
+      let isDependable: boolean | undefined;
+      // A path with a policy's conditions leaves some of its requests to the next.
+      const judge = () =>
+        !cluster.routePolicies.has(keyOf(ingress.metadata)) && reading.routes(new Map()).isPublishable;
+      const namespace = ingress.metadata.namespace ?? '';
+      return { role: 'neighbour', namespace, places: reading.places, isDependable: () => (isDependable ??= judge()) };
+    };
+    const all = [
+      ...members,
+      ...[...others].map(([ingress, reading]) => [ingress, neighbour(ingress, reading)] as const),
+    ]
+      .sort(([left], [right]) => oldestFirst(left, right))
+      .map(([, each]) => each);
+    const locations = groupBy(locationsOf(all, new Arrivals(held)), ({ entry }) => entry.member.key);
+    const mains = [...members.values()].filter((member) => member.role === 'main');
+    const onHost = indexBy(mains, ({ hosts }) => hosts);
+
+    const readingOf = (member: Member): Reading => {
+      const { ingress, values } = member;
+      for (const finding of resourceBackends(ingress)) values.report(ignored({ ...finding, isSameInNginx: true }));
+      if (member.role === 'canary') {
+        // ingress-nginx takes no certificate from a canary.
+        return { places: [], routes: () => NO_ROUTES, certificates: () => [], findings: () => values.findings };
+      }
+      const own = locations.get(member.key) ?? [];
+      reportUncertified(member, distinct(member.hosts.flatMap((host) => onHost.get(host) ?? [])));
+      const routes = routesOf(member, own, cluster);
+      return {
+        places: own.map(({ place, standing }) => ({
+          ...place,
+          yieldsTo: standing.yieldsTo.map(({ claim }) => claim.place.name),
+        })),
+        routes,
+        certificates: () => nginxCertificates(member, own, cluster),
+        findings: () => values.findings,
+      };
+    };
+    return new Map([...members].map(([ingress, member]) => [ingress, readingOf(member)]));
+  },
+};

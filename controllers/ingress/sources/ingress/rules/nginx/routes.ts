@@ -1,0 +1,171 @@
+import type { Problem } from '../../../../../../engine/rules/fault.js';
+import { compact, isObject, type Json, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
+import { targetOf } from '../../../../../../engine/rules/kubernetes/ref.js';
+import { ownerLabels } from '../../../../gateway/rules/ownership.js';
+import type { DesiredRoute, DesiredService, Routes } from '../../../../gateway/rules/translation.js';
+import { bytesOf, LIMITS } from '../../../shared/rules/limits.js';
+import type { Cluster } from '../cluster.js';
+import type { Precedence } from '../translate/precedence.js';
+import { hostConditions, TOO_LARGE } from '../translate/routes.js';
+import { cookieCondition } from './affinity.js';
+import { ARRIVAL_LABEL } from './arrivals.js';
+import { blocks, isBlocking } from './findings.js';
+import type { Sited } from './hosts.js';
+import type { Main } from './member.js';
+import { BLOCKED, pluginsOf } from './plugins.js';
+import { type Served, serviceOf } from './services.js';
+import { NGINX_PREFIX, type NginxName } from './table.js';
+
+/** The annotations that a plugin may be made from. Without any of them it carries only defaults. */
+const MADE_FROM: Record<string, NginxName[]> = {
+  'client-control': ['proxy-body-size'],
+  cors: ['enable-cors'],
+  'fault-injection': ['denylist-source-range', 'auth-tls-secret'],
+  'forward-auth': ['auth-url'],
+  'ip-restriction': ['allowlist-source-range', 'whitelist-source-range', 'denylist-source-range'],
+  'limit-conn': ['limit-connections'],
+  'limit-count': ['limit-rpm'],
+  'limit-req': ['limit-rps', 'limit-rpm'],
+  'proxy-control': ['proxy-request-buffering'],
+  'proxy-mirror': ['mirror-target'],
+  'proxy-rewrite': ['rewrite-target', 'auth-response-headers', 'auth-tls-secret', 'affinity'],
+  redirect: ['temporal-redirect', 'permanent-redirect'],
+  'response-rewrite': ['auth-signin', 'custom-headers', 'affinity'],
+  'serverless-post-function': ['proxy-redirect-to', 'proxy-cookie-domain', 'proxy-cookie-path'],
+  'serverless-pre-function': ['auth-type'],
+};
+
+/** A route before it is ranked among the others of its host. */
+interface Draft {
+  location: Sited;
+  /** What is added to its location's name. */
+  suffix?: string;
+  condition?: Json[];
+  plugins: JsonObject;
+  service?: DesiredService;
+}
+
+/**
+ * Translates the locations of one Ingress, and reports what that shows. Every location that is blocked keeps its match
+ * and answers 503: left out, its requests would fall to an open path, and a last good route may lack a new protection.
+ */
+export function routesOf(member: Main, locations: readonly Sited[], cluster: Cluster): (by: Precedence) => Routes {
+  const { values, native } = member;
+  const labels = ownerLabels(targetOf('Ingress', member.ingress.metadata), cluster.settings.controllerName);
+  const served = new Map<string, Served | undefined>();
+  const sources = new Map(native.plugins.map(({ name, source }) => [name, source]));
+  const open: Draft[] = [];
+  let bytes = 0;
+
+  for (const location of locations) {
+    if (values.hasOwnBlock) break;
+    if (isBlockedByHost(location)) continue;
+    if (!location.redirect && !served.has(location.service)) {
+      served.set(location.service, serviceOf(location, labels, cluster));
+    }
+    const service = location.redirect ? undefined : served.get(location.service)?.service;
+    for (const draft of draftsOf(location, service)) {
+      const plugins = service ? withNative(draft.plugins, location, sources) : draft.plugins;
+      open.push({ ...draft, plugins });
+      bytes += bytesOf([plugins, native.conditions, location.standing.yieldsTo.map(({ condition }) => condition)]);
+      bytes += service ? bytesOf([service.body, { ...service.upstream.body, nodes: [] }]) : 0;
+    }
+    if (bytes > LIMITS.totalBytes) values.report(blocks({ fix: '', ...TOO_LARGE }));
+  }
+
+  const closed = (some: readonly Sited[]) => some.map((location): Draft => ({ location, plugins: BLOCKED }));
+  const drafts = values.hasOwnBlock ? closed(locations) : [...open, ...closed(locations.filter(isBlockedByHost))];
+  const problems: Problem[] = [
+    ...values.findings.filter(isBlocking).map(({ reason, message, fix }) => ({ reason, message, fix })),
+    ...[...served.values()].flatMap((each) => each?.problems ?? []),
+  ];
+  return (precedence) => {
+    const routeOf = (draft: Draft) => desiredRoute(draft, precedence, labels, cluster);
+    return {
+      items: drafts.map(routeOf),
+      isPublishable: true,
+      get whenRefused() {
+        return closed(locations).map(routeOf);
+      },
+      problems: [...new Map(problems.map((problem) => [problem.message, problem])).values()],
+      pluginSources: sources,
+    };
+  };
+}
+
+/** Where an Ingress names another CA than its host has, the host's check is not the one that it asked for. */
+function isBlockedByHost({ rules, entry }: Sited): boolean {
+  const { clientCheck } = entry.member;
+  return (
+    rules.block !== undefined || (clientCheck !== undefined && (rules.clientCheck ?? clientCheck).ca !== clientCheck.ca)
+  );
+}
+
+function draftsOf(location: Sited, service: DesiredService | undefined): Draft[] {
+  const { affinity, externalAuth } = location.entry.member;
+  const draft = { location, service, plugins: pluginsOf(location) };
+  // A sign-in has the plugin that would set the cookie.
+  if (!service || !affinity || externalAuth?.signIn) return [draft];
+  return [
+    { ...draft, condition: cookieCondition(affinity, true) },
+    { ...draft, condition: cookieCondition(affinity, false), suffix: 'new', plugins: pluginsOf(location, affinity) },
+  ];
+}
+
+/** A plugin that is asked for in APISIX's terms replaces one that carries only defaults, and no other. */
+function withNative(plugins: JsonObject, { entry, rules }: Sited, sources: Map<string, string>): JsonObject {
+  const { values, native } = entry.member;
+  for (const name of Object.keys(plugins)) {
+    const isSet = (each: NginxName) =>
+      (each === 'auth-tls-secret' ? rules.clientCheck : values.text(each)) !== undefined;
+    const annotation = MADE_FROM[name]?.find(isSet);
+    const rival = native.plugins.find((plugin) => plugin.name === name);
+    if (!rival) sources.set(name, annotation ? `annotation ${NGINX_PREFIX}${annotation}` : "ingress-nginx's defaults");
+    if (!rival || !annotation) continue;
+    const message = `plugin ${name} from ${rival.source} would replace the one from annotation ${NGINX_PREFIX}${annotation}`;
+    values.report(
+      blocks({ reason: 'InvalidPluginConfig', annotation, message, fix: `Configure ${name} in one place.` }),
+    );
+  }
+  if (readsEnvironment(plugins)) {
+    const message = 'an annotation holds text that the gateway would look up in its own environment';
+    values.report(blocks({ reason: 'InvalidAnnotation', message, fix: 'Remove the text $ENV:// or $secret://.' }));
+  }
+  return { ...plugins, ...Object.fromEntries(native.plugins.map(({ name, config }) => [name, config])) };
+}
+
+/** No parser lets such text through. This is the net under them all. */
+function readsEnvironment(value: Json): boolean {
+  if (typeof value === 'string') return /^\$(?:env|secret):\/\//i.test(value);
+  return (Array.isArray(value) || isObject(value)) && Object.values(value).some(readsEnvironment);
+}
+
+function desiredRoute(draft: Draft, precedence: Precedence, labels: JsonObject, cluster: Cluster): DesiredRoute {
+  const { location, suffix, condition, plugins, service } = draft;
+  const { place, standing, entry } = location;
+  const { uris, priority } = precedence.get(place.name) ?? { uris: place.uris };
+  // The core knows a fallback by the end of its name.
+  const name = suffix ? place.name.replace(/(?:_default)?$/, `_${suffix}$&`) : place.name;
+  const isFallback = place.type === 'default';
+  const vars = [
+    ...(place.condition ? [place.condition] : []),
+    ...hostConditions(place, cluster.settings),
+    ...standing.yieldsTo.map((each) => each.condition),
+    ...(condition ? [condition] : []),
+    ...(isFallback && !service ? [] : entry.member.native.conditions),
+  ];
+  const body = compact({
+    name,
+    labels: { ...labels, [ARRIVAL_LABEL]: standing.label },
+    hosts: service ? undefined : unlessEmpty(place.hosts),
+    uris,
+    priority,
+    vars: unlessEmpty(vars),
+    plugins,
+    enable_websocket: service && true,
+    status: 1,
+  });
+  // An Ingress's outline gives only the names that any class would give its paths.
+  const hasLongId = !/^[^_]*_[^_]*_(?:\d+-\d+|default)$/.test(name);
+  return { kind: 'routes', name, body, service, hasLongId, corrections: [] };
+}
