@@ -54,7 +54,7 @@ export function answerFrom(held: Holdings, question: Question, now: number): Ans
   const global = Object.fromEntries(
     [...objects('global_rules')].flatMap((rule) => Object.entries(asBody(rule.plugins))),
   );
-  const inForce = { global, route: destination.plugins, consumers: [] };
+  const inForce = { global, route: destination.plugins, consumers: [...held.consumers.values()] };
   const { effects, decider } = runPlugins(inForce, request, delivery.status);
   const doubts = [
     ...(handshake.doubt ? [handshake.doubt] : []),

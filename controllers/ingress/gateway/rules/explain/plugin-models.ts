@@ -36,11 +36,28 @@ const OBSERVERS =
   /^(?:.*-logg(?:er|ing)|prometheus|datadog|syslog|loggly|zipkin|opentelemetry|skywalking|request-id|gzip|brotli)$/;
 
 /** A plugin that has no model may answer at any point, so it is taken to run first. */
-export function modelOf(name: string): Model {
+export function modelOf(name: string, config: Body): Model {
+  const script = name.startsWith('serverless-') ? scriptModel(name, config) : undefined;
+  if (script) return script;
   if (name.startsWith('limit-')) return model('access', 1000, () => passes('refuses only past its limit'));
   if (OBSERVERS.test(name)) return model('access', 0, () => passes('refuses nothing'));
   const mayAnswer = () => unknown('may answer the request or redirect it');
   return MODELS.get(name) ?? model('rewrite', LOGINS.get(name)?.priority ?? Infinity, mayAnswer);
+}
+
+/** Lua is not run. The scripts that the ingress-nginx dialect writes are known by the comment that they begin with. */
+function scriptModel(name: string, { phase = 'access', functions }: Body): Model | undefined {
+  const [script, ...others] = asList(functions);
+  const title = others.length === 0 ? /^-- (.*)\n/.exec(asId(script) ?? '')?.[1] : undefined;
+  const priority = name === 'serverless-pre-function' ? 10_000 : -2000;
+  if (phase === 'log') return model('response', priority, () => passes('runs after the response'));
+  if (title === 'edit response headers') return model('response', priority, () => passes('edits response headers'));
+  if (title !== 'basic auth') return undefined;
+  return model(phase === 'rewrite' ? 'rewrite' : 'access', priority, (_config, { variables }) =>
+    variables('http_authorization').value
+      ? unknown('asks for a login, and only the gateway can check the one given')
+      : answers(401, 'asks for a login'),
+  );
 }
 
 function clientControl({ max_body_size: limit }: Body, { variables }: NormalTraffic): Effect {

@@ -74,7 +74,7 @@ function inOrder(phase: Model['phase'], global: Body, route: Body): Plugin[] {
   return [global, route].flatMap((plugins) =>
     Object.entries(plugins)
       .flatMap(([name, settings]): Plugin[] => {
-        const [config, model] = [asBody(settings), modelOf(name)];
+        const [config, model] = [asBody(settings), modelOf(name, asBody(settings))];
         const { disable, priority = model.priority } = asBody(config._meta);
         if (disable || model.phase !== phase) return [];
         return [{ ...model, name, config, priority: Number(priority), isGlobal: plugins === global }];
