@@ -25,12 +25,12 @@ const MOST_NAMES = 20;
 /** The check for references lags behind a deletion, so "still in use" is believed only after this many tries. */
 const IN_USE_TRIES = 6;
 
-/** A 400 that speaks of the gateway's state and not of our body: etcd is down, or a reference has just gone. */
-const PASSING_400 = /^failed to fetch \w+ info|^has no healthy etcd/;
+/** These answers with status 400 do not blame our body: etcd is down, or an object that it refers to has just gone. */
+const TRANSIENT_400 = /^failed to fetch \w+ info|^has no healthy etcd/;
 
 const SCHEMA_QUERIES: Record<string, string> = { consumer: '?schema_type=consumer', stream: '?subsystem=stream' };
 
-/** APISIX with etcd: one request per object, and no preconditions. */
+/** Talks to APISIX with etcd, which takes one request for each object and has no preconditions. */
 export class AdminApi implements GatewayEndpoint {
   constructor(private readonly connection: AdminConnection) {}
 
@@ -79,7 +79,10 @@ export class AdminApi implements GatewayEndpoint {
     return status === 200 && isObject(schema) ? schema : undefined;
   }
 
-  /** The record names a global rule before that exists, which in turn may protect the routes. Deletions go last. */
+  /**
+   * Writes our record first, so that a global rule is known to be ours before it exists. Global rules come next, since
+   * they may protect the routes, and deletions come last.
+   */
   async commit(edits: readonly Edit[]): Promise<Commit> {
     const commit: Commit = { done: [], rejected: [], failed: [] };
     const stages = groupBy(edits, (edit) =>
@@ -88,7 +91,7 @@ export class AdminApi implements GatewayEndpoint {
     const written: Edit[] = [];
     for (const stage of ['record', 'globals', 'owners']) {
       written.push(...(await this.#sendAll(stages.get(stage) ?? [], 'writes', commit)));
-      // Nothing is opened or deleted on the strength of a global rule that is not there. The caller decides anew.
+      // The remaining edits may rely on a global rule that the gateway did not take, so the caller has to decide again.
       if ([...commit.rejected, ...commit.failed].some(({ edit }) => edit.part === 'global_rules')) {
         return { ...commit, done: written.filter(({ removals }) => removals.length === 0) };
       }
@@ -130,7 +133,7 @@ export class AdminApi implements GatewayEndpoint {
       const answer = await this.connection.send(request);
       const { status, error } = answer;
       if (!body && isMissing(answer)) return { ...answer, status: 200 };
-      if (![200, 201, 400, 413, 500].includes(status) || PASSING_400.test(error)) {
+      if (![200, 201, 400, 413, 500].includes(status) || TRANSIENT_400.test(error)) {
         throw this.connection.unexpected(request, answer);
       }
       if (body || status !== 400 || tries === IN_USE_TRIES) return answer;
@@ -172,7 +175,7 @@ export class AdminApi implements GatewayEndpoint {
   }
 }
 
-/** A 404 from anything but the Admin API itself proves nothing. */
+/** Only the Admin API's own 404 counts, since a proxy in front of it may answer 404 for any path. */
 function isMissing(answer: AdminAnswer): boolean {
   const { status, json } = answer;
   return (status === 404 && (json?.message ?? json?.error_msg) === 'Key not found') || isStreamModeOff(answer);

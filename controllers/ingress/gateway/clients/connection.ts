@@ -7,7 +7,7 @@ import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
 import { jsonObjectSchema } from '../../../../engine/rules/kubernetes/object.js';
 import { asNoAnswer, exchange, type HttpResponse, keepAliveAgent } from '../../../../engine/clients/http.js';
 
-/** Shares of the configured limit. A small request is quick, so a gateway that hangs is noticed well before it. */
+/** Small requests get these shares of `--gateway-timeout`, so that a gateway that hangs is noticed early. */
 export const ONE_OBJECT = 1 / 3;
 export const PROBE = 1 / 8;
 
@@ -16,7 +16,7 @@ export interface ConnectionOptions {
   adminKey: string;
   tlsVerify: boolean;
   timeoutMs: number;
-  /** Asked before each request. Once what it returns has fired, nothing more is sent. */
+  /** The connection calls this before each request, and sends nothing once the signal that it returns has fired. */
   signal: () => AbortSignal | undefined;
 }
 
@@ -46,7 +46,7 @@ export class GatewayFault extends Fault {
 /** Verified and unverified connections never share a pool. */
 const agents = new LRUCache<string, Agent>({ max: 256 });
 
-/** Requests to one admin endpoint. */
+/** Sends requests to one admin endpoint. */
 export class AdminConnection {
   readonly #options: ConnectionOptions;
 

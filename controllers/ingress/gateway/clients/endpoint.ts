@@ -24,9 +24,9 @@ export interface Selection {
 /** One admin endpoint, with no way to write to it. A failure throws a `GatewayFault`. */
 export interface GatewayReader {
   readonly address: string;
-  /** A cheap request with a short limit. */
+  /** Sends one cheap request, with a short timeout. */
   probe(): Promise<{ isBlank: boolean }>;
-  /** Everything, or at least what is selected. */
+  /** Reads everything, or at least what is selected. */
   read(selection?: Selection): Promise<Reading>;
   /** A plugin's schema, if the gateway gives it. */
   schema(name: string): Promise<Schema | undefined>;
@@ -34,9 +34,9 @@ export interface GatewayReader {
 
 export interface Commit {
   done: Edit[];
-  /** Refused for what they hold. Edits in none of these lists were not tried, and should be sent again. */
+  /** The gateway refused these for their content. Edits in none of these lists were not tried, and should be sent again. */
   rejected: Rejection[];
-  /** Failed alone, for a reason that may pass. */
+  /** These failed for a reason that may pass, and did not stop the others. */
   failed: Rejection[];
 }
 

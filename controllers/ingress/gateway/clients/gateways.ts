@@ -31,7 +31,7 @@ export async function readAdminAccess(
   return adminAccessOf(proxy, { secret, service, slices }, settings);
 }
 
-/** @param signal Asked before each request. Once what it returns has fired, nothing more is sent. */
+/** @param signal Each endpoint calls it before a request, and sends nothing once the signal has fired. */
 export function endpointsOf(
   { mode, addresses, adminKey, tlsVerify }: AdminAccess,
   { gatewayTimeoutMs: timeoutMs, standaloneStoreMiB }: IngressSettings,

@@ -57,7 +57,7 @@ export class Standalone implements GatewayEndpoint {
     return capacityOf(this.storeMiB * MIB);
   }
 
-  /** Version 3.13 has no digests, so without one the document itself has to say. */
+  /** Version 3.13 has no digests, so only the document itself shows whether an instance without one is blank. */
   async probe(): Promise<{ isBlank: boolean }> {
     return { isBlank: (await this.#digest(PROBE)) === undefined && isBlank(await this.#download()) };
   }
@@ -69,7 +69,7 @@ export class Standalone implements GatewayEndpoint {
     return { document, held: holdingsOfDocument(document), isBlank: isBlank(document) };
   }
 
-  /** The document is stored as it was sent, with no defaults to see through. */
+  /** The instance stores a document as it was sent and adds no defaults, so a comparison needs no schema. */
   schema(): Promise<undefined> {
     return Promise.resolve(undefined);
   }
@@ -244,7 +244,7 @@ function unstorableIn(document: JsonObject, edit: Edit): Rejection[] {
   return write ? [{ edit, write, refusal: { cause } }] : [];
 }
 
-/** With no word on which of an edit's objects it was, blame the one whose plugin is named, or else the last. */
+/** The error does not say which object was refused, so this blames the one whose plugin it names, or else the last. */
 function rejectionOf(edit: Edit, error: string): Rejection[] {
   const bodies = { bodies: edit.differences.map(({ body }) => body ?? null) };
   const write =

@@ -61,7 +61,7 @@ export function nextDocument(document: JsonObject, writes: readonly Write[], now
     next[kind] = [...carried, ...[...pending.values()].flat()];
     next[`${kind}_conf_version`] = version;
   }
-  // Even a document with nothing in it must leave a mark, or the instance would pass for blank for ever.
+  // Even an empty document needs one version above 0, or the instance would always look as if it had just started.
   return isBlank(next) ? { ...next, routes_conf_version: now } : next;
 }
 
