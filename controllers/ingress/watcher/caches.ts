@@ -1,12 +1,9 @@
-import { EventEmitter } from 'node:events';
-
 import { distinct } from '../../../engine/rules/collections.js';
 import { digestOf } from '../../../engine/rules/digest.js';
-import { ACCESS_RULE, claimsIn, opposedTo } from '../gateway/rules/claims.js';
+import { claimsIn, opposedTo } from '../gateway/rules/claims.js';
 import { OurClasses, type Placement } from '../gateway/rules/classes.js';
 import { ownerKey, parseOwner } from '../gateway/rules/owner.js';
-import { mayControlAccess } from '../gateway/rules/protections.js';
-import { APISIX_GROUP, GATEWAY_PROXIES, INGRESS_CLASSES, type IngressClass } from '../gateway/rules/resources.js';
+import { GATEWAY_PROXIES, INGRESS_CLASSES, type IngressClass } from '../gateway/rules/resources.js';
 import { ALLOWED_NAMESPACES } from '../gateway/rules/route-contests.js';
 import type { IngressSettings } from '../gateway/rules/settings.js';
 import type { OwnerIndex, SourceKind } from '../gateway/rules/source.js';
@@ -21,13 +18,13 @@ import { metadataOf, type Resource } from '../../../engine/rules/kubernetes/reso
 import { ENDPOINT_SLICES, SERVICES } from '../../../engine/rules/kubernetes/service.js';
 import type { Cache, CacheChange } from '../../../engine/watcher/cache.js';
 import { causeOf, type WatchContext } from '../../../engine/watcher/context.js';
+import { OwnerCaches } from './owner-caches.js';
 import {
   nameIn,
   type OwnerSummary,
   type ProxySummary,
   type ServiceSummary,
   type SliceSummary,
-  summarizeOwner,
   summarizeProxy,
   summarizeService,
   summarizeSlice,
@@ -48,9 +45,6 @@ export interface Listener {
   onSubsets?(services: string[], cause: string): void;
 }
 
-type OwnerIndexName =
-  'service' | 'secret' | 'pluginConfig' | 'configMap' | 'dependsOn' | 'subsetsIn' | 'claim' | 'dialectClaim';
-
 const PODS: Resource = {
   group: '',
   version: 'v1',
@@ -65,8 +59,7 @@ type Policies = Cache<{ targets: string[] }, 'target'>;
 /** What the controller watches, and who refers to what. Owners go by their keys, and all else by `namespace/name`. */
 export class Caches implements OwnerIndex {
   readonly proxies: Cache<ProxySummary, 'secret' | 'service' | 'published'>;
-  /** By kind. */
-  readonly #owners: Map<string, Cache<OwnerSummary, OwnerIndexName>>;
+  readonly #owners: OwnerCaches;
   readonly #slices: Cache<SliceSummary, 'service'>;
   readonly #services: Cache<ServiceSummary, 'aliased'>;
   readonly #classes: Cache<IngressClass>;
@@ -82,33 +75,7 @@ export class Caches implements OwnerIndex {
     sources: readonly SourceKind[],
   ) {
     const tell = (event: (listener: Listener) => void): void => this.#listeners.forEach(event);
-    // Pods and ConfigMaps are many and change often, so each is watched only once some owner needs it.
-    const needs = new EventEmitter<{ pods: []; configMaps: [] }>();
-    const neededFor = (what: 'pods' | 'configMaps') => new Promise<void>((resolve) => needs.once(what, resolve));
-    const watchOwners = (source: SourceKind) =>
-      watch({
-        resource: source.resource,
-        optional: source.resource.group === APISIX_GROUP,
-        keep: (object) => {
-          const kept = summarizeOwner(source, object);
-          if (kept.subsetServices?.length) needs.emit('pods');
-          if (kept.configMaps?.length) needs.emit('configMaps');
-          return kept;
-        },
-        indexes: {
-          service: (kept) => kept.services,
-          secret: (kept) => kept.secrets,
-          pluginConfig: (kept) => kept.pluginConfigs,
-          configMap: (kept) => kept.configMaps ?? [],
-          dependsOn: (kept) => kept.dependsOn ?? [],
-          subsetsIn: (kept) => (kept.subsetServices ?? []).map((service) => parseKey(service).namespace ?? ''),
-          claim: (kept) => (kept.globalRules?.some((name) => mayControlAccess(name)) ? [ACCESS_RULE] : kept.claims),
-          dialectClaim: (kept) => kept.dialectClaims ?? [],
-        },
-        onChange: (change) =>
-          tell((to) => to.onOwner(ownerKey(targetOf(source.kind, change.ref)), change, causeOf(source.kind, change))),
-      });
-    this.#owners = new Map(sources.map((source) => [source.kind, watchOwners(source)]));
+    this.#owners = new OwnerCaches(watch, sources, (...event) => tell((to) => to.onOwner(...event)));
     this.#classes = watch({
       resource: INGRESS_CLASSES,
       keep: ({ metadata: { name, annotations, creationTimestamp }, spec }): IngressClass => ({
@@ -147,18 +114,19 @@ export class Caches implements OwnerIndex {
       keep: ({ metadata }) => metadata.resourceVersion,
       onChange: (change) => tell((to) => to.onSecret(change)),
     });
+    // ConfigMaps and Pods are many and change often, so each is watched only once some owner depends on it.
     watch({
       resource: metadataOf(CONFIG_MAPS),
-      startWhen: neededFor('configMaps'),
+      startWhen: this.#owners.firstNeedOf('ConfigMaps'),
       keep: ({ metadata }) => metadata.resourceVersion,
       onChange: (change) => {
-        const owners = this.#lookup('configMap', [keyOf(change.ref)]);
+        const owners = this.#owners.lookup('configMap', [keyOf(change.ref)]);
         if (owners.length > 0) tell((to) => to.onConfigMap?.(owners, causeOf(CONFIG_MAPS.kind, change)));
       },
     });
     watch({
       resource: metadataOf(PODS),
-      startWhen: neededFor('pods'),
+      startWhen: this.#owners.firstNeedOf('Pods'),
       // A Pod that was not kept before its namespace had a subset counts as relabelled with its next event.
       keep: ({ metadata }) =>
         this.#subsetServicesIn(metadata.namespace).length > 0 ? digestOf(metadata.labels) : undefined,
@@ -178,7 +146,8 @@ export class Caches implements OwnerIndex {
         secrets: pluginSecretsOf(config),
       }),
       indexes: { secret: (kept) => kept.secrets },
-      onChange: (change) => attached(PLUGIN_CONFIGS.kind, change, this.#lookup('pluginConfig', [keyOf(change.ref)])),
+      onChange: (change) =>
+        attached(PLUGIN_CONFIGS.kind, change, this.#owners.lookup('pluginConfig', [keyOf(change.ref)])),
     });
     this.#routePolicies = watch({
       resource: ROUTE_POLICIES,
@@ -216,12 +185,7 @@ export class Caches implements OwnerIndex {
   }
 
   owners(): [key: string, kept: OwnerSummary][] {
-    return [...this.#owners].flatMap(([kind, cache]) =>
-      [...cache.entries()].map(([key, kept]): [string, OwnerSummary] => [
-        ownerKey(targetOf(kind, parseKey(key))),
-        kept,
-      ]),
-    );
+    return this.#owners.entries();
   }
 
   /** @param kept The owner at another time. */
@@ -249,9 +213,9 @@ export class Caches implements OwnerIndex {
 
   /** An owner whose class or proxy is missing stays wherever it was, which may be here. */
   claiming(proxy: string, claim: string): string[] {
-    const inDialect = this.classes.hasDialect ? this.#lookup('dialectClaim', [claim]) : [];
+    const inDialect = this.classes.hasDialect ? this.#owners.lookup('dialectClaim', [claim]) : [];
     const claimants = [
-      ...this.#lookup('claim', [claim]),
+      ...this.#owners.lookup('claim', [claim]),
       ...inDialect.filter((owner) => this.claimsOf(owner).includes(claim)),
     ];
     return distinct(claimants).filter((owner) => {
@@ -267,7 +231,7 @@ export class Caches implements OwnerIndex {
 
   usersOfServices(services: string[]): string[] {
     const aliases = services.flatMap((service) => this.#services.lookup('aliased', service));
-    const users = this.withDependants(this.#lookup('service', [...services, ...aliases]));
+    const users = this.withDependants(this.#owners.lookup('service', [...services, ...aliases]));
     const joined = users.flatMap((user) => {
       const proxy = this.summaryOf(user)?.joinsRivals ? this.proxyOf(user) : undefined;
       return proxy === undefined ? [] : this.claimsOf(user).flatMap((claim) => this.claiming(proxy, opposedTo(claim)));
@@ -276,13 +240,13 @@ export class Caches implements OwnerIndex {
   }
 
   usersOfSecret(secret: string): string[] {
-    const viaPlugins = this.#lookup('pluginConfig', this.#pluginConfigs.lookup('secret', secret));
-    return this.withDependants([...this.#lookup('secret', [secret]), ...viaPlugins]);
+    const viaPlugins = this.#owners.lookup('pluginConfig', this.#pluginConfigs.lookup('secret', secret));
+    return this.withDependants([...this.#owners.lookup('secret', [secret]), ...viaPlugins]);
   }
 
   /** These owners, and those whose translations read them. */
   withDependants(owners: string[]): string[] {
-    return distinct([...owners, ...this.#lookup('dependsOn', owners)]);
+    return distinct([...owners, ...this.#owners.lookup('dependsOn', owners)]);
   }
 
   /** Whether a policy targets this owner, or one of these Services. */
@@ -299,20 +263,13 @@ export class Caches implements OwnerIndex {
   }
 
   summaryOf(key: string): OwnerSummary | undefined {
-    const owner = parseOwner(key);
-    return this.#owners.get(owner.kind)?.get(keyOf(owner));
-  }
-
-  #lookup(index: OwnerIndexName, values: string[]): string[] {
-    return [...this.#owners].flatMap(([kind, cache]) =>
-      distinct(values.flatMap((value) => cache.lookup(index, value))).map((key) =>
-        ownerKey(targetOf(kind, parseKey(key))),
-      ),
-    );
+    return this.#owners.get(key);
   }
 
   #subsetServicesIn(namespace = ''): string[] {
-    return this.#lookup('subsetsIn', [namespace]).flatMap((owner) => this.summaryOf(owner)?.subsetServices ?? []);
+    return this.#owners
+      .lookup('subsetsIn', [namespace])
+      .flatMap((owner) => this.summaryOf(owner)?.subsetServices ?? []);
   }
 
   #classesAmong(classes: IngressClass[]): OurClasses {

@@ -10,7 +10,7 @@ const SAME_HOST = 'some path ';
 export function triggerHealth(caches: Caches, changed: (owners: string[]) => void, troubled: () => string[]): void {
   caches.listen({
     onOwner(key, { before }) {
-      // It may have been what another lost its path to.
+      // Another owner of its hosts may have lost a path to this one, and may now get it.
       const hosts = new Set(before?.claims.filter((claim) => claim.startsWith(SAME_HOST)));
       const isNeighbour = (other: string) => caches.summaryOf(other)?.claims.some((claim) => hosts.has(claim));
       changed([...caches.withDependants([key]), ...troubled().filter(isNeighbour)]);

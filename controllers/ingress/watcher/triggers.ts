@@ -48,7 +48,7 @@ export class RunTriggers implements Listener {
       if (isRelinked && this.caches.hasPolicies(key, services)) this.#toPolicies(cause);
     }
     if (before?.inputs !== after?.inputs) this.#toOwners(this.caches.withDependants([key]).slice(1), cause);
-    // One that stands in front of a gateway gives that gateway's owners their addresses.
+    // An Ingress that leads to a gateway's published Service gives that gateway's Ingresses their addresses.
     const fronted = (before ?? after)?.addresses === undefined ? [] : services;
     for (const proxy of distinct(fronted.flatMap((service) => proxies.lookup('published', nameIn(service))))) {
       const isAlwaysServed = [after, before].every((kept, index) => !kept || placements[index]?.proxy === proxy);
@@ -134,7 +134,7 @@ export class RunTriggers implements Listener {
     if (changes.length > 0) this.#dispatcher.toOwners(changes, cause);
   }
 
-  /** The runs of `whole` look at everything, and the others only for what they hold and should not. */
+  /** The runs of `whole` sync everything. The others only look for objects that they should no longer hold. */
   #toEveryGateway(whole: string[], cause: string): void {
     for (const proxy of this.caches.proxyKeys()) {
       this.#dispatcher.toGateway(proxy, cause, whole.includes(proxy) ? undefined : [PROXY_KEY]);

@@ -19,7 +19,7 @@ export function isNodesKey(key: string): boolean {
   return /^(?:nodes|backend|slices):/.test(key);
 }
 
-/** Takes the step that such keys led to. The step itself now only has the run sync everything. */
+/** Schedules the step that such keys led to in format 1. That step now only tells the run to sync everything. */
 export async function serveNodesKeys(
   pass: Pass<GatewayActivities, GatewayMemory>,
   progress: GatewayProgress,

@@ -9,7 +9,7 @@ import { parseOwner } from '../gateway/rules/owner.js';
 import { changedKey, type GatewayRequests, PROXY_KEY } from '../gateway/rules/scope.js';
 import { firstOf } from '../gateway/rules/verdict.js';
 
-/** How long after an endpoint answers again a write that it swallowed is still expected to land. */
+/** How long after an endpoint answers again a write that it never answered may still land. */
 const RECHECK_MS = 10_000;
 
 const RACED: Problem = { reason: 'Conflict', message: 'an object changed while its status was written' };
@@ -57,7 +57,7 @@ export class GatewayProgress {
     this.#behind = new Map(this.suspects.map((address) => [address, undefined]));
     const isRecheckDue = this.suspects.length === 0 && (recheckAt ?? Infinity) <= now;
     this.#recheckAt = isRecheckDue ? undefined : recheckAt;
-    // A pass that no owner woke is the blocked run's own second look.
+    // A pass that no owner asked for is the blocked run's own retry.
     const mayBeCleared =
       requests.owners.length === 0 || requests.owners.some((owner) => blockedOn?.heldOwners.includes(owner));
     const withProxy = requests.proxy || (blockedOn !== undefined && mayBeCleared);
@@ -105,7 +105,7 @@ export class GatewayProgress {
     for (const owner of result.displaced) this.#displaced.add(owner);
     for (const owner of result.rewritten ?? []) this.#rewritten.add(owner);
     for (const { key, problem } of result.unfinished) this.#unfinished.set(key, problem ?? RACED);
-    // A look at everything replaces what was remembered.
+    // A sync of everything replaces the problems that were remembered.
     if (result.heldOwners && task.after === undefined) this.#problems.clear();
     this.#noteProblems(
       result.problems,

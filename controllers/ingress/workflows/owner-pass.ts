@@ -16,7 +16,7 @@ import {
 import { parseKey, type Target, targetOf } from '../../../engine/rules/kubernetes/ref.js';
 import type { Pass } from '../../../engine/workflows/pass.js';
 
-/** It remembers how many passes in a row the gateway has refused. */
+/** Its memory counts the passes in a row that ended in one of {@link UNWATCHED_CAUSES}. */
 type OwnerPass = Pass<GatewayActivities, number>;
 
 const ASK_AGAIN_MS = 10_000;

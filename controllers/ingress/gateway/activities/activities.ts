@@ -18,7 +18,7 @@ export interface Probed {
   outages: Outage[];
 }
 
-/** Stored histories fix these names. Where they say Ingress, any kind of owner will do. */
+/** Stored histories fix these names. Where they say Ingress, they take an owner of any kind. */
 export interface GatewayActivities {
   resolveIngress(input: { ingress: Target }): Promise<Resolution>;
   checkIngress(input: { ingress: Target }): Promise<Problem[]>;
@@ -28,7 +28,7 @@ export interface GatewayActivities {
   probeGateway(input: { proxy: string; addresses: string[] }): Promise<Probed | Closed>;
   syncGateway(input: SyncRequest): Promise<Synced | Closed>;
   updatePolicyStatuses(): Promise<{ changes: ChangeSummary }>;
-  /** A run of format 1 may have scheduled this. The answer has it sync everything instead. */
+  /** A run of format 1 may have scheduled this. The answer makes that run sync everything instead. */
   refreshGatewayNodes(): Promise<
     { changes: ChangeSummary; outages: Outage[]; unsettled: string[] | 'too many' } | Outcome
   >;

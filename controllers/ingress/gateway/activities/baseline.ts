@@ -8,7 +8,7 @@ import { globalsOf } from '../rules/globals.js';
 import { noHoldings } from '../rules/objects.js';
 import { decideFor } from './commit.js';
 import { settleDepartures } from './departures.js';
-import type { Look } from './forecast.js';
+import type { GatewayView } from './forecast.js';
 import { type Context, readDirectory } from './open.js';
 import { peersOf, readingsOf } from './read-gateway.js';
 import { surveyWhole } from './survey.js';
@@ -18,7 +18,7 @@ import { Translations } from './translate.js';
  * A gateway as a pass over the stored cluster would leave it. What a plan of some manifests then finds to write is what
  * they cause, in secret values too, and whatever has drifted on the gateway.
  */
-export async function settled(context: Context, stored: KubeReader, seen: Look): Promise<Look> {
+export async function settled(context: Context, stored: KubeReader, seen: GatewayView): Promise<GatewayView> {
   const before = { ...context, kube: stored };
   const directory = await readDirectory(before);
   const { key, proxy: planned } = seen.gateway;
@@ -49,7 +49,12 @@ export async function settled(context: Context, stored: KubeReader, seen: Look):
 }
 
 /** A gateway that could not be read, taken to hold what the stored cluster asks for. */
-export function assumed(context: Context, stored: KubeReader, { gateway, stop }: Look, cause: Problem): Promise<Look> {
+export function assumed(
+  context: Context,
+  stored: KubeReader,
+  { gateway, stop }: GatewayView,
+  cause: Problem,
+): Promise<GatewayView> {
   const message = `${cause.message}, so the gateway is taken to hold what the cluster asks for now`;
   const visits = [{ reading: { held: noHoldings() } }];
   return settled(context, stored, { gateway, visits, stop, unknown: { reason: 'GatewayAssumed', message } });

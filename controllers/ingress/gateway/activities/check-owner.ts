@@ -11,7 +11,7 @@ import { type Context, type Directory, readDirectory } from './open.js';
 import { getOwners, sourceOf } from './read-owners.js';
 import { desiredOf, translateAlone } from './translate.js';
 
-/** Enough to act on, and small in history. */
+/** This many problems are enough to act on, and keep the run's history small. */
 const MOST_PROBLEMS = 10;
 
 export type Resolution =
@@ -35,7 +35,7 @@ export async function resolveOwner(context: Context, target: Target): Promise<Re
   return { type: 'stranded', problem: classes.whyNoGateway(owner.className, watched), proxies: all };
 }
 
-/** Translates an owner and throws the result away, for what is wrong with it. */
+/** Translates an owner only to learn what is wrong with it. */
 export async function checkOwner(context: Context, target: Target): Promise<Problem[]> {
   const { owner, classes } = await readOwner(context, target);
   const translation = owner && (await translateAlone(context, classes, owner));
@@ -49,7 +49,7 @@ export async function gatewaysOf(context: Context, target: Target): Promise<Targ
   return proxiesOf(directory.owner, directory).map((key) => targetOf(GATEWAY_PROXIES.kind, parseKey(key)));
 }
 
-/** The proxies whose gateways are worth a look for one owner. */
+/** The proxies whose gateways may hold an owner's objects. */
 export function proxiesOf(owner: SourceObject | undefined, { classes, proxies }: Directory): string[] {
   const proxy = owner && classesOf(owner, classes).placeNamed(owner.className)?.proxy;
   return proxy !== undefined && proxies.has(proxy) ? [proxy] : [...proxies.keys()];

@@ -18,11 +18,11 @@ export interface Committed extends Omit<Decision, 'edits'> {
   failed: Rejection[];
   changes: ChangeSummary;
   /** Those of them that are for an awaited owner. */
-  shares: Share[];
+  shares: OwnerChanges[];
 }
 
 /** What was written for one owner. */
-export interface Share {
+export interface OwnerChanges {
   owner: string;
   changes: ChangeSummary;
 }

@@ -33,7 +33,7 @@ export async function settleDepartures(
 ): Promise<SettledDepartures> {
   const { mark, held } = survey;
   const leaving = new Map([...survey.decided].filter(([, membership]) => isLeaving(membership)));
-  // A survey of a few owners is used only if the guard would have nothing to say.
+  // A survey of a few owners is used only when the guard is sure to admit their deletions.
   if (survey.selection)
     return { leaving: new Set(leaving.keys()), admitted: new Set(leaving.keys()), mark, pending: new Map() };
 

@@ -18,7 +18,7 @@ import { objectSchema } from '../../../../engine/rules/kubernetes/object.js';
 import { keyOf, parseKey, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
 import { type Context, type Directory, openGateway, type Outage, readDirectory } from './open.js';
 import { planGateway } from './plan-gateway.js';
-import type { PlanScope } from './plan.js';
+import type { PlanQuery } from './plan.js';
 import { visitEndpoints } from './read-gateway.js';
 import { listOwners } from './read-owners.js';
 
@@ -46,7 +46,7 @@ interface Contents {
 }
 
 /** Where a request goes, by what the gateways hold, or with `stored` by what they would hold. It writes nothing. */
-export async function explainRequest(context: Context, question: Question, scope: PlanScope): Promise<Explanation> {
+export async function explainRequest(context: Context, question: Question, scope: PlanQuery): Promise<Explanation> {
   const directory = await readDirectory(context);
   const gateways = await Promise.all(
     [...directory.proxies.values()].map((proxy) =>
@@ -99,7 +99,7 @@ async function plannedContents(
   context: Context,
   directory: Directory,
   proxy: GatewayProxy,
-  { offline, stored }: PlanScope,
+  { offline, stored }: PlanQuery,
 ): Promise<Contents> {
   const plan = await planGateway(context, { directory, proxy, offline, stored, withLineage: false });
   const isHeld = ({ changes }: ObjectPlan) => changes.some(({ heldBy }) => heldBy);

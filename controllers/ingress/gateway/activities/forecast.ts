@@ -17,11 +17,11 @@ import type { Gateway } from './open.js';
 import { peersOf, readingsOf } from './read-gateway.js';
 import type { Translations } from './translate.js';
 
-/** Stands in for an owner's key, for the changes that belong to none. */
-export const PROXYS_OWN = '';
+/** The key under which the GatewayProxy's own changes are listed. */
+export const NO_OWNER = '';
 
 /** What a plan could see of a gateway. */
-export interface Look {
+export interface GatewayView {
   gateway: Gateway<GatewayReader>;
   /** A gateway that may not be called counts as empty, and has no endpoint. */
   visits: { endpoint?: GatewayReader; reading: Reading }[];
@@ -43,8 +43,7 @@ export interface Forecast {
   problems: Problem[];
 }
 
-/** How to tell of the writes. */
-export interface Telling {
+export interface ForecastOptions {
   withEffects?: boolean;
   /** The values of an owner's annotations, before and after any manifests. */
   annotationsOf: (owner: string) => string[];
@@ -53,12 +52,12 @@ export interface Telling {
 }
 
 export async function forecastOf(
-  seen: Look,
+  seen: GatewayView,
   translations: Translations,
   wanted: Wanted,
-  telling: Telling,
+  options: ForecastOptions,
 ): Promise<Forecast> {
-  const { changes, editsByVisit, effects, lost, served } = await gatewayWrites(seen, wanted, telling);
+  const { changes, editsByVisit, effects, lost, served } = await gatewayWrites(seen, wanted, options);
   const ownersThat = (action: string) => wanted.intents.flatMap((each) => (each.action === action ? each.owner : []));
   const addresses = translations.servedStatuses(ownersThat('serve').filter((owner) => served.has(owner)));
   const isAnswered = seen.visits.length > 0;
@@ -73,7 +72,7 @@ export async function forecastOf(
     ...(isAnswered ? translations.forgottenStatuses() : []),
     ...(seen.stop ? [] : translations.policyStatuses()),
   ];
-  for (const change of own) changes.add(PROXYS_OWN, statusChange(change));
+  for (const change of own) changes.add(NO_OWNER, statusChange(change));
   return {
     changes,
     editsByVisit,
@@ -84,9 +83,9 @@ export async function forecastOf(
 }
 
 async function gatewayWrites(
-  { gateway, visits }: Look,
+  { gateway, visits }: GatewayView,
   wanted: Wanted,
-  { withEffects, annotationsOf, isBlind }: Telling,
+  { withEffects, annotationsOf, isBlind }: ForecastOptions,
 ) {
   const effects = new Map<string, Effect[]>();
   const [changes, lost, served] = [new Changes(), new Map<string, Problem[]>(), new Set<string>()];
@@ -102,7 +101,7 @@ async function gatewayWrites(
     );
     const changed = new Set<Edit>();
     for (const edit of told) {
-      const owner = ownerOfEdit(edit) ?? PROXYS_OWN;
+      const owner = ownerOfEdit(edit) ?? NO_OWNER;
       for (const difference of edit.differences) {
         const lostTie =
           difference.kind === 'ssls' &&
@@ -119,7 +118,7 @@ async function gatewayWrites(
       }
     }
     const caused = withEffects ? effectsOf(reading.held, [...changed], wanted.ownership, comparer) : [];
-    for (const { owner = PROXYS_OWN, effect } of caused) effects.set(owner, [...(effects.get(owner) ?? []), effect]);
+    for (const { owner = NO_OWNER, effect } of caused) effects.set(owner, [...(effects.get(owner) ?? []), effect]);
   }
   return { changes, editsByVisit, effects, lost, served };
 }

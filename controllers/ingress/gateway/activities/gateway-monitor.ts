@@ -43,7 +43,7 @@ interface MonitorListener {
 }
 
 /**
- * Knows the way to one gateway and which of its admin endpoints answer, and refills its empty standalone instances.
+ * Knows how to reach one gateway and which of its admin endpoints answer, and refills its empty standalone instances.
  * The endpoint loop reads and writes through it.
  */
 export class GatewayMonitor {
@@ -136,7 +136,7 @@ export class GatewayMonitor {
     this.#probes.ringIn(backoff(++this.#outagesInARow, RETRY_MS, 4 * RETRY_MS));
   }
 
-  /** Chooses the way to the gateway, notices endpoints that are back, and refills those that are empty. */
+  /** Chooses between the current and the last good access, notices endpoints that are back, and refills those that are empty. */
   async #probe(): Promise<void> {
     let delayMs: number | undefined = PROBE_MS;
     const events = this.#events;
@@ -170,7 +170,7 @@ export class GatewayMonitor {
     this.#probes.ringIn(delayMs);
   }
 
-  /** Refreshes take this way from now on. A check follows if some endpoint on it may have missed one. */
+  /** Makes later writes use this access. A check of all nodes follows if some endpoint may have missed a write. */
   #settleOn(choice: Choice, gateway: Opened, outages: Outage[]): void {
     const down = outages.map(({ address }) => address);
     const addresses = gateway.endpoints.map(({ address }) => address);

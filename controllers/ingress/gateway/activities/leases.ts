@@ -12,7 +12,7 @@ export interface GatewayLeases {
   /**
    * `work` must pass `signal` to whatever writes to the gateway. It may rely on what it reads itself, and on an earlier
    * read only if an observation shows that nobody has written since.
-   * @param owners Promises that `work` writes for no others.
+   * @param owners If given, `work` must write for no other owners.
    */
   hold<T>(proxy: string, work: (signal: SignalSource) => Promise<T>, owners?: readonly string[]): Promise<T>;
   /** Begins to note what other holders write. */

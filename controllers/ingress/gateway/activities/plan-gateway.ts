@@ -19,7 +19,7 @@ import { SECRET_UNREADABLE } from '../../../../engine/rules/kubernetes/unreadabl
 import { counted } from '../../../../engine/rules/text.js';
 import { assumed, settled } from './baseline.js';
 import { type SettledDepartures, settleDepartures } from './departures.js';
-import { corrected, type Forecast, forecastOf, type Look, PROXYS_OWN } from './forecast.js';
+import { corrected, type Forecast, forecastOf, type GatewayView, NO_OWNER } from './forecast.js';
 import { keyWithheld } from './key-custody.js';
 import { type Closed, type Context, type Directory, type Gateway, openGateway, type Outage } from './open.js';
 import { readingsOf, recordsIn, visitEndpoints } from './read-gateway.js';
@@ -63,7 +63,7 @@ export interface GatewayPlan {
   proxy: ObjectPlan;
   owners: ObjectPlan[];
   /** What `explain` works out the planned state from. Both hold secret values. */
-  seen: Look;
+  seen: GatewayView;
   forecast: Forecast;
 }
 
@@ -105,7 +105,7 @@ export async function planGateway(context: Context, request: GatewayPlanRequest)
 
 interface Facts {
   request: GatewayPlanRequest;
-  seen: Look;
+  seen: GatewayView;
   survey: Survey;
   translations: Translations;
   forecast: Forecast;
@@ -163,8 +163,8 @@ function proxyPlan({ request: { proxy, withLineage }, seen, survey, forecast, de
   };
   return {
     target,
-    changes: forecast.changes.of(PROXYS_OWN, pause && 'pause'),
-    effects: forecast.effects.get(PROXYS_OWN),
+    changes: forecast.changes.of(NO_OWNER, pause && 'pause'),
+    effects: forecast.effects.get(NO_OWNER),
     problems: problems.filter((problem) => problem !== undefined),
     unknown,
     wakes: [{ target, scope: isWhole ? undefined : [PROXY_KEY] }],
@@ -172,8 +172,8 @@ function proxyPlan({ request: { proxy, withLineage }, seen, survey, forecast, de
   };
 }
 
-/** What the changes are reckoned from. Manifests can be judged without the gateway, against what the cluster asks now. */
-async function startingPoint(context: Context, request: GatewayPlanRequest): Promise<Look> {
+/** The state that the changes start from. Manifests can be judged without the gateway, against what the cluster asks now. */
+async function startingPoint(context: Context, request: GatewayPlanRequest): Promise<GatewayView> {
   const { stored, relative } = request;
   const seen = await look(context, request);
   if (!stored) return seen;
@@ -183,7 +183,7 @@ async function startingPoint(context: Context, request: GatewayPlanRequest): Pro
 }
 
 /** Offline, a gateway counts as empty. */
-async function look(context: Context, { directory, proxy, offline, stored }: GatewayPlanRequest): Promise<Look> {
+async function look(context: Context, { directory, proxy, offline, stored }: GatewayPlanRequest): Promise<GatewayView> {
   const key = keyOf(proxy.metadata);
   const isUsed = directory.classes.uses(key);
   const unseen: Gateway<GatewayReader> = {
@@ -196,7 +196,7 @@ async function look(context: Context, { directory, proxy, offline, stored }: Gat
     endpoints: [],
   };
   const empty = { gateway: unseen, visits: [{ reading: { held: noHoldings() } }] };
-  const stopped = ({ outcome }: Closed): Look => ({
+  const stopped = ({ outcome }: Closed): GatewayView => ({
     gateway: unseen,
     visits: [],
     stop: outcome.state === 'Converged' ? undefined : outcome,
@@ -217,13 +217,13 @@ async function look(context: Context, { directory, proxy, offline, stored }: Gat
   return rival ? stopped(rival) : { gateway, visits, unknown: firstOf(outages.map(({ problem }) => problem)) };
 }
 
-function blankProblem({ endpoint }: Look['visits'][number]): Problem {
+function blankProblem({ endpoint }: GatewayView['visits'][number]): Problem {
   const message = `the standalone instance at ${endpoint?.address ?? ''} has no configuration yet`;
   return { reason: 'GatewayBlank', message, fix: 'A running Evenkeel fills it within seconds.' };
 }
 
-/** Of an endpoint that did not answer, nothing is known. */
-function gatewayProducts({ gateway, visits }: Look, { held }: Survey): string[] {
+/** An endpoint that did not answer is left out, since nothing is known of it. */
+function gatewayProducts({ gateway, visits }: GatewayView, { held }: Survey): string[] {
   const byKind = groupBy(held.keys(), (owner) => parseOwner(owner).kind);
   const what = [...byKind].map(([kind, owners]) => counted(owners.length, kind)).join(', ') || 'no routes';
   return visits.flatMap(({ endpoint }) => (endpoint ? `${what} on ${endpoint.address} (mode ${gateway.mode})` : []));

@@ -15,7 +15,7 @@ import { listOwners } from './read-owners.js';
 import { withStandIns } from './unreadable-secrets.js';
 import { unservedNotes } from './unserved.js';
 
-export interface PlanScope extends PlanOptions {
+export interface PlanQuery extends PlanOptions {
   only?: Target;
 }
 
@@ -23,7 +23,7 @@ export interface PlanScope extends PlanOptions {
  * Plans every GatewayProxy, and every owner that is ours or has left objects behind.
  * Asked about one GatewayProxy, it gives that plan first, and then those of its owners that would change.
  */
-export async function* planGateways(given: Context, { only, stored, ...rest }: PlanScope): AsyncIterable<ObjectPlan> {
+export async function* planGateways(given: Context, { only, stored, ...rest }: PlanQuery): AsyncIterable<ObjectPlan> {
   const context = { ...given, kube: withStandIns(given.kube) };
   const options = { ...rest, stored: stored && withStandIns(stored) };
   if (only && only.kind !== GATEWAY_PROXIES.kind) {

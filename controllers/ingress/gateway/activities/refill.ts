@@ -15,7 +15,7 @@ export interface Refilled {
 
 /**
  * Gives each empty standalone instance the document that a pass would, with kept routes copied from its peers.
- * It deletes nothing, and leaves the instances that have a document alone. Hold the gateway's Lease.
+ * It deletes nothing, and leaves the instances that have a document alone. The caller must hold the gateway's Lease.
  */
 export async function refillBlanks(context: Context, gateway: Gateway): Promise<Refilled | Closed> {
   const startedAt = Date.now();

@@ -42,7 +42,7 @@ export interface Refreshed {
   strays?: Followed;
 }
 
-/** Points some owners' routes at the pods that their backends have now. Hold the gateway's Lease. */
+/** Points some owners' routes at the pods that their backends have now. The caller must hold the gateway's Lease. */
 export async function refreshNodes(
   context: Context,
   gateway: Gateway,
@@ -107,7 +107,7 @@ export async function checkNodes(context: Context, gateway: Gateway): Promise<Ch
   return { type: 'checked', outages, stale, strays: straysIn(survey, following), hasRecord: survey.records.length > 0 };
 }
 
-/** Reads by ID, which is all that an owner in good order needs. A filter by name has the gateway scan every object. */
+/** Reads by ID where it can, because a filter by name makes the gateway scan every object. */
 async function surveyRoutes(
   context: Context,
   gateway: Gateway,

@@ -7,7 +7,7 @@ import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
 import { type Closed, closed, type Context, type Directory, type Gateway, openGateway } from './open.js';
 import { answering, readingsOf, recordsIn, visitEndpoints } from './read-gateway.js';
 
-/** No watch says that the rival has reached its new gateway. */
+/** No watch says when the other proxy has reached its new gateway, so the run looks again after this long. */
 const MOVE_RECHECK_MS = 15_000;
 
 /** Whether another proxy writes to this gateway, as the records that were read from it say. */

@@ -110,7 +110,7 @@ async function readAccessRules(context: Context, gateway: Gateway<GatewayReader>
   return distinct([...accessRulesOf(gateway.proxy), ...(await Promise.all(rules)).flat()]);
 }
 
-/** An owner whose Secret alone names its hosts would be a rival of all who have certificates, until that is read. */
+/** Reads the host names that only a Secret gives. Without them, their owner is a rival of all who have certificates. */
 async function learnServerNames(context: Context, { classes }: Directory, objects: Owners['objects']): Promise<void> {
   const unknown = [...objects.values()].filter(({ claims }) => claims.includes(ANY_NAME));
   const learn = async (owner: SourceObject) => {

@@ -29,7 +29,8 @@ export interface Survey extends Owners {
 
 /**
  * Lists every owner, and decides those in scope, those that the gateway holds and should not, and their rivals.
- * @param readings Made before this call, so that an object which is there and has no owner here has none for sure.
+ * @param readings They must be made before this call. An object that they show, and whose owner is not listed
+ * afterwards, then surely has none.
  */
 export async function surveyWhole(
   context: Context,

@@ -13,7 +13,7 @@ import { GATEWAY_PROXIES, type GatewayProxy } from '../rules/resources.js';
 import type { StatusChange } from '../rules/translation.js';
 import { attemptSignal } from '../../../../engine/activities/attempt.js';
 import { type SyncReport, MOST_FAULTS, problemsAtGateway, reportSync, sharesIn } from './sync-report.js';
-import { type Committed, commitToEach, type Decided, decideFor, type Share } from './commit.js';
+import { type Committed, commitToEach, type Decided, decideFor, type OwnerChanges } from './commit.js';
 import { settleDepartures } from './departures.js';
 import type { GatewayLeases, Observation } from './leases.js';
 import { type Closed, type Context, openForWriting, type Outage, type SignalSource } from './open.js';
@@ -48,7 +48,7 @@ export interface Synced extends SyncReport {
   type: 'synced';
   changes: ChangeSummary;
   /** What was written to the gateway for each awaited owner. */
-  shares?: Share[];
+  shares?: OwnerChanges[];
   outages: Outage[];
   /** Whether some endpoint took the batch. */
   isApplied: boolean;

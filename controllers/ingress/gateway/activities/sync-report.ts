@@ -6,10 +6,10 @@ import { ownerOfEdit } from '../rules/edit.js';
 import { type Intent, problemsOf } from '../rules/intent.js';
 import type { Membership } from '../rules/membership.js';
 import { firstOf } from '../rules/verdict.js';
-import type { Committed, Share } from './commit.js';
+import type { Committed, OwnerChanges } from './commit.js';
 import type { StatusWrites } from './statuses.js';
 
-/** Keeps a result small. The sweep reports the rest. */
+/** A step's result has to stay small. The sweep reports any further faults. */
 export const MOST_FAULTS = 300;
 
 /** What went wrong in a batch, in a form that may leave its activity. */
@@ -94,8 +94,8 @@ function described(rejections: readonly Rejection[], intents: readonly Intent[])
   });
 }
 
-/** One for each owner, however many endpoints took its writes. */
-export function sharesIn(results: Committed[]): Share[] {
+/** Gives one entry for each owner, however many endpoints took its writes. */
+export function sharesIn(results: Committed[]): OwnerChanges[] {
   const byOwner = groupBy(
     results.flatMap(({ shares }) => shares),
     ({ owner }) => owner,

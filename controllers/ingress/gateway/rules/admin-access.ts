@@ -87,7 +87,7 @@ export function withAdminKey(proxy: GatewayProxy, value: string): GatewayProxy {
   return { ...proxy, spec: { ...proxy.spec, provider: { controlPlane } } };
 }
 
-/** Without a trailing slash. A URL with a user, a query or a fragment is refused: addresses are shown to people. */
+/** Drops any trailing slash. A URL with a user, a query or a fragment is refused: addresses are shown to people. */
 export function normalAddress(text: string): string | undefined {
   if (!URL.canParse(text)) return undefined;
   const { protocol, origin, pathname, username, password, search, hash } = new URL(text);
@@ -134,8 +134,8 @@ interface Rivals {
 
 /**
  * The proxy that writes to this one's gateway instead of it, if any. The gateway's record names its writer, however the
- * two spell its address, and only a gateway with no record yet is known by that. One that a class uses takes the
- * gateway from one that none does, and otherwise the older from the younger.
+ * two spell its address. Addresses are compared only while the gateway has no record. A proxy that a class uses takes
+ * the gateway from one that none uses, and otherwise the older proxy takes it from the younger.
  */
 export function rivalWriter(
   proxy: GatewayProxy,

@@ -8,7 +8,7 @@ import { bridgeId, type IdAllocator, isIdFor, shortId } from './ids.js';
 import { type Holdings, textsOf, type Write } from './objects.js';
 import { describeOwner, parseOwner } from './owner.js';
 import { ownerLabels } from './ownership.js';
-import { type CertificateOffer, type Handshake, handshakeOf, type ServerNames } from './server-names.js';
+import { type CertificateOffer, type Handshake, type ServerNames } from './server-names.js';
 import type { Certificate } from './translation.js';
 import { CERTIFICATE_CONFLICT, CLIENT_CHECK_BYPASSED } from './verdict.js';
 
@@ -34,24 +34,21 @@ interface CertificateContext {
   ids: IdAllocator;
 }
 
-/**
- * The ssl objects that an owner should have, given who has which name. A kept object that wins no name goes,
- * unless there is no `publish`, in which case nothing may change.
- */
+/** The ssl objects that an owner should have, given who has which name. */
 export function wantedCertificates(
-  { publish, kept }: CertificateOffer,
+  offer: CertificateOffer,
   { owner, controllerName, own, names, ids }: CertificateContext,
 ): { target: Difference[]; problems: Problem[] } {
   const problems: Problem[] = [];
   const labels = ownerLabels(parseOwner(owner), controllerName);
-  const target = (publish ?? []).flatMap(({ name, field, snis, pair, client }): Difference[] => {
+  const target = (offer.publish ?? []).flatMap(({ name, field, snis, pair, client }): Difference[] => {
     if (!pair) return [];
     const handshake = { cert: pair.cert, client };
     const won = snis.filter((sni) => !names.rivalFor(sni, handshake));
     const lost = snis.filter((sni) => names.rivalFor(sni, handshake));
     if (lost.length > 0) problems.push(lostNames(field, lost, handshake, names));
     if (won.length === 0) return [];
-    if (!client) problems.push(...bypassedChecks(field, won, names));
+    problems.push(...(client ? undercutChecks : bypassedChecks)(field, won, names));
 
     const id = ids.idFor(name, ['ssls'], own);
     const corrections: Correction[] = [];
@@ -64,8 +61,7 @@ export function wantedCertificates(
     return [{ kind: 'ssls', id, body, corrections }];
   });
 
-  const winsAny = (ssl: Write) => textsOf(ssl.body?.snis).some((sni) => !names.rivalFor(sni, handshakeOf(ssl)));
-  return { target: [...target, ...kept.filter((ssl) => !publish || winsAny(ssl))], problems };
+  return { target: [...target, ...names.staying(offer)], problems };
 }
 
 /** When entries change places, a copy holds each name from the moment its old object lets go of it. */
@@ -102,5 +98,14 @@ function bypassedChecks(field: string, snis: readonly string[], names: ServerNam
     reason: CLIENT_CHECK_BYPASSED,
     message: `${field}: ${someOf(bypassing)} asks for no client certificate, although the wildcard of ${describeOwner(names.checkingWildcardOver(sni) ?? '')} does`,
     fix: 'Give this certificate the same check of clients, or remove it so that the wildcard serves the host.',
+  }));
+}
+
+function undercutChecks(field: string, snis: readonly string[], names: ServerNames): Problem[] {
+  const undercut = snis.filter((sni) => names.keptUncheckedFor(sni));
+  return undercut.slice(0, 1).map((sni) => ({
+    reason: CLIENT_CHECK_BYPASSED,
+    message: `${field}: ${someOf(undercut)} may admit clients unchecked, because ${describeOwner(names.keptUncheckedFor(sni) ?? '')} keeps an earlier certificate for it`,
+    fix: 'Correct, resume or delete that object.',
   }));
 }

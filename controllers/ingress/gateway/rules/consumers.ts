@@ -28,10 +28,13 @@ export class Credentials {
   /** The username that has each credential. The keys hold secret values. */
   readonly #holders = new Map<string, string>();
 
-  constructor(private readonly held: Holdings) {
+  /** @param settled The gateway that says who has each credential now. */
+  constructor(
+    private readonly held: Holdings,
+    { consumers }: Holdings,
+  ) {
     // Another writer may have left two with one credential. The first by name is set last, and so has it.
-    for (const username of [...held.consumers.keys()].sort().reverse())
-      this.take(username, held.consumers.get(username));
+    for (const username of [...consumers.keys()].sort().reverse()) this.take(username, consumers.get(username));
   }
 
   /** Why a consumer must not be written. The message names neither the value nor the other tenant. */

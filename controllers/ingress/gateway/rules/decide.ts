@@ -13,7 +13,7 @@ import { matchOf } from './match.js';
 import { type Holdings, noHoldings, objectsIn, ROUTE_KINDS, type RouteKind, ROUTING_KINDS } from './objects.js';
 import { holdingsByOwner, type Ownership } from './ownership.js';
 import { publishRoutes } from './publish-routes.js';
-import type { GuardMark } from './record.js';
+import { type GuardMark, recordIn } from './record.js';
 import { routeTies, takenRoutes } from './route-contests.js';
 import { type CertificateOffer, ServerNames } from './server-names.js';
 import { SharedUpstreams, unusedSharedUpstreams } from './shared-upstreams.js';
@@ -75,6 +75,9 @@ export function decide({ ownership, intents, globals }: Wanted, observed: Observ
   const refused = (part: Edit['part'], subject: string) => refusals?.get(editKey({ part, subject })) ?? 0;
   const owned = holdingsByOwner(held, ownership);
   const lastGood = new LastGood(held, peers, ownership);
+  // Whoever has a path, a server name or a credential keeps it. An instance that has restarted asks a peer who that is.
+  const settled = [held, ...peers].find((each) => recordIn(each, controllerName)) ?? held;
+  const incumbents = settled === held ? owned : holdingsByOwner(settled, ownership);
   const decision: Decision = { edits: [], problems: new Map(), served: new Set() };
   const report = (owner: string, problem: Problem) =>
     decision.problems.set(owner, [...(decision.problems.get(owner) ?? []), problem]);
@@ -85,7 +88,7 @@ export function decide({ ownership, intents, globals }: Wanted, observed: Observ
   for (const { owner, problem } of global?.conflicts ?? []) report(owner, problem);
 
   // 2. Each owner offers what its manifests ask for, or its last good objects.
-  const taken = takenRoutes(intents, owned);
+  const taken = takenRoutes(intents, incumbents);
   const offers = intents.map((intent) => {
     const { owner } = intent;
     const own = owned.get(owner) ?? noHoldings();
@@ -101,8 +104,8 @@ export function decide({ ownership, intents, globals }: Wanted, observed: Observ
   const kept = offers.flatMap(({ routes, certificates }) => [...routes, certificates].flatMap((offer) => offer.kept));
   const ids = new IdAllocator(held, kept);
   const shared = new SharedUpstreams(held, ids, comparer);
-  const names = new ServerNames(offers, observed.now ?? Date.now());
-  const credentials = new Credentials(held);
+  const names = new ServerNames(offers, incumbents, observed.now ?? Date.now());
+  const credentials = new Credentials(held, settled);
   const live = new LiveRoutes(kept.length > 0 ? offers.flatMap(({ items }) => items) : []);
 
   // 4. What each owner has won is compared with what it holds.

@@ -32,7 +32,7 @@ export interface Departures extends Pick<GuardDecision, 'annotations' | 'held'> 
   mark: GuardMark;
 }
 
-/** Puts a gateway's deletions before the guard. An owner counts as one, however many objects go with it. */
+/** Asks the guard about a gateway's deletions. An owner counts as one, however many objects go with it. */
 export function decideDepartures(inputs: DepartureInputs): Departures {
   const { proxy, isUsed, defaultLimit, mark, held, leaving, now } = inputs;
   const isCounted = (owner: string): boolean => !isUsed || !isChallenge(held.get(owner) ?? []);
@@ -45,7 +45,10 @@ export function decideDepartures(inputs: DepartureInputs): Departures {
   const guard = decideGuard(
     { object: proxy, defaultLimit, wasShut: mark.isShut, now },
     deletions,
-    [...held.keys()].filter(isCounted).length,
+    // A thousand consumers must not make the loss of every route look small.
+    [...held.keys()].filter(
+      (owner) => isCounted(owner) && (kinds.length === 0 || kinds.includes(parseOwner(owner).kind)),
+    ).length,
     kinds.length === 1 ? kinds.join() : 'object',
   );
 
@@ -61,7 +64,7 @@ export function decideDepartures(inputs: DepartureInputs): Departures {
   };
 }
 
-/** False when the guard is sure to admit whatever these owners come to, so that the others need not be counted. */
+/** False when the guard is sure to admit whatever these owners need deleted, so that the others need not be counted. */
 export function needsCount(
   { proxy, isUsed, defaultLimit, mark }: Pick<DepartureInputs, 'proxy' | 'isUsed' | 'defaultLimit' | 'mark'>,
   memberships: readonly Membership[],

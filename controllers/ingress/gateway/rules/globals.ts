@@ -106,7 +106,8 @@ export function decideGlobals(globals: Globals & { guard: GuardMark }, context: 
   const { controllerName, intents, held, peers, refused, comparer } = context;
   const record = recordIn(held, controllerName);
   const records = [held, ...peers].flatMap((each) => recordIn(each, controllerName) ?? []);
-  const ruleOwners = new Map(records.toReversed().flatMap((each) => [...each.ruleOwners]));
+  const exists = (id: string): boolean => [held, ...peers].some((each) => each.global_rules.has(id));
+  const ruleOwners = new Map(records.toReversed().flatMap((each) => [...each.ruleOwners].filter(([id]) => exists(id))));
   const { winners, conflicts, protections } = contestGlobalRules(declared.global_rules, intents, ruleOwners);
 
   /** The wanted body, or else the last good one. */
@@ -115,8 +116,12 @@ export function decideGlobals(globals: Globals & { guard: GuardMark }, context: 
   const isAbsent = (id: string): boolean =>
     !held.global_rules.has(id) &&
     (refused('global_rules', id) >= 2 || !choose('global_rules', id, winners.get(id)?.body));
+  const absent = [...accessRulesOf(proxy).map((plugin) => ({ plugin, owner: undefined })), ...protections].find(
+    ({ plugin }) => isAbsent(plugin),
+  );
   // A rule that cannot be written may be meant to replace one that keeps people out, so that one stays meanwhile.
   const isIncomplete = (owner: string | undefined): boolean =>
+    absent !== undefined ||
     (owner === undefined && problems.length > 0) ||
     [...winners].some(([id, winner]) => winner.owner === owner && isAbsent(id));
 
@@ -128,6 +133,7 @@ export function decideGlobals(globals: Globals & { guard: GuardMark }, context: 
     const owner = winner ? winner.owner : ruleOwners.get(id);
     const stays =
       winner !== undefined ||
+      protections.some(({ plugin }) => plugin === id) ||
       (owner === undefined && !isUsed) ||
       (isIncomplete(owner) && controlsAccess(held.global_rules.get(id)?.plugins));
     return { id, owner, body: stays ? choose('global_rules', id, winner?.body) : undefined };
@@ -154,9 +160,6 @@ export function decideGlobals(globals: Globals & { guard: GuardMark }, context: 
     },
     ruleOwners: new Map(rules.flatMap(({ id, owner }) => (owner === undefined ? [] : [[id, owner] as const]))),
   });
-  const absent = [...accessRulesOf(proxy).map((plugin) => ({ plugin, owner: undefined })), ...protections].find(
-    ({ plugin }) => isAbsent(plugin),
-  );
   return {
     edits: [
       ...editOf(RECORD_KIND, recordId(controllerName), nextRecord),

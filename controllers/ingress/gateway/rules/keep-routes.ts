@@ -98,7 +98,7 @@ function withLiveNodes(
   return backend && nodes && withBackend({ ...upstream, nodes }, backend);
 }
 
-/** What an endpoint change comes to: those of {@link keptRoutes} whose nodes differ, and nothing else. */
+/** The writes for an endpoint change: those of {@link keptRoutes} whose nodes differ, and nothing else. */
 export function nodeChanges(held: Holdings, following: Following, comparer: Comparer): Difference[] {
   return keptRoutes(held, following, comparer).flatMap(({ kind, id, body }) => {
     const current = held[kind].get(id);

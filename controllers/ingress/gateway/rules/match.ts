@@ -4,9 +4,8 @@ import { labelOf, textOf, textsOf } from './objects.js';
 import { decoded, exactMatch, prefixMatch, textIn, type UriMatch, wildcardMatch } from './uris.js';
 
 /**
- * Which host and path a route serves, as text that is equal for a held route and the path it was made from, also when
- * the Go controller wrote that path in another form. IDs cannot say that: they follow a path's position, which an
- * edit may change.
+ * Which requests a route serves, as text. A held route and the rule that it was made from give the same text, even if
+ * the Go controller wrote the path in another form. IDs cannot serve for this, because they follow positions.
  */
 export function matchOf(route: JsonObject, service: JsonObject | undefined): string {
   const hosts = hostsOf(route, service);

@@ -50,6 +50,9 @@ function protectionOf(name: string, config: JsonObject): string | undefined {
   if (name === 'redirect')
     return config.http_to_https || textOf(config.uri).startsWith('https://$host$') ? 'HTTPS redirect' : undefined;
   if (name === 'fault-injection') return config.abort ? 'refusal of some requests' : undefined;
+  // The ingress-nginx dialect checks htpasswd hashes in Lua, and marks that function with a comment.
+  if (name === 'serverless-pre-function')
+    return textsOf(config.functions)[0]?.startsWith('-- basic auth') ? 'login' : undefined;
   if (name !== 'ip-restriction') return BY_NAME.find(([plugin]) => plugin.test(name))?.[1];
   if (!config.whitelist) return 'block list';
   return textsOf(config.whitelist).some((range) => EVERY_ADDRESS.test(range)) ? undefined : 'allow list';

@@ -6,8 +6,8 @@ import { shortId } from './ids.js';
 import { type Holdings, textOf } from './objects.js';
 import type { GatewayProxy } from './resources.js';
 
-// What has to outlive a GatewayProxy, or be told apart from the text of an address, is kept on the gateway itself: in
-// the labels of a plugin config that has no plugins and that no route uses.
+// Some facts have to outlive a GatewayProxy, or hold however its address is spelt. Those are kept on the gateway itself,
+// in the labels of a plugin config that has no plugins and that no route uses.
 
 export const RECORD_KIND = 'plugin_configs';
 

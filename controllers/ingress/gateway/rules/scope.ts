@@ -2,7 +2,7 @@
 
 /** Everything about one owner. */
 export const changedKey = (owner: string): string => `owner:${owner}`;
-/** The same, when the owner's own run waits for the verdict and so needs no waking for a fault. */
+/** The same, when the owner's own run waits for the verdict and so need not be woken for a fault. */
 export const verdictKey = (owner: string): string => `verdict:${owner}`;
 /** An admin endpoint that has missed a write, and needs everything once it answers. */
 export const behindKey = (address: string): string => `behind:${address}`;

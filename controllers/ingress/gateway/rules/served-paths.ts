@@ -1,5 +1,5 @@
 import { groupBy } from '../../../../engine/rules/collections.js';
-import type { JsonObject } from '../../../../engine/rules/json.js';
+import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
 import { isBridge } from './ids.js';
 import { hostsOf, serviceOf } from './links.js';
 import { conditionsOf, isAsWritten, matchOf, pathOf } from './match.js';
@@ -94,7 +94,13 @@ export function takersOf(asked: ServedPath, served: ReadonlyMap<string, ServedPa
   const takesAll = (each: ServedPath): boolean =>
     !each.protections.includes(CONDITIONS) && (each.form !== 'pattern' || each.path === asked.path);
   const last = takers.findIndex(takesAll);
-  return last < 0 ? takers : takers.slice(0, last + 1);
+  return (last < 0 ? takers : takers.slice(0, last + 1)).filter(({ route }) => !refusesAll(route));
+}
+
+/** Such a route only keeps requests from falling to another, and serves nothing. */
+function refusesAll({ service_id: service, plugins }: JsonObject): boolean {
+  const injection = isObject(plugins) ? plugins['fault-injection'] : undefined;
+  return service === undefined && isObject(injection) && isObject(injection.abort) && !injection.abort.vars;
 }
 
 function covers({ form, stem }: ServedPath, asked: ServedPath): boolean {

@@ -35,20 +35,40 @@ export function handshakeOf({ body }: Write): Handshake {
  */
 export class ServerNames {
   readonly #winners = new Map<string, Claim & { hasOusted: boolean }>();
+  readonly #keptUnchecked = new Map<string, string>();
   readonly #parsed = new Map<string, X509Certificate | undefined>();
 
   /** @param offers Oldest owner first. */
   constructor(
-    offers: readonly { owner: string; own: Holdings; certificates: CertificateOffer }[],
+    offers: readonly { owner: string; certificates: CertificateOffer }[],
+    incumbents: ReadonlyMap<string, Holdings>,
     private readonly now: number,
   ) {
-    for (const { owner, own, certificates } of offers) {
-      const held = new Set([...own.ssls.values()].flatMap(({ snis }) => textsOf(snis)));
+    for (const { owner, certificates } of offers) {
+      const held = new Set([...(incumbents.get(owner)?.ssls.values() ?? [])].flatMap(({ snis }) => textsOf(snis)));
       const { publish = [], kept } = certificates;
       for (const { snis, pair, client } of publish)
         if (pair) this.#claim(snis, { owner, held, cert: pair.cert, client });
       for (const ssl of kept) this.#claim(textsOf(ssl.body?.snis), { owner, held, ...handshakeOf(ssl) });
     }
+    for (const { owner, certificates } of offers) {
+      const unchecked = this.staying(certificates).filter(({ body }) => !body?.client);
+      for (const sni of unchecked.flatMap(({ body }) => textsOf(body?.snis))) this.#keptUnchecked.set(sni, owner);
+    }
+  }
+
+  /** The kept certificates that stay: those that win some name, or all if nothing of their owner may change. */
+  staying({ publish, kept }: CertificateOffer): Write[] {
+    const winsAny = (ssl: Write) => textsOf(ssl.body?.snis).some((sni) => !this.rivalFor(sni, handshakeOf(ssl)));
+    return kept.filter((ssl) => !publish || winsAny(ssl));
+  }
+
+  /**
+   * The owner of a kept certificate for this name that checks no client. The gateway never returns a key, so one name
+   * cannot be taken out of such a certificate.
+   */
+  keptUncheckedFor(sni: string): string | undefined {
+    return this.#keptUnchecked.get(sni);
   }
 
   /** The owner that has this name with another certificate or another check of clients, if one does. */
