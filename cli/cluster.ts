@@ -11,7 +11,7 @@ import type { Reconciler } from '../engine/worker/controller.js';
 import { isInstalled, selectControllers } from '../engine/worker/installation.js';
 import type { Settings } from '../engine/worker/settings.js';
 import { type Kind, kindsIn, parseKind, parseObjectName, resolveTarget } from './object-name.js';
-import { whereaboutsOf } from './options.js';
+import { namespaceOptionsOf } from './options.js';
 
 /** The object that a command is about. It may not exist. */
 export interface Subject {
@@ -27,7 +27,7 @@ export function openCluster(settings: Settings): KubeClient {
 export async function findSubject(settings: Settings, words: string[]): Promise<Subject> {
   const named = parseObjectName(words, settings.program.controllers);
   const kube = openCluster(settings);
-  const target = await resolveTarget(named, whereaboutsOf(settings, kube.connection.defaultNamespace), kube);
+  const target = await resolveTarget(named, namespaceOptionsOf(settings, kube.connection.defaultNamespace), kube);
   return { kube, kind: named.kind, target };
 }
 

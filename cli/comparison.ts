@@ -12,7 +12,7 @@ import { verdictOf } from './description.js';
 import { type Kind, nameOf } from './object-name.js';
 import type { Findings, StatusEntry } from './views/status.js';
 
-/** A silent gateway or cloud must not keep what is known of the rest from the user. */
+/** One server that does not answer must not hide the other controllers' results. */
 const DEADLINE_MS = 60_000;
 
 /** What `status` shows when Temporal cannot list its runs: the objects that a pass would change, or stop at. */
@@ -77,7 +77,7 @@ function entriesOf({ name: controller }: Controller, plan: ObjectPlan): StatusEn
   return state === 'OutOfSync' || state === 'Paused' ? [{ controller, object: plan.target, state, ...problem }] : [];
 }
 
-/** One gateway that is out of reach is one warning, however many Ingresses it serves. */
+/** An unreachable server gives one warning, however many objects depend on it. */
 function unknownsIn(plans: ObjectPlan[]): Problem[] {
   const unknowns = plans.flatMap(({ target, unknown }) => (unknown ? [{ name: nameOf(target), unknown }] : []));
   return [...groupBy(unknowns, ({ unknown }) => unknown.reason).values()].map((group) => {

@@ -12,7 +12,7 @@ import { commandFirst, takesValue } from './arguments.js';
 import { kindsIn, parseKind } from './object-name.js';
 import { NAMESPACE } from './options.js';
 
-/** The shell is frozen meanwhile. */
+/** The user's shell is frozen while the cluster is asked, so the deadline is short. */
 const CLUSTER_DEADLINE_MS = 3000;
 
 /** What the last of `words` may become. It is the one under the cursor, and may be empty. */

@@ -8,7 +8,7 @@ import { nameOf } from './object-name.js';
 import type { Description, Verdict } from './views/describe.js';
 
 /** What Temporal says of an object. */
-export type Tracking = { type: 'open' | 'closed'; status: RunStatus } | { type: 'none' } | { type: 'unreachable' };
+export type RunLookup = { type: 'open' | 'closed'; status: RunStatus } | { type: 'none' } | { type: 'unreachable' };
 
 function verdictOfRun(status: RunStatus): Verdict {
   const { state, reason, message, since, step, nextPass } = status;
@@ -16,10 +16,10 @@ function verdictOfRun(status: RunStatus): Verdict {
 }
 
 /**
- * An open run knows best. Without one, or without Temporal, a fresh comparison decides, since a run may have been
- * terminated or never started. Only where that could not be finished is the last run's word taken that the object converged.
+ * An open run's status is used as it is. Without one, or without Temporal, a fresh comparison decides, since a run may have been
+ * terminated or never started. If the comparison finds nothing, the last run's result is shown.
  */
-export function verdictOf(object: Target, tracking: Tracking, plan: ObjectPlan | undefined): Verdict {
+export function verdictOf(object: Target, tracking: RunLookup, plan: ObjectPlan | undefined): Verdict {
   if (tracking.type === 'open') return verdictOfRun(tracking.status);
 
   const state = 'OutOfSync';
@@ -54,7 +54,7 @@ export function verdictOf(object: Target, tracking: Tracking, plan: ObjectPlan |
 
 /**
  * A change to many objects goes straight to the run that writes for them, so an object's own last run may predate it.
- * That run's word is worth nothing while its writer is stuck and no comparison can be made.
+ * So while that writer is stuck and no comparison can be made, the object's state is unknown.
  */
 export function unlessUndelivered(
   verdict: Verdict,

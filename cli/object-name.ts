@@ -19,7 +19,7 @@ export interface ObjectName<K extends NamedKind = Kind> extends ObjectRef {
 }
 
 /** Where to look for a namespaced object: `-n`, `-A`, and failing both, the namespace of the kubeconfig's context. */
-export interface Whereabouts {
+export interface NamespaceOptions {
   namespace: string | undefined;
   allNamespaces: boolean;
   defaultNamespace: string;
@@ -54,7 +54,7 @@ export function parseObjectName(words: readonly string[], controllers: readonly 
   return nameIn(words, parseKind(kindWordIn(words), controllers));
 }
 
-/** The same for other kinds. It gives nothing if the words name none of them. */
+/** Reads the name of an object of one of these kinds. It returns nothing if the words name another kind. */
 export function parseNameAmong(
   words: readonly string[],
   kinds: readonly NamedKind[],
@@ -83,7 +83,7 @@ function nameIn<K extends NamedKind>(words: readonly string[], kind: K): ObjectN
 /** Settles the namespace. The object need not exist, and only `-A` reads the cluster. */
 export async function resolveTarget(
   named: ObjectName<NamedKind>,
-  where: Whereabouts,
+  where: NamespaceOptions,
   reader: KubeReader,
 ): Promise<Target> {
   const { name, kind } = named;

@@ -12,7 +12,7 @@ import {
   WATCH_NAMESPACES,
 } from '../engine/worker/flags.js';
 import { type Flag, oneOf, optional, parseSwitch, type Settings } from '../engine/worker/settings.js';
-import type { Whereabouts } from './object-name.js';
+import type { NamespaceOptions } from './object-name.js';
 
 // The flags that several commands share.
 
@@ -64,7 +64,7 @@ export function parsePositiveDuration(text: string): Parsed<number> {
   return duration.ok && duration.value <= 0 ? refused(`${quote(text)} is not longer than zero`) : duration;
 }
 
-export function whereaboutsOf(settings: Settings, defaultNamespace: string): Whereabouts {
+export function namespaceOptionsOf(settings: Settings, defaultNamespace: string): NamespaceOptions {
   return { namespace: settings.get(NAMESPACE), allNamespaces: settings.get(ALL_NAMESPACES), defaultNamespace };
 }
 

@@ -13,7 +13,7 @@ import { checkCluster } from '../engine/worker/one-cluster.js';
 import type { Settings } from '../engine/worker/settings.js';
 import { TEMPORAL_UI_URL } from './options.js';
 
-/** Sends nothing yet. */
+/** The connection is made on first use. */
 export function openRuns(settings: Settings): Runs {
   return new Runs(new TemporalConnection(loadTemporalConfig), {
     taskQueue: settings.get(TASK_QUEUE),
@@ -34,7 +34,7 @@ export function workersOf({ temporal, options }: Runs, { program }: Settings): P
   );
 }
 
-/** `--context` changes the cluster but not the Temporal namespace, and then the two tell of different objects. */
+/** `--context` changes the cluster but not the Temporal namespace, and the runs would then be another cluster's. */
 export async function otherCluster(
   reader: KubeReader,
   runs: Runs,
@@ -46,7 +46,7 @@ export async function otherCluster(
   } catch (error) {
     const { reason, message } = reportOf(error);
     const fix = 'Make the kubeconfig context and TEMPORAL_NAMESPACE name the same installation.';
-    // Not everyone may read kube-system, and a server that is away is reported by what is asked of it next.
+    // Not everyone may read kube-system, and the command's next request reports an unreachable server.
     return reason === 'OtherCluster' ? { reason, message, fix } : undefined;
   }
 }

@@ -10,7 +10,7 @@ import { isInstalled, selectControllers } from '../../engine/worker/installation
 import type { Settings } from '../../engine/worker/settings.js';
 import { loadReconciler, openCluster } from '../cluster.js';
 import { nameOf, noSuchObject, type ObjectName, parseKind, resolveTarget } from '../object-name.js';
-import { whereaboutsOf } from '../options.js';
+import { namespaceOptionsOf } from '../options.js';
 import { show } from '../output.js';
 import { openRuns } from '../temporal.js';
 import { relatedView } from '../views/related.js';
@@ -22,7 +22,7 @@ const MOST_DESCRIBED = 10;
 /** `describe` for an object that has no run: it describes the objects that use it or make it. */
 export async function describeRelated(settings: Settings, named: ObjectName<NamedKind>): Promise<void> {
   const kube = openCluster(settings);
-  const related = await resolveTarget(named, whereaboutsOf(settings, kube.connection.defaultNamespace), kube);
+  const related = await resolveTarget(named, namespaceOptionsOf(settings, kube.connection.defaultNamespace), kube);
   const [object, { targets, warnings }] = await Promise.all([
     kube.get(metadataOf(named.kind.resource), related),
     findConcerned(settings, kube, related),

@@ -12,14 +12,14 @@ import { allChangesOf, startingStatus } from '../../engine/rules/run.js';
 import type { Reconciler } from '../../engine/worker/controller.js';
 import type { Settings } from '../../engine/worker/settings.js';
 import { findSubject, loadReconciler, plansFor, type Subject } from '../cluster.js';
-import { pendingIn, type Tracking, unlessUndelivered, verdictOf } from '../description.js';
+import { pendingIn, type RunLookup, unlessUndelivered, verdictOf } from '../description.js';
 import { healthFrom } from '../health.js';
 import { nameOf, noSuchObject } from '../object-name.js';
 import { show } from '../output.js';
 import { linkTo, notAsked, noWorker, openRuns, requireSameCluster, workersOf } from '../temporal.js';
 import { describeView, type Description } from '../views/describe.js';
 
-/** The run already says what is wrong, so a silent gateway or cloud must not keep it from the user for long. */
+/** The run already says what is wrong, so a server that does not answer must not keep it from the user for long. */
 const PLAN_DEADLINE_MS = 20_000;
 
 export async function describe(settings: Settings, words: string[]): Promise<void> {
@@ -75,7 +75,7 @@ export async function descriptionOf(
   return { description, isTracked: !failure };
 }
 
-async function track(runs: Runs, target: Target): Promise<{ tracking: Tracking; run?: RunRecord; failure?: Problem }> {
+async function track(runs: Runs, target: Target): Promise<{ tracking: RunLookup; run?: RunRecord; failure?: Problem }> {
   try {
     const run = await orLaterBatch(runs.temporal, target, await latestRunOf(runs.temporal, target));
     if (run?.execution !== 'Running')
@@ -113,7 +113,7 @@ async function describeWriters(
   const writers = (await reconciler.writersOf?.(target, kube).catch(() => undefined)) ?? [];
   return Promise.all(
     writers.map(async (object) => {
-      const tracking: Tracking = runs ? (await track(runs, object)).tracking : { type: 'unreachable' };
+      const tracking: RunLookup = runs ? (await track(runs, object)).tracking : { type: 'unreachable' };
       return { object, ...verdictOf(object, tracking, undefined) };
     }),
   );

@@ -40,7 +40,7 @@ interface Sources {
   kinds: Kind[];
 }
 
-interface Gathered {
+interface StatusResult {
   report: StatusReport;
   /** Whether it comes from Temporal's list of runs, and not from a comparison in its place. */
   isListed: boolean;
@@ -91,7 +91,7 @@ async function keepShowing(sources: Sources, first: StatusReport): Promise<void>
   }
 }
 
-async function gather(sources: Sources): Promise<Gathered> {
+async function gather(sources: Sources): Promise<StatusResult> {
   const { settings, runs, kube } = sources;
   const namespace = namespaceFilterOf(settings);
   const [listed, cluster, workers] = await Promise.all([

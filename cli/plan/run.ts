@@ -14,7 +14,7 @@ import {
 import type { Settings } from '../../engine/worker/settings.js';
 import { usageError } from '../errors.js';
 import { parseObjectName, requireObject, resolveTarget } from '../object-name.js';
-import { whereaboutsOf } from '../options.js';
+import { namespaceOptionsOf } from '../options.js';
 import { print, printAside, printJson, styled } from '../terminal.js';
 import { withFix } from '../views/common.js';
 import { plannedCluster } from './cluster.js';
@@ -35,7 +35,7 @@ export async function runPlan(words: string[], settings: Settings): Promise<numb
 
   const cluster = await plannedCluster(settings, controllers, { excusesSecrets: true });
   const { reader, stored, defaultNamespace, removed, notes } = cluster;
-  const only = named && (await resolveTarget(named, whereaboutsOf(settings, defaultNamespace), reader));
+  const only = named && (await resolveTarget(named, namespaceOptionsOf(settings, defaultNamespace), reader));
   const { present, absences } = named
     ? { present: [named.kind.controller], absences: [] }
     : await installed(controllers, reader, settings);

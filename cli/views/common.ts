@@ -3,7 +3,7 @@ import type { Problem } from '../../engine/rules/fault.js';
 import type { RunState } from '../../engine/rules/run.js';
 import { type Line, type Span, type Style, styled, table } from '../terminal.js';
 
-/** A run's states, and the two that only a look from outside can give. */
+/** A run's states, and the two that only a comparison can give. */
 export type State = RunState | 'OutOfSync' | 'Unknown';
 
 const STATE_STYLES: Partial<Record<string, Style>> = {

@@ -18,7 +18,7 @@ export interface Description extends Verdict {
   controller: string;
   object: Target;
   exists: boolean;
-  /** What is wrong besides. */
+  /** The problems other than the one that the state names. */
   problems: Problem[];
   /** What does not work although it may have converged. */
   unhealthy: Problem[];

@@ -5,7 +5,7 @@ import { nameOf } from '../object-name.js';
 import { headings, type Line, type Span, styled, table } from '../terminal.js';
 import { stateSpan, timeBetween, warningLines } from './common.js';
 
-/** In the order in which they need a person. */
+/** The states that most need a person come first. */
 export const OPEN_STATES = ['Blocked', 'Retrying', 'Paused', 'Waiting', 'Reconciling'] as const;
 
 /** Without Temporal's list of runs, an object that differs is `OutOfSync`, whatever its run is doing. */
@@ -15,7 +15,7 @@ export interface StatusEntry extends Problem {
   controller: string;
   object: Target;
   state: (typeof SHOWN_STATES)[number];
-  /** Unset unless a run says. */
+  /** Only an object with a run has this. */
   since?: string;
   url?: string;
 }

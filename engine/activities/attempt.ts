@@ -17,7 +17,7 @@ export type Activities = Record<string, (input: never) => Promise<unknown>>;
 export type Implemented<Interface> = Pick<Interface, keyof Interface>;
 
 /** Temporal gives up on an attempt without telling it. This works out when that may have happened. */
-class Lease {
+class AttemptDeadline {
   readonly #controller = new AbortController();
   readonly #deadline: number;
   readonly #silenceMs: number;
@@ -50,12 +50,12 @@ class Lease {
   }
 }
 
-const leases = new AsyncLocalStorage<Lease>();
+const deadlines = new AsyncLocalStorage<AttemptDeadline>();
 let lastQuickStepAt = -Infinity;
 
 /** Fires once a newer attempt may be running. Ask for it anew before each request, and send none after it has fired. */
 export function attemptSignal(): AbortSignal | undefined {
-  return leases.getStore()?.signal();
+  return deadlines.getStore()?.signal();
 }
 
 /** Whether this process is probably in the middle of a small pass, whose requests a batch should not crowd out. */
@@ -68,14 +68,14 @@ export function supervise(activities: Activities): Activities {
   const supervised = Object.entries(activities).map(([name, activity]): [string, Activities[string]] => [
     name,
     async (input) => {
-      const lease = new Lease(Context.current());
+      const deadline = new AttemptDeadline(Context.current());
       if (Context.current().info.isLocal) lastQuickStepAt = Date.now();
       try {
-        return await leases.run(lease, () => activity(input));
+        return await deadlines.run(deadline, () => activity(input));
       } catch (error) {
         throw failureOf(error);
       } finally {
-        lease.end();
+        deadline.end();
       }
     },
   ]);
@@ -91,7 +91,7 @@ function failureOf(error: unknown): ApplicationFailure {
     nonRetryable: report.lasting,
     nextRetryDelay: report.lasting || !report.retryAfterMs ? undefined : Math.ceil(report.retryAfterMs),
   });
-  // It would only point at this function.
+  // The stack would only point at this function.
   failure.stack = '';
   return failure;
 }

@@ -20,7 +20,7 @@ export interface Notice extends Problem {
 
 /**
  * Records an Event on an object, once: its name is a hash of what it says, so retries and replicas add no more.
- * An Event is a courtesy, so a failure is logged and does not fail the pass.
+ * Nothing depends on an Event, so a failure is logged and does not fail the pass.
  */
 export async function recordEvent(
   kube: KubeClient,

@@ -4,10 +4,10 @@ import pMap from 'p-map';
 
 import type { Runs } from '../clients/temporal/runs.js';
 import { MOST_OWN_RUNS } from '../rules/batch.js';
+import type { Target } from '../rules/kubernetes/ref.js';
 import { needsPass, type ObjectPlan } from '../rules/plan.js';
 import { type RunStatus, workflowIdOf } from '../rules/run.js';
-import { mergeWork, type WakeRequest, wakeOf, type Work, workOf } from '../rules/work.js';
-import type { Target } from '../rules/kubernetes/ref.js';
+import { type MergedWake, mergeWakes, readWake, signalOf, type WakeRequest } from '../rules/work.js';
 import { controllerOff } from './activities.js';
 import { attemptSignal, type Implemented } from './attempt.js';
 
@@ -32,11 +32,11 @@ export function sweepActivities(runs: Runs, controllers: ReadonlyMap<string, Swe
       if (!sweepable) throw controllerOff();
 
       const open = await openRuns(runs, sweepable.kinds);
-      const wakes = new Map<string, { target: Target; work: Work; isUrgent: boolean }>();
+      const wakes = new Map<string, { target: Target; work: MergedWake; isUrgent: boolean }>();
       const add = ({ target, ...wake }: WakeRequest, cause: string, isUrgent: boolean): void => {
         const id = workflowIdOf(target);
         const earlier = wakes.get(id);
-        const work = mergeWork(earlier?.work, workOf({ causes: [cause], ...wake }));
+        const work = mergeWakes(earlier?.work, readWake({ causes: [cause], ...wake }));
         wakes.set(id, { target, work, isUrgent: isUrgent || earlier?.isUrgent === true });
       };
 
@@ -62,7 +62,7 @@ export function sweepActivities(runs: Runs, controllers: ReadonlyMap<string, Swe
         if (isStuck) add({ target: object }, 'the sweep found nothing wrong any more', false);
       }
 
-      const send = ({ target, work }: { target: Target; work: Work }) => runs.wake(target, wakeOf(work));
+      const send = ({ target, work }: { target: Target; work: MergedWake }) => runs.wake(target, signalOf(work));
       const urgent = [...wakes.values()].filter(({ isUrgent }) => isUrgent);
       const reports = [...wakes.values()].filter(({ isUrgent }) => !isUrgent).slice(0, MOST_REPORTS);
       await pMap(urgent, send, { concurrency: 8 });

@@ -6,7 +6,7 @@ import pMap, { pMapSkip } from 'p-map';
 const STARTING_MS = 5000;
 
 /** How long the last items may take once all have been begun, when `whenSlow` is given. */
-const PATIENCE_MS = 3000;
+const MAX_WAIT_MS = 3000;
 
 export interface WorkOptions<Item, Result> {
   /** @default 32 */
@@ -40,6 +40,6 @@ export async function workThrough<Item, Result extends object>(
   );
   if (!whenSlow) return finished;
 
-  await Promise.race([finished, allBegun.then(() => sleep(PATIENCE_MS, undefined, { ref: false }))]);
+  await Promise.race([finished, allBegun.then(() => sleep(MAX_WAIT_MS, undefined, { ref: false }))]);
   return items.slice(0, results.length).map((item, index) => results[index] ?? whenSlow(item));
 }

@@ -7,7 +7,7 @@ export class Alarm {
   #isRinging = false;
   #wake = (): void => undefined;
 
-  /** With no delay given, nothing is asked for. */
+  /** Does nothing if the delay is unset, or if the alarm is set for an earlier time. */
   ringIn(delayMs: number | undefined): void {
     if (delayMs === undefined || Date.now() + delayMs >= this.#dueAt) return;
     clearTimeout(this.#timer);

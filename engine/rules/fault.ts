@@ -32,7 +32,7 @@ export class Fault extends Error {
   }
 }
 
-/** What may be said of any error. */
+/** Reduces any error to text that is safe to store and show. */
 export function reportOf(error: unknown): FaultReport {
   if (error instanceof Fault) return error.report;
   const [name, stack] = error instanceof Error ? [error.name, error.stack?.split(error.message).pop()] : ['error'];

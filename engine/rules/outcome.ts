@@ -7,7 +7,7 @@ export interface Outcome extends Problem {
     | 'Converged'
     /** Something failed that may pass. The next pass follows a back-off. */
     | 'Retrying'
-    /** Nothing failed, but someone else has to act first: a gateway, a rollout's children. */
+    /** Nothing failed, but someone else has to act first. */
     | 'Waiting'
     /** Only a change or a person helps. */
     | 'Blocked'

@@ -1,7 +1,7 @@
+import { type ChangeSummary, mergeSummaries, readSummary } from './changes.js';
 import { isObject } from './json.js';
 import type { Target } from './kubernetes/ref.js';
 import { truncate } from './text.js';
-import { type ChangeSummary, mergeSummaries, readSummary } from './changes.js';
 
 export const MAX_SCOPE_KEYS = 200;
 const MAX_KEY_LENGTH = 400;
@@ -40,7 +40,7 @@ export interface WakeRequest extends Wake {
 }
 
 /** Any number of wakes, merged. Its size is bounded. */
-export interface Work extends Scope {
+export interface MergedWake extends Scope {
   causes: string[];
   at?: number;
   only?: WakeCondition;
@@ -48,7 +48,7 @@ export interface Work extends Scope {
 }
 
 /** Anyone may send a signal, so this takes any value. What it cannot read, it answers with a full pass. */
-export function workOf(wake: unknown): Work {
+export function readWake(wake: unknown): MergedWake {
   const { causes, scope, everything, at, only, changes: given } = isObject(wake) ? wake : {};
   const changes = readSummary(given);
   const keys = textsIn(scope).filter((key) => key.length <= MAX_KEY_LENGTH);
@@ -62,7 +62,7 @@ export function workOf(wake: unknown): Work {
   };
 }
 
-export function wakeOf({ causes, keys, everything, at, only, changes }: Work): Wake {
+export function signalOf({ causes, keys, everything, at, only, changes }: MergedWake): Wake {
   const scope = keys.length > 0 ? keys : undefined;
   return {
     causes,
@@ -79,7 +79,7 @@ export function asksForPass({ everything, keys }: Scope): boolean {
   return everything || keys.length > 0;
 }
 
-export function mergeWork(earlier: Work | undefined, later: Work): Work {
+export function mergeWakes(earlier: MergedWake | undefined, later: MergedWake): MergedWake {
   if (!earlier) return later;
   return {
     ...mergeScopes(earlier, later),
@@ -98,7 +98,7 @@ export function mergeScopes(...scopes: Scope[]): Scope {
   };
 }
 
-/** Keeps the first cause, which began the story, and the latest few. */
+/** Keeps the first cause, which started the run, and the latest few. */
 export function mergeCauses(...lists: string[][]): string[] {
   const causes = [...new Set(lists.flat())];
   return causes.length <= MAX_CAUSES ? causes : [...causes.slice(0, 1), ...causes.slice(1 - MAX_CAUSES)];

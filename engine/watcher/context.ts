@@ -1,8 +1,8 @@
 import type { KubeReader, ListOptions } from '../clients/kubernetes/reader.js';
-import type { Wake, WakeCondition } from '../rules/work.js';
 import type { KubeObject } from '../rules/kubernetes/object.js';
 import { keyOf, type Target } from '../rules/kubernetes/ref.js';
 import type { Resource } from '../rules/kubernetes/resource.js';
+import type { Wake, WakeCondition } from '../rules/work.js';
 import type { Cache, CacheChange, Indexes } from './cache.js';
 
 export interface WatchSpec<T extends KubeObject, Kept, Index extends string> extends ListOptions {
@@ -32,15 +32,15 @@ export interface WatchContext {
   ) => Cache<Kept, Index>;
   /** Queues a wake, merged with others for the same target. It is kept until Temporal has accepted it. */
   wake: (target: Target, cause: string, scope?: string[], only?: WakeCondition) => void;
-  /** The same for a wake that is put together already. */
+  /** Queues a wake that the caller has built. */
   send: (target: Target, wake: Wake) => void;
   /** Calls this at each resync period, and whenever a watch may have missed events. */
   onResync: (handler: () => void) => void;
   /** Resolves once every watch has listed. Start timers here. */
   listed: Promise<void>;
-  /** Which halves of the service this process is. Only a watcher turns events into wakes, and only a worker writes. */
+  /** The roles that this process has. Only a watcher turns events into wakes, and only a worker writes. */
   roles: { watcher: boolean; worker: boolean };
-  /** Has shutdown wait for this, once `signal` has fired. */
+  /** Once `signal` has fired, shutdown waits for the promise that `stopped` returns. */
   onStop: (stopped: () => Promise<void>) => void;
   /** Fires on shutdown. */
   signal: AbortSignal;

@@ -2,8 +2,8 @@ import type { LiveReader } from '../clients/kubernetes/live-reader.js';
 import { log } from '../clients/log.js';
 import { wait } from '../clients/wait.js';
 import { reportOf } from '../rules/fault.js';
-import { SWEEP_KIND } from '../rules/run.js';
 import type { KubeObject } from '../rules/kubernetes/object.js';
+import { SWEEP_KIND } from '../rules/run.js';
 import type { Cache } from './cache.js';
 import type { WatchContext, WatchSpec } from './context.js';
 import { Informer, type WatchHealth } from './informer.js';
@@ -98,7 +98,7 @@ export class ControllerWatcher {
   async #sweepPeriodically(): Promise<void> {
     const { resyncPeriodMs, signal } = this.options;
     this.#sweep('a watcher started');
-    // On the clock's own multiples of the period, so that the requests of all replicas meet in one run.
+    // Every replica asks at the same multiples of the period, so that one run serves all their requests.
     while (await wait(resyncPeriodMs - (Date.now() % resyncPeriodMs) + 5, signal))
       this.#sweep('the resync period passed');
   }

@@ -3,9 +3,9 @@ import pLimit from 'p-limit';
 import { log } from '../clients/log.js';
 import { backoff } from '../rules/backoff.js';
 import { reportOf } from '../rules/fault.js';
-import { workflowIdOf } from '../rules/run.js';
-import { mergeWork, type Wake, wakeOf, type Work, workOf } from '../rules/work.js';
 import type { Target } from '../rules/kubernetes/ref.js';
+import { workflowIdOf } from '../rules/run.js';
+import { type MergedWake, mergeWakes, readWake, signalOf, type Wake } from '../rules/work.js';
 
 const CONCURRENCY = 16;
 
@@ -13,10 +13,10 @@ const CONCURRENCY = 16;
 const FIRST_GAP_MS = 10;
 const LONGEST_GAP_MS = 320;
 
-interface Slot {
+interface QueuedWake {
   target: Target;
   /** What has not been handed to a send yet. */
-  work: Work | undefined;
+  work: MergedWake | undefined;
 }
 
 /**
@@ -24,7 +24,7 @@ interface Slot {
  * A wake is kept until a send of it succeeds, so an outage costs memory by the object and not by the event.
  */
 export class WakeQueue {
-  readonly #slots = new Map<string, Slot>();
+  readonly #queued = new Map<string, QueuedWake>();
   readonly #draining = new Set<Promise<void>>();
   readonly #limit = pLimit(CONCURRENCY);
   #lastFailure: string | undefined;
@@ -34,20 +34,20 @@ export class WakeQueue {
 
   /** How many objects have a wake that Temporal has not accepted, or has only just. */
   get size(): number {
-    return this.#slots.size;
+    return this.#queued.size;
   }
 
   add(target: Target, wake: Wake): void {
     const id = workflowIdOf(target);
-    const work = workOf({ at: Date.now(), ...wake });
-    const waiting = this.#slots.get(id);
+    const work = readWake({ at: Date.now(), ...wake });
+    const waiting = this.#queued.get(id);
     if (waiting) {
-      waiting.work = mergeWork(waiting.work, work);
+      waiting.work = mergeWakes(waiting.work, work);
       return;
     }
-    const slot = { target, work };
-    this.#slots.set(id, slot);
-    const drained = this.#drain(id, slot).finally(() => this.#draining.delete(drained));
+    const queued = { target, work };
+    this.#queued.set(id, queued);
+    const drained = this.#drain(id, queued).finally(() => this.#draining.delete(drained));
     this.#draining.add(drained);
   }
 
@@ -57,29 +57,29 @@ export class WakeQueue {
     await Promise.all(this.#draining);
   }
 
-  async #drain(id: string, slot: Slot): Promise<void> {
+  async #drain(id: string, queued: QueuedWake): Promise<void> {
     let [sends, failures] = [0, 0];
-    while (slot.work) {
-      const isSent = await this.#limit(() => this.#sendOnce(slot));
+    while (queued.work) {
+      const isSent = await this.#limit(() => this.#sendOnce(queued));
       if (!isSent && this.#isClosed) break;
       failures = isSent ? 0 : failures + 1;
       const gapMs = isSent ? backoff(++sends, FIRST_GAP_MS, LONGEST_GAP_MS) : backoff(failures, 100, 3000);
       await new Promise((resolve) => setTimeout(resolve, gapMs));
     }
-    this.#slots.delete(id);
+    this.#queued.delete(id);
   }
 
-  async #sendOnce(slot: Slot): Promise<boolean> {
-    const { work } = slot;
+  async #sendOnce(queued: QueuedWake): Promise<boolean> {
+    const { work } = queued;
     if (!work) return true;
     if (this.#isClosed && this.#lastFailure !== undefined) return false;
-    slot.work = undefined;
+    queued.work = undefined;
     try {
-      await this.send(slot.target, wakeOf(work));
+      await this.send(queued.target, signalOf(work));
       this.#lastFailure = undefined;
       return true;
     } catch (error) {
-      this.#restore(slot, work);
+      this.#restore(queued, work);
       const cause = reportOf(error).message;
       if (cause !== this.#lastFailure) log.warn({ cause }, 'could not wake a run, and will keep trying');
       this.#lastFailure = cause;
@@ -87,7 +87,7 @@ export class WakeQueue {
     }
   }
 
-  #restore(slot: Slot, unsent: Work): void {
-    slot.work = slot.work ? mergeWork(unsent, slot.work) : unsent;
+  #restore(queued: QueuedWake, unsent: MergedWake): void {
+    queued.work = queued.work ? mergeWakes(unsent, queued.work) : unsent;
   }
 }

@@ -35,7 +35,7 @@ export interface Controller {
   rights: { group: string; resources: string[]; verbs: string[] }[];
   /** The finalizers that it places, which `evenkeel release` removes. */
   finalizers?: { resource: Resource; isOurs: (finalizer: string) => boolean }[];
-  /** Must do no I/O beyond importing. */
+  /** Imports the controller's code, and builds it. It must do no other I/O. */
   load: (settings: Settings, metrics: Registry) => Promise<Reconciler>;
 }
 
@@ -54,7 +54,7 @@ export interface ReconciledKind extends NamedKind {
 export interface Reconciler {
   /** What it watches, and which objects an event wakes. */
   watch: (context: WatchContext, connection: ApiConnection) => void | Promise<void>;
-  /** Has `watch` called in a process that is only a worker too, for work that must not wait for Temporal. */
+  /** A process with only the worker role calls `watch` too, for work that must not wait for Temporal. */
   watchesInWorker?: true;
   /** The steps of its passes. */
   activities: (kube: KubeClient) => Activities;
@@ -80,12 +80,12 @@ export interface Reconciler {
 export interface PlanRequest {
   reader: KubeReader;
   only?: Target;
-  /** Set when `reader` has manifests over it: the cluster without them. They must not steer where its secrets go. */
+  /** When `reader` has manifests over it, this is the cluster without them. A manifest must not decide where a stored secret is sent. */
   stored?: KubeReader;
   /** Leave out what `stored` would change too. The caller does so for whatever it can tell apart by itself. */
   relative?: boolean;
   withEffects?: boolean;
-  /** The reader is all there is: call no gateway and no cloud. */
+  /** The plan must use only the reader, and call no other server. */
   offline?: boolean;
   /** The sweep is asking, so a doubt may be settled by waking a run instead of by a costly call. */
   sweep?: boolean;
@@ -94,7 +94,7 @@ export interface PlanRequest {
 export interface HealthRequest {
   reader: KubeReader;
   only?: Target;
-  /** Narrows the kinds that have one. */
+  /** Limits namespaced kinds to this namespace. */
   namespace?: string;
 }
 

@@ -8,7 +8,7 @@ const CHECK_MS = 1000;
 /** The share of a second in which an idle process is still at work, on probes and watches. */
 const IDLE_UTILIZATION = 0.03;
 
-/** A collection stops the process for about a tenth of a second, which less growth than this does not repay. */
+/** A collection stops the process for about a tenth of a second, so it waits until the heap has grown this much. */
 const WORTHWHILE_BYTES = 24e6;
 
 /**

@@ -15,7 +15,7 @@ export interface LoadedController {
   reconciler: Reconciler;
 }
 
-/** Those that `--controllers` names, or all. */
+/** Returns the controllers that `--controllers` names, or all of them. */
 export function selectControllers(settings: Settings): Controller[] {
   const known = settings.program.controllers;
   const names = settings.get(CONTROLLERS);

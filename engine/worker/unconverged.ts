@@ -8,7 +8,7 @@ import type { RunStatus } from '../rules/run.js';
 /** Temporal allows a namespace few list calls a second, and people need them too. */
 const FRESH_MS = 2000;
 /** A scrape must not time out with Temporal, which is when it matters most. */
-const PATIENCE_MS = 2000;
+const MAX_WAIT_MS = 2000;
 
 /** The open runs as last listed. A failed list keeps the last one, so that an outage resolves no alert. */
 class OpenRuns {
@@ -38,7 +38,7 @@ class OpenRuns {
         await sleep(FRESH_MS, undefined, { ref: false });
       })
       .then(() => (this.#listing = undefined));
-    this.isCurrent = await Promise.race([listed, sleep(PATIENCE_MS, false, { ref: false })]);
+    this.isCurrent = await Promise.race([listed, sleep(MAX_WAIT_MS, false, { ref: false })]);
   }
 }
 

@@ -2,11 +2,11 @@ import { ApplicationFailure, setCurrentDetails, workflowInfo } from '@temporalio
 
 import type { EngineActivities } from '../activities/activities.js';
 import { renderDetails } from '../rules/details.js';
-import { parseRunInput, type RunStatus, startingStatus, workflowIdOf } from '../rules/run.js';
 import { type ObjectRef, type Target, targetOf } from '../rules/kubernetes/ref.js';
+import { parseRunInput, type RunStatus, startingStatus, workflowIdOf } from '../rules/run.js';
 import { Questions } from './ask.js';
 import { type Carried, Loop } from './loop.js';
-import type { Reconciliation } from './pass.js';
+import type { WorkflowDefinition } from './pass.js';
 import { quickStep } from './steps.js';
 
 export interface RunInput<Memory> extends ObjectRef {
@@ -16,18 +16,18 @@ export interface RunInput<Memory> extends ObjectRef {
 
 /** Makes the workflow for one kind. Export it under the name that `workflowTypeOf(kind)` gives. */
 export function defineWorkflow<Activities, Memory>(
-  reconciliation: Reconciliation<Activities, Memory>,
+  definition: WorkflowDefinition<Activities, Memory>,
 ): (input: RunInput<Memory>) => Promise<RunStatus> {
   return async (input) => {
-    const ref = parseRunInput(input, reconciliation.namespaced);
+    const ref = parseRunInput(input, definition.namespaced);
     if (!ref.ok) throw ApplicationFailure.nonRetryable(ref.error, 'InvalidInput');
 
-    const target = targetOf(reconciliation.kind, ref.value);
+    const target = targetOf(definition.kind, ref.value);
     if (workflowInfo().workflowId !== workflowIdOf(target)) return handOver(target);
 
-    const status = startingStatus(reconciliation.controller ?? target.name, target, [], Date.now());
+    const status = startingStatus(definition.controller ?? target.name, target, [], Date.now());
     const carried = hasContinuedAsNew() ? input.carried : undefined;
-    return new Loop(reconciliation, carried ?? { status, failures: 0 }).run();
+    return new Loop(definition, carried ?? { status, failures: 0 }).run();
   };
 }
 

@@ -1,27 +1,27 @@
-import type { Asker } from '../rules/run.js';
-import { mergeWork, type Work, workOf } from '../rules/work.js';
 import { isObject } from '../rules/json.js';
+import type { Asker } from '../rules/run.js';
+import { type MergedWake, mergeWakes, readWake } from '../rules/work.js';
 
-/** One that is turned away asks again. */
+/** An asker that does not fit is dropped, and asks again 10 s later. */
 const MAX_ASKERS = 500;
 
 /** What one pass has to serve. */
-export interface Mail {
-  work: Work;
+export interface Requests {
+  work: MergedWake;
   askers: Asker[];
 }
 
 /** Wakes that no pass has begun to serve. Holding any is the run's dirty flag. */
 export class Inbox {
-  #mail: Mail | undefined;
-  /** Those whom the pass under way will answer. */
+  #mail: Requests | undefined;
+  /** The askers that the running pass will answer. */
   #beingServed: Asker[] = [];
 
-  constructor(carried?: Mail) {
+  constructor(carried?: Requests) {
     this.#mail = carried;
   }
 
-  get mail(): Mail | undefined {
+  get mail(): Requests | undefined {
     return this.#mail;
   }
 
@@ -31,13 +31,13 @@ export class Inbox {
     // Asking again while a long pass runs must not queue another.
     if (asker && [...askers, ...this.#beingServed].some(({ requestId }) => requestId === asker.requestId)) return;
     this.#mail = {
-      work: mergeWork(this.#mail?.work, workOf(signal)),
+      work: mergeWakes(this.#mail?.work, readWake(signal)),
       askers: asker && askers.length < MAX_ASKERS ? [...askers, asker] : askers,
     };
   }
 
   /** Empties the inbox. Call it before the pass reads anything, so that a later change leaves it dirty again. */
-  take(): Mail | undefined {
+  take(): Requests | undefined {
     const mail = this.#mail;
     this.#mail = undefined;
     this.#beingServed = mail?.askers ?? [];
@@ -50,12 +50,14 @@ export class Inbox {
   }
 
   /** Undoes {@link take}, for a pass that was given up. */
-  putBack({ work, askers }: Mail): void {
+  putBack({ work, askers }: Requests): void {
     const later = this.#mail;
-    this.#mail = later ? { work: mergeWork(work, later.work), askers: [...askers, ...later.askers] } : { work, askers };
+    this.#mail = later
+      ? { work: mergeWakes(work, later.work), askers: [...askers, ...later.askers] }
+      : { work, askers };
   }
 
-  /** Keys that someone waits on are left, since only the end of a pass answers them. */
+  /** Takes the urgent keys. A key that an asker waits on stays, since only the end of a pass answers it. */
   takeKeys(isUrgent: (key: string) => boolean): string[] {
     if (!this.#mail) return [];
     const { work, askers } = this.#mail;

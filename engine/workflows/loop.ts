@@ -4,13 +4,13 @@ import type { EngineActivities } from '../activities/activities.js';
 import { backoff } from '../rules/backoff.js';
 import { type Outcome, outcomeOfFault } from '../rules/outcome.js';
 import { type Asker, RECONCILING, type RunStatus } from '../rules/run.js';
-import { asksForPass, mergeCauses, mergeScopes, type Scope, workOf } from '../rules/work.js';
+import { asksForPass, mergeCauses, mergeScopes, readWake, type Scope } from '../rules/work.js';
 import { Questions } from './ask.js';
-import { Inbox, type Mail } from './inbox.js';
+import { Inbox, type Requests } from './inbox.js';
 import { sinks, wakeSignal } from './messages.js';
-import type { Reconciliation } from './pass.js';
+import type { WorkflowDefinition } from './pass.js';
 import { HistoryFull, RunningPass, type RunParts, type Verdict } from './running-pass.js';
-import { StatusBoard } from './status-board.js';
+import { StatusReporter } from './status-reporter.js';
 import { faultOfStep, quickStep } from './steps.js';
 
 /** A worker that has lost the run from its cache replays all of it, so histories are kept short. */
@@ -29,7 +29,7 @@ const RECHECK_MS = 600_000;
 /** What a run hands to its successor. */
 export interface Carried<Memory> {
   status: RunStatus;
-  mail?: Mail;
+  mail?: Requests;
   unfinished?: Scope;
   failures: number;
   memory?: Memory;
@@ -51,41 +51,41 @@ export class Loop<Activities, Memory> {
   #isFlooded = false;
 
   constructor(
-    private readonly reconciliation: Reconciliation<Activities, Memory>,
+    private readonly definition: WorkflowDefinition<Activities, Memory>,
     { status, mail, unfinished, failures, memory }: Carried<Memory>,
   ) {
-    this.#run = { inbox: new Inbox(mail), board: new StatusBoard(status), questions: new Questions() };
+    this.#run = { inbox: new Inbox(mail), reporter: new StatusReporter(status), questions: new Questions() };
     this.#unfinished = unfinished;
     this.#failures = failures;
     this.#memory = memory;
     setHandler(wakeSignal, (wake) => {
-      const { state } = this.#run.board.status;
+      const { state } = this.#run.reporter.status;
       const isTroubled = state !== 'Converged' && state !== 'Reconciling';
-      if (!isTroubled || workOf(wake).only !== 'ifUntroubled') this.#run.inbox.receive(wake);
+      if (!isTroubled || readWake(wake).only !== 'ifUntroubled') this.#run.inbox.receive(wake);
       this.#isFlooded ||= isHistoryLong() && patched('continue-as-new-while-waiting');
     });
   }
 
   async run(): Promise<RunStatus> {
-    const { inbox, board } = this.#run;
-    await board.open();
+    const { inbox, reporter } = this.#run;
+    await reporter.open();
     // A signal sent with the start has been handled once the first condition is checked.
     await condition(() => true);
     if (!inbox.mail && !this.#unfinished) inbox.receive({ causes: ['started by hand'] });
 
     for (;;) {
       await this.#wait(await this.#pass());
-      if (board.status.state === 'Converged' && !inbox.mail) break;
+      if (reporter.status.state === 'Converged' && !inbox.mail) break;
       if (isHistoryLong()) return this.#continueAsNew();
     }
-    board.storeAll();
-    return board.status;
+    reporter.storeAll();
+    return reporter.status;
   }
 
-  /** Waits for a wake. Writes made elsewhere go on the record of a run that is in trouble, and cost it no pass. */
+  /** Waits for a wake. An unconverged run records writes that were made elsewhere, and starts no pass for them. */
   async #wait(waitMs: number): Promise<void> {
-    const { inbox, board } = this.#run;
-    const isConverged = board.status.state === 'Converged';
+    const { inbox, reporter } = this.#run;
+    const isConverged = reporter.status.state === 'Converged';
     const summary = isConverged ? 'linger for another change' : 'wait for the next pass';
     const until = Date.now() + waitMs;
     for (let leftMs = waitMs; leftMs > 0; leftMs = until - Date.now()) {
@@ -94,17 +94,17 @@ export class Loop<Activities, Memory> {
       if (isConverged || !work || asksForPass(work) || this.#isFlooded) return;
       inbox.take();
       const changes = work.changes ?? [];
-      const { controller, causes } = board.status;
-      board.show({ causes: mergeCauses(causes, work.causes) });
-      board.record(changes);
-      board.storeAll();
+      const { controller, causes } = reporter.status;
+      reporter.show({ causes: mergeCauses(causes, work.causes) });
+      reporter.record(changes);
+      reporter.storeAll();
       sinks.passes.recorded({ controller, changes });
     }
   }
 
   /** Returns how long to wait for a wake before going on. */
   async #pass(): Promise<number> {
-    const { inbox, board } = this.#run;
+    const { inbox, reporter } = this.#run;
     const startedAt = Date.now();
     const mail = inbox.take();
     const scopes = [mail?.work, this.#unfinished].filter((scope) => scope !== undefined);
@@ -114,7 +114,7 @@ export class Loop<Activities, Memory> {
 
     let outcome: Outcome;
     try {
-      outcome = await this.reconciliation.pass(pass);
+      outcome = await this.definition.pass(pass);
     } catch (error) {
       if (isCancellation(error)) throw error;
       pass.kept = undefined;
@@ -131,30 +131,30 @@ export class Loop<Activities, Memory> {
     this.#memory = pass.memory;
     this.#failures = outcome.state === 'Retrying' ? this.#failures + 1 : 0;
     const waitMs = this.#waitAfter(outcome);
-    board.show({
+    reporter.show({
       ...explanationOf(outcome),
-      passes: board.status.passes + 1,
+      passes: reporter.status.passes + 1,
       lastPass: new Date().toISOString(),
       step: undefined,
       nextPass: outcome.state === 'Converged' ? undefined : new Date(Date.now() + waitMs).toISOString(),
     });
     // A run that closes at once stores its status as it does.
-    if (waitMs > 0) board.store();
+    if (waitMs > 0) reporter.store();
 
-    const status = { ...board.status, changes: pass.changes, delegated: pass.delegated };
+    const status = { ...reporter.status, changes: pass.changes, delegated: pass.delegated };
     sinks.passes.finished({ status, durationMs: Date.now() - startedAt });
     await answer(mail?.askers ?? [], status, pass.verdicts);
     inbox.finishServing();
     return waitMs;
   }
 
-  #showStart(mail: Mail | undefined, now: number): void {
-    const { board } = this.#run;
-    const { state, passes, causes } = board.status;
-    const isNewStory = state === 'Converged' || passes === 0;
+  #showStart(mail: Requests | undefined, now: number): void {
+    const { reporter } = this.#run;
+    const { state, passes, causes } = reporter.status;
+    const isFresh = state === 'Converged' || passes === 0;
     const since = Math.max(0, Math.min(mail?.work.at ?? now, now));
-    board.show({
-      ...(isNewStory && { ...RECONCILING, since: new Date(since).toISOString() }),
+    reporter.show({
+      ...(isFresh && { ...RECONCILING, since: new Date(since).toISOString() }),
       causes: mergeCauses(causes, mail?.work.causes ?? []),
       nextPass: undefined,
     });
@@ -162,7 +162,7 @@ export class Loop<Activities, Memory> {
 
   #waitAfter({ state, retryAfterMs }: Outcome): number {
     const asked = retryAfterMs === undefined ? undefined : Math.max(1, Math.ceil(retryAfterMs));
-    const { changes, passes } = this.#run.board.status;
+    const { changes, passes } = this.#run.reporter.status;
     switch (state) {
       case 'Converged':
         return changes.length > 0 || passes > 0 ? LINGER_MS : 0;
@@ -177,17 +177,17 @@ export class Loop<Activities, Memory> {
   }
 
   #continueAsNew(): Promise<never> {
-    const { inbox, board } = this.#run;
-    board.storeAll();
-    const { kind, ...object } = board.status.object;
+    const { inbox, reporter } = this.#run;
+    reporter.storeAll();
+    const { kind, ...object } = reporter.status.object;
     const carried: Carried<Memory> = {
       // This run's changes are on its own record.
       status: {
-        ...board.status,
+        ...reporter.status,
         changes: [],
         lastChange: undefined,
         delegated: undefined,
-        causes: board.status.state === 'Converged' ? [] : board.status.causes,
+        causes: reporter.status.state === 'Converged' ? [] : reporter.status.causes,
       },
       mail: inbox.mail,
       unfinished: this.#unfinished,
@@ -212,7 +212,7 @@ async function answer(askers: Asker[], status: RunStatus, verdicts: Map<string, 
   try {
     await quickStep<EngineActivities>(`answer ${askers.length} waiting`).answerRuns({ answers });
   } catch (error) {
-    // Whoever hears nothing asks again.
+    // An asker that gets no answer asks again.
     if (isCancellation(error)) throw error;
   }
 }

@@ -46,7 +46,7 @@ export interface Pass<Activities, Memory = never> {
   wake(summary: string, requests: WakeRequest[]): Promise<void>;
 }
 
-export interface Reconciliation<Activities, Memory> {
+export interface WorkflowDefinition<Activities, Memory> {
   /** The controller's name. For a sweep, which serves any, the object's name is used. */
   controller?: string;
   kind: string;

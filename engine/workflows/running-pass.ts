@@ -9,7 +9,7 @@ import { mergeScopes, type Scope, type WakeRequest } from '../rules/work.js';
 import type { Questions } from './ask.js';
 import type { Inbox } from './inbox.js';
 import type { LongStepOptions, Pass } from './pass.js';
-import type { StatusBoard } from './status-board.js';
+import type { StatusReporter } from './status-reporter.js';
 import { longStep, quickStep } from './steps.js';
 
 /** Temporal refuses signals after 10,000, and terminates a run at 51,200 events or 50 MiB. */
@@ -26,7 +26,7 @@ export interface Verdict {
 
 export interface RunParts {
   inbox: Inbox;
-  board: StatusBoard;
+  reporter: StatusReporter;
   questions: Questions;
 }
 
@@ -47,7 +47,7 @@ export class RunningPass<Activities, Memory> implements Pass<Activities, Memory>
     public memory: Memory | undefined,
     private readonly run: RunParts,
   ) {
-    this.object = refOf(run.board.status.object);
+    this.object = refOf(run.reporter.status.object);
     this.wholeScope = scope;
   }
 
@@ -58,13 +58,13 @@ export class RunningPass<Activities, Memory> implements Pass<Activities, Memory>
 
   long<Steps = Activities>(summary: string, options?: LongStepOptions): ActivityInterfaceFor<Steps> {
     this.#begin(summary);
-    this.run.board.store();
+    this.run.reporter.store();
     return longStep(summary, options);
   }
 
   record(changes: ChangeSummary): void {
     this.changes = mergeSummaries(this.changes, changes);
-    this.run.board.record(changes);
+    this.run.reporter.record(changes);
   }
 
   keep(keys: string[]): void {
@@ -82,16 +82,16 @@ export class RunningPass<Activities, Memory> implements Pass<Activities, Memory>
   }
 
   async ask(summary: string, target: Target, key?: string): Promise<RunStatus> {
-    const cause = `${describeTarget(this.run.board.status.object)} asked`;
+    const cause = `${describeTarget(this.run.reporter.status.object)} asked`;
     const answer = await this.run.questions.ask({ target, cause, key }, () => {
       this.#begin(summary);
-      this.run.board.store();
+      this.run.reporter.store();
       return quickStep<EngineActivities>(summary);
     });
     const written = readSummary(answer.delegated);
     if (written.length > 0) {
       this.delegated = mergeSummaries(this.delegated ?? [], written);
-      this.run.board.show({ delegated: mergeSummaries(this.run.board.status.delegated ?? [], written) });
+      this.run.reporter.show({ delegated: mergeSummaries(this.run.reporter.status.delegated ?? [], written) });
     }
     return answer;
   }
@@ -105,6 +105,6 @@ export class RunningPass<Activities, Memory> implements Pass<Activities, Memory>
   #begin(step: string): void {
     const { historyLength, historySize } = workflowInfo();
     if (historyLength > MAX_EVENTS_IN_PASS || historySize > MAX_BYTES_IN_PASS) throw new HistoryFull();
-    this.run.board.show({ step });
+    this.run.reporter.show({ step });
   }
 }

@@ -1,11 +1,11 @@
-import type { GatewayActivities, Probed } from '../gateway/activities/activities.js';
-import type { Closed } from '../gateway/activities/open.js';
-import type { Synced } from '../gateway/activities/sync-gateway.js';
 import type { Problem } from '../../../engine/rules/fault.js';
 import type { Outcome } from '../../../engine/rules/outcome.js';
 import type { Scope } from '../../../engine/rules/work.js';
-import { withKind } from '../gateway/rules/scope.js';
 import type { Pass } from '../../../engine/workflows/pass.js';
+import type { GatewayActivities, Probed } from '../gateway/activities/activities.js';
+import type { Closed } from '../gateway/activities/open.js';
+import type { Synced } from '../gateway/activities/sync-gateway.js';
+import { withKind } from '../gateway/rules/scope.js';
 import type { GatewayMemory, GatewayProgress } from './gateway-progress.js';
 
 // What it takes to replay a gateway's run of format 1. Its endpoint changes came as scope keys, its steps' results

@@ -1,10 +1,10 @@
-import type { Outage } from '../gateway/activities/open.js';
-import type { Synced, SyncRequest } from '../gateway/activities/sync-gateway.js';
 import { type ChangeSummary, mergeSummaries } from '../../../engine/rules/changes.js';
 import type { Problem } from '../../../engine/rules/fault.js';
 import { blocked, converged, type Outcome, retrying, waiting } from '../../../engine/rules/outcome.js';
 import { SWEEP_KIND } from '../../../engine/rules/run.js';
 import type { WakeRequest } from '../../../engine/rules/work.js';
+import type { Outage } from '../gateway/activities/open.js';
+import type { Synced, SyncRequest } from '../gateway/activities/sync-gateway.js';
 import { parseOwner } from '../gateway/rules/owner.js';
 import { changedKey, type GatewayRequests, PROXY_KEY } from '../gateway/rules/scope.js';
 import { firstOf } from '../gateway/rules/verdict.js';

@@ -28,7 +28,7 @@ const TIMEOUT_MS = 10_000;
 const MOST_RETRIES = 10;
 
 /** How long a request may wait in all for a busy server. One with a signal is part of work that retries by itself. */
-const PATIENCE_MS = { alone: 60_000, withSignal: 3000 };
+const MAX_WAIT_MS = { alone: 60_000, withSignal: 3000 };
 
 /** Requests to one API server, over kept-alive connections and under a deadline. */
 export class ApiConnection {
@@ -86,7 +86,7 @@ export class ApiConnection {
 
   async #sendPatiently(request: ApiRequest): Promise<HttpResponse> {
     const { signal } = request;
-    let patienceMs = signal ? PATIENCE_MS.withSignal : PATIENCE_MS.alone;
+    let patienceMs = signal ? MAX_WAIT_MS.withSignal : MAX_WAIT_MS.alone;
     for (let retries = 0; ; retries++) {
       const response = await this.#sendWithFreshCredentials(request);
       if (response.status < 300) return response;

@@ -28,7 +28,7 @@ export async function listRunsAndBatchesOf(
     .slice(0, limit);
 }
 
-/** The batch that wrote for the object after its own latest run began, or else that run. An open run knows best. */
+/** The batch that wrote for the object after its own latest run began, or else that run. An open run always wins. */
 export async function orLaterBatch(
   temporal: TemporalConnection,
   target: Target,

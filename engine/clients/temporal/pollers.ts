@@ -2,7 +2,7 @@ import { STATUS_QUERY, SWEEP_KIND, workflowIdOf } from '../../rules/run.js';
 import { GRPC, hasCode, type TemporalConnection } from './connection.js';
 
 const RESOURCE_EXHAUSTED = 8;
-/** Failures of a query that say nothing of the workers. A timeout is any other: it comes with several codes. */
+/** These failures of a query say nothing about the workers. Any other counts as a timeout, which has several codes. */
 const INCONCLUSIVE = [GRPC.notFound, GRPC.permissionDenied, GRPC.invalidArgument, RESOURCE_EXHAUSTED];
 
 /** An idle worker renews its poll every 60 s. */

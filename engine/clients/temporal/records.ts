@@ -1,7 +1,7 @@
 import type { Client, WorkflowExecutionInfo, WorkflowHandle } from '@temporalio/client';
 
-import { type RunStatus, STATUS_MEMO, STATUS_QUERY, workflowIdOf, workflowTypeOf } from '../../rules/run.js';
 import type { Target } from '../../rules/kubernetes/ref.js';
+import { type RunStatus, STATUS_MEMO, STATUS_QUERY, workflowIdOf, workflowTypeOf } from '../../rules/run.js';
 import { GRPC, hasCode, type TemporalConnection } from './connection.js';
 import { runStatusSchema } from './runs.js';
 
@@ -46,7 +46,7 @@ export function listRunsOf(temporal: TemporalConnection, target: Target, limit: 
   return list(temporal, `WorkflowId = ${JSON.stringify(workflowIdOf(target))}`, limit);
 }
 
-/** Unlike a list, this never lags. */
+/** Reads the latest run directly. Unlike a list, this never lags. */
 export async function latestRunOf(temporal: TemporalConnection, target: Target): Promise<RunRecord | undefined> {
   try {
     return recordOf(await temporal.call((client) => client.workflow.getHandle(workflowIdOf(target)).describe()));
@@ -90,7 +90,7 @@ async function list(
   limit: number,
   isWanted?: (run: RunRecord) => boolean,
 ): Promise<RunRecord[]> {
-  // A long list is given time, but a server that is away is not.
+  // A long list may take a while, but an unreachable server must fail quickly.
   await temporal.check();
   return temporal.call(async (client) => {
     const records: RunRecord[] = [];

@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 
-import { type RunStatus, workflowTypeOf } from '../../rules/run.js';
 import { renderRequestSummary } from '../../rules/details.js';
 import { refOf, type Target } from '../../rules/kubernetes/ref.js';
-import { runStatusSchema, type Runs } from './runs.js';
+import { type RunStatus, workflowTypeOf } from '../../rules/run.js';
+import { type Runs, runStatusSchema } from './runs.js';
 
-/** A request outlives its caller's patience by this much, and no more, even if the caller is killed. */
+/** A request's run ends this long after the caller's deadline, even if the caller is killed. */
 const GRACE_MS = 5000;
 
 export interface PassRequest {
@@ -47,7 +47,7 @@ export async function requestPass(
   }
 }
 
-/** A call, because the compiler takes `aborted` to be still false after an `await`. */
+/** This is a function, because the compiler takes `aborted` to be still false after an `await`. */
 function hasFired(signal: AbortSignal): boolean {
   return signal.aborted;
 }

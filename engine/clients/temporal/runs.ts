@@ -3,6 +3,8 @@ import { z } from 'zod';
 
 import { renderSummary } from '../../rules/details.js';
 import { Fault } from '../../rules/fault.js';
+import { compact } from '../../rules/json.js';
+import { refOf, type Target } from '../../rules/kubernetes/ref.js';
 import {
   ANSWER_SIGNAL,
   type AnswerSignal,
@@ -16,7 +18,6 @@ import {
   workflowTypeOf,
 } from '../../rules/run.js';
 import { searchAttributesOf } from '../../rules/search-attributes.js';
-import { refOf, type Target } from '../../rules/kubernetes/ref.js';
 import { GRPC, hasCode, type TemporalConnection } from './connection.js';
 import { ensureSearchAttributes } from './search-attributes.js';
 
@@ -50,11 +51,15 @@ export const runStatusSchema: z.ZodType<RunStatus> = z.object({
 
 /** The field of a sweep's memo that holds the UID of its cluster's `kube-system`. */
 const CLUSTER_MEMO = 'cluster';
+/** The field of a sweep's memo that holds the kinds which its controller reconciles. */
+const KINDS_MEMO = 'kinds';
 
 export interface RunsOptions {
   taskQueue: string;
   /** The name of the controller whose run a target has. */
   controllerOf: (target: Target) => string;
+  /** The kinds that a controller reconciles, for its sweeps to record. */
+  kindsOf?: (controller: string) => string[];
 }
 
 /** Starts, signals and lists objects' runs. */
@@ -73,7 +78,7 @@ export class Runs {
     return this.#isSearchable;
   }
 
-  /** Cheap once it has succeeded. Call it now and then: the attributes can appear later, or go with the database. */
+  /** Registers the search attributes, unless that has succeeded. Call it now and then: the attributes can appear later, or go with the database. */
   async prepareSearch(): Promise<void> {
     this.#isSearchable ||= await ensureSearchAttributes(this.temporal);
   }
@@ -130,6 +135,20 @@ export class Runs {
     }
   }
 
+  /** The kinds of each controller that has started a sweep since then, whichever program runs it. */
+  recentlySweptKinds(since: Date): Promise<Map<string, string[]>> {
+    const schema = z.object({ [STATUS_MEMO]: z.object({ controller: z.string() }), [KINDS_MEMO]: z.array(z.string()) });
+    const query = `WorkflowType = "${workflowTypeOf(SWEEP_KIND)}" AND StartTime > "${since.toISOString()}"`;
+    return this.temporal.call(async (client) => {
+      const swept = new Map<string, string[]>();
+      for await (const { memo } of client.workflow.list({ query })) {
+        const { status, kinds } = schema.safeParse(memo).data ?? {};
+        if (status && kinds && !swept.has(status.controller)) swept.set(status.controller, kinds);
+      }
+      return swept;
+    });
+  }
+
   /**
    * Starts a controller's sweep unless Temporal has one, open or closed, so that of two callers only one succeeds.
    * Returns a function that removes the run again, or nothing if there already was one.
@@ -156,13 +175,15 @@ export class Runs {
 
   #startOptions(target: Target, { causes = [], at = Date.now() }: WakeSignal): WorkflowStartOptions {
     const status = startingStatus(this.options.controllerOf(target), target, causes, at);
-    const isRecord = target.kind === SWEEP_KIND && this.cluster !== undefined;
+    const sweepRecord =
+      target.kind === SWEEP_KIND &&
+      compact({ [CLUSTER_MEMO]: this.cluster, [KINDS_MEMO]: this.options.kindsOf?.(target.name) });
     return {
       workflowId: workflowIdOf(target),
       taskQueue: this.options.taskQueue,
       args: [refOf(target)],
       staticSummary: renderSummary(target, causes),
-      memo: { [STATUS_MEMO]: status, ...(isRecord && { [CLUSTER_MEMO]: this.cluster }) },
+      memo: { [STATUS_MEMO]: status, ...sweepRecord },
       typedSearchAttributes: this.#isSearchable ? searchAttributesOf(status) : undefined,
     };
   }

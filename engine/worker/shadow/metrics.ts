@@ -1,23 +1,23 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
 
-import type { Finding } from './ledger.js';
+import type { Mismatch } from './tracker.js';
 
 /** Where one controller stands after a comparison. */
-export interface Standing {
+export interface Comparison {
   objects: number;
   unknownObjects: number;
-  lasting: Finding[];
-  pending: Finding[];
+  lasting: Mismatch[];
+  pending: Mismatch[];
   /** Those of `lasting` that this comparison added. */
-  lasted: Finding[];
+  lasted: Mismatch[];
 }
 
-export function isUnexplained(finding: Finding): boolean {
-  return 'difference' in finding && finding.difference.correction === undefined;
+export function isUnexplained(mismatch: Mismatch): boolean {
+  return 'difference' in mismatch && mismatch.difference.correction === undefined;
 }
 
 export class ShadowMetrics {
-  readonly #standings = new Map<string, Standing & { time: number }>();
+  readonly #comparisons = new Map<string, Comparison & { time: number }>();
   readonly #differences: Counter;
   readonly #failures: Counter;
 
@@ -31,15 +31,18 @@ export class ShadowMetrics {
     this.#differences = new Counter(common('differences_total', 'Unexplained differences that have come to last.'));
     this.#failures = new Counter(common('comparison_failures_total', 'Comparisons that could not be finished.'));
 
-    const standings = this.#standings;
+    const comparisons = this.#comparisons;
     type Sample = [value: number, labels?: Record<string, string>];
-    const gauge = (config: ReturnType<typeof common>, samples: (standing: Standing & { time: number }) => Sample[]) =>
+    const gauge = (
+      config: ReturnType<typeof common>,
+      samples: (comparison: Comparison & { time: number }) => Sample[],
+    ) =>
       new Gauge({
         ...config,
         collect() {
           this.reset();
-          for (const [controller, standing] of standings) {
-            for (const [value, labels] of samples(standing)) this.inc({ controller, ...labels }, value);
+          for (const [controller, comparison] of comparisons) {
+            for (const [value, labels] of samples(comparison)) this.inc({ controller, ...labels }, value);
           }
         },
       });
@@ -48,17 +51,19 @@ export class ShadowMetrics {
       [lasting.filter(isUnexplained).length],
     ]);
     gauge(common('pending_differences', 'Differences that are within the grace period.'), ({ pending }) => [
-      [pending.filter((finding) => 'difference' in finding).length],
+      [pending.filter((mismatch) => 'difference' in mismatch).length],
     ]);
     gauge(
       common('corrections', 'Lasting differences that are deliberate.', ['correction', 'reroutes']),
       ({ lasting }) =>
         lasting
-          .flatMap((finding) => ('difference' in finding ? (finding.difference.correction ?? []) : []))
+          .flatMap((mismatch) => ('difference' in mismatch ? (mismatch.difference.correction ?? []) : []))
           .map(({ id, reroutes = false }) => [1, { correction: id, reroutes: String(reroutes) }]),
     );
     gauge(common('problems', 'Lasting reasons for which an object would not converge.', ['reason']), ({ lasting }) =>
-      lasting.flatMap((finding): Sample[] => ('problem' in finding ? [[1, { reason: finding.problem.reason }]] : [])),
+      lasting.flatMap((mismatch): Sample[] =>
+        'problem' in mismatch ? [[1, { reason: mismatch.problem.reason }]] : [],
+      ),
     );
     gauge(common('objects', 'Objects in the latest comparison.'), ({ objects }) => [[objects]]);
     gauge(common('unknown_objects', 'Objects that could not be compared in full.'), ({ unknownObjects }) => [
@@ -74,9 +79,9 @@ export class ShadowMetrics {
     for (const counter of [this.#differences, this.#failures]) counter.inc({ controller }, 0);
   }
 
-  compared(controller: string, standing: Standing): void {
-    this.#standings.set(controller, { ...standing, time: Date.now() });
-    this.#differences.inc({ controller }, standing.lasted.filter(isUnexplained).length);
+  compared(controller: string, comparison: Comparison): void {
+    this.#comparisons.set(controller, { ...comparison, time: Date.now() });
+    this.#differences.inc({ controller }, comparison.lasted.filter(isUnexplained).length);
   }
 
   failed(controller: string): void {
@@ -85,6 +90,6 @@ export class ShadowMetrics {
 
   /** For a controller whose CRDs are gone. */
   forget(controller: string): void {
-    this.#standings.delete(controller);
+    this.#comparisons.delete(controller);
   }
 }

@@ -2,11 +2,11 @@ import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import { log } from '../../clients/log.js';
 import { wait } from '../../clients/wait.js';
 import { reportOf } from '../../rules/fault.js';
-import { needsPass, type ObjectPlan } from '../../rules/plan.js';
 import { describeTarget } from '../../rules/kubernetes/ref.js';
+import { needsPass, type ObjectPlan } from '../../rules/plan.js';
 import { isInstalled, type LoadedController } from '../installation.js';
-import { type Finding, Ledger } from './ledger.js';
 import { isUnexplained, type ShadowMetrics } from './metrics.js';
+import { type Mismatch, MismatchTracker } from './tracker.js';
 
 const RETRY_MS = 10_000;
 
@@ -27,7 +27,7 @@ export class Shadow {
   /** Why its figures cannot be trusted now. */
   problem: string | undefined = 'not compared yet';
   readonly #name: string;
-  readonly #ledger: Ledger;
+  readonly #tracker: MismatchTracker;
   readonly #log: typeof log;
   #lastSummary: string | undefined;
   #unknownCauses = new Set<string>();
@@ -37,7 +37,7 @@ export class Shadow {
     private readonly options: ShadowOptions,
   ) {
     this.#name = loaded.controller.name;
-    this.#ledger = new Ledger(options.gracePeriodMs);
+    this.#tracker = new MismatchTracker(options.gracePeriodMs);
     this.#log = log.child({ controller: this.#name });
   }
 
@@ -73,30 +73,30 @@ export class Shadow {
       if (needsPass(plan)) plans.push(plan);
     }
 
-    const { lasted, ended } = this.#ledger.record(plans, performance.now());
-    const { lasting, pending } = this.#ledger;
+    const { lasted, ended } = this.#tracker.record(plans, performance.now());
+    const { lasting, pending } = this.#tracker;
     const unknownObjects = plans.filter(({ unknown }) => unknown).length;
     metrics.compared(this.#name, { objects, unknownObjects, lasting, pending, lasted });
 
     this.#logUnknowns(plans);
-    this.#logSome(lasted.filter(isUnexplained), (finding) => this.#logLasted(finding));
+    this.#logSome(lasted.filter(isUnexplained), (mismatch) => this.#logLasted(mismatch));
     this.#logSome(
-      lasted.filter((finding) => !isUnexplained(finding)),
-      (finding) => this.#logLasted(finding),
+      lasted.filter((mismatch) => !isUnexplained(mismatch)),
+      (mismatch) => this.#logLasted(mismatch),
     );
-    this.#logSome(ended, (finding) => this.#log.info(fieldsOf(finding), 'resolved'));
+    this.#logSome(ended, (mismatch) => this.#log.info(fieldsOf(mismatch), 'resolved'));
 
     const differences = lasting.filter(isUnexplained).length;
-    const problems = lasting.filter((finding) => 'problem' in finding).length;
+    const problems = lasting.filter((mismatch) => 'problem' in mismatch).length;
     const corrections = lasting.length - differences - problems;
     this.#summarize({ objects, differences, corrections, problems, unknownObjects }, 'compared');
   }
 
-  #logLasted(finding: Finding): void {
-    const fields = fieldsOf(finding);
-    if ('problem' in finding) this.#log.warn(fields, 'would not converge');
-    else if (!finding.difference.correction) this.#log.warn(fields, 'unexplained difference');
-    else if (!finding.difference.correction.reroutes) this.#log.info(fields, 'deliberate correction');
+  #logLasted(mismatch: Mismatch): void {
+    const fields = fieldsOf(mismatch);
+    if ('problem' in mismatch) this.#log.warn(fields, 'would not converge');
+    else if (!mismatch.difference.correction) this.#log.warn(fields, 'unexplained difference');
+    else if (!mismatch.difference.correction.reroutes) this.#log.info(fields, 'deliberate correction');
     else this.#log.warn(fields, 'deliberate correction that can change where requests go');
   }
 
@@ -128,13 +128,13 @@ export class Shadow {
   }
 }
 
-function fieldsOf(finding: Finding): object {
-  const { object } = finding;
-  if ('problem' in finding) {
-    const { reason, message, fix } = finding.problem;
+function fieldsOf(mismatch: Mismatch): object {
+  const { object } = mismatch;
+  if ('problem' in mismatch) {
+    const { reason, message, fix } = mismatch.problem;
     return { object, reason, cause: message, fix };
   }
-  const { correction, fields, ...change } = finding.difference;
+  const { correction, fields, ...change } = mismatch.difference;
   const explanation = correction && { correction: correction.id, description: correction.description };
   return { object, ...change, fields: fields.slice(0, MOST_FIELDS), ...explanation };
 }

@@ -250,6 +250,15 @@ describe.concurrent('a controller that only says what its parents should have', 
   });
 });
 
+test('a second program for the same kind does not start, since it would take the wakes of the first', async () => {
+  await expect.poll(async () => (await sandbox.runs()).map(({ workflowId }) => workflowId)).toContain('sweep/app');
+  const args = ['run', '--health-probe-bind-address', '0', '--metrics-bind-address', '0'];
+  expect(await sandbox.evenkeel(args, { main: `${FOLDER}/main.js`, env: { RIVAL: 'yes' } })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('the controller "app" already reconciles App objects'),
+  });
+});
+
 test('shadow mode writes nothing, and the sweep serves what was missed in a batch', async () => {
   await service.stop();
   const { manifest, namespaces } = await shared(1);

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 
-import { mergeWork, wakeOf, workOf } from '../../../engine/rules/work.js';
+import { mergeWakes, readWake, signalOf } from '../../../engine/rules/work.js';
 import { Inbox } from '../../../engine/workflows/inbox.js';
 
 const keys = (count: number) => Array.from({ length: count }, (_, index) => `key-${index}`);
 
 test('scopes merge by union', () => {
-  expect(mergeWork(workOf({ scope: ['a'] }), workOf({ scope: ['b', 'a'] }))).toMatchObject({
+  expect(mergeWakes(readWake({ scope: ['a'] }), readWake({ scope: ['b', 'a'] }))).toMatchObject({
     everything: false,
     keys: ['a', 'b'],
   });
@@ -15,18 +15,18 @@ test('scopes merge by union', () => {
 test.for([undefined, {}, { scope: [] }, { scope: 'a' }, { scope: ['a', 1] }, { scope: keys(201) }])(
   '%j means everything',
   (wake) => {
-    expect(workOf(wake).everything).toBe(true);
+    expect(readWake(wake).everything).toBe(true);
   },
 );
 
 test('a scope that overflows keeps its first keys as hints, across the wire too', () => {
-  const work = mergeWork(workOf({ scope: ['urgent'] }), workOf({ scope: keys(200) }));
+  const work = mergeWakes(readWake({ scope: ['urgent'] }), readWake({ scope: keys(200) }));
   expect(work.keys).toHaveLength(200);
-  expect(workOf(wakeOf(work))).toMatchObject({ everything: true, keys: ['urgent', ...keys(199)] });
+  expect(readWake(signalOf(work))).toMatchObject({ everything: true, keys: ['urgent', ...keys(199)] });
 });
 
 test('a conditional wake merged with a plain one is plain', () => {
-  expect(mergeWork(workOf({ only: 'ifOpen' }), workOf({})).only).toBeUndefined();
+  expect(mergeWakes(readWake({ only: 'ifOpen' }), readWake({})).only).toBeUndefined();
 });
 
 test('asking again while the pass runs queues no other, but asking after it does', () => {

@@ -1,8 +1,8 @@
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
 
-import { Ledger } from '../../../engine/worker/shadow/ledger.js';
 import { ShadowMetrics } from '../../../engine/worker/shadow/metrics.js';
+import { MismatchTracker } from '../../../engine/worker/shadow/tracker.js';
 
 const GRACE = 100;
 const target = { kind: 'Ingress', namespace: 'shop', name: 'store' };
@@ -16,7 +16,7 @@ const nodes = (before, after, rest = {}) => ({
 const differing = (...changes) => [{ target, changes, problems: [] }];
 
 test('a difference counts once it has lasted, is reported once, and ends when it is gone', () => {
-  const ledger = new Ledger(GRACE);
+  const ledger = new MismatchTracker(GRACE);
   const plans = differing(nodes('a', 'b'));
   const lasted = [0, 99, 100, 200].map((now) => ledger.record(plans, now).lasted.length);
   expect(lasted).toEqual([0, 0, 1, 0]);
@@ -28,7 +28,7 @@ test('a difference counts once it has lasted, is reported once, and ends when it
 });
 
 test('one that the other controller settles in time never counts, even if it comes back', () => {
-  const ledger = new Ledger(GRACE);
+  const ledger = new MismatchTracker(GRACE);
   ledger.record(differing(nodes('a', 'b')), 0);
   expect(ledger.record([], 60)).toEqual({ lasted: [], ended: [] });
   expect(ledger.record(differing(nodes('a', 'b')), 120).lasted).toEqual([]);
@@ -36,7 +36,7 @@ test('one that the other controller settles in time never counts, even if it com
 });
 
 test("the other controller's writes restart the clock, but not for ever", () => {
-  const ledger = new Ledger(GRACE);
+  const ledger = new MismatchTracker(GRACE);
   const lasted = [0, 1, 2, 3, 4, 5].map(
     (step) => ledger.record(differing(nodes(step, step + 1)), step * GRACE).lasted.length,
   );
@@ -44,13 +44,13 @@ test("the other controller's writes restart the clock, but not for ever", () => 
 });
 
 test('a change in what is wanted does not restart it', () => {
-  const ledger = new Ledger(GRACE);
+  const ledger = new MismatchTracker(GRACE);
   ledger.record(differing(nodes('stale', 'b')), 0);
   expect(ledger.record(differing(nodes('stale', 'c')), GRACE).lasted).toHaveLength(1);
 });
 
 test('a gateway that cannot be read does not resolve its differences', () => {
-  const ledger = new Ledger(0);
+  const ledger = new MismatchTracker(0);
   ledger.record(differing(nodes('a', 'b')), 0);
   const unknown = { reason: 'GatewayUnreachable', message: 'down' };
   expect(ledger.record([{ target, changes: [], problems: [], unknown }], 1).ended).toEqual([]);
@@ -58,7 +58,7 @@ test('a gateway that cannot be read does not resolve its differences', () => {
 });
 
 test('corrections and problems are counted apart from unexplained differences', async () => {
-  const [ledger, registry] = [new Ledger(0), new Registry()];
+  const [ledger, registry] = [new MismatchTracker(0), new Registry()];
   const metrics = new ShadowMetrics(registry);
   const samplesAfter = async (plans) => {
     const { lasted } = ledger.record(plans, 0);

@@ -11,7 +11,7 @@ import { parseSelector } from '../../../engine/rules/kubernetes/selector.js';
 import { PAUSED, PAUSED_UNTIL, pauseOf } from '../../../engine/rules/pause.js';
 import { parsePortion } from '../../../engine/rules/portion.js';
 import { parseRunInput, workflowIdOf } from '../../../engine/rules/run.js';
-import { MAX_SCOPE_KEYS, workOf } from '../../../engine/rules/work.js';
+import { MAX_SCOPE_KEYS, readWake } from '../../../engine/rules/work.js';
 import * as engineFlags from '../../../engine/worker/flags.js';
 import { anyText } from './any-text.js';
 
@@ -106,7 +106,7 @@ test('any signal gives bounded work that looks somewhere', () => {
   const field = fc.oneof(fc.jsonValue(), fc.array(anyText, { maxLength: 300 }));
   const signal = fc.oneof(fc.jsonValue(), fc.record({ causes: field, scope: field, at: field, only: field }));
   const property = fc.property(signal, (wake) => {
-    const { everything, keys, causes } = workOf(wake);
+    const { everything, keys, causes } = readWake(wake);
     expect(everything || keys.length > 0).toBe(true);
     expect(keys.length).toBeLessThanOrEqual(MAX_SCOPE_KEYS);
     expect(causes.join('').length).toBeLessThanOrEqual(1000);

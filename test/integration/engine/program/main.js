@@ -67,4 +67,8 @@ const account = defineController({
   },
 });
 
-await createProgram({ name: 'platform', controllers: [sharedConfig, app, account] }).run();
+const rival = defineController({ name: 'rival', kind: APPS, owns: [], children: () => [] });
+
+await createProgram(
+  process.env.RIVAL ? { controllers: [rival] } : { name: 'platform', controllers: [sharedConfig, app, account] },
+).run();

@@ -9,13 +9,13 @@ import { statusQuery } from './messages.js';
 import { quickStep } from './steps.js';
 
 /** Shows a run's status: live through the query and the UI's details, and stored in the memo and search attributes. */
-export class StatusBoard {
+export class StatusReporter {
   #status: RunStatus;
   /** The summaries of the latest pass's last few steps. */
   #steps: string[] = [];
   #isSearchable = false;
   #storedState: unknown;
-  #storedStory: string | undefined;
+  #storedExplanation: string | undefined;
 
   constructor(status: RunStatus) {
     this.#status = status;
@@ -38,14 +38,14 @@ export class StatusBoard {
     this.#storeState();
   }
 
-  /** Costs no history. */
+  /** Updates the live status, which adds no event to the history. */
   show(update: Partial<RunStatus>): void {
     if (update.step) this.#steps = [...(this.#status.step ? this.#steps.slice(-7) : []), update.step];
     this.#status = { ...this.#status, ...update };
     setCurrentDetails(renderDetails(this.#status, this.#steps));
   }
 
-  /** Adds to what the run has changed. Costs no history. */
+  /** Adds to what the run has changed, with no event in the history. */
   record(changes: ChangeSummary): void {
     if (changes.length === 0) return;
     this.show({ changes: mergeSummaries(this.#status.changes, changes), lastChange: new Date().toISOString() });
@@ -55,9 +55,9 @@ export class StatusBoard {
   store(): void {
     const { state, reason, message } = this.#status;
     // A busy object converges over and over, each time with other numbers in its message.
-    const story = state === 'Converged' ? state : [state, reason, message].join('\n');
-    if (story !== this.#storedStory) this.storeAll();
-    this.#storedStory = story;
+    const explanation = state === 'Converged' ? state : [state, reason, message].join('\n');
+    if (explanation !== this.#storedExplanation) this.storeAll();
+    this.#storedExplanation = explanation;
   }
 
   /** Stores the status whole, as a closed run's record. */
