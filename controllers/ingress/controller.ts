@@ -2,6 +2,7 @@ import { explain } from './commands/explain.js';
 import { LEASES, NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
 import { ENDPOINT_SLICES, SERVICES } from '../../engine/rules/kubernetes/service.js';
 import type { Controller } from '../../engine/worker/controller.js';
+import { migrate } from './commands/migrate.js';
 import { flagValuesOf, readGoConfig } from './config-file.js';
 import { INGRESS_FLAGS } from './flags.js';
 import { APISIX_GROUP, GATEWAY_PROXIES, INGRESS_CLASSES, NETWORKING_GROUP } from './gateway/rules/resources.js';
@@ -26,7 +27,7 @@ export const ingress: Controller = {
     { resource: SECRETS },
   ],
   unreachableFix: 'For a gateway, forward a port to it and give --gateway-address.',
-  commands: [explain],
+  commands: [explain, migrate],
   workflows: new URL('./workflows/workflows.js', import.meta.url),
   flags: INGRESS_FLAGS,
   readConfigFile: (settings) => flagValuesOf(readGoConfig(settings)),

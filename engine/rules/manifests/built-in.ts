@@ -75,6 +75,7 @@ const service = open({
 
 const FIELDS: Record<string, Record<string, Schema>> = {
   'v1 Namespace': { spec: open() },
+  'v1 ConfigMap': { immutable: boolean, data: textMap, binaryData: textMap },
   'v1 Secret': { type: { ...text, default: 'Opaque' }, immutable: boolean, data: textMap, stringData: textMap },
   'v1 Service': { spec: service },
   'networking.k8s.io/v1 Ingress': { spec: ingress },

@@ -143,7 +143,7 @@ export function noGateway({ className, proxy }: Placement, watched?: WatchedName
   };
 }
 
-function isDefault({ metadata }: IngressClass): boolean {
+export function isDefault({ metadata }: IngressClass): boolean {
   return metadata.annotations?.[DEFAULT_CLASS_ANNOTATION] === 'true';
 }
 

@@ -1,0 +1,42 @@
+import { usageError } from '../../../../cli/errors.js';
+import { NAMESPACE } from '../../../../cli/options.js';
+import { plannedCluster } from '../../../../cli/plan/cluster.js';
+import { FILENAME, FORMAT, OFFLINE, RECURSIVE } from '../../../../cli/plan/flags.js';
+import { show } from '../../../../cli/output.js';
+import { CONFIG_MAPS } from '../../../../engine/rules/kubernetes/core.js';
+import { Settings } from '../../../../engine/worker/settings.js';
+import { ingressSettingsOf } from '../../flags.js';
+import { gravestIn, type Verdict } from './report.js';
+import { review, type ReviewRequest } from './review.js';
+import { markdownView, textView } from './views.js';
+
+export async function runMigrate(
+  settings: Settings,
+  request: Pick<ReviewRequest, 'classes' | 'configMap' | 'carriedOver'>,
+): Promise<Verdict> {
+  const isFiles = settings.get(FILENAME) !== undefined;
+  // With an unset variable in `-f "$FILES"`, a report on the cluster would pass for one on the files.
+  if (!isFiles && settings.isOnCommandLine(FILENAME)) throw usageError('--filename: it names no file');
+
+  const own = settings.program.controllers
+    .filter(({ name }) => name === 'ingress')
+    .map((controller) => ({ ...controller, related: [...controller.related, CONFIG_MAPS] }));
+  const { reader } = await plannedCluster(isFiles ? forFilesAlone(settings) : settings, own);
+  const namespace = isFiles ? undefined : settings.get(NAMESPACE);
+  const report = await review(reader, { ...request, isFiles, namespace, settings: ingressSettingsOf(settings) });
+
+  if (settings.get(FORMAT) === 'markdown') process.stdout.write(markdownView(report));
+  else show(settings, report, textView);
+  return gravestIn(report);
+}
+
+/** The settings of `plan --offline` for the same files. No variable is read, since one could turn that flag off. */
+function forFilesAlone(settings: Settings): Settings {
+  const flags = {
+    [FILENAME.name]: settings.get(FILENAME)?.join(),
+    [RECURSIVE.name]: String(settings.get(RECURSIVE)),
+    [NAMESPACE.name]: settings.get(NAMESPACE),
+    [OFFLINE.name]: 'true',
+  };
+  return new Settings(flags, {}, {}, settings.program);
+}
