@@ -67,7 +67,7 @@ export class AuditMark {
     return [...requests.values()];
   }
 
-  /** Those that ask for a change, refused ones included, and dry runs and access reviews left out. */
+  /** The requests that ask for a change, even if refused. Dry runs and access reviews are left out. */
   writes(): AuditedRequest[] {
     return this.requests().filter(
       ({ verb, uri, resource }) => WRITES.has(verb) && !/[?&]dryRun=/.test(uri) && !resource?.endsWith('reviews'),

@@ -75,7 +75,7 @@ export async function run(command: Command, { input, signal }: RunOptions = {}):
   signal?.addEventListener('abort', kill);
   child.stdin?.end(input);
   try {
-    // Awaited together: a process that cannot start rejects `exited` before its pipes end.
+    // These are awaited together, because a process that cannot start rejects `exited` before its pipes end.
     const [exit, stdout, stderr] = await Promise.all([exited, textOf(child.stdout), textOf(child.stderr)]);
     return { ...exit, stdout, stderr };
   } finally {

@@ -26,7 +26,7 @@ export interface Kubernetes {
   credentials: Credentials;
   cluster: AdminClient;
   auditLog: string;
-  /** Signed `serverCertificate`, and can sign a stand-in's. */
+  /** The authority that signed `serverCertificate`. It can sign a stand-in's certificate too. */
   authority: Authority;
   /** Valid for any port on loopback. */
   serverCertificate: KeyPair;
@@ -71,7 +71,7 @@ export async function startKubernetes(
       ...serving,
       `--secure-port=${port}`,
       `--advertise-address=${HOST}`,
-      // The default one refuses to publish a loopback address.
+      // The default endpoint reconciler refuses to publish a loopback address.
       '--endpoint-reconciler-type=none',
       `--etcd-servers=${etcdUrl}`,
       '--service-cluster-ip-range=10.96.0.0/16',
@@ -141,7 +141,7 @@ async function declareEtcd(
       `--initial-cluster=default=${peerUrl}`,
       '--unsafe-no-fsync',
     ],
-    // Variables and not flags, because a version that does not know one ignores it.
+    // These are variables because etcd ignores an unknown variable, and refuses an unknown flag.
     env: {
       // An old etcd cannot be asked for its progress, and a watch from "now" would time out waiting for the cache.
       ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL: '1s',
@@ -170,7 +170,7 @@ function auditFlags(workspace: Workspace, auditLog: string): string[] {
     `--audit-policy-file=${workspace.write('audit-policy.json', JSON.stringify(AUDIT_POLICY))}`,
     `--audit-log-path=${auditLog}`,
     '--audit-log-mode=blocking',
-    // Megabytes. Readers keep offsets into the file, so it must not be rotated.
+    // This is in megabytes. Readers keep offsets into the file, so it must not be rotated.
     '--audit-log-maxsize=100000',
   ];
 }

@@ -16,7 +16,7 @@ export async function reservePort(preferred?: number): Promise<number> {
   throw new Error(`found no free port on ${HOST}`);
 }
 
-/** Holds the UDP port of the same number until this process ends: a lock among sandboxes that cannot go stale. */
+/** Locks a port against other sandboxes by binding the UDP port of the same number, which is freed when we exit. */
 function claim(port: number): Promise<boolean> {
   return new Promise((resolve) => {
     const socket = createSocket('udp4').unref();

@@ -9,7 +9,7 @@ export interface ServiceOptions {
   logFile: string;
   /** Throws until the program serves. */
   probe: () => Promise<unknown>;
-  /** Told when the program ends without having been stopped. */
+  /** Called when the program ends without having been stopped. */
   onCrash?: (error: Error) => void;
   /** Ends any wait for readiness. */
   signal?: AbortSignal;
@@ -92,7 +92,7 @@ export class Service {
     return this.#end('SIGTERM');
   }
 
-  /** Ends it as a power cut would. For the servers this is the quick way: they take up to a minute to drain. */
+  /** Sends SIGKILL. The servers take up to a minute to stop when they are asked to. */
   kill(): Promise<Exit> {
     return this.#end('SIGKILL');
   }

@@ -5,7 +5,7 @@ import { startTemporal, type Temporal, type TemporalOptions } from './temporal.j
 import { Workspace, type WorkspaceOptions } from './workspace.js';
 
 export interface StackOptions extends KubernetesOptions, TemporalOptions, WorkspaceOptions {
-  /** Told of each step of the start-up, in words for a user. */
+  /** Called at each step of the start-up, with a message for the user. */
   onProgress?: (message: string) => void;
 }
 

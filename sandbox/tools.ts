@@ -4,7 +4,7 @@ import type { Tools } from './demos/demo.js';
 import { MAIN } from './evenkeel.js';
 import type { Stack } from './stack.js';
 
-/** One word to a POSIX shell, whatever it holds. */
+/** Quotes any text as one word for a POSIX shell. */
 export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }

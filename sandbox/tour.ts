@@ -61,7 +61,7 @@ export async function runTour(options: TourOptions): Promise<void> {
     print([...failures, '', ...welcome(stack, evenkeel, running)].join('\n'));
     for (;;) await sleep(3_600_000, undefined, { signal: ending });
   } catch (error) {
-    // Whatever was under way fails in its own words once the programs go.
+    // Once the programs stop, any step under way fails too. The reason for stopping is the error to report.
     ending.throwIfAborted();
     throw error;
   } finally {

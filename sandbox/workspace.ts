@@ -7,7 +7,7 @@ import { Service, type ServiceOptions } from './service.js';
 export interface WorkspaceOptions {
   /** Ends a start-up that is under way. */
   signal?: AbortSignal;
-  /** Told when a program ends without having been stopped. */
+  /** Called when a program ends without having been stopped. */
   onCrash?: (error: Error) => void;
   /** Runs every program so that it uses less CPU in all, for stacks that share a few cores. It would skew a benchmark. */
   lowCpu?: boolean;

@@ -15,7 +15,7 @@ export interface ControllerChecks {
   checks: Check[];
 }
 
-/** Nothing else is asked of a cluster that does not answer. */
+/** If the cluster does not answer, this reports only that and skips the controllers' checks. */
 export async function checkKubernetes(
   settings: Settings,
   controllers: Controller[],

@@ -19,12 +19,12 @@ import { BASE, FIELD_MANAGER, FILENAME, OFFLINE, RECURSIVE } from './flags.js';
 
 /** The cluster that a plan is made for: the live one, manifests over it, or manifests alone. */
 export interface PlannedCluster extends Overlay {
-  /** What lies under the manifests, if there are any. */
+  /** The cluster without the manifests. It is unset when there are none. */
   stored?: KubeReader;
   defaultNamespace: string;
 }
 
-type Ground = Pick<OverlayOptions, 'below' | 'defaultNamespace' | 'installedSchema' | 'dryRun'>;
+type Backend = Pick<OverlayOptions, 'below' | 'defaultNamespace' | 'installedSchema' | 'dryRun'>;
 
 /** @param excusesSecrets Whether the caller can go on past a Secret that it may not read. */
 export async function plannedCluster(
@@ -34,15 +34,15 @@ export async function plannedCluster(
 ): Promise<PlannedCluster> {
   const [paths, basePaths] = [settings.get(FILENAME), settings.get(BASE)];
   const [offline, recursive] = [settings.get(OFFLINE), settings.get(RECURSIVE)];
-  // First, so that a bad file is reported whether or not the cluster answers.
+  // The files are read first, so that a bad file is reported whether or not the cluster answers.
   const manifests = paths && (await readManifests(paths, recursive));
   const base = basePaths && parseManifests(await readSourceFiles(basePaths, { recursive, mayBeEmpty: true }));
-  const ground = await (offline ? nothing(settings) : live(settings, excusesSecrets));
-  const defaultNamespace = settings.get(NAMESPACE) ?? ground.defaultNamespace;
-  if (!manifests) return { reader: ground.below, defaultNamespace, removed: [], notes: [] };
+  const backend = await (offline ? offlineBackend(settings) : liveBackend(settings, excusesSecrets));
+  const defaultNamespace = settings.get(NAMESPACE) ?? backend.defaultNamespace;
+  if (!manifests) return { reader: backend.below, defaultNamespace, removed: [], notes: [] };
 
   const options = {
-    ...ground,
+    ...backend,
     known: controllers.flatMap(({ kinds, related }) => [...kinds.map(({ resource }) => resource), ...related]),
     defaultNamespace,
     isSnapshot: offline,
@@ -52,7 +52,7 @@ export async function plannedCluster(
   const stored =
     offline && base
       ? (await overlayOf(base, { ...options, now: new Date(0) })).reader
-      : new SnapshotReader(ground.below);
+      : new SnapshotReader(backend.below);
   const overlay = await overlayOf(manifests, { ...options, below: stored, base, now: new Date() });
   const emptyBase = base?.length === 0 ? ['--base has no objects, so none is planned as deleted.'] : [];
   return { ...overlay, notes: [...emptyBase, ...overlay.notes], stored, defaultNamespace };
@@ -66,7 +66,7 @@ async function readManifests(paths: string[], recursive: boolean): Promise<Manif
   return manifests;
 }
 
-async function live(settings: Settings, excusesSecrets: boolean): Promise<Ground> {
+async function liveBackend(settings: Settings, excusesSecrets: boolean): Promise<Backend> {
   const { connectToKubernetes } = await import('../../engine/worker/connections.js');
   const reader = new LiveReader(connectToKubernetes(settings));
   return {
@@ -78,7 +78,7 @@ async function live(settings: Settings, excusesSecrets: boolean): Promise<Ground
 }
 
 /** With no server to ask, defaults come from the sandbox's CRDs, which have all those that a controller reads. */
-async function nothing(settings: Settings): Promise<Ground> {
+async function offlineBackend(settings: Settings): Promise<Backend> {
   const definitions = new Definitions(await readManifests([packagePath('sandbox', 'crds')], true));
   return {
     below: { ...EMPTY_CLUSTER, watched: settings.get(WATCH_NAMESPACES) },

@@ -5,7 +5,7 @@ import { describeTarget, type Target } from '../../engine/rules/kubernetes/ref.j
 import { describeHold, type ObjectPlan, type PlannedChange } from '../../engine/rules/plan.js';
 import { compareText, someOf } from '../../engine/rules/text.js';
 
-/** What a controller writes for its own sake, and no request or Secret depends on. */
+/** A controller writes these for its own bookkeeping. No request or Secret depends on them. */
 const BOOKKEEPING_KINDS = / (?:status|record)$/;
 const BOOKKEEPING_FIELDS = /^(?:status\b|metadata\.finalizers|metadata\.annotations\["evenkeel\.dev\/)/;
 
@@ -64,7 +64,7 @@ export function effectsOfPlan({ target, changes, problems, effects = [] }: Objec
   ];
 }
 
-/** Someone asked for a pause, so it blocks nothing that they expect to happen. */
+/** A pause is not reported as blocking an object, because someone asked for it. */
 function problemEffect(subject: string, { reason }: Problem): Effect {
   if (reason === 'Paused') return { type: 'changed', subject, text: 'is paused' };
   return { type: 'problem', subject, text: 'is blocked by', detail: reason };

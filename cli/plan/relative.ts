@@ -4,7 +4,7 @@ import { sameJson } from '../../engine/rules/json.js';
 import { describeTarget } from '../../engine/rules/kubernetes/ref.js';
 
 /**
- * What some files cause: the plans with them, less what the plans without them have too.
+ * Gives what some files cause, by subtracting the plans without them from the plans with them.
  * @param isBaseDone Whether what `without` creates is taken to exist, as for a base that stands for the cluster.
  */
 export function causedBy(withFiles: ObjectPlan[], without: ObjectPlan[], isBaseDone: boolean): ObjectPlan[] {
@@ -16,12 +16,12 @@ export function causedBy(withFiles: ObjectPlan[], without: ObjectPlan[], isBaseD
       const before = earlier.get(describeTarget(plan.target)) ?? { changes: [], problems: [], effects: [] };
       const changes = isBaseDone ? sinceBase(plan.changes, before.changes) : newChanges(plan.changes, before.changes);
       const problems = new Set(before.problems.map(gistOf));
-      // An effect that was held back and now is not is the files' doing.
+      // If an effect was held back and no longer is, the files have released it.
       const isHeldAlike = plan.changes.some(({ heldBy }) => heldBy) === before.changes.some(({ heldBy }) => heldBy);
       const effects = new Set(isHeldAlike ? before.effects?.map((effect) => JSON.stringify(effect)) : []);
       return {
         ...plan,
-        // A correction explains a difference from the controller that was there before, and these are the files' doing.
+        // A correction explains a difference from the previous controller. These changes come from the files instead.
         changes: changes.map((change) => ({ ...change, correction: undefined })),
         problems: plan.problems.filter((problem) => !problems.has(gistOf(problem))),
         effects: plan.effects?.filter((effect) => !effects.has(JSON.stringify(effect))),
@@ -30,7 +30,7 @@ export function causedBy(withFiles: ObjectPlan[], without: ObjectPlan[], isBaseD
   );
 }
 
-/** A path that only moves down its list keeps its old problem. */
+/** A problem is not new just because its path has moved to another index in the list. */
 function gistOf({ reason, message }: Problem): string {
   return `${reason} ${message.replace(/\[\d+\]/g, '[]')}`;
 }

@@ -16,7 +16,7 @@ const MARKS: Record<Action, [sign: string, style: Style]> = {
   delete: ['-', 'red'],
 };
 
-/** Past this, the two sides of a field go on lines of their own. */
+/** Past this width, a field's old and new values go on separate lines. */
 const INLINE_LENGTH = 100;
 const FIELD_INDENT = '      ';
 const MOST_EFFECTS = 40;
@@ -117,7 +117,7 @@ function fieldLines({ path, before, after, secret }: FieldChange, action: Action
   ];
 }
 
-/** Of two lists, the items that only one has. Two that differ in order alone are given whole, as other values are. */
+/** For two lists, this shows only the added and removed items. Lists that differ only in order are shown whole. */
 function differingItems(before: Json, after: Json): [string[], string[]] {
   const whole: [string[], string[]] = [[JSON.stringify(before)], [JSON.stringify(after)]];
   if (!Array.isArray(before) || !Array.isArray(after)) return whole;
@@ -127,7 +127,7 @@ function differingItems(before: Json, after: Json): [string[], string[]] {
   return removed.length + added.length > 0 ? [removed, added] : whole;
 }
 
-/** One gateway that is down is the cause for all of its Ingresses. */
+/** Objects are grouped by cause, since one gateway that is down affects all of its Ingresses. */
 export function unknownsOf({ objects, uncompared }: Report): string[] {
   const unknowns = objects.flatMap(({ unknown, ...object }) =>
     unknown ? [{ unknown, name: describeTarget(object) }] : [],

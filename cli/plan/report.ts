@@ -10,7 +10,7 @@ import type { Failure } from './gate.js';
 /** The first three are those of `kubectl diff`. */
 export const EXIT_CODES = { unchanged: 0, changed: 1, error: 2, failed: 3 };
 
-/** What one controller had to say. With an `error`, its plans stop short. */
+/** One controller's plans. They are incomplete if there is an `error`. */
 export interface ControllerPlans {
   controller: string;
   plans: ObjectPlan[];
@@ -20,14 +20,14 @@ export interface ControllerPlans {
 /** What `-o json` prints, and so a public format. */
 export interface Report {
   summary: Summary;
-  /** What the changes and problems come to, the gravest first. */
+  /** The effects of the changes and problems, with the most serious first. */
   effects: EffectGroup[];
   /** What `--fail-on` found. */
   failures: Failure[];
   /** Stored objects that `--base` has and the files have not. */
   removed: Target[];
   uncompared: Uncompared[];
-  /** Only those with something to report. */
+  /** Lists only the objects that have something to report. */
   objects: ObjectReport[];
   /** Controllers that could not finish. */
   errors: (Problem & { controller: string })[];
@@ -36,19 +36,19 @@ export interface Report {
   complete: boolean;
 }
 
-/** What was left out for want of a Secret or a gateway. */
+/** Something that was not compared, because a Secret or a gateway could not be read. */
 export interface Uncompared extends Problem {
   /** How many objects that concerns. */
   objects: number;
 }
 
-export interface Circumstances {
+export interface ReportOptions {
   notes?: string[];
   removed?: Target[];
   failures?: Failure[];
-  /** What was not asked of a gateway or a cloud is then no failure. */
+  /** Offline, it is not a failure that no gateway or cloud was asked. */
   offline?: boolean;
-  /** An object is then not listed only because it was not compared in full. */
+  /** A relative plan leaves out an object whose only news is that it was not fully compared. */
   relative?: boolean;
 }
 
@@ -72,8 +72,8 @@ export interface ObjectReport extends Target {
   unknown?: Problem;
 }
 
-export function buildReport(results: ControllerPlans[], circumstances: Circumstances = {}): Report {
-  const { notes = [], removed = [], failures = [], offline = false, relative = false } = circumstances;
+export function buildReport(results: ControllerPlans[], options: ReportOptions = {}): Report {
+  const { notes = [], removed = [], failures = [], offline = false, relative = false } = options;
   const all = results.flatMap(({ plans }) => plans);
   const objects = results.flatMap(({ controller, plans }) =>
     plans

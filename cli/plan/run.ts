@@ -115,7 +115,7 @@ async function collect({ controller, reconciler }: LoadedController, request: Pl
 async function collectCaused(controller: LoadedController, request: PlanRequest): Promise<ControllerPlans> {
   const { reader, stored = reader, offline = false } = request;
   const without = await collect(controller, { ...request, relative: true, reader: stored });
-  // Against half a plan, whatever the other half has would be put down to the files.
+  // If the baseline is incomplete, everything that it missed would be blamed on the files.
   if (without.error) return { ...without, plans: [] };
   const { plans, ...rest } = await collect(controller, { ...request, relative: true });
   return { ...rest, plans: causedBy(plans, without.plans, offline && !rest.error) };

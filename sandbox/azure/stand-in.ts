@@ -59,7 +59,7 @@ export class AzureStandIn {
     return standIn;
   }
 
-  /** Keeps an Evenkeel on this stand-in, managed identity included. `caFile` must hold {@link ca}. */
+  /** The variables that point Evenkeel at this stand-in, for a managed identity too. `caFile` must hold {@link ca}. */
   env(caFile: string): Record<string, string> {
     return {
       EVENKEEL_AZURE_AUTHORITY_HOST: this.url,
@@ -164,7 +164,7 @@ function tokenAnswer(token: string | undefined): Answer {
     const body = { error: 'invalid_client', error_description: 'The credential is wrong.', error_codes: [7000215] };
     return { status: 401, body };
   }
-  // The authority tells a lifetime, and the managed identity endpoint a time.
+  // The authority answers with a token's lifetime, and the managed identity endpoint with its time of expiry.
   const lifetime = {
     expires_in: TOKEN_LIFETIME_SECONDS,
     expires_on: Math.floor(Date.now() / 1000) + TOKEN_LIFETIME_SECONDS,

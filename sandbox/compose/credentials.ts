@@ -22,7 +22,7 @@ if (!existsSync(join(folder, 'kubeconfig'))) {
     'tokens.csv': `${access.token},admin,admin,system:masters\n`,
     'access.json': JSON.stringify(access),
     'host.kubeconfig': renderKubeconfig({ ...access, server: `https://127.0.0.1:${port}` }),
-    // Last, since it stands for all of them.
+    // This file is written last, because its presence means that all the others exist.
     kubeconfig: renderKubeconfig({ ...access, server }),
   };
   for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);

@@ -17,7 +17,7 @@ export function defaultCacheFolder(): string {
 /**
  * One package's place in the cache. Each install fills a folder of its own, and only then links `<name>-<version>` to
  * it. So an interrupted install is never seen, and of two at once the first to finish wins, with no lock to go stale.
- * A link and not a rename, because a conda environment cannot be moved.
+ * It is linked instead of renamed, because a conda environment cannot be moved.
  */
 export class CacheEntry {
   readonly #cache: string;
@@ -59,13 +59,13 @@ export class CacheEntry {
       await symlink(attempt, link);
     } catch {
       if (this.complete) return;
-      // What is linked has been damaged, by a cache cleaner perhaps.
+      // The link exists but its folder is damaged, perhaps by a cache cleaner.
       await rm(link, { recursive: true, force: true });
       await symlink(attempt, link);
     }
   }
 
-  /** Removes our own attempt unless it won, and those that killed processes left long ago. */
+  /** Removes this install's folder unless it is the linked one, and old folders that killed processes left. */
   async #removeUnused(ours: string): Promise<void> {
     const published = await readlink(join(this.#cache, this.#name)).catch(() => undefined);
     for (const attempt of await readdir(this.#cache)) {

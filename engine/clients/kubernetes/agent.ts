@@ -9,14 +9,14 @@ import { SocksProxyAgent } from 'socks-proxy-agent';
 import { KEEP_ALIVE, keepAliveAgent } from '../http.js';
 import { hostOf } from '../proxy.js';
 
-export type Route = { agent: Agent | false } & Pick<RequestOptions, 'servername' | 'checkServerIdentity'>;
+export type Transport = { agent: Agent | false } & Pick<RequestOptions, 'servername' | 'checkServerIdentity'>;
 
 /** The request options that lead to a server, through a proxy if there is one. */
 export function agentFor(
   server: URL,
   proxy: URL | undefined,
   { keepAlive, servername }: { keepAlive: boolean; servername?: string },
-): Route {
+): Transport {
   if (!proxy) return { agent: keepAlive && keepAliveAgent(server), servername };
   return {
     agent: proxyAgent(server, proxy, keepAlive ? KEEP_ALIVE : {}),

@@ -5,7 +5,7 @@ import { EVERY_NAMESPACE } from '../../rules/kubernetes/watched-namespaces.js';
 import { asNoAnswer, exchange, type HttpRequest, type HttpResponse, openStream, readResponse } from '../http.js';
 import { parseProxy, proxyFor } from '../proxy.js';
 import { wait } from '../wait.js';
-import { agentFor, type Route } from './agent.js';
+import { agentFor, type Transport } from './agent.js';
 import { areSame, type Credentials, CredentialSource, impersonationHeaders } from './credentials.js';
 import { type Action, ApiError, unreachable } from './errors.js';
 import type { KubeConfig } from './kubeconfig.js';
@@ -38,8 +38,8 @@ export class ApiConnection {
   readonly #credentials: CredentialSource;
   readonly #headers: http.OutgoingHttpHeaders;
   readonly #verifies: boolean;
-  readonly #pooled: Route;
-  readonly #unpooled: Route;
+  readonly #pooled: Transport;
+  readonly #unpooled: Transport;
 
   /** @param watched The namespaces that every reader and client on this connection keeps to. */
   constructor(
@@ -116,10 +116,10 @@ export class ApiConnection {
     return url;
   }
 
-  #options(request: ApiRequest, { authorization, tls }: Credentials, route: Route): HttpRequest {
+  #options(request: ApiRequest, { authorization, tls }: Credentials, transport: Transport): HttpRequest {
     const hasBody = request.body !== undefined;
     return {
-      ...route,
+      ...transport,
       ...tls,
       rejectUnauthorized: this.#verifies,
       method: request.method,
@@ -145,7 +145,7 @@ export class ApiConnection {
   }
 }
 
-/** Nothing, if the request must not be repeated here. */
+/** Returns `undefined` if the request must not be repeated here. */
 function waitBeforeRepeating({ method, signal }: ApiRequest, { status, report }: ApiError): number | undefined {
   const isRead = method === 'GET';
   // A step checks the clock before each write, and a repeat after a wait would get round that check.

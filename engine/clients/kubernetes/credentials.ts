@@ -18,7 +18,7 @@ export interface Credentials {
   tls: { ca?: string; cert?: string; key?: string };
 }
 
-interface Reading {
+interface CachedCredentials {
   credentials: Promise<Credentials>;
   staleAt: number;
   /** Set once the reading has succeeded. */
@@ -28,7 +28,7 @@ interface Reading {
 /** The credentials of a kubeconfig's context, chosen as kubectl chooses them. */
 export class CredentialSource {
   readonly #plugin: ExecPlugin | undefined;
-  #latest: Reading | undefined;
+  #latest: CachedCredentials | undefined;
 
   constructor(private readonly config: KubeConfig) {
     const { exec } = config.user;
@@ -38,7 +38,7 @@ export class CredentialSource {
   /** Callers share one reading, so a plugin or a token refresh never runs twice at once. */
   get(): Promise<Credentials> {
     if (this.#latest && performance.now() < this.#latest.staleAt) return this.#latest.credentials;
-    const latest: Reading = { credentials: this.#read(), staleAt: Infinity };
+    const latest: CachedCredentials = { credentials: this.#read(), staleAt: Infinity };
     void latest.credentials
       .then(
         (value) => (latest.value = value),
@@ -49,7 +49,7 @@ export class CredentialSource {
     return latest.credentials;
   }
 
-  /** Tells of a 401. A late answer about credentials that have since been replaced changes nothing. */
+  /** Call this after a 401. It has no effect if those credentials have already been replaced. */
   refuse(refused: Credentials): void {
     const current = this.#latest?.value;
     if (!current || !areSame(current, refused)) return;
@@ -63,7 +63,7 @@ export class CredentialSource {
 
   async #read(): Promise<Credentials> {
     const { server, cluster, user } = this.config;
-    // Anyone on the way could read them. `kubectl proxy` adds its own.
+    // Credentials are never sent over plain HTTP, where anyone could read them. `kubectl proxy` adds its own.
     if (server.startsWith('http:')) return { tls: {} };
 
     const ca = this.#pem(cluster['certificate-authority-data'], cluster['certificate-authority'], cluster.file);

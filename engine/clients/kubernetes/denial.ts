@@ -5,10 +5,10 @@ const QUOTA = /^\S+ "[^"]+" is forbidden: (?:exceeded quota: [\w.-]+, (.*)|faile
 const POLICY = /denied (?:the )?request: (.*)/s;
 
 const WORD = /[^\s"'`,;:=()[\]{}]+/g;
-/** Digits among letters, a long run of either, or an escape: nobody wrote that for a person to read. */
+/** Matches words that may be secrets: digits mixed with letters, a long run of either, or an escape. */
 const OPAQUE = /(?=\w*\d)(?=\w*[a-z])\w{8}|\w{24}|\\/i;
 
-/** Why a quota refused a write. It speaks only of amounts. */
+/** Says why a quota refused a write. That text holds only amounts, so it is safe to show. */
 export function quotaDenialIn(message: string): string | undefined {
   const [, exceeded, failed] = QUOTA.exec(message) ?? [];
   return exceeded ?? failed;
@@ -33,7 +33,7 @@ export function policyDenialIn(message: string, object: unknown): string | undef
   return truncate(scrubbed.replace(/\s+/g, ' ').trim(), 300);
 }
 
-/** The text in an object, apart from what names it. It takes no stack, since a spec can be of any depth. */
+/** Collects an object's strings, except those that name it. It does not recurse, since a spec can be of any depth. */
 function valuesIn(body: unknown): string[] {
   if (!isObject(body)) return [];
   const { apiVersion, kind, metadata, ...rest } = body;

@@ -126,18 +126,18 @@ function explain(action: Action, { status, headers }: HttpResponse, body: Status
     const fix = `Install the CRD ${qualifiedName(action.resource)}.`;
     return { reason: 'NotInstalled', message: `${attempt}: the API server does not serve it`, fix };
   }
-  const gatekeeper = /(?:admission webhook|calling webhook|ValidatingAdmissionPolicy|quota:) ["']?[\w.-]+["']?/.exec(
+  const mention = /(?:admission webhook|calling webhook|ValidatingAdmissionPolicy|quota:) ["']?[\w.-]+["']?/.exec(
     body.message,
   )?.[0];
-  if (gatekeeper) {
-    const culprit = gatekeeper.replace('calling', 'admission').replace(':', '');
-    // Of an update, a policy can quote stored values that are not known here, and of a Secret, decoded ones.
+  if (mention) {
+    const denier = mention.replace('calling', 'admission').replace(':', '');
+    // Only values that we sent can be removed, and a policy may also quote old values or a decoded Secret.
     const isKnown = action.verb === 'create' && action.resource.plural !== 'secrets';
     const said = quotaDenialIn(body.message) ?? (isKnown ? policyDenialIn(body.message, sent) : undefined);
     return {
       reason: 'AdmissionDenied',
-      message: `${attempt}: stopped by ${culprit}${said ? `: ${said}` : ''}`,
-      fix: `Satisfy or repair ${culprit}.`,
+      message: `${attempt}: stopped by ${denier}${said ? `: ${said}` : ''}`,
+      fix: `Satisfy or repair ${denier}.`,
     };
   }
   const fields = someOf([...new Set(body.details?.causes?.flatMap(({ field }) => field ?? []))]);

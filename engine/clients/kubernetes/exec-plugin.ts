@@ -13,7 +13,7 @@ import { noCredentials } from './errors.js';
 import type { KubeConfig } from './kubeconfig.js';
 import type { Exec } from './kubeconfig-schema.js';
 
-/** This leaves time to sign in through a browser. Every request waits for the plugin, so it cannot have for ever. */
+/** This leaves time to sign in through a browser. Every request waits for the plugin, so there has to be a limit. */
 const TIMEOUT_MS = 300_000;
 
 const answerSchema = z.object({

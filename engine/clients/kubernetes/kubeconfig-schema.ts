@@ -7,7 +7,6 @@ function unsetIfEmpty<T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodType<z
 
 const text = unsetIfEmpty(z.string());
 const texts = unsetIfEmpty(z.array(z.string()));
-/** kubectl reads YAML 1.1, in which `yes` and `on` are true. */
 const flag = unsetIfEmpty(z.union([z.boolean(), z.stringbool()]));
 
 /** An entry is checked only when it is used, so that a broken one does not spoil the other contexts. */

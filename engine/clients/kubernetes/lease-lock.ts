@@ -61,7 +61,7 @@ export class LeaseLock {
       const turn = AsyncResource.bind(async () => {
         const takenAt = await this.#acquire(outer);
         const done = new AbortController();
-        const term = new Term(takenAt + this.timing.validMs, outer);
+        const term = new LeaseTerm(takenAt + this.timing.validMs, outer);
         const renewing = this.#keepRenewing(term, done.signal);
         await work(() => term.signal()).then(resolve, reject);
         done.abort();
@@ -113,7 +113,7 @@ export class LeaseLock {
     throw new Fault({ reason: 'LeaseBusy', message: `gave up waiting for Lease ${keyOf(this.ref)}` });
   }
 
-  async #keepRenewing(term: Term, done: AbortSignal): Promise<void> {
+  async #keepRenewing(term: LeaseTerm, done: AbortSignal): Promise<void> {
     while (await wait(this.timing.renewMs, done)) {
       const began = Date.now();
       const isOurs = await this.#update(this.#identity).catch(() => undefined);
@@ -148,7 +148,7 @@ export class LeaseLock {
 }
 
 /** How long a holder may go on sending. */
-class Term {
+class LeaseTerm {
   readonly #ended = new AbortController();
   readonly #signal: AbortSignal;
 

@@ -14,8 +14,8 @@ import type { KubeReader, ListOptions } from './reader.js';
 const PAGE_SIZE = 500;
 /** A page is in memory three times over: as bytes, as text and decoded. */
 const PAGE_BYTES = 16e6;
-/** After one such step, even objects of the largest size that etcd takes nearly fit. */
-const SHRINKING = 40;
+/** A page that was too large is asked for again this many times smaller, which nearly fits etcd's largest objects. */
+const PAGE_SHRINK_FACTOR = 40;
 const LIST_TIMEOUT_MS = 30_000;
 
 const listSchema = z.object({
@@ -95,14 +95,14 @@ export class LiveReader implements KubeReader {
     for (;;) {
       const page = await this.#page(resource, options, limit, token);
       if (page === 'too large') {
-        limit = Math.ceil(limit / SHRINKING);
+        limit = Math.ceil(limit / PAGE_SHRINK_FACTOR);
         continue;
       }
       const { metadata, items } = page.list;
       yield { items: items ?? [], version: metadata.resourceVersion };
       token = metadata.continue;
       if (!token) return;
-      // Half of the bound is aimed at, which leaves room for objects that are larger than these were.
+      // The next page aims at half the limit, which leaves room for larger objects.
       limit = Math.min(PAGE_SIZE, Math.ceil((limit * PAGE_BYTES) / 2 / page.bytes));
     }
   }
@@ -111,7 +111,7 @@ export class LiveReader implements KubeReader {
     return (await this.#discover(resource)) !== undefined;
   }
 
-  /** Whether the kind's CRD is being deleted. The server then offers no `create`, which takes no right to see. */
+  /** Whether the kind's CRD is being deleted. Discovery then omits `create`, and any account may read discovery. */
   async isBeingUninstalled(resource: Resource): Promise<boolean> {
     return (await this.#discover(resource))?.verbs?.includes('create') === false;
   }

@@ -17,7 +17,7 @@ export function resourcePath(
   return `${groupPath(resource)}/${segments.map(encodeURIComponent).join('/')}`;
 }
 
-/** References come from users. One that no object could have must not become the path of something else. */
+/** Users write the names in references, and an invalid one such as `..` must not lead to another API path. */
 export function isPathSegment(name: string | undefined): boolean {
   // A lone surrogate cannot be put in a URL, and a server refuses a very long one, which would fail a whole batch.
   return name !== undefined && !['.', '..'].includes(name) && /^[^/%\p{Surrogate}]{1,253}$/u.test(name);

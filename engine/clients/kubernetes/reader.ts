@@ -13,7 +13,7 @@ export interface ListOptions {
 }
 
 /**
- * All that deciding needs of a cluster. A pass reads the live one; `plan` may lay manifests over it.
+ * The reads that a controller makes of a cluster. A pass reads the live one; `plan` may lay manifests over it.
  * A read that fails throws, so "not there" is always something the server said.
  */
 export interface KubeReader {

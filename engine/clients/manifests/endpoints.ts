@@ -1,7 +1,7 @@
 import { sameJson } from '../../rules/json.js';
 import { objectSchema } from '../../rules/kubernetes/object.js';
 import { ENDPOINT_SLICES, SERVICE_NAME_LABEL } from '../../rules/kubernetes/service.js';
-import type { Application } from '../../rules/manifests/caveats.js';
+import type { ApplyResult } from '../../rules/manifests/notes.js';
 import {
   needsPods,
   type Pod,
@@ -18,13 +18,13 @@ import type { OverlayReader } from './overlay-reader.js';
 
 /**
  * Lays over the cluster the EndpointSlices that Kubernetes would write for a new or edited Service.
- * @returns What they rest on, if that is more than the manifest.
+ * @returns Which pods they were derived from, if the manifest alone was not enough.
  */
 export async function followService(
   reader: OverlayReader,
-  { subject, stored, result }: Application,
+  { subject, stored, result }: ApplyResult,
   hasPods: boolean,
-): Promise<Application['endpoints']> {
+): Promise<ApplyResult['endpoints']> {
   const [before, after] = [selectionOf(stored), selectionOf(result)];
   if (subject.kind !== 'Service' || !after || sameJson(before, after) || (!hasPods && !stored)) return undefined;
 

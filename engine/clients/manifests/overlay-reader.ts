@@ -21,7 +21,7 @@ export const EMPTY_CLUSTER: KubeReader = {
   serves: () => Promise.resolve(true),
 };
 
-/** A cluster as it would be with some objects stored in it, and some removed. An object answers for every version of its kind. */
+/** A cluster as it would be with some objects stored and some removed. They are read in any version of their kind. */
 export class OverlayReader implements KubeReader {
   readonly #kinds = new Map<string, Map<string, JsonObject | undefined>>();
 
@@ -36,12 +36,12 @@ export class OverlayReader implements KubeReader {
   }
 
   set(resource: Resource, ref: ObjectRef, object: JsonObject): void {
-    this.#kinds.set(qualifiedName(resource), this.#laid(resource).set(keyOf(ref), object));
+    this.#kinds.set(qualifiedName(resource), this.#overrides(resource).set(keyOf(ref), object));
   }
 
-  /** A Namespace takes all that is in it along. */
+  /** Removing a Namespace removes everything in it. */
   remove(resource: Resource, ref: ObjectRef): void {
-    this.#kinds.set(qualifiedName(resource), this.#laid(resource).set(keyOf(ref), undefined));
+    this.#kinds.set(qualifiedName(resource), this.#overrides(resource).set(keyOf(ref), undefined));
   }
 
   async get<T extends KubeObject>(resource: Resource<T>, ref: ObjectRef): Promise<T | undefined> {
@@ -51,48 +51,48 @@ export class OverlayReader implements KubeReader {
       throw new Fault({ ...this.watched.problem(scoped.namespace), lasting: true });
     }
     if (this.#isRemoved(resource, scoped)) return undefined;
-    const laid = this.#laid(resource).get(keyOf(scoped));
-    if (laid) return shaped(resource, laid);
+    const overrides = this.#overrides(resource).get(keyOf(scoped));
+    if (overrides) return decodeAs(resource, overrides);
     const stored = await this.below.get(resource, ref);
-    return stored && this.#redefined(resource, stored);
+    return stored && this.#withNewDefaults(resource, stored);
   }
 
   async *pages<T extends KubeObject>(resource: Resource<T>, options: ListOptions = {}): AsyncIterable<T[]> {
-    const laid = this.#laid(resource);
+    const overrides = this.#overrides(resource);
     for await (const page of this.below.pages(resource, options)) {
       yield page
-        .filter(({ metadata }) => !laid.has(keyOf(metadata)) && !this.#isRemoved(resource, metadata))
-        .map((each) => this.#redefined(resource, each));
+        .filter(({ metadata }) => !overrides.has(keyOf(metadata)) && !this.#isRemoved(resource, metadata))
+        .map((each) => this.#withNewDefaults(resource, each));
     }
     const isListed = filterOf(resource, options);
-    const listed = [...laid].flatMap(([key, object]) =>
+    const listed = [...overrides].flatMap(([key, object]) =>
       object && isListed(object) && !this.#isRemoved(resource, parseKey(key)) ? [[key, object] as const] : [],
     );
     listed.sort(([left], [right]) => compareText(left, right));
-    if (listed.length > 0) yield listed.map(([, object]) => shaped(resource, object));
+    if (listed.length > 0) yield listed.map(([, object]) => decodeAs(resource, object));
   }
 
   async serves(resource: Resource): Promise<boolean> {
     return this.definitions.schemaOf(resource) !== undefined || this.below.serves(resource);
   }
 
-  #laid(resource: Resource): Map<string, JsonObject | undefined> {
+  #overrides(resource: Resource): Map<string, JsonObject | undefined> {
     return this.#kinds.get(qualifiedName(resource)) ?? new Map<string, JsonObject | undefined>();
   }
 
   #isRemoved(resource: Resource, ref: ObjectRef): boolean {
-    const isGone = (kind: Resource, key: string) => this.#laid(kind).has(key) && !this.#laid(kind).get(key);
+    const isGone = (kind: Resource, key: string) => this.#overrides(kind).has(key) && !this.#overrides(kind).get(key);
     return isGone(resource, keyOf(ref)) || (ref.namespace !== undefined && isGone(NAMESPACES, ref.namespace));
   }
 
   /** The API server applies defaults as it reads, so those of a new CRD reach the objects already stored. */
-  #redefined<T extends KubeObject>(resource: Resource<T>, stored: T): T {
+  #withNewDefaults<T extends KubeObject>(resource: Resource<T>, stored: T): T {
     const schema = resource.metadataOnly ? undefined : this.definitions.schemaOf(resource);
     return schema ? decode(resource, withDefaults(jsonObjectSchema.parse(stored), withCommonFields(schema))) : stored;
   }
 }
 
-function shaped<T extends KubeObject>(resource: Resource<T>, object: JsonObject): T {
+function decodeAs<T extends KubeObject>(resource: Resource<T>, object: JsonObject): T {
   return decode(resource, resource.metadataOnly ? { metadata: object.metadata } : object);
 }
 

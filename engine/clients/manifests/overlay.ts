@@ -10,18 +10,18 @@ import { isSecretUnreadable } from '../../rules/kubernetes/unreadable-secret.js'
 import {
   applied,
   type ApplyOptions,
-  asAnswered,
-  remembersLastManifest,
-  submissionOf,
+  fromDryRun,
+  hasLastApplied,
+  applyRequestOf,
   withLastManifest,
 } from '../../rules/manifests/apply.js';
 import { builtInSchema } from '../../rules/manifests/built-in.js';
-import { type Application, caveatsOf } from '../../rules/manifests/caveats.js';
+import { type ApplyResult, notesOf } from '../../rules/manifests/notes.js';
 import { Definitions, isDefinition } from '../../rules/manifests/definitions.js';
 import type { Manifest } from '../../rules/manifests/parse.js';
 import { invalidManifest } from '../../rules/manifests/place.js';
 import type { Schema } from '../../rules/manifests/schema.js';
-import { type Subject, subjectOf } from '../../rules/manifests/subject.js';
+import { type KnownManifest, identify } from '../../rules/manifests/known-manifest.js';
 import { hasStatus } from '../kubernetes/errors.js';
 import type { KubeReader } from '../kubernetes/reader.js';
 import type { DryRun } from './dry-run.js';
@@ -53,15 +53,15 @@ export interface Overlay {
 /** The cluster as `kubectl apply` of some manifests, in their order, would leave it. Nothing is written. */
 export async function overlayOf(manifests: readonly Manifest[], options: OverlayOptions): Promise<Overlay> {
   const definitions = new Definitions(manifests);
-  const { subjects, unrelated, unwatched } = sorted(manifests, options);
+  const { subjects, unrelated, unwatched } = classify(manifests, options);
   const reader = new OverlayReader(options.below, definitions);
-  const base = groupBy(sorted(options.base ?? [], options).subjects, identityOf);
+  const base = groupBy(classify(options.base ?? [], options).subjects, identityOf);
   const context = { reader, base, definitions, schemaOf: schemaFinder(definitions, options), options };
 
   const byObject = groupBy(subjects, identityOf);
   const applications = await pMap(byObject.values(), (same) => applyAll(same, context), { concurrency: CONCURRENCY });
   for (const { subject, result } of applications) reader.set(subject.resource, subject.ref, result);
-  const follow = async (application: Application): Promise<Application> => ({
+  const follow = async (application: ApplyResult): Promise<ApplyResult> => ({
     ...application,
     endpoints: await followService(reader, application, !options.isSnapshot),
   });
@@ -70,46 +70,49 @@ export async function overlayOf(manifests: readonly Manifest[], options: Overlay
   const dropped = [...base].flatMap(([identity, [subject]]) => (byObject.has(identity) ? [] : subject));
   const removed = await pMap(dropped, (subject) => remove(subject, context), { concurrency: CONCURRENCY });
   const missingNamespaces = options.isSnapshot ? [] : await missingNamespacesOf(subjects, reader);
-  const notes = caveatsOf({ applications: followed, unrelated, unwatched, missingNamespaces }, options);
+  const notes = notesOf({ applications: followed, unrelated, unwatched, missingNamespaces }, options);
   return { reader, removed: removed.flat(), notes };
 }
 
 interface Context {
   reader: OverlayReader;
-  base: ReadonlyMap<string, Subject[]>;
+  base: ReadonlyMap<string, KnownManifest[]>;
   definitions: Definitions;
-  schemaOf: (subject: Subject) => Promise<Schema>;
+  schemaOf: (subject: KnownManifest) => Promise<Schema>;
   options: OverlayOptions;
 }
 
-function sorted(manifests: readonly Manifest[], { known, defaultNamespace, below }: OverlayOptions) {
-  const subjects: Subject[] = [];
+function classify(manifests: readonly Manifest[], { known, defaultNamespace, below }: OverlayOptions) {
+  const subjects: KnownManifest[] = [];
   const unrelated: Manifest[] = [];
-  const unwatched: Subject[] = [];
+  const unwatched: KnownManifest[] = [];
   for (const manifest of manifests.filter((each) => !isDefinition(each))) {
-    const subject = subjectOf(manifest, known, defaultNamespace);
+    const subject = identify(manifest, known, defaultNamespace);
     if (!subject) unrelated.push(manifest);
     else (below.watched.has(subject.ref.namespace) ? subjects : unwatched).push(subject);
   }
   return { subjects, unrelated, unwatched };
 }
 
-function identityOf({ resource, ref }: Subject): string {
+function identityOf({ resource, ref }: KnownManifest): string {
   return `${qualifiedName(resource)} ${keyOf(ref)}`;
 }
 
-/** The API server has the last word wherever it can be asked. It knows nothing of the other manifests. */
-async function applyAll([subject, ...repeats]: [Subject, ...Subject[]], context: Context): Promise<Application> {
+/** Prefers the API server's dry run, unless the result depends on another manifest, which the server cannot see. */
+async function applyAll(
+  [subject, ...repeats]: [KnownManifest, ...KnownManifest[]],
+  context: Context,
+): Promise<ApplyResult> {
   const { reader, definitions, schemaOf } = context;
   const read = await readWhole(reader, subject);
-  const { stored, options } = remembering(read === 'unreadable' ? undefined : read, subject, context);
-  const isForgotten = stored !== undefined && !remembersLastManifest(stored, options);
-  const application = { subject, stored, isRepeated: repeats.length > 0, isForgotten };
+  const { stored, options } = withBaseAsLastApplied(read === 'unreadable' ? undefined : read, subject, context);
+  const lacksLastApplied = stored !== undefined && !hasLastApplied(stored, options);
+  const application = { subject, stored, isRepeated: repeats.length > 0, lacksLastApplied };
   const mayAsk = read !== 'unreadable' && repeats.length === 0 && !definitions.schemaOf(subject.resource);
-  const answer = mayAsk ? await options.dryRun?.(subject, submissionOf(subject, stored, options)) : undefined;
-  if (answer?.type === 'stored') return { ...application, result: asAnswered(subject, stored, answer.object) };
+  const answer = mayAsk ? await options.dryRun?.(subject, applyRequestOf(subject, stored, options)) : undefined;
+  if (answer?.type === 'stored') return { ...application, result: fromDryRun(subject, stored, answer.object) };
 
-  // This comes before the server's refusal, since it can name the cause without quoting a value.
+  // The local check runs before the server's refusal is reported, since it names the field without quoting a value.
   let result = applied(subject, stored, await schemaOf(subject), options);
   if (answer?.type === 'refused') {
     const message = `${answer.message}; "kubectl apply --dry-run=server" gives the server's own words`;
@@ -120,14 +123,14 @@ async function applyAll([subject, ...repeats]: [Subject, ...Subject[]], context:
 }
 
 /** Where the cluster has no record of the last manifest, the base says which fields this one has dropped. */
-function remembering(stored: JsonObject | undefined, subject: Subject, { base, options }: Context) {
+function withBaseAsLastApplied(stored: JsonObject | undefined, subject: KnownManifest, { base, options }: Context) {
   const last = base.get(identityOf(subject))?.at(-1);
-  if (!stored || !last || remembersLastManifest(stored, options)) return { stored, options };
+  if (!stored || !last || hasLastApplied(stored, options)) return { stored, options };
   return { stored: withLastManifest(stored, last, options), options: { ...options, fieldManager: undefined } };
 }
 
 /** An object with finalizers stays until its controllers have cleaned up, which is what they are asked to plan. */
-async function remove(subject: Subject, { reader, options }: Context): Promise<Target[]> {
+async function remove(subject: KnownManifest, { reader, options }: Context): Promise<Target[]> {
   const { resource, ref } = subject;
   const stored = await readWhole(options.below, subject);
   if (!stored) return [];
@@ -140,7 +143,7 @@ async function remove(subject: Subject, { reader, options }: Context): Promise<T
   return [targetOf(resource.kind, ref)];
 }
 
-async function missingNamespacesOf(subjects: Subject[], reader: KubeReader): Promise<string[]> {
+async function missingNamespacesOf(subjects: KnownManifest[], reader: KubeReader): Promise<string[]> {
   const names = new Set(subjects.flatMap(({ ref }) => ref.namespace ?? []));
   const check = async (name: string): Promise<string[]> => {
     try {
@@ -156,7 +159,7 @@ async function missingNamespacesOf(subjects: Subject[], reader: KubeReader): Pro
 
 async function readWhole(
   reader: KubeReader,
-  { resource, ref }: Subject,
+  { resource, ref }: KnownManifest,
 ): Promise<JsonObject | 'unreadable' | undefined> {
   try {
     const stored = await reader.get({ ...resource, schema: objectSchema, metadataOnly: undefined }, ref);
@@ -167,7 +170,7 @@ async function readWhole(
   }
 }
 
-function schemaFinder(definitions: Definitions, options: OverlayOptions): (subject: Subject) => Promise<Schema> {
+function schemaFinder(definitions: Definitions, options: OverlayOptions): (subject: KnownManifest) => Promise<Schema> {
   const installed = new Map<string, Promise<Schema | undefined>>();
   return async ({ apiVersion, kind, resource, place }) => {
     const given = builtInSchema(apiVersion, kind) ?? definitions.schemaOf(resource);

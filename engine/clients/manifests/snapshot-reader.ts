@@ -10,8 +10,8 @@ import { decode } from '../kubernetes/live-reader.js';
 import { type KubeReader, listAll, type ListOptions } from '../kubernetes/reader.js';
 
 /**
- * Asks the cluster each question once. The plans with and without some manifests then see the same pods come and go,
- * and differ only by those manifests.
+ * Makes each read of the cluster only once. The plans with and without some manifests then see the same pods come and
+ * go, and differ only by those manifests.
  */
 export class SnapshotReader implements KubeReader {
   readonly #objects = new Map<string, Promise<KubeObject | undefined>>();

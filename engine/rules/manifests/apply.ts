@@ -3,16 +3,16 @@ import { jsonSchema } from '../kubernetes/object.js';
 import type { Resource } from '../kubernetes/resource.js';
 import {
   builtInSchema,
-  metadataFlaws,
-  secretFlaws,
+  metadataErrors,
+  secretErrors,
   SERVER_FIELDS,
   storedSecret,
   withCommonFields,
 } from './built-in.js';
 import { mergeThreeWay, withoutDropped } from './merge.js';
-import { type Flaw, invalidManifest } from './place.js';
-import { flawsOf, type Schema, withDefaults } from './schema.js';
-import type { Subject } from './subject.js';
+import { type FieldError, invalidManifest } from './place.js';
+import { schemaErrors, type Schema, withDefaults } from './schema.js';
+import type { KnownManifest } from './known-manifest.js';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
@@ -26,13 +26,17 @@ export interface ApplyOptions {
 }
 
 /** What is sent to the API server. Only server-side apply leaves the merge to it. */
-export type Submission =
+export type ApplyRequest =
   | { type: 'apply'; body: JsonObject; fieldManager: string }
   | { type: 'create'; body: JsonObject }
   | { type: 'patch'; body: JsonObject[] };
 
-export function submissionOf(subject: Subject, live: JsonObject | undefined, options: ApplyOptions): Submission {
-  const [manifest, { fieldManager }] = [usersPart(subject, options), options];
+export function applyRequestOf(
+  subject: KnownManifest,
+  live: JsonObject | undefined,
+  options: ApplyOptions,
+): ApplyRequest {
+  const [manifest, { fieldManager }] = [specifiedFields(subject, options), options];
   // Helm 3 has a manager's name too, but merges by itself, and the server would remove none of its fields.
   const entries = listOr(objectOr(live?.metadata).managedFields).map(objectOr);
   const isServerSide = entries.some(({ manager, operation }) => manager === fieldManager && operation === 'Apply');
@@ -55,13 +59,13 @@ function edits(parent: string, before: JsonObject, after: JsonObject): JsonObjec
 }
 
 /** A stored object as if `kubectl apply` had last been given this manifest. */
-export function withLastManifest(live: JsonObject, last: Subject, options: ApplyOptions): JsonObject {
-  const record = { [LAST_APPLIED]: JSON.stringify(usersPart(last, options)) };
+export function withLastManifest(live: JsonObject, last: KnownManifest, options: ApplyOptions): JsonObject {
+  const record = { [LAST_APPLIED]: JSON.stringify(specifiedFields(last, options)) };
   return withMetadata(live, { annotations: { ...objectOr(objectOr(live.metadata).annotations), ...record } });
 }
 
 /** The API server's answer to a dry run. Its UID for a new object is random, and will not be the real one. */
-export function asAnswered(subject: Subject, live: JsonObject | undefined, answer: JsonObject): JsonObject {
+export function fromDryRun(subject: KnownManifest, live: JsonObject | undefined, answer: JsonObject): JsonObject {
   return live ? answer : withMetadata(answer, { uid: newUid(subject) });
 }
 
@@ -70,25 +74,25 @@ export function asAnswered(subject: Subject, live: JsonObject | undefined, answe
  * that it would refuse.
  */
 export function applied(
-  subject: Subject,
+  subject: KnownManifest,
   live: JsonObject | undefined,
   kindSchema: Schema,
   options: ApplyOptions,
 ): JsonObject {
   const { resource, ref, place } = subject;
-  const check = (flaws: Flaw[]): void => {
-    if (flaws.length > 0) throw invalidManifest(place, ...flaws);
+  const check = (errors: FieldError[]): void => {
+    if (errors.length > 0) throw invalidManifest(place, ...errors);
   };
   const schema = withCommonFields(kindSchema);
-  const manifest = usersPart(subject, options);
+  const manifest = specifiedFields(subject, options);
 
   // kubectl sends a custom resource a plain merge patch, which replaces even the lists in its metadata.
   const patchSchema = builtInSchema(subject.apiVersion, subject.kind) || options.fieldManager ? schema : undefined;
   let object = withDefaults(live ? merged(manifest, live, patchSchema, options) : withoutNulls(manifest), schema);
-  check([...flawsOf(object, schema), ...metadataFlaws(objectOr(object.metadata))]);
+  check([...schemaErrors(object, schema), ...metadataErrors(objectOr(object.metadata))]);
 
   if (isCore(resource, 'Secret')) {
-    check(secretFlaws(object));
+    check(secretErrors(object));
     object = storedSecret(object);
   }
   const { labels, annotations } = objectOr(object.metadata);
@@ -102,11 +106,11 @@ export function applied(
 }
 
 /** Without a record of the last manifest, `kubectl apply` cannot tell a dropped field from someone else's. */
-export function remembersLastManifest(live: JsonObject, { fieldManager }: ApplyOptions): boolean {
+export function hasLastApplied(live: JsonObject, { fieldManager }: ApplyOptions): boolean {
   return fieldManager ? ownership(live, fieldManager).owned.length > 0 : lastApplied(live) !== undefined;
 }
 
-function usersPart({ body, ref }: Subject, { isSnapshot }: ApplyOptions): JsonObject {
+function specifiedFields({ body, ref }: KnownManifest, { isSnapshot }: ApplyOptions): JsonObject {
   const { status, ...rest } = body;
   const { namespace, annotations = null, ...metadata } = objectOr(body.metadata);
   const { [LAST_APPLIED]: record, ...ownAnnotations } = objectOr(annotations);
@@ -160,11 +164,11 @@ function ownership({ metadata }: JsonObject, fieldManager: string): { owned: Jso
   return { owned: trees(true), others: trees(false) };
 }
 
-function newUid({ place }: Subject): string {
+function newUid({ place }: KnownManifest): string {
   return `(UID of the new ${place.object ?? 'object'})`;
 }
 
-function serverFields(subject: Subject, object: JsonObject, live: JsonObject | undefined, now: Date): JsonObject {
+function serverFields(subject: KnownManifest, object: JsonObject, live: JsonObject | undefined, now: Date): JsonObject {
   const { uid, generation, creationTimestamp } = objectOr(object.metadata);
   const contents = ({ apiVersion, kind, metadata, status, ...rest }: JsonObject): JsonObject => rest;
   const isEdited = live !== undefined && !sameJson(contents(live), contents(object));

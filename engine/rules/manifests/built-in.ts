@@ -1,6 +1,6 @@
 import { type Json, type JsonObject, objectOr, ownValue } from '../json.js';
 import { isLabelKey, isLabelValue } from '../kubernetes/names.js';
-import type { Flaw } from './place.js';
+import type { FieldError } from './place.js';
 import type { Schema } from './schema.js';
 
 // The API server defaults its own kinds in code, and publishes none of that. These are the fields a controller reads.
@@ -93,27 +93,29 @@ export function builtInSchema(apiVersion: string, kind: string): Schema | undefi
   return fields && closed(fields);
 }
 
-/** Adds the fields that every object has to a kind's own. Applying never changes a status, so any will do. */
+/** Adds the fields that every object has to a kind's own. Applying never changes a status, so that is not checked. */
 export function withCommonFields(schema: Schema): Schema {
   return { ...schema, properties: { ...schema.properties, apiVersion: text, kind: text, metadata, status: {} } };
 }
 
-export function metadataFlaws({ labels, annotations }: JsonObject): Flaw[] {
-  const flaw = (field: string, key: string, message: string): Flaw[] => [{ path: ['metadata', field, key], message }];
+export function metadataErrors({ labels, annotations }: JsonObject): FieldError[] {
+  const fieldError = (field: string, key: string, message: string): FieldError[] => [
+    { path: ['metadata', field, key], message },
+  ];
   return [
     ...textEntries(labels).flatMap(([key, value]) => {
-      if (!isLabelKey(key)) return flaw('labels', key, 'is not a valid label key');
-      return isLabelValue(value) ? [] : flaw('labels', key, 'is not a valid label value');
+      if (!isLabelKey(key)) return fieldError('labels', key, 'is not a valid label key');
+      return isLabelValue(value) ? [] : fieldError('labels', key, 'is not a valid label value');
     }),
     ...textEntries(annotations).flatMap(([key]) =>
-      isLabelKey(key.toLowerCase()) ? [] : flaw('annotations', key, 'is not a valid annotation key'),
+      isLabelKey(key.toLowerCase()) ? [] : fieldError('annotations', key, 'is not a valid annotation key'),
     ),
   ];
 }
 
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 
-export function secretFlaws({ data }: JsonObject): Flaw[] {
+export function secretErrors({ data }: JsonObject): FieldError[] {
   return textEntries(data).flatMap(([key, value]) => {
     const joined = value.replace(/[\r\n]/g, '');
     if (joined.length % 4 === 0 && BASE64.test(joined)) return [];

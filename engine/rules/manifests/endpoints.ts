@@ -23,7 +23,7 @@ const selectionSchema = z.object({
   publishNotReadyAddresses: z.boolean().default(false),
 });
 
-/** What of a Service decides its EndpointSlices. */
+/** The fields of a Service that decide its EndpointSlices. */
 export type Selection = z.infer<typeof selectionSchema>;
 
 const podSchema = objectSchema.extend({
@@ -42,7 +42,7 @@ export const PODS: Resource<Pod> = {
   schema: podSchema,
 };
 
-/** Nothing for a Service whose slices Kubernetes does not keep. */
+/** Returns `undefined` for a Service without a selector, whose slices Kubernetes does not manage. */
 export function selectionOf(service: JsonObject | undefined): Selection | undefined {
   const selection = selectionSchema.safeParse(service?.spec).data;
   if (!selection || Object.keys(selection.selector).length === 0) return undefined;

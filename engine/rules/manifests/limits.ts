@@ -2,7 +2,7 @@ const MIB = 1024 * 1024;
 
 /** Far above real use: the API server takes no object over 3 MiB, and the deepest common CRD nests about 30 levels. */
 export const LIMITS = {
-  /** Of all files together. */
+  /** This applies to all files together. */
   bytes: 64 * MIB,
   depth: 200,
   /** What all aliases together may add. */

@@ -29,14 +29,15 @@ function mergeLists(last: Json[], manifest: Json[], live: Json[], schema: Schema
   const key = schema['x-kubernetes-patch-merge-key'];
   const identity = (item: Json): Json | undefined => (key === undefined ? item : ownValue(objectOr(item), key));
   // A Service may have one port number twice, for TCP and UDP, and those are paired in order.
-  const twins = (list: Json[], item: Json): Json[] => list.filter((other) => sameJson(identity(other), identity(item)));
+  const withSameKey = (list: Json[], item: Json): Json[] =>
+    list.filter((other) => sameJson(identity(other), identity(item)));
 
   const set = manifest.map((item) => {
     if (!isObject(item)) return item;
-    const nth = twins(manifest, item).indexOf(item);
-    return mergeThreeWay(twins(last, item)[nth], item, twins(live, item)[nth], schema.items);
+    const nth = withSameKey(manifest, item).indexOf(item);
+    return mergeThreeWay(withSameKey(last, item)[nth], item, withSameKey(live, item)[nth], schema.items);
   });
-  return [...set, ...live.filter((item) => twins(manifest, item).length + twins(last, item).length === 0)];
+  return [...set, ...live.filter((item) => withSameKey(manifest, item).length + withSameKey(last, item).length === 0)];
 }
 
 /**

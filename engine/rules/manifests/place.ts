@@ -16,23 +16,23 @@ export interface Place {
 export type Path = readonly PropertyKey[];
 
 /** What is wrong with one field. It never quotes the value, which may be a secret. */
-export interface Flaw {
+export interface FieldError {
   path: Path;
   message: string;
 }
 
-const FLAWS_SHOWN = 5;
+const ERRORS_SHOWN = 5;
 
 function describePlace({ file, document, line, item = [], object }: Place): string {
   const inList = item.length > 0 ? `, ${formatPath(item)}` : '';
   return `${file}:${line}: document ${document}${inList}${object ? ` (${object})` : ''}`;
 }
 
-export function invalidManifest(place: Place, ...flaws: Flaw[]): Fault {
-  const shown = flaws
-    .slice(0, FLAWS_SHOWN)
+export function invalidManifest(place: Place, ...errors: FieldError[]): Fault {
+  const shown = errors
+    .slice(0, ERRORS_SHOWN)
     .map(({ path, message }) => (path.length > 0 ? `${formatPath(path)}: ${message}` : message));
-  if (flaws.length > shown.length) shown.push(`And ${flaws.length - shown.length} more`);
+  if (errors.length > shown.length) shown.push(`And ${errors.length - shown.length} more`);
   return invalidInput(`${describePlace(place)}: ${shown.join('. ')}`);
 }
 

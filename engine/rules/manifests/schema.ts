@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { isObject, type Json, type JsonObject, ownValue, sameJson } from '../json.js';
 import { jsonSchema } from '../kubernetes/object.js';
 import { someOf } from '../text.js';
-import type { Flaw, Path } from './place.js';
+import type { FieldError, Path } from './place.js';
 
 /** The part of a CRD's OpenAPI schema that decides what the API server stores. */
 export interface Schema {
@@ -72,7 +72,7 @@ function defaulted(value: Json, schema: Schema | undefined): Json {
 }
 
 /** Wrong types, unknown and missing fields, and values outside an enumeration. Patterns and CEL are not checked. */
-export function flawsOf(value: Json, schema: Schema | undefined, path: Path = []): Flaw[] {
+export function schemaErrors(value: Json, schema: Schema | undefined, path: Path = []): FieldError[] {
   if (!schema || (value === null && schema.nullable)) return [];
   const type = typeOf(value);
   if (schema.type && schema.type !== type && !(schema.type === 'number' && type === 'integer')) {
@@ -84,14 +84,14 @@ export function flawsOf(value: Json, schema: Schema | undefined, path: Path = []
     const choices = schema.enum.map((choice) => JSON.stringify(choice));
     return [{ path, message: `must be one of ${someOf(choices, choices.length, 10)}` }];
   }
-  if (Array.isArray(value)) return value.flatMap((item, index) => flawsOf(item, schema.items, [...path, index]));
+  if (Array.isArray(value)) return value.flatMap((item, index) => schemaErrors(item, schema.items, [...path, index]));
   if (!isObject(value)) return [];
 
   const missing = (schema.required ?? []).filter((key) => ownValue(value, key) === undefined);
   return [
     ...Object.entries(value).flatMap(([key, field]) => {
       const known = fieldSchema(schema, key);
-      if (known || isOpen(schema)) return flawsOf(field, known, [...path, key]);
+      if (known || isOpen(schema)) return schemaErrors(field, known, [...path, key]);
       return [{ path: [...path, key], message: 'is not a known field' }];
     }),
     ...missing.map((key) => ({ path: [...path, key], message: 'is required' })),

@@ -12,12 +12,12 @@ export interface Document {
   place: Place;
 }
 
-/** What the files may still come to with their aliases written out. Many small expansions add up as a large one does. */
+/** The bytes left for expanding aliases. All files share it, so that many small expansions count like one large one. */
 export interface Budget {
   bytes: number;
 }
 
-/** Causes that the parser's words do not name, by a sign in the lines where it stopped. */
+/** Common mistakes that the parser's message does not name, each with a pattern for the lines where it stopped. */
 const HINTS: [sign: RegExp, cause: string][] = [
   [/\u00a0/, 'there is a no-break space; use an ordinary one'],
   [/^\s*```/m, 'there is a Markdown fence; remove it'],

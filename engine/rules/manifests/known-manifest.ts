@@ -7,20 +7,20 @@ import type { Manifest } from './parse.js';
 import { invalidManifest } from './place.js';
 
 /** A manifest of a kind that some controller reads, with the name that it would be stored under. */
-export interface Subject extends Manifest {
+export interface KnownManifest extends Manifest {
   resource: Resource;
   ref: ObjectRef;
 }
 
-/** Groups that hold no kind of another's name, so that such a kind there is a slip or a removed API. */
+/** A known kind in one of these groups is a typo or a removed API, and never another project's kind of that name. */
 const MISTAKEN_GROUPS = ['', 'extensions'];
 
 /** Gives `undefined` for an unrelated kind, which is not checked any further. */
-export function subjectOf(
+export function identify(
   manifest: Manifest,
   known: readonly Resource[],
   defaultNamespace: string,
-): Subject | undefined {
+): KnownManifest | undefined {
   const resource = resourceOf(manifest, known);
   if (!resource) return undefined;
 
@@ -32,7 +32,7 @@ export function subjectOf(
   const isValidName = resource.kind === 'Namespace' ? isDnsLabel : isDnsSubdomain;
   if (typeof name !== 'string' || !isValidName(name)) throw refuse('name', name);
 
-  const named = (ref: ObjectRef): Subject => {
+  const named = (ref: ObjectRef): KnownManifest => {
     const place = { ...manifest.place, object: describeTarget(targetOf(resource.kind, ref)) };
     return { ...manifest, resource, ref, place };
   };

@@ -3,35 +3,35 @@ import type { JsonObject } from '../json.js';
 import { compareText, counted, someOf } from '../text.js';
 import type { ApplyOptions } from './apply.js';
 import type { Manifest } from './parse.js';
-import type { Subject } from './subject.js';
+import type { KnownManifest } from './known-manifest.js';
 
-/** What became of one object. */
-export interface Application {
-  subject: Subject;
+/** The result of applying one object's manifests. */
+export interface ApplyResult {
+  subject: KnownManifest;
   stored?: JsonObject;
   result: JsonObject;
   isRepeated: boolean;
-  /** Nothing says what its last manifest held. */
-  isForgotten: boolean;
+  /** The stored object has no record of its last manifest. */
+  lacksLastApplied: boolean;
   /** Set when there is an API server, and it gave no dry run. With `unreadable`, it did not give `stored` either. */
   unasked?: 'no dry run' | 'unreadable';
-  /** What a Service's planned EndpointSlices rest on. */
+  /** Which pods a Service's planned EndpointSlices were derived from. */
   endpoints?: 'present pods' | 'unknown pods';
 }
 
 interface Findings {
-  applications: Application[];
+  applications: ApplyResult[];
   unrelated: Manifest[];
-  unwatched: Subject[];
+  unwatched: KnownManifest[];
   missingNamespaces: string[];
 }
 
-/** The ways in which a plan over these manifests may not be what its reader takes it for, a sentence each. */
-export function caveatsOf(findings: Findings, options: ApplyOptions): string[] {
+/** Gives one sentence for each assumption that the plan makes about these manifests. */
+export function notesOf(findings: Findings, options: ApplyOptions): string[] {
   const { applications, unrelated, unwatched, missingNamespaces } = findings;
-  const about = (applies: (application: Application) => boolean, caveat: string): string[] => {
+  const about = (applies: (application: ApplyResult) => boolean, note: string): string[] => {
     const names = applications.filter(applies).map(({ subject }) => subject.place.object ?? '');
-    return names.length === 0 ? [] : [`${someOf(names)}: ${caveat}`];
+    return names.length === 0 ? [] : [`${someOf(names)}: ${note}`];
   };
   const noRecord = options.fieldManager
     ? `${options.fieldManager} manages no field there, so a field that the manifest has dropped is taken to stay.`
@@ -47,7 +47,7 @@ export function caveatsOf(findings: Findings, options: ApplyOptions): string[] {
       'the namespace does not exist, and has to be created first.',
     ),
     ...about(({ isRepeated }) => isRepeated, 'given more than once, and applied in order.'),
-    ...about(({ isForgotten }) => isForgotten, noRecord),
+    ...about(({ lacksLastApplied }) => lacksLastApplied, noRecord),
     ...about(({ unasked }) => unasked === 'unreadable', 'the stored Secret may not be read, so it counts as changed.'),
     ...about(
       ({ endpoints }) => endpoints === 'present pods',
@@ -72,6 +72,6 @@ export function caveatsOf(findings: Findings, options: ApplyOptions): string[] {
   ];
 }
 
-function unlessNone(count: number, caveat: (objects: string) => string): string[] {
-  return count === 0 ? [] : [caveat(counted(count, 'object'))];
+function unlessNone(count: number, note: (objects: string) => string): string[] {
+  return count === 0 ? [] : [note(counted(count, 'object'))];
 }
