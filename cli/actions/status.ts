@@ -8,6 +8,7 @@ import { type Problem, problemOf, reportOf } from '../../engine/rules/fault.js';
 import { pauseOf } from '../../engine/rules/pause.js';
 import { type RunStatus, SWEEP_KIND } from '../../engine/rules/run.js';
 import { compareText } from '../../engine/rules/text.js';
+import { namespaceMismatch } from '../../engine/worker/same-namespaces.js';
 import type { Settings } from '../../engine/worker/settings.js';
 import { installedAmong, objectsOf, openCluster, selectKinds } from '../cluster.js';
 import { compare } from '../comparison.js';
@@ -109,6 +110,7 @@ async function gather(sources: Sources): Promise<StatusResult> {
   const warnings = [
     ...(isListed ? [] : [listed.failure]),
     ...(workers?.length === 0 ? [noWorker(runs)] : []),
+    ...[namespaceMismatch(workers ?? [], kube.watched) ?? []].flat(),
     ...(isListed && !workers ? [WORKERS_UNKNOWN] : []),
     ...cluster.warnings,
     ...found.warnings,

@@ -4,7 +4,8 @@ import { hasSearchAttributes, registrationCommand } from '../../engine/clients/t
 import { SWEEP_KIND } from '../../engine/rules/run.js';
 import { counted, someOf } from '../../engine/rules/text.js';
 import type { Check } from '../../engine/worker/controller.js';
-import { RESYNC_PERIOD } from '../../engine/worker/flags.js';
+import { RESYNC_PERIOD, WATCH_NAMESPACES } from '../../engine/worker/flags.js';
+import { namespaceMismatch } from '../../engine/worker/same-namespaces.js';
 import type { Settings } from '../../engine/worker/settings.js';
 import { noWorker, openRuns, workersOf } from '../temporal.js';
 import { timeBetween } from '../views/common.js';
@@ -38,6 +39,8 @@ async function checkSearch({ temporal }: Runs): Promise<Finding> {
 
 async function checkWorkers(runs: Runs, settings: Settings): Promise<Finding> {
   const workers = await workersOf(runs, settings);
+  const mismatch = namespaceMismatch(workers, settings.get(WATCH_NAMESPACES));
+  if (mismatch) return { result: 'warning', message: mismatch.message, fix: mismatch.fix };
   if (workers.length > 0)
     return { result: 'ok', message: `${counted(workers.length, 'worker')} polling: ${someOf(workers)}` };
   const { message, fix } = noWorker(runs);

@@ -101,7 +101,17 @@ export function buildReport(results: ControllerPlans[], options: ReportOptions =
     objects: same.length,
   }));
   const effects = effectsOfAll(all, removed);
-  return { summary, effects, failures, removed, uncompared, objects, errors, notes, complete };
+  return {
+    summary,
+    effects,
+    failures,
+    removed,
+    uncompared,
+    objects,
+    errors,
+    notes: [...notes, ...all.flatMap((plan) => plan.notes ?? [])],
+    complete,
+  };
 }
 
 /** Whether a plan can do without what it could not read. It says so, and still counts as complete. */

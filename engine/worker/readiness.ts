@@ -15,6 +15,7 @@ interface Part {
 export class Readiness {
   readonly #parts = new Map<string, Part>();
   #isTemporalAway = false;
+  #isStandingBy = false;
 
   add(name: string, problems: () => string[], { needsTemporal = false } = {}): void {
     this.#parts.set(name, { problems, needsTemporal });
@@ -62,6 +63,13 @@ export class Readiness {
     return new Promise((resolve) => void probeUntilStopped(resolve).then(resolve));
   }
 
+  /** Says why the process leaves the work to others for now. The pod's probe excuses that, as it does an outage. */
+  standBy(problem: string | undefined): void {
+    this.#isStandingBy = problem !== undefined;
+    if (problem === undefined) this.#parts.delete('stand-by');
+    else this.add('stand-by', () => [problem], { needsTemporal: true });
+  }
+
   isReady(name: string): boolean {
     return this.#parts.get(name)?.problems().length === 0;
   }
@@ -71,7 +79,7 @@ export class Readiness {
     const parts = [...this.#parts].map(([name, { problems, needsTemporal }]) => ({
       name,
       problems: problems(),
-      isExcused: allowOutage && needsTemporal && this.#isTemporalAway,
+      isExcused: allowOutage && needsTemporal && (this.#isTemporalAway || this.#isStandingBy),
     }));
     const lines = parts.flatMap(({ name, problems }) =>
       problems.length === 0 ? [`[+] ${name}: ok`] : problems.map((problem) => `[-] ${name}: ${problem}`),

@@ -21,6 +21,7 @@ import { claimNamespace, type ClusterCheck, watchForOtherCluster } from './one-c
 import { requireOwnKinds } from './one-controller.js';
 import type { Process } from './process.js';
 import { Readiness } from './readiness.js';
+import { waitForOtherWorkers } from './same-namespaces.js';
 import type { Settings } from './settings.js';
 import type { Traces } from './traces.js';
 import { exportUnconverged } from './unconverged.js';
@@ -115,6 +116,7 @@ async function joinTemporal(process: Process, cluster: ClusterCheck, reachable: 
   const claimed = Promise.all([reachable, connected.then(() => keepSearchable(runs, signal))]).then(async () => {
     if (!signal.aborted) await requireOwnKinds(runs, selected, signal);
     if (!signal.aborted) await claimNamespace(cluster, selected, signal);
+    if (!signal.aborted) await waitForOtherWorkers(process);
   });
   await Promise.race([claimed, signal.aborted || once(signal, 'abort')]);
   readiness.add('start-up', () => (signal.aborted ? ['shutting down'] : []));

@@ -25,6 +25,7 @@ import { bundleWorkflows } from './bundle.js';
 import { kindsOf, type LoadedController } from './installation.js';
 import { passReporter } from './pass-reports.js';
 import type { Process } from './process.js';
+import { workerIdentityOf } from './same-namespaces.js';
 import { installTemporalRuntime } from './temporal-runtime.js';
 
 const RESTART_MS = 2000;
@@ -66,7 +67,11 @@ export async function runWorkerRole(process: Process): Promise<void> {
   } while (await wait(RESTART_MS, signal));
 }
 
-async function poll({ runs, traces, signal }: Process, queues: WorkerOptions[], onPolling: () => void): Promise<void> {
+async function poll(
+  { runs, kubernetes, traces, signal }: Process,
+  queues: WorkerOptions[],
+  onPolling: () => void,
+): Promise<void> {
   let { config } = runs.temporal;
   let connection = await connect(config);
   const workers: Worker[] = [];
@@ -82,6 +87,7 @@ async function poll({ runs, traces, signal }: Process, queues: WorkerOptions[], 
         ...queue,
         ...traces?.workerOptions,
         connection,
+        identity: workerIdentityOf(kubernetes.watched),
         namespace: config.namespace,
       });
       workers.push(worker);

@@ -17,22 +17,24 @@ export async function findWorkers(
   temporal: TemporalConnection,
   taskQueue: string,
   controllers: string[],
+  isWanted: (identity: string) => boolean = () => true,
 ): Promise<string[]> {
   const { namespace } = temporal.config;
   // With no type given, this describes the queue of workflow tasks.
-  const { pollers } = await temporal.call((client) =>
+  const queue = await temporal.call((client) =>
     client.workflowService.describeTaskQueue({
       namespace,
       taskQueue: { name: taskQueue },
     }),
   );
-  const recent = pollers.filter(
-    ({ lastAccessTime }) => Number(lastAccessTime?.seconds) * 1000 > Date.now() - POLL_LIFE_MS,
-  );
+  const pollers = queue.pollers.filter(({ identity }) => isWanted(identity ?? ''));
+  const isRecent = ({ lastAccessTime }: (typeof pollers)[number]): boolean =>
+    Number(lastAccessTime?.seconds) * 1000 > Date.now() - POLL_LIFE_MS;
+  const recent = pollers.filter(isRecent);
   const isAnswered = pollers.length > 0 && ((await probe(temporal, controllers)) ?? recent.length > 0);
   if (!isAnswered) return [];
   // A worker has answered, so if none looks recent, it is this machine's clock that is ahead.
-  return (recent.length > 0 ? recent : pollers).map(({ identity }) => identity ?? '');
+  return (queue.pollers.some(isRecent) ? recent : pollers).map(({ identity }) => identity ?? '');
 }
 
 /** Whether a worker answers. It is not known if there has been no sweep, or if we may not query. */
