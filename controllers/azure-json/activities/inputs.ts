@@ -1,7 +1,9 @@
+import { Fault } from '../../../engine/rules/fault.js';
 import { NAMESPACES, SECRETS } from '../../../engine/rules/kubernetes/core.js';
 import { isDeleting, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
 import { describeTarget, keyOf, type ObjectRef, type Target, targetOf } from '../../../engine/rules/kubernetes/ref.js';
 import type { Resource } from '../../../engine/rules/kubernetes/resource.js';
+import { NOT_WATCHED } from '../../../engine/rules/kubernetes/watched-namespaces.js';
 import { converged, type Outcome } from '../../../engine/rules/outcome.js';
 import { pauseOf } from '../../../engine/rules/pause.js';
 import type { Lookup } from '../clients/client.js';
@@ -37,7 +39,13 @@ import {
   POOLS,
   type Versions,
 } from '../rules/resources.js';
-import { checkWritable, isUserProvided, type SecretInputs, type SecretMode } from '../rules/secret.js';
+import {
+  checkPasswordMayBeCopied,
+  checkWritable,
+  isUserProvided,
+  type SecretInputs,
+  type SecretMode,
+} from '../rules/secret.js';
 import type { Getter } from './readers.js';
 
 export interface AzureJsonOptions {
@@ -56,7 +64,7 @@ export interface Resolved {
   lookup?: Lookup;
 }
 
-type Resolution = Resolved | { type: 'skipped'; outcome: Outcome } | { type: 'invalid'; error: BadInput };
+type Resolution = Resolved | { type: 'skipped'; outcome: Outcome } | { type: 'invalid'; error: Fault };
 
 /** Maps each object that was asked for, other than the pool and its Secret, to the revision that was found. */
 export type Dependencies = Map<string, number | string | undefined>;
@@ -93,7 +101,8 @@ export async function resolveInputs(
     pause ??= clusterApiPause('Cluster', cluster);
     return { ...(await resolveFromCluster(recording, subject, cluster, options)), pause, dependencies };
   } catch (error) {
-    if (error instanceof BadInput) return { type: 'invalid', error, pause, dependencies };
+    const isUnwatched = error instanceof Fault && error.report.reason === NOT_WATCHED;
+    if (error instanceof BadInput || isUnwatched) return { type: 'invalid', error, pause, dependencies };
     throw error;
   }
 }
@@ -129,6 +138,7 @@ async function resolveFromCluster(
   const id = identityToLookUp(pool);
   const lookup = id && { id, endpoints: endpointsOf(config.cloud, options.endpoints), signIn: signInOf(principal) };
   const inputs = { pool, config, principal, clusterName, existing, mode: options.mode };
+  checkPasswordMayBeCopied(inputs);
   // We render the file once now, so that bad input is found before Azure is asked for anything.
   fileFields(inputs);
   return { type: 'resolved', inputs, lookup };

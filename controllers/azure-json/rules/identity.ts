@@ -17,6 +17,8 @@ export interface Principal {
   clientId: string;
   /** This is a password or a certificate, if the identity's type keeps one in a Secret. */
   clientSecret?: Buffer;
+  /** These are the annotations of that Secret. */
+  secretAnnotations?: Record<string, string>;
 }
 
 /** Says how to get a token for a principal. It never leaves an activity. */
@@ -91,7 +93,8 @@ export function principalOf(identity: ClusterIdentity, secret: Secret | undefine
       fix: `Create the Secret with the key ${CLIENT_SECRET_KEY}, or correct the identity's spec.clientSecret.`,
     });
   }
-  return { identity, ...ids, clientSecret: Buffer.from(ownValue(secret.data, CLIENT_SECRET_KEY) ?? '', 'base64') };
+  const clientSecret = Buffer.from(ownValue(secret.data, CLIENT_SECRET_KEY) ?? '', 'base64');
+  return { identity, ...ids, clientSecret, secretAnnotations: secret.metadata.annotations };
 }
 
 /** Returns the client secret as it would be written into the file. */
@@ -112,7 +115,8 @@ export function requireClientSecret(principal: Principal): string {
 }
 
 export function signInOf(principal: Principal): SignIn {
-  const { identity, clientSecret = Buffer.alloc(0), ...ids } = principal;
+  const { identity, clientSecret = Buffer.alloc(0), tenantId, clientId } = principal;
+  const ids = { tenantId, clientId };
   const { type, certPath } = identity.spec ?? {};
   if (usesPassword(identity)) return { ...ids, method: 'password', password: requireClientSecret(principal) };
   if (type === 'UserAssignedMSI') return { ...ids, method: 'managed-identity' };

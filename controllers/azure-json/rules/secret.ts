@@ -14,7 +14,7 @@ import { quote } from '../../../engine/rules/text.js';
 import { BadInput } from './bad-input.js';
 import { usesClusterIdentity, fileFields, type FileInputs } from './file.js';
 import { marshalIndent } from './go-compat.js';
-import { clientSecretText, storesCertificate } from './identity.js';
+import { clientSecretRefOf, clientSecretText, describeIdentity, storesCertificate, usesPassword } from './identity.js';
 import { type Pool, POOLS } from './resources.js';
 
 /** `shared` keeps the label by which CAPZ also writes the Secret. `takeover` swaps it for {@link TAKEOVER_LABEL}. */
@@ -26,6 +26,9 @@ export const OWNED = 'owned';
 /** In shared mode, our label with this value keeps CAPZ away from a Secret into which it would put a private key. */
 const WITHOUT_KEY = 'without-key';
 export const FILE_KEY = 'azure.json';
+
+/** On a password's Secret, this lists the namespaces whose pools may get it through another namespace's identity. */
+const ALLOWED_NAMESPACES = 'evenkeel.dev/allowed-namespaces';
 
 const SUFFIX = '-azure-json';
 const DATA_KEYS = [FILE_KEY, 'control-plane-azure.json', 'worker-node-azure.json'];
@@ -76,6 +79,27 @@ export function checkWritable(pool: Pool, existing: KubeObject | undefined): voi
       fix: 'Rename the pool or that object: both claim a Secret of this name.',
     });
   }
+}
+
+/**
+ * Anyone who may create an AzureClusterIdentity can name a Secret in any namespace, and can then read its password in
+ * their own pool's file. So a password leaves its namespace only if someone in that namespace has agreed.
+ */
+export function checkPasswordMayBeCopied({ pool, principal, existing, mode }: SecretInputs): void {
+  const { identity, secretAnnotations } = principal;
+  const source = clientSecretRefOf(identity);
+  if (!source || !usesPassword(identity) || !usesClusterIdentity(pool)) return;
+  const { namespace = '' } = pool.metadata;
+  if (source.namespace === identity.metadata.namespace || source.namespace === namespace) return;
+  if (secretAnnotations?.[ALLOWED_NAMESPACES]?.split(/[\s,]+/).includes(namespace)) return;
+  // CAPZ has no such rule, and keeping up a file that it wrote reveals nothing. We must not take that file over,
+  // though, because nobody would then write the next password.
+  if (mode === 'shared' && storedFields(existing).aadClientSecret === clientSecretText(principal)) return;
+  throw new BadInput({
+    reason: 'ClientSecretNotAllowed',
+    message: `${describeIdentity(identity)} names Secret ${keyOf(source)} of another namespace, whose password may not be copied into namespace ${namespace}`,
+    fix: `Add ${namespace} to that Secret's annotation ${ALLOWED_NAMESPACES}, keep the Secret in the identity's namespace, or give the pool a managed identity.`,
+  });
 }
 
 /** Decides what to do about a Secret that is missing, or that carries CAPZ's label or ours. */

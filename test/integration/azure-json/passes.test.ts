@@ -177,6 +177,22 @@ describe.concurrent('a pool', () => {
     await expect.poll(fleet.file).toMatchObject({ userAssignedIdentityID: 'cid-1' });
   });
 
+  test("gets another namespace's password only once that namespace has agreed", async ({ expect }) => {
+    const namespace = await sandbox.createNamespace();
+    const fleet = await azure.createFleet({ identity: { clientSecret: { namespace, name: 'stored' } } });
+    const secret = await sandbox.cluster.create({
+      ...fleet.manifests.storedSecret('theirs'),
+      metadata: { namespace, name: 'stored' },
+    });
+    await fleet.addPool();
+    await expect.poll(fleet.status).toMatchObject({ state: 'Blocked', reason: 'ClientSecretNotAllowed' });
+    expect(await fleet.secret()).toBeUndefined();
+
+    const annotations = { 'evenkeel.dev/allowed-namespaces': fleet.namespace };
+    await sandbox.cluster.patch(secret, { metadata: { annotations } });
+    await expect.poll(fleet.file).toMatchObject({ aadClientSecret: 'theirs' });
+  });
+
   const edit = (object, spec) => (fleet) => fleet.patch(object, { spec });
   const infrastructure = (kind) => edit('Cluster/oak', { infrastructureRef: { kind } });
 

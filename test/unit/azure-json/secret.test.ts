@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 
 import { checkAllowedNamespaces } from '../../../controllers/azure-json/rules/identity.js';
 import {
+  checkPasswordMayBeCopied,
   checkWritable,
   decideSecret,
   isUserProvided,
@@ -152,5 +153,38 @@ describe('allowedNamespaces', () => {
   ])('%j gives %s', (allowedNamespaces, reason) => {
     const identity = manifests.identity({ allowedNamespaces });
     expect(refusalOf(() => checkAllowedNamespaces(identity, 'team', byTier.matchLabels))?.reason).toBe(reason);
+  });
+});
+
+describe('a password that is kept in the namespace platform', () => {
+  const identity = { clientSecret: { namespace: 'platform', name: 'stored' } };
+  const file = (stored: string) => ({ metadata: {}, data: dataOf(render({ stored })) });
+  const allowing = (namespaces: string) => ({ secretAnnotations: { 'evenkeel.dev/allowed-namespaces': namespaces } });
+
+  function refusal({ identityNamespace = 'team', secretAnnotations, ...changes }) {
+    const given = inputs({ identity, ...changes });
+    given.principal.identity.metadata.namespace = identityNamespace;
+    return refusalOf(() =>
+      checkPasswordMayBeCopied({ ...given, principal: { ...given.principal, secretAnnotations } }),
+    );
+  }
+
+  test.for([
+    ["through the pool's own identity", {}],
+    ["through a third namespace's identity", { identityNamespace: 'other' }],
+    ['if its Secret allows only other namespaces', allowing('team-b, my-team')],
+    ['over an older one that CAPZ copied', { existing: file('older') }],
+    ['into a file that would be taken over from CAPZ', { existing: file('hunter2'), mode: 'takeover' }],
+  ] as const)('is not copied %s', ([, changes]) => {
+    expect(refusal(changes)).toMatchObject({ reason: 'ClientSecretNotAllowed' });
+  });
+
+  test.for([
+    ['through an identity beside it', { identityNamespace: 'platform' }],
+    ["if its Secret allows the pool's namespace", allowing('other, team\n')],
+    ['where CAPZ has copied it already', { existing: file('hunter2') }],
+    ['by a pool whose file does not hold it', { pool: { identity: 'SystemAssigned' } }],
+  ] as const)('may be used %s', ([, changes]) => {
+    expect(refusal(changes)).toBeUndefined();
   });
 });
