@@ -1,25 +1,25 @@
 import { type KubeReader, listAll } from '../../engine/clients/kubernetes/reader.js';
-import { isObject } from '../../engine/rules/json.js';
 import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
 import { controllerOf, hasFinalizer } from '../../engine/rules/kubernetes/object.js';
 import { type Target, targetsOf } from '../../engine/rules/kubernetes/ref.js';
 import { metadataOf } from '../../engine/rules/kubernetes/resource.js';
 import { parentNameOf } from './rules/child.js';
+import { secretNameOf } from './rules/child-spec.js';
 import { namespaceFinalizerOf } from './rules/finalizers.js';
 import { childNameOf, CHILDREN, type Parent, PARENTS } from './rules/resources.js';
 import { selectionOf } from './rules/selection.js';
 
-/** The ClusterExternalSecrets that reach a namespace, or that make or would make an ExternalSecret or a Secret. */
+/** Finds the parents that serve a namespace, or that make or would make an ExternalSecret or a Secret. */
 export async function concernedParents(related: Target, reader: KubeReader): Promise<Target[]> {
   const { kind, name, namespace = name } = related;
   if (![NAMESPACES.kind, CHILDREN.kind, SECRETS.kind].includes(kind)) return [];
-  const [parents, place] = await Promise.all([listAll(reader, PARENTS), reader.get(NAMESPACES, { name: namespace })]);
-  const reaches = ({ metadata, spec }: Parent): boolean => {
+  const [parents, home] = await Promise.all([listAll(reader, PARENTS), reader.get(NAMESPACES, { name: namespace })]);
+  const serves = ({ metadata, spec }: Parent): boolean => {
     const selection = selectionOf(spec);
-    const isSelected = selection.ok && selection.value(namespace, place?.metadata.labels);
-    return place !== undefined && (isSelected || hasFinalizer(place, namespaceFinalizerOf(metadata.name)));
+    const isSelected = selection.ok && selection.value(namespace, home?.metadata.labels);
+    return home !== undefined && (isSelected || hasFinalizer(home, namespaceFinalizerOf(metadata.name)));
   };
-  if (kind === NAMESPACES.kind) return targetsOf(PARENTS, parents.filter(reaches));
+  if (kind === NAMESPACES.kind) return targetsOf(PARENTS, parents.filter(serves));
 
   // A Secret is made by the ExternalSecret that owns it, or that names it as its target.
   const secret = kind === SECRETS.kind ? await reader.get(metadataOf(SECRETS), related) : undefined;
@@ -29,16 +29,13 @@ export async function concernedParents(related: Target, reader: KubeReader): Pro
     kind === CHILDREN.kind || owner
       ? await reader.get(metadataOf(CHILDREN), { namespace, name: childName })
       : undefined;
-  const wants = (parent: Parent): boolean =>
-    (kind === SECRETS.kind ? secretNameOf(parent) : childNameOf(parent)) === name;
-  const owning = child && parentNameOf(child);
+  const wants = (parent: Parent): boolean => {
+    const wanted = childNameOf(parent);
+    return (kind === SECRETS.kind ? secretNameOf(wanted, parent.spec?.externalSecretSpec) : wanted) === name;
+  };
+  const ownerName = child && parentNameOf(child);
   return targetsOf(
     PARENTS,
-    parents.filter((parent) => parent.metadata.name === owning || (wants(parent) && reaches(parent))),
+    parents.filter((parent) => parent.metadata.name === ownerName || (wants(parent) && serves(parent))),
   );
-}
-
-function secretNameOf(parent: Parent): string {
-  const target = parent.spec?.externalSecretSpec?.target;
-  return isObject(target) && typeof target.name === 'string' && target.name ? target.name : childNameOf(parent);
 }

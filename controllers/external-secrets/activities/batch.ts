@@ -7,8 +7,8 @@ import { retryOnConflict } from '../../../engine/clients/kubernetes/client.js';
 import { type Change, type ChangeSummary, summarize } from '../../../engine/rules/changes.js';
 import { isDeleting } from '../../../engine/rules/kubernetes/object.js';
 import { changeOf, parentChange } from '../rules/changes.js';
-import { type FanOutDecision, holdsOf, type ParentInputs } from '../rules/decision.js';
-import { desiredStateOf } from '../rules/desired-state.js';
+import { checkNamespaces, type FanOutDecision, holdsOf, type ParentInputs } from '../rules/decision.js';
+import { type DesiredState, desiredStateOf } from '../rules/desired-state.js';
 import {
   applyHolds,
   dueWrites,
@@ -79,7 +79,8 @@ export function firstBatch(
   const unfinished = unfinishedAfter(desired, results);
   const status = inputs.parent?.status;
   const merged = mergeStatus(status, statusUpdateOf(desired, results, unfinished, statusRangeOf(batch)));
-  const isStatusOutdated = mayWriteStatus(inputs, pause !== undefined) && statusPatch(status, merged) !== undefined;
+  const isStatusOutdated =
+    mayWriteStatus(inputs, desired, pause !== undefined) && statusPatch(status, merged) !== undefined;
   return { batch: isStatusOutdated ? batch : undefined, tally: unfinished };
 }
 
@@ -91,14 +92,14 @@ export async function writeBatch(
   const { kube, readings, mutations } = context;
   const { fanOut, readingId } = batch;
   // A retry must read afresh, so the entry goes back only if this attempt succeeds.
-  const reading = readings.get(readingId);
+  let reading = readings.get(readingId);
   readings.delete(readingId);
 
   const inputs = await rereadParent(context, fanOut);
   if (inputs === SUPERSEDED) return inputs;
-  const desired = desiredStateOf(fanOut.name, inputs.parent);
   const { size, concurrency } = batchLimitsOf(inputs);
-  const states = reading ?? (await readStates(kube, desired, fanOut.view, concurrency));
+  reading ??= await readStates(kube, desiredStateOf(fanOut.name, inputs.parent), fanOut.view, concurrency);
+  const { desired, states } = checkNamespaces(inputs, reading);
   const holds = holdsOf(inputs, desired, states, batch.openWaves);
   const decide = (state: NamespaceState): NamespacePlan =>
     applyHolds(planNamespace(desired, state, mutations.has), holds);
@@ -125,13 +126,13 @@ export async function writeBatch(
   const through = last === states.at(-1)?.name ? undefined : last;
   const tally = unfinishedAfter(desired, results, batch.tally);
   const update = statusUpdateOf(desired, results, tally, statusRangeOf(batch, through));
-  const statusChanges = mayWriteStatus(inputs, holds.isPaused)
+  const statusChanges = mayWriteStatus(inputs, desired, holds.isPaused)
     ? await writeStatus(context, fanOut, inputs, update)
     : [];
   const changes = summarize([...writer.changes, ...statusChanges]);
   if (through === undefined) return { changes, tally };
 
-  readings.set(readingId, states);
+  readings.set(readingId, reading);
   const preview = previewOf(takeBatch(plansAfter(through), size));
   return { changes, tally, next: { ...batch, after: through, tally, preview } };
 }
@@ -171,8 +172,8 @@ function statusRangeOf({ fanOut, after, held }: NamespaceBatch, through?: string
   return { covers, isFinal: through === undefined, guardMessage: held };
 }
 
-function mayWriteStatus({ parent }: ParentInputs, isPaused: boolean): boolean {
-  return parent !== undefined && !isDeleting(parent) && !isPaused;
+function mayWriteStatus({ parent }: ParentInputs, desired: DesiredState, isPaused: boolean): boolean {
+  return parent !== undefined && !isDeleting(parent) && desired.type !== 'unwatched' && !isPaused;
 }
 
 function writeStatus(

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { recordEvent } from '../../../engine/activities/events.js';
 import { retryOnConflict } from '../../../engine/clients/kubernetes/client.js';
 import { type ChangeSummary, summarize } from '../../../engine/rules/changes.js';
+import { recordOf } from '../../../engine/rules/guard-record.js';
 import type { Outcome } from '../../../engine/rules/outcome.js';
 import { GUARD_RECORD_PATH, parentChange } from '../rules/changes.js';
 import { decideFanOut, type FanOutDecision, isGuardActive, type ParentInputs } from '../rules/decision.js';
@@ -53,9 +54,15 @@ export async function compare(
 
     const { guard, rollout, hold } = decision;
     const changes = await recordGuard(context, inputs, decision);
+    // The status is not ours to write then, so only an Event can show this on the parent.
+    if (inputs.parent && decision.desired.type === 'unwatched') {
+      await recordEvent(context.kube, PARENTS, inputs.parent, decision.desired.problem);
+    }
     const { batch, tally } = firstBatch(inputs, decision, { fanOut, readingId: randomUUID() });
     if (batch) context.readings.set(batch.readingId, states);
-    const isGuardOpen = wasGuardActive && guard?.isShut === false;
+    // In a rename or a rollout, approved deletions follow some passes after the approval.
+    const hasApproved = inputs.parent && recordOf(inputs.parent).admitted.some(({ approved }) => approved);
+    const isGuardOpen = (wasGuardActive || hasApproved === true) && guard?.isShut === false;
     return { batch, tally, hold, clock: rollout?.clock, isGuardOpen, changes };
   });
 }

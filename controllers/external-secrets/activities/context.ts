@@ -40,5 +40,6 @@ export async function rereadParent(
 ): Promise<ParentInputs | typeof SUPERSEDED> {
   const parent = await kube.get(PARENTS, { name });
   if (revisionOf(parent) !== revision) return SUPERSEDED;
-  return { parentName: name, parent, defaultLimit, isMutatedByWebhook: mutations.has, now: Date.now() };
+  const { watched } = kube;
+  return { parentName: name, parent, watched, defaultLimit, isMutatedByWebhook: mutations.has, now: Date.now() };
 }

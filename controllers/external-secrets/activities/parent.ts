@@ -9,18 +9,19 @@ import { pauseOf } from '../../../engine/rules/pause.js';
 import { MAX_SCOPE_KEYS, type Scope } from '../../../engine/rules/work.js';
 import { revisionOf } from '../rules/annotations.js';
 import { FINALIZERS_PATH, GUARD_RECORD_PATH, parentChange } from '../rules/changes.js';
-import { guardedOf, isGuardActive } from '../rules/decision.js';
+import { guardedOf, isGuardActive, isServedElsewhere } from '../rules/decision.js';
 import { mayShareFinalizer, namespaceFinalizerOf, PARENT_FINALIZER } from '../rules/finalizers.js';
 import { childNameOf, CHILDREN, type Parent, PARENTS, readinessOf } from '../rules/resources.js';
+import { hasEditedEmptySelector, namespacesServedBy } from '../rules/selection.js';
 import { failedNamespacesIn } from '../rules/status.js';
 import { ANY_NAME } from '../rules/unfinished.js';
 import { type FanOut, type FanOutContext, rereadParent, SUPERSEDED } from './context.js';
-import type { View } from './read.js';
+import { listNamespaces, type View } from './read.js';
 
 export interface PassStart {
-  /** It is unset when there is nothing to do, because the parent is gone and another one has the same finalizer. */
+  /** It is unset when the parent is another installation's, or is gone and another one has the same finalizer. */
   fanOut?: FanOut;
-  state: 'present' | 'deleting' | 'gone';
+  state: 'present' | 'deleting' | 'gone' | 'unwatched';
   changes: ChangeSummary;
 }
 
@@ -28,14 +29,20 @@ export interface PassStart {
 export function startPass({ kube }: FanOutContext, name: string, scope: Scope): Promise<PassStart> {
   return retryOnConflict(async () => {
     const parent = await kube.get(PARENTS, { name });
-    const fanOut = { name, revision: revisionOf(parent), view: viewOf(parent, scope) };
+    const { watched } = kube;
+    // Only a list of all namespaces shows whether the parent selects one that we do not watch.
+    const view = viewOf(parent, watched.names ? { ...scope, everything: true } : scope);
+    const fanOut = { name, revision: revisionOf(parent), view };
     if (!parent) {
       const others = mayShareFinalizer(name) ? await listAll(kube, metadataOf(PARENTS)) : [];
       const isInUse = others.some(({ metadata }) => namespaceFinalizerOf(metadata.name) === namespaceFinalizerOf(name));
       return { fanOut: isInUse ? undefined : fanOut, state: 'gone', changes: [] };
     }
+    const namespaces = watched.names ? await listNamespaces(kube) : [];
+    if (isServedElsewhere(parent, namespaces, watched)) return { state: 'unwatched', changes: [] };
     if (isDeleting(parent)) return { fanOut, state: 'deleting', changes: [] };
-    if (hasFinalizer(parent, PARENT_FINALIZER) || pauseOf(parent, Date.now())) {
+    const isPartlyWatched = namespacesServedBy(parent, namespaces).some((namespace) => !watched.has(namespace));
+    if (hasFinalizer(parent, PARENT_FINALIZER) || isPartlyWatched || pauseOf(parent, Date.now())) {
       return { fanOut, state: 'present', changes: [] };
     }
 
@@ -79,7 +86,8 @@ function viewOf(parent: Parent | undefined, { everything, keys }: Scope): View {
   if (asksForAnyName || mayBeRenamed || isGuardActive(parent)) return { anyName: true };
 
   const failed = failedNamespacesIn(parent.status).map(({ namespace }) => namespace);
-  const namespaces = distinct([...keys, ...failed]);
+  // Hardly any selector with terms matches kube-public, so that one shows whether a selector has just lost them.
+  const namespaces = distinct([...keys, ...failed, ...(hasEditedEmptySelector(parent) ? ['kube-public'] : [])]);
   const hasOwnFailure = failed.length !== (parent.status?.failedNamespaces?.length ?? 0);
   const isStatusComplete = readinessOf(parent) !== undefined && !hasOwnFailure;
   return everything || isDeleting(parent) || !isStatusComplete || namespaces.length > MAX_SCOPE_KEYS

@@ -8,7 +8,7 @@ import type { ObjectPlan } from '../../../engine/rules/plan.js';
 import { counted, someOf } from '../../../engine/rules/text.js';
 import { objectPlanOf } from '../rules/changes.js';
 import { parentNameOf } from '../rules/child.js';
-import { decideFanOut, type FanOutDecision, type ParentInputs } from '../rules/decision.js';
+import { decideFanOut, type FanOutDecision, isServedElsewhere, type ParentInputs } from '../rules/decision.js';
 import { namespaceFinalizerOf, namespaceFinalizersOn, parentNameIn } from '../rules/finalizers.js';
 import { fanOutHealth } from '../rules/health.js';
 import { ownChildren } from '../rules/namespace-plan.js';
@@ -29,7 +29,11 @@ export async function* planFanOuts(
   const parents = await listAll(reader, PARENTS);
 
   const inUse = new Set(parents.map(({ metadata }) => namespaceFinalizerOf(metadata.name)));
-  const stranded = namespaces.flatMap(namespaceFinalizersOn).filter((finalizer) => !inUse.has(finalizer));
+  const { watched } = reader;
+  const stranded = namespaces
+    .filter(({ metadata }) => watched.has(metadata.name))
+    .flatMap(namespaceFinalizersOn)
+    .filter((finalizer) => !inUse.has(finalizer));
   const parentsByName = new Map<string, Parent | undefined>([
     ...parents.map((parent) => [parent.metadata.name, parent] as const),
     ...stranded.map((finalizer) => [parentNameIn(finalizer), undefined] as const),
@@ -37,11 +41,12 @@ export async function* planFanOuts(
 
   for (const [parentName, parent] of parentsByName) {
     if (only !== undefined && parentName !== only) continue;
+    if (parent && isServedElsewhere(parent, namespaces, watched)) continue;
     const wantedName = parent && childNameOf(parent);
     const named = wantedName === undefined ? [] : await listByName(reader, wantedName);
     const others = children.filter((child) => parentNameOf(child) === parentName && child.metadata.name !== wantedName);
-    const states = statesOf(namespaces, [...named, ...others]);
-    const decision = decideFanOut({ ...settings, parentName, parent, now: Date.now() }, states);
+    const states = await statesOf(reader, namespaces, [...named, ...others]);
+    const decision = decideFanOut({ ...settings, parentName, parent, watched, now: Date.now() }, states);
     yield { ...objectPlanOf(parent, decision), ...(only !== undefined && relationsOf(decision)) };
   }
 }

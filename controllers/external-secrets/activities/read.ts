@@ -1,13 +1,16 @@
 import pMap from 'p-map';
 
+import { getEach } from '../../../engine/clients/kubernetes/read-by-key.js';
 import type { KubeReader } from '../../../engine/clients/kubernetes/reader.js';
 import { distinct } from '../../../engine/rules/collections.js';
 import { NAMESPACES } from '../../../engine/rules/kubernetes/core.js';
 import type { KubeObject } from '../../../engine/rules/kubernetes/object.js';
+import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
 import { metadataOf } from '../../../engine/rules/kubernetes/resource.js';
 import { compareText } from '../../../engine/rules/text.js';
 import { childInterner, parentNameOf } from '../rules/child.js';
 import type { DesiredState } from '../rules/desired-state.js';
+import { isSecretTaken } from '../rules/health.js';
 import type { NamespaceState } from '../rules/namespace-plan.js';
 import { type Child, CHILDREN } from '../rules/resources.js';
 
@@ -41,7 +44,7 @@ export async function readStates(
     wantedName === undefined ? [] : listByName(reader, wantedName),
     needsOtherNames ? listChildMetadata(reader, desired.parentName) : [],
   ]);
-  return statesOf(namespaces, [...named, ...owned.filter(({ metadata }) => metadata.name !== wantedName)]);
+  return statesOf(reader, namespaces, [...named, ...owned.filter(({ metadata }) => metadata.name !== wantedName)]);
 }
 
 /** Reads a namespace again, with the wanted ExternalSecret and those that we saw there before. */
@@ -75,7 +78,12 @@ export async function listChildMetadata(reader: KubeReader, parentName?: string)
   return children;
 }
 
-export function statesOf(namespaces: KubeObject[], externalSecrets: Child[]): NamespaceState[] {
+/** Sorts ExternalSecrets into their namespaces. */
+export async function statesOf(
+  reader: KubeReader,
+  namespaces: KubeObject[],
+  externalSecrets: Child[],
+): Promise<NamespaceState[]> {
   const states = new Map<string | undefined, NamespaceState>();
   for (const namespace of namespaces) {
     const { name } = namespace.metadata;
@@ -83,6 +91,21 @@ export function statesOf(namespaces: KubeObject[], externalSecrets: Child[]): Na
   }
   // We can skip a namespace that is newer than the list, because its creation wakes the parent again.
   for (const child of externalSecrets) states.get(child.metadata.namespace)?.externalSecrets.push(child);
+
+  // We listed old children without their specs. Where a new child's Secret is taken, we need to see whose it is.
+  const intern = childInterner();
+  const addSpecs = async (state: NamespaceState): Promise<void> => {
+    const withSpecs = await getEach(
+      reader,
+      CHILDREN,
+      state.externalSecrets.map(({ metadata }) => keyOf(metadata)),
+    );
+    state.externalSecrets = withSpecs.map(intern);
+  };
+  const contested = [...states.values()].filter(
+    ({ externalSecrets: all }) => all.length > 1 && all.some(isSecretTaken),
+  );
+  await pMap(contested, addSpecs, { concurrency: 8 });
   return [...states.values()].sort((left, right) => compareText(left.name, right.name));
 }
 

@@ -60,12 +60,14 @@ export function objectPlanOf(parent: Parent | undefined, decision: FanOutDecisio
 
   const newChildFields = desired.type === 'provision' ? fieldsOfNewChild(desired.template) : [];
   const changes = plans.flatMap((plan) =>
-    plan.writes.map((write): PlannedChange => ({
-      ...changeOf(write),
-      fields: write.type === 'create' ? newChildFields : fieldsOf(write, desired.finalizer),
-      heldBy: write.heldBy,
-      correction: correctionOf(parent, plan, write),
-    })),
+    plan.writes.flatMap((write): PlannedChange[] => {
+      const { heldBy } = write;
+      const fields = write.type === 'create' ? newChildFields : fieldsOf(write, desired.finalizer);
+      const change = { ...changeOf(write), fields, heldBy, correction: correctionOf(parent, plan, write) };
+      if (write.type !== 'update' || write.lostSecret === undefined) return [change];
+      // The Operator makes this deletion, but it is the one that a person has to see and approve.
+      return [change, { action: 'delete', kind: 'Secret', name: write.lostSecret, fields: [], heldBy }];
+    }),
   );
   // The Operator lists the namespaces of a parent with a long name as failed, so that explains the status too.
   const correction = changes.some((change) => change.correction === LONG_NAME) ? LONG_NAME : undefined;
@@ -97,6 +99,7 @@ function correctionOf(parent: Parent | undefined, { state }: NamespacePlan, writ
 
 function parentChanges(parent: Parent, decision: FanOutDecision, update: StatusUpdate): PlannedChange[] {
   const { desired, plans, pause, guard } = decision;
+  if (desired.type === 'unwatched') return [];
   const change = (fields: FieldChange[], heldBy?: Write['heldBy']): PlannedChange[] =>
     fields.length === 0 ? [] : [{ ...parentChange(desired.parentName), fields, heldBy: pause ? 'pause' : heldBy }];
   const guardRecord = change(guard?.annotations ? [{ path: GUARD_RECORD_PATH }] : []);

@@ -37,6 +37,16 @@ export function invalidDurationIn(spec: JsonObject): string | undefined {
   return undefined;
 }
 
+/** Names the Secret that the Operator writes for an ExternalSecret. */
+export function secretNameOf(childName: string, { target }: JsonObject = {}): string {
+  return isObject(target) && typeof target.name === 'string' && target.name ? target.name : childName;
+}
+
+/** Tells whether the Operator deletes an ExternalSecret's Secret once the spec names another one. */
+export function ownsSecret({ target }: JsonObject = {}): boolean {
+  return !isObject(target) || ((target.creationPolicy ?? 'Owner') === 'Owner' && !target.manifest);
+}
+
 function canonicalField(key: string, value: Json): Json {
   if (Array.isArray(value)) return value.map((item) => (isObject(item) ? canonicalSpec(item) : item));
   if (isObject(value)) return MAPS.has(key) ? Object.fromEntries(sortedEntries(value)) : canonicalSpec(value);

@@ -9,7 +9,8 @@ import {
   heldDeletions,
 } from '../../../engine/rules/guard.js';
 import { recordOf } from '../../../engine/rules/guard-record.js';
-import { isDeleting } from '../../../engine/rules/kubernetes/object.js';
+import { hasFinalizer, isDeleting, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
+import type { WatchedNamespaces } from '../../../engine/rules/kubernetes/watched-namespaces.js';
 import { blocked, type Outcome } from '../../../engine/rules/outcome.js';
 import { pauseOf } from '../../../engine/rules/pause.js';
 import type { Portion } from '../../../engine/rules/portion.js';
@@ -25,13 +26,21 @@ import {
   planNamespace,
 } from './namespace-plan.js';
 import { CHILDREN, type Parent } from './resources.js';
-import { type Rollout, rolloutOf, type WaveClock, wavesIn } from './rollout.js';
-import { guardMessageIn } from './status.js';
+import { renameOutcomeOf, type Rollout, rolloutOf, type WaveClock, wavesIn } from './rollout.js';
+import { hasEditedEmptySelector, namespacesServedBy } from './selection.js';
+import { failedNamespacesIn, guardMessageIn } from './status.js';
+
+const EMPTY_SELECTOR: Problem = {
+  reason: 'EmptySelector',
+  message: 'selector: it has become empty, and would give the secret to every namespace',
+  fix: 'Restore its terms. If you do mean every namespace, use matchExpressions: [{key: kubernetes.io/metadata.name, operator: Exists}].',
+};
 
 /** Holds what a pass knows before it has read any namespace. */
 export interface ParentInputs {
   parentName: string;
   parent: Parent | undefined;
+  watched: WatchedNamespaces;
   defaultLimit: Portion | undefined;
   isMutatedByWebhook?: IsMutatedByWebhook;
   /** The parent is being deleted along with its CRD. Only the step that decides the guard finds this out. */
@@ -61,11 +70,11 @@ export interface DecisionOptions {
 
 export function decideFanOut(
   inputs: ParentInputs,
-  states: NamespaceState[],
+  reading: NamespaceState[],
   { clock, isPartial = false }: DecisionOptions = {},
 ): FanOutDecision {
-  const { parentName, parent, isMutatedByWebhook, now } = inputs;
-  const desired = desiredStateOf(parentName, parent);
+  const { parent, isMutatedByWebhook, now } = inputs;
+  const { desired, states } = checkNamespaces(inputs, reading);
   const needed = states.map((state) => planNamespace(desired, state, isMutatedByWebhook));
 
   const pause = parent && pauseOf(parent, now);
@@ -77,10 +86,37 @@ export function decideFanOut(
   };
   const plans = needed.map((plan) => applyHolds(plan, holds));
 
-  const awaitingApproval = guard?.held && blocked(guard.held, rollout?.outcome?.retryAfterMs);
-  const hold = pause ?? awaitingApproval ?? rollout?.outcome ?? (desired.problem && blocked(desired.problem));
+  const inProgress = rollout?.outcome ?? (desired.type === 'provision' ? renameOutcomeOf(desired, plans) : undefined);
+  const awaitingApproval = guard?.held && blocked(guard.held, inProgress?.retryAfterMs);
+  const hold = pause ?? awaitingApproval ?? inProgress ?? (desired.problem && blocked(desired.problem));
   const guardMessage = guard ? guard.held?.message : guardMessageIn(parent?.status);
   return { desired, plans, pause, guard, guardMessage, rollout, hold };
+}
+
+/** Returns what the parent asks for, unless the namespaces show that we must not do it, and those that we watch. */
+export function checkNamespaces(
+  { parentName, parent, watched }: ParentInputs,
+  reading: NamespaceState[],
+): { desired: DesiredState; states: NamespaceState[] } {
+  const desired = desiredStateOf(parentName, parent);
+  const states = reading.filter(({ name }) => watched.has(name));
+  if (!parent) return { desired, states };
+  const common = { parentName, finalizer: desired.finalizer };
+
+  // A parent has one status, guard and finalizer, so two installations that each watch a part would fight over them.
+  const namespaces = reading.flatMap(({ name, namespace }) => (namespace && !watched.has(name) ? [namespace] : []));
+  const [unwatched] = namespacesServedBy(parent, namespaces);
+  if (unwatched) return { desired: { ...common, type: 'unwatched', problem: watched.problem(unwatched) }, states };
+  if (desired.type === 'provision' && hasBecomeEmpty(parent, desired.finalizer, states)) {
+    return { desired: { ...common, type: 'invalid', problem: EMPTY_SELECTOR }, states };
+  }
+  return { desired, states };
+}
+
+/** Tells whether all of the parent's namespaces are unwatched, so that it is another installation's to reconcile. */
+export function isServedElsewhere(parent: Parent, namespaces: KubeObject[], watched: WatchedNamespaces): boolean {
+  const served = watched.names ? namespacesServedBy(parent, namespaces) : [];
+  return served.length > 0 && !served.some((name) => watched.has(name));
 }
 
 /**
@@ -94,7 +130,7 @@ export function holdsOf(inputs: ParentInputs, desired: DesiredState, states: Nam
   const open = waves && new Set(waves.slice(0, openWaves).flat());
   return {
     isPaused: parent !== undefined && pauseOf(parent, now) !== undefined,
-    guardAdmits: guarded ? admittedBy(guarded, deletionsIn(desired, states, deletionCauseOf(inputs))) : () => true,
+    guardAdmits: guarded ? admittedBy(guarded, guardedDeletions(inputs, desired, states).deletions) : () => true,
     isInOpenWave: (namespace) => open?.has(namespace) ?? true,
   };
 }
@@ -122,9 +158,38 @@ function guardDecisionOf(
   if (!guarded || (desired.type !== 'provision' && desired.type !== 'cleanup')) return undefined;
   const listed = isPartial ? (inputs.parent?.status?.provisionedNamespaces?.length ?? 0) : 0;
   const total = Math.max(listed, states.flatMap((state) => ownChildren(desired, state)).length);
+  const { deletions, noun } = guardedDeletions(inputs, desired, states);
+  const decision = decideGuard(guarded, deletions, total, noun);
+  const isUninstalling = deletionCauseOf(inputs) === 'missing';
+  return decision.held && isUninstalling ? { ...decision, held: heldForUninstall(decision.held) } : decision;
+}
+
+function guardedDeletions(
+  inputs: ParentInputs,
+  desired: DesiredState,
+  states: NamespaceState[],
+): { deletions: Deletion[]; noun: string } {
+  const { children, secrets } = deletionsIn(desired, states, inputs.isMutatedByWebhook);
   const cause = deletionCauseOf(inputs);
-  const decision = decideGuard(guarded, deletionsIn(desired, states, cause), total, CHILDREN.kind);
-  return decision.held && cause === 'missing' ? { ...decision, held: heldForUninstall(decision.held) } : decision;
+  const deletions = [...children, ...secrets].map((key) => ({ key, cause }));
+  return { deletions, noun: secrets.length > 0 ? 'Secret' : CHILDREN.kind };
+}
+
+/**
+ * A Helm value that is left unset is enough to empty a selector. We store no earlier selector, but a parent that always
+ * selected everything has, in its first pass, reached every namespace that is older than itself.
+ */
+function hasBecomeEmpty(parent: Parent, finalizer: string, states: NamespaceState[]): boolean {
+  const { metadata, status } = parent;
+  const hasFinishedPass = status?.externalSecretName !== undefined;
+  if (!hasFinishedPass || !hasEditedEmptySelector(parent)) return false;
+  const failed = failedNamespacesIn(status).map(({ namespace }) => namespace);
+  const listed = new Set([...(status.provisionedNamespaces ?? []), ...failed]);
+  return states.some(({ name, namespace, externalSecrets }) => {
+    if (!namespace || isDeleting(namespace)) return false;
+    const wasReached = listed.has(name) || hasFinalizer(namespace, finalizer) || externalSecrets.length > 0;
+    return !wasReached && (namespace.metadata.creationTimestamp ?? '~') < (metadata.creationTimestamp ?? '');
+  });
 }
 
 /** One Helm value can remove the CRD, and every parent with it. Nobody has then asked for the children's deletion. */

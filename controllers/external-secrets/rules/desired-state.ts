@@ -37,7 +37,9 @@ export type DesiredState =
   /** The parent is gone, or orphans its children, so only its finalizers go. */
   | (Common & { type: 'release' })
   /** We cannot trust what the parent says, so nothing changes. */
-  | (Common & { type: 'invalid' });
+  | (Common & { type: 'invalid' })
+  /** We watch only some of the parent's namespaces, so nothing changes, not even on the parent itself. */
+  | (Common & { type: 'unwatched'; problem: Problem });
 
 export function desiredStateOf(parentName: string, parent: Parent | undefined): DesiredState {
   const common = { parentName, finalizer: namespaceFinalizerOf(parentName) };

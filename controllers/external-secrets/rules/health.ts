@@ -8,7 +8,9 @@ import { sortedEntries } from './child-spec.js';
 import { type Child, CHILDREN, PARENTS, readinessOf } from './resources.js';
 import { selectionOf, type Selectors } from './selection.js';
 
-export interface HealthInputs {
+const SECRET_IS_TAKEN = 'target is owned by another ExternalSecret';
+
+interface HealthInputs {
   name: string;
   /** It is unset while the parent is being deleted or its deletions are held, when it is expected to select nothing. */
   selectors: Selectors | undefined;
@@ -27,6 +29,14 @@ export function syncStateOf(child: Child): 'synced' | 'syncing' | 'failing' {
   const readiness = readinessOf(child);
   if (readiness === 'False') return 'failing';
   return readiness === 'True' && (hasSyncedCurrentVersion(child) || ignoresEdits(child)) ? 'synced' : 'syncing';
+}
+
+/**
+ * Tells whether the child fails only because another ExternalSecret owns its Secret. The Operator checks that last, so
+ * it has already fetched the child's data and rendered its template.
+ */
+export function isSecretTaken({ status }: Child): boolean {
+  return status?.conditions?.some(({ type, message }) => type === 'Ready' && message === SECRET_IS_TAKEN) ?? false;
 }
 
 function selectsNothing({ selectors, namespaces }: HealthInputs): Finding | undefined {

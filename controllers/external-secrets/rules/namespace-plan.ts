@@ -1,9 +1,10 @@
-import type { Deletion } from '../../../engine/rules/guard.js';
 import { controllerOf, hasFinalizer, isDeleting, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
 import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
 import type { FieldChange } from '../../../engine/rules/plan.js';
 import { type ChildTemplate, driftOf, newChild, parentNameOf, repairedChild } from './child.js';
+import { ownsSecret, secretNameOf } from './child-spec.js';
 import type { DesiredState, Provisioning } from './desired-state.js';
+import { isSecretTaken, syncStateOf } from './health.js';
 import type { Child } from './resources.js';
 
 /** Holds one namespace as a pass read it. */
@@ -15,10 +16,11 @@ export interface NamespaceState {
   externalSecrets: Child[];
 }
 
-export type Write = { heldBy?: 'pause' | 'guard' | 'wave' } & (
+export type Write = { heldBy?: 'pause' | 'guard' | 'wave' | 'replacement' } & (
   | { type: 'addFinalizer' | 'removeFinalizer'; namespace: KubeObject }
   | { type: 'create' | 'delete'; child: Child }
-  | { type: 'update'; child: Child; drift: FieldChange[] }
+  /** The Operator deletes `lostSecret`, given as `namespace/name`, when it sees this update. */
+  | { type: 'update'; child: Child; drift: FieldChange[]; lostSecret?: string }
 );
 
 export interface NamespacePlan {
@@ -52,10 +54,12 @@ export function planNamespace(
   const release: Write[] = hasOurFinalizer ? [{ type: 'removeFinalizer', namespace }] : [];
   // Kubernetes deletes the contents of a terminating namespace itself.
   if (isDeleting(namespace) || desired.type === 'release') return unselected(release);
-  if (desired.type === 'invalid') return unselected([]);
+  if (desired.type === 'invalid' || desired.type === 'unwatched') return unselected([]);
 
-  const deletions = unwantedChildren(desired, state).map((child): Write => ({ type: 'delete', child }));
-  if (desired.type === 'cleanup' || !isSelected(desired, state)) return unselected([...deletions, ...release]);
+  const unwanted = unwantedChildren(desired, state);
+  if (desired.type === 'cleanup' || !isSelected(desired, state)) {
+    return unselected([...unwanted.map((child): Write => ({ type: 'delete', child })), ...release]);
+  }
 
   const { template } = desired;
   const child = wantedChild(desired, state);
@@ -67,12 +71,18 @@ export function planNamespace(
 
   const writes: Write[] = hasOurFinalizer ? [] : [{ type: 'addFinalizer', namespace }];
   const drift = child ? driftOf(template, child) : [];
+  const isUpToDate = child !== undefined && (drift.length === 0 || isMutatedByWebhook?.(template, child) === true);
   if (!child) writes.push({ type: 'create', child: newChild(template, state.name) });
-  else if (drift.length > 0 && !isMutatedByWebhook?.(template, child)) {
-    writes.push({ type: 'update', child: repairedChild(template, child), drift });
+  else if (!isUpToDate) {
+    const lostSecret = secretLostByUpdate(template, child);
+    writes.push({ type: 'update', child: repairedChild(template, child), drift, lostSecret });
   }
-  // Children of an earlier name go last, so that they stay if the new one is refused.
-  return { state, writes: [...writes, ...deletions], result: 'provisioned' };
+  // A child of an earlier name takes its Secret with it, so it stays until we know that the new one works.
+  for (const old of unwanted) {
+    const isReplaced = isUpToDate && (syncStateOf(child) === 'synced' || waitsForSecretOf(child, old));
+    writes.push({ type: 'delete', child: old, heldBy: isReplaced ? undefined : 'replacement' });
+  }
+  return { state, writes, result: 'provisioned' };
 }
 
 export function isSelected(desired: Provisioning, { name, namespace }: NamespaceState): boolean {
@@ -89,15 +99,33 @@ export function wantedChild({ template }: Provisioning, state: NamespaceState): 
 }
 
 /** Tells whether the plan changes or replaces a child that is in use. Only such a plan waits for its wave. */
-export function changesLiveChild({ writes, result }: NamespacePlan): boolean {
-  return result !== 'unselected' && writes.some(({ type }) => type === 'update' || type === 'delete');
+export function changesLiveChild({ writes }: NamespacePlan): boolean {
+  const has = (type: Write['type']): boolean => writes.some((write) => write.type === type);
+  return has('update') || (has('create') && has('delete'));
+}
+
+/** Tells whether a new child has its data, and cannot write it only because the old child still owns the Secret. */
+export function waitsForSecretOf(child: Child, old: Child): boolean {
+  const [wanted, taken] = [child, old].map(({ metadata, spec }) => spec && secretNameOf(metadata.name, spec));
+  return isSecretTaken(child) && wanted === taken;
 }
 
 /** Lists what these namespaces would lose, for the deletion guard to count. */
-export function deletionsIn(desired: DesiredState, states: NamespaceState[], cause: Deletion['cause']): Deletion[] {
-  return states
-    .flatMap((state) => unwantedChildren(desired, state))
-    .map(({ metadata }) => ({ key: keyOf(metadata), cause }));
+export function deletionsIn(
+  desired: DesiredState,
+  states: NamespaceState[],
+  isMutatedByWebhook?: IsMutatedByWebhook,
+): { children: string[]; secrets: string[] } {
+  const children = states.flatMap((state) => unwantedChildren(desired, state)).map(({ metadata }) => keyOf(metadata));
+  if (desired.type !== 'provision') return { children, secrets: [] };
+  const secrets = states.flatMap((state) => {
+    const child = wantedChild(desired, state);
+    // This cheap test spares every batch a plan for each namespace of the pass.
+    if (!child || secretLostByUpdate(desired.template, child) === undefined) return [];
+    const { writes } = planNamespace(desired, state, isMutatedByWebhook);
+    return writes.flatMap((write) => (write.type === 'update' && write.lostSecret) || []);
+  });
+  return { children, secrets };
 }
 
 export interface Holds {
@@ -111,7 +139,10 @@ export function applyHolds(plan: NamespacePlan, { isPaused, guardAdmits, isInOpe
   const { namespace, name } = plan.state;
   if (!namespace || isDeleting(namespace)) return plan;
 
-  const isGuarded = (write: Write): boolean => write.type === 'delete' && !guardAdmits(keyOf(write.child.metadata));
+  const isGuarded = (write: Write): boolean => {
+    if (write.type === 'delete') return !guardAdmits(keyOf(write.child.metadata));
+    return write.type === 'update' && write.lostSecret !== undefined && !guardAdmits(write.lostSecret);
+  };
   const deletions = plan.writes.filter(({ type }) => type === 'delete');
   const holdOf = (write: Write): Write['heldBy'] => {
     if (isPaused) return 'pause';
@@ -131,13 +162,19 @@ export function dueWrites({ writes }: NamespacePlan): Write[] {
   return writes.filter(({ heldBy }) => heldBy === undefined);
 }
 
+function secretLostByUpdate(template: ChildTemplate, { metadata, spec }: Child): string | undefined {
+  const name = secretNameOf(metadata.name, spec);
+  const isLost = name !== secretNameOf(template.name, template.spec) && ownsSecret(spec) && ownsSecret(template.spec);
+  return isLost ? keyOf({ namespace: metadata.namespace, name }) : undefined;
+}
+
 function mayManage({ parentName, adopts }: Provisioning, child: Child): boolean {
   return parentNameOf(child) === parentName || (adopts && controllerOf(child) === undefined);
 }
 
 function unwantedChildren(desired: DesiredState, state: NamespaceState): Child[] {
   if (!state.namespace || isDeleting(state.namespace)) return [];
-  if (desired.type === 'release' || desired.type === 'invalid') return [];
+  if (desired.type !== 'provision' && desired.type !== 'cleanup') return [];
   const own = ownChildren(desired, state);
   if (desired.type === 'cleanup' || !isSelected(desired, state)) return own;
   // A child of an earlier name stays for as long as nothing can take its place.

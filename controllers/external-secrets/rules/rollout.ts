@@ -10,13 +10,16 @@ import {
   isSelected,
   type NamespacePlan,
   type NamespaceState,
+  waitsForSecretOf,
   wantedChild,
 } from './namespace-plan.js';
 import { splitIntoWaves } from './waves.js';
 
-// A change of a child's status wakes no run, so a rollout polls.
+// A change of a child's status wakes no run, so a rollout and a rename poll.
 const POLL_MS = 2000;
 const HALTED_POLL_MS = 10_000;
+
+const SYNC_FAILURE_FIX = "Read those ExternalSecrets' Events, then correct or revert the change.";
 
 /** Records when a wave became the current one. A rollout remembers nothing else, and losing this only restarts the wait. */
 export interface WaveClock {
@@ -95,9 +98,23 @@ export function rolloutOf(
   const halted = {
     reason: 'WaveFailed',
     message: `${progress(updated)}: halted, because the sync fails for ${someOf(failing, failing.length, 5)}`,
-    fix: "Read those ExternalSecrets' Events, then correct or revert the change.",
+    fix: SYNC_FAILURE_FIX,
   };
   return { openWaves: 0, outcome: blocked(halted, HALTED_POLL_MS) };
+}
+
+/** Says how the pass ends while children of an earlier name wait for the new ones to sync. */
+export function renameOutcomeOf(desired: Provisioning, plans: NamespacePlan[]): Outcome | undefined {
+  const renaming = plans.filter(({ writes }) => writes.some(({ heldBy }) => heldBy === 'replacement'));
+  if (renaming.length === 0) return undefined;
+  const stays = `the old ExternalSecret stays in ${counted(renaming.length, 'namespace')}`;
+  const failing = renaming.flatMap((plan) => unsyncedChildOf(desired, plan)).filter(({ isFailing }) => isFailing);
+  if (failing.length === 0) {
+    const fix = 'If this lasts, check that External Secrets Operator is running.';
+    return waiting({ reason: 'Renaming', message: `${stays} until the new one is Ready`, fix }, POLL_MS);
+  }
+  const message = `${stays}, because the sync fails for ${someOf(failing.map(({ key }) => key))}`;
+  return blocked({ reason: 'RenameFailed', message, fix: SYNC_FAILURE_FIX }, HALTED_POLL_MS);
 }
 
 interface UnsyncedChild {
@@ -108,7 +125,8 @@ interface UnsyncedChild {
 /** Returns the namespace's wanted child, unless it has synced. One that is missing or terminating counts as syncing. */
 function unsyncedChildOf(desired: Provisioning, { state, result }: NamespacePlan): UnsyncedChild[] {
   const child = result === 'provisioned' ? wantedChild(desired, state) : undefined;
-  const sync = child ? syncStateOf(child) : 'syncing';
+  const isTakingOver = child && state.externalSecrets.some((old) => old !== child && waitsForSecretOf(child, old));
+  const sync = child && !isTakingOver ? syncStateOf(child) : 'syncing';
   const key = keyOf({ namespace: state.name, name: desired.template.name });
   return sync === 'synced' ? [] : [{ key, isFailing: sync === 'failing' }];
 }

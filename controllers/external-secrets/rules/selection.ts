@@ -1,6 +1,8 @@
 import { accepted, type Parsed, refused } from '../../../engine/rules/parsed.js';
+import { hasFinalizer, isDeleting, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
 import { compileSelector, type Labels, type Matcher } from '../../../engine/rules/kubernetes/selector.js';
 import { truncate } from '../../../engine/rules/text.js';
+import { namespaceFinalizerOf } from './finalizers.js';
 import type { Parent } from './resources.js';
 
 export type Selection = (namespace: string, labels: Labels) => boolean;
@@ -25,4 +27,23 @@ export function selectionOf({ namespaceSelector, namespaceSelectors, namespaces 
   }
   const named = new Set(namespaces);
   return accepted((namespace, labels) => named.has(namespace) || matchers.some((matches) => matches(labels)));
+}
+
+/** Tells whether the parent has been edited, and now has a selector with no terms, which matches every namespace. */
+export function hasEditedEmptySelector({ metadata, spec }: Parent): boolean {
+  const isEmpty = (selector: Selectors['namespaceSelector']): boolean =>
+    Boolean(selector) &&
+    Object.keys(selector?.matchLabels ?? {}).length + (selector?.matchExpressions?.length ?? 0) === 0;
+  return metadata.generation !== 1 && [spec?.namespaceSelector, ...(spec?.namespaceSelectors ?? [])].some(isEmpty);
+}
+
+/** Names the namespaces that the parent selects, or that have its finalizer. */
+export function namespacesServedBy({ metadata, spec }: Parent, namespaces: KubeObject[]): string[] {
+  const selection = selectionOf(spec);
+  const finalizer = namespaceFinalizerOf(metadata.name);
+  const isSelected = (namespace: KubeObject): boolean =>
+    selection.ok && !isDeleting(namespace) && selection.value(namespace.metadata.name, namespace.metadata.labels);
+  return namespaces
+    .filter((namespace) => isSelected(namespace) || hasFinalizer(namespace, finalizer))
+    .map((namespace) => namespace.metadata.name);
 }

@@ -1,5 +1,5 @@
 import { describeChanges } from '../../../engine/rules/changes.js';
-import { notFound, type Outcome } from '../../../engine/rules/outcome.js';
+import { converged, notFound, type Outcome } from '../../../engine/rules/outcome.js';
 import { counted } from '../../../engine/rules/text.js';
 import type { Scope } from '../../../engine/rules/work.js';
 import { defineWorkflow } from '../../../engine/workflows/define.js';
@@ -31,6 +31,7 @@ async function reconcile(pass: FanOutPass, scope: Scope): Promise<Outcome | unde
   const { name } = pass.object;
   const { fanOut, state, changes } = await pass.quick(`read the ${KIND}`).readClusterExternalSecret({ name, scope });
   pass.record(changes);
+  if (state === 'unwatched') return converged('it selects only namespaces outside --watch-namespaces', 'Filtered');
   if (!fanOut) return notFound(KIND);
 
   const inView = fanOut.view.namespaces?.length;

@@ -6,6 +6,7 @@ import { ApiConnection } from '../../../engine/clients/kubernetes/connection.js'
 import { loadKubeConfig } from '../../../engine/clients/kubernetes/kubeconfig.js';
 import { LiveReader } from '../../../engine/clients/kubernetes/live-reader.js';
 import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
+import { reportSync } from '../../../sandbox/external-secrets/operator-stand-in.js';
 import { childSpec, fanOutFixture, NOT_READY, PARENT_FINALIZER, READY } from '../../support/fan-out.js';
 import { useSandbox } from '../../support/sandbox.js';
 import { startWebhook } from '../../support/webhook.js';
@@ -32,6 +33,12 @@ async function served(expect, count: number, spec: object = {}, metadata: object
   await parent.create(spec, metadata);
   await expect.poll(parent.status).toMatchObject({ provisionedNamespaces: namespaces, conditions: READY });
   return { parent, namespaces, namespace: namespaces[0] };
+}
+
+/** Waits for a child to exist, and then reports its sync as the Operator would. */
+async function sync(expect, parent, namespace: string, name: string) {
+  await expect.poll(() => parent.child(namespace, name)).toBeDefined();
+  await reportSync(sandbox.cluster, await parent.child(namespace, name));
 }
 
 describe.concurrent('children', () => {
@@ -91,18 +98,39 @@ describe.concurrent('children', () => {
       .toMatchObject({ metadata: { uid, labels: { tier: 'db' } }, spec: { secretStoreRef: { name: 'other' } } });
   });
 
-  test('a rename creates the new child before it deletes the old one', async ({ expect }) => {
+  test('a rename deletes the old child only once the new one has synced', async ({ expect }) => {
     const { parent, namespace } = await served(expect, 1);
-    const mark = sandbox.mark();
 
-    await parent.edit({ externalSecretName: 'renamed' });
+    await parent.edit({ externalSecretName: 'renamed', externalSecretSpec: childSpec('missing-key') });
+    await expect.poll(parent.run).toMatchObject({ state: 'Waiting', reason: 'Renaming' });
+    await sync(expect, parent, namespace, 'renamed');
+    await expect.poll(parent.run).toMatchObject({ state: 'Blocked', reason: 'RenameFailed' });
+    expect(await parent.child(namespace)).toBeDefined();
+    expect(await parent.status()).toMatchObject({ externalSecretName: parent.name });
 
+    await parent.edit({ externalSecretSpec: childSpec('second') });
+    await expect.poll(() => parent.child(namespace, 'renamed')).toMatchObject({ spec: childSpec('second') });
+    await sync(expect, parent, namespace, 'renamed');
     await expect
       .poll(parent.status)
       .toMatchObject({ externalSecretName: 'renamed', provisionedNamespaces: [namespace] });
     expect((await parent.allChildren()).map(({ metadata }) => metadata.name)).toEqual(['renamed']);
-    const writes = mark.writes().filter((write) => write.namespace === namespace);
-    expect(writes.map(({ verb }) => verb)).toEqual(['create', 'delete']);
+  });
+
+  test('a rename that keeps the Secret deletes the old child once the new one waits only for that', async ({
+    expect,
+  }) => {
+    const { parent, namespace } = await served(expect, 1, {
+      externalSecretSpec: { ...childSpec(), target: { name: 'token' } },
+    });
+    await parent.edit({ externalSecretName: 'renamed' });
+    await expect.poll(parent.run).toMatchObject({ reason: 'Renaming' });
+
+    await sandbox.cluster.status(await parent.child(namespace, 'renamed'), {
+      conditions: [{ type: 'Ready', status: 'False', message: 'target is owned by another ExternalSecret' }],
+    });
+
+    await expect.poll(() => parent.child(namespace)).toBeUndefined();
   });
 
   test('a rename whose deletion fails keeps the old name in the status, and finishes later', async ({ expect }) => {
@@ -110,6 +138,7 @@ describe.concurrent('children', () => {
     const fault = proxy.fail(new RegExp(`^DELETE .*/${namespace}/`), { status: 500 });
 
     await parent.edit({ externalSecretName: 'renamed' });
+    await sync(expect, parent, namespace, 'renamed');
     await expect.poll(parent.status).toMatchObject({ externalSecretName: parent.name, conditions: NOT_READY });
 
     fault.remove();
@@ -131,20 +160,23 @@ describe.concurrent('children', () => {
     const foreign = await parent.createForeign(taken, { name });
 
     await parent.edit({ externalSecretName: name });
+    await sync(expect, parent, free, name);
 
     await expect.poll(parent.status).toMatchObject({
       externalSecretName: parent.name,
       provisionedNamespaces: [free],
       failedNamespaces: [{ namespace: refused }, { namespace: taken }],
     });
-    expect(await names()).toEqual([`${refused}/${parent.name}`, `${taken}/${parent.name}`, `${free}/${name}`]);
+    await expect.poll(names).toEqual([`${refused}/${parent.name}`, `${taken}/${parent.name}`, `${free}/${name}`]);
     expect(await parent.finalizersOn(taken)).toEqual([parent.finalizer]);
 
     isRefusing = false;
+    await sync(expect, parent, refused, name);
     await expect
       .poll(parent.status)
       .toMatchObject({ externalSecretName: parent.name, provisionedNamespaces: [refused, free] });
     await sandbox.cluster.delete(foreign);
+    await sync(expect, parent, taken, name);
     await expect.poll(parent.status).toMatchObject({ externalSecretName: name, conditions: READY });
     expect(await names()).toEqual(namespaces.map((namespace) => `${namespace}/${name}`));
   });
@@ -402,6 +434,7 @@ describe.concurrent('selection', () => {
     const { parent, namespace } = await served(expect, 1);
     const { ownerReferences } = (await parent.child(namespace)).metadata;
     const unselected = await sandbox.createNamespace();
+    await sync(expect, parent, namespace, parent.name);
 
     await parent.createForeign(unselected, { ownerReferences });
     await parent.createForeign(namespace, { name: 'earlier-name', ownerReferences });
@@ -445,6 +478,34 @@ describe.concurrent('the deletion guard, with no limit set', () => {
 
     await expect.poll(parent.status).toMatchObject({ provisionedNamespaces: namespaces, conditions: READY });
     expect(await parent.allChildren()).toEqual(children);
+  });
+
+  test("holds an edit of target.name, which deletes every child's Secret, until it is approved", async ({ expect }) => {
+    const { parent, namespaces } = await served(expect, 11);
+    const targets = async () => (await parent.allChildren()).map(({ spec }) => spec.target.name);
+
+    await parent.edit({ externalSecretSpec: { target: { name: 'other' } } });
+    await expect
+      .poll(parent.run)
+      .toMatchObject({ reason: 'DeletionsHeld', message: expect.stringContaining('11 Secrets') });
+    expect(await targets()).not.toContain('other');
+
+    const { stdout } = await sandbox.evenkeel(['approve', parent.workflowId, '--yes']);
+    expect(stdout).toContain(`Secret ${namespaces[0]}/${parent.name}`);
+    await expect.poll(targets).toEqual(namespaces.map(() => 'other'));
+    await expect.poll(parent.status).toMatchObject({ provisionedNamespaces: namespaces, conditions: READY });
+  });
+
+  test('a selector that loses its terms gives no other namespace a child', async ({ expect }) => {
+    const { parent, namespaces } = await served(expect, 1);
+
+    await parent.edit({ namespaceSelectors: [{ matchLabels: {} }] });
+    await expect.poll(parent.run).toMatchObject({ state: 'Blocked', reason: 'EmptySelector' });
+    expect(await parent.status()).toMatchObject({ provisionedNamespaces: namespaces, conditions: NOT_READY });
+    expect(await parent.served()).toEqual(namespaces);
+
+    await parent.edit({ namespaceSelectors: [{ matchLabels: parent.labels }] });
+    await expect.poll(parent.status).toMatchObject({ provisionedNamespaces: namespaces, conditions: READY });
   });
 
   test('trips on labels that go one by one, stays shut through a replace, and obeys a deletion', async ({ expect }) => {

@@ -177,7 +177,7 @@ describe.concurrent('waves', () => {
     const names = async () => (await parent.allChildren()).map(({ metadata }) => metadata.name);
 
     await parent.edit({ externalSecretName: 'renamed' });
-    await expect.poll(names).toEqual(['renamed', parent.name, parent.name]);
+    await expect.poll(names).toContain('renamed');
     await parent.sync();
     await expect
       .poll(parent.run)
@@ -185,6 +185,8 @@ describe.concurrent('waves', () => {
     expect(await names()).toEqual(['renamed', parent.name, parent.name]);
 
     await parent.annotate({ [WAVES]: null });
+    await expect.poll(names).toHaveLength(5);
+    await parent.sync();
     await expect
       .poll(parent.status)
       .toMatchObject({ externalSecretName: 'renamed', provisionedNamespaces: namespaces });

@@ -32,8 +32,8 @@ const CONTROLLERS = {
       const changes: ChangeSummary = [];
       for (const name of [ANCHOR, 'registry', 'database']) {
         const opening = await steps.readClusterExternalSecret({ name, scope: { everything: true, keys: [ANY_NAME] } });
-        const { batch } = await steps.compareNamespaces({ fanOut: opening.fanOut });
-        changes.push(...opening.changes, ...(batch ? (await steps.writeNamespaces(batch)).changes : []));
+        const { batch, changes: recorded } = await steps.compareNamespaces({ fanOut: opening.fanOut });
+        changes.push(...opening.changes, ...recorded, ...(batch ? (await steps.writeNamespaces(batch)).changes : []));
         changes.push(...(await steps.finishClusterExternalSecret(opening.fanOut)));
       }
       return changes;
@@ -102,7 +102,9 @@ async function* histories(name: string, context) {
 }
 
 const withoutTimes = (key: string, value: unknown) => (key === 'lastTransitionTime' ? undefined : value);
-const changesIn = (plans: ObjectPlan[]) => plans.flatMap(({ changes }) => changes);
+/** No Operator syncs a renamed child here, so the deletion of the old one waits for ever. */
+const changesIn = (plans: ObjectPlan[]) =>
+  plans.flatMap(({ changes }) => changes).filter(({ heldBy }) => heldBy !== 'replacement');
 
 /** A pass does not report its own record on a proxy, and one gateway's write of an address overtakes the other's. */
 const UNCOUNTED = ['GatewayProxy', 'Ingress status'];
@@ -131,7 +133,7 @@ test.for(NAMES)('%s: the sweep and a pass agree on what differs', async (name, c
   let found = 0;
   for await (const { plan, pass, where } of histories(name, context)) {
     const plans = await plan();
-    const [planned, made] = [tallyOf(plans.flatMap(({ changes }) => summarize(changes))), tallyOf(await pass())];
+    const [planned, made] = [tallyOf(plans.flatMap((each) => summarize(changesIn([each])))), tallyOf(await pass())];
     found += changesIn(plans).length;
     // A sweep does not ask Azure. It wakes a pool to do so, whose pass may find that more Secrets need an update.
     if (plans.some(({ unknown }) => unknown?.reason === 'ClientIDUnchecked') && made['update Secret']) {
