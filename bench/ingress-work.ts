@@ -17,6 +17,14 @@ const INGRESSES = `/apis/${NETWORKING}/v1/namespaces/${namespace}/ingresses`;
 const ADDRESS = '192.0.2.1';
 const CONTROLLER = 'apisix.apache.org/apisix-ingress-controller';
 
+/** The Ingresses of the dialect take these in turn. The last leaves `/` unserved, so its host needs a route for 404 too. */
+const NGINX_STYLES: Record<string, string>[] = [
+  {},
+  { 'proxy-body-size': '50m', 'proxy-read-timeout': '600' },
+  { 'whitelist-source-range': '10.0.0.0/8', 'force-ssl-redirect': 'true' },
+  { 'use-regex': 'true', 'rewrite-target': '/$2' },
+];
+
 const addressedSchema = z.object({
   status: z.object({ loadBalancer: z.object({ ingress: z.array(z.unknown()).min(1) }) }),
 });
@@ -25,6 +33,8 @@ interface GatewayOptions {
   mode?: ApisixStandIn['mode'];
   /** Counts what the gateway sends to the side. */
   meter?: Meter;
+  /** Gives the class the ingress-nginx dialect, and each new Ingress some of its annotations. */
+  isNginx?: boolean;
 }
 
 /** What a user does to one side's Ingresses. The timed methods return how long the side took to finish. */
@@ -41,6 +51,7 @@ export class IngressWork {
     readonly side: Side,
     readonly gateway: ApisixStandIn,
     private readonly ingresses: Events<WatchEvent>,
+    private readonly isNginx: boolean,
   ) {
     this.#cluster = side.stack.cluster;
     this.#writes = new Events(`gateway writes by ${side.name}`);
@@ -49,7 +60,7 @@ export class IngressWork {
     side.stack.workspace.signal.addEventListener('abort', () => void gateway.close());
   }
 
-  static async on(side: Side, { mode = 'apisix', meter }: GatewayOptions = {}): Promise<IngressWork> {
+  static async on(side: Side, { mode = 'apisix', meter, isNginx = false }: GatewayOptions = {}): Promise<IngressWork> {
     const gateway = await startApisixStandIn({ mode, logLimit: mode === 'apisix' ? 10_000 : 10 });
     const controlPlane = {
       mode,
@@ -74,7 +85,7 @@ export class IngressWork {
       {
         apiVersion: `${NETWORKING}/v1`,
         kind: 'IngressClass',
-        metadata: { name: 'apisix' },
+        metadata: { name: 'apisix', annotations: isNginx ? { 'evenkeel.dev/dialect': 'ingress-nginx' } : {} },
         spec: { controller: CONTROLLER, parameters },
       },
     ]) {
@@ -88,7 +99,7 @@ export class IngressWork {
       namespaced: true,
       schema: objectSchema,
     };
-    return new IngressWork(side, gateway, await observe(side, resource));
+    return new IngressWork(side, gateway, await observe(side, resource), isNginx);
   }
 
   /** Services with one endpoint each. They are headless, as the sandbox has few cluster IPs. */
@@ -103,7 +114,7 @@ export class IngressWork {
   /** Until each has its route and its address. Ingress number `n` is in front of `services[n % services.length]`. */
   create(prefix: string, count: number, services: string[]): Promise<number> {
     const done = [
-      this.#writes.next(count, ({ kind, value }) => kind === 'routes' && value !== undefined),
+      this.#writes.next(count, ({ kind, value }) => kind === 'routes' && value?.service_id !== undefined),
       this.ingresses.next(
         count,
         ({ type, object }) => type === 'MODIFIED' && addressedSchema.safeParse(object).success,
@@ -112,7 +123,8 @@ export class IngressWork {
     const createOne = async (name: string, index: number): Promise<void> => {
       const service = services[index % services.length] ?? '';
       this.#fronts.set(service, [...(this.#fronts.get(service) ?? []), name]);
-      const ingress = await this.#cluster.create(ingressManifest(name, service));
+      const manifest = this.isNginx ? nginxManifest(name, service, index) : ingressManifest(name, service);
+      const ingress = await this.#cluster.create(manifest);
       if (this.side.name === FLOOR) await this.#publish(name, ingress);
     };
     return timed(() => Promise.all([...done, inParallel(numbered(prefix, count), createOne)]));
@@ -225,8 +237,19 @@ function ingressManifest(name: string, service: string): Manifest {
   };
 }
 
-function specOf(name: string, service: string, path = '/'): object {
-  const paths = [{ path, pathType: 'Prefix', backend: { service: { name: service, port: { name: 'web' } } } }];
+function nginxManifest(name: string, service: string, index: number): Manifest {
+  const style = Object.entries(NGINX_STYLES[index % NGINX_STYLES.length] ?? {});
+  const annotations = Object.fromEntries(style.map(([key, value]) => [`nginx.ingress.kubernetes.io/${key}`, value]));
+  const isRewritten = style.some(([key]) => key === 'rewrite-target');
+  return {
+    ...ingressManifest(name, service),
+    metadata: { name, namespace, annotations },
+    ...(isRewritten && { spec: specOf(name, service, '/app(/|$)(.*)', 'ImplementationSpecific') }),
+  };
+}
+
+function specOf(name: string, service: string, path = '/', pathType = 'Prefix'): object {
+  const paths = [{ path, pathType, backend: { service: { name: service, port: { name: 'web' } } } }];
   return { ingressClassName: 'apisix', rules: [{ host: hostOf(name), http: { paths } }] };
 }
 

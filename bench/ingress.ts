@@ -60,6 +60,33 @@ export function newIngresses(options: Options): Promise<Figure[]> {
   });
 }
 
+/** 2,000 new Ingresses in the ingress-nginx dialect, beside as many plain ones. */
+export function nginxIngresses(options: Options): Promise<Figure[]> {
+  const services = numbered('service', Math.ceil(2000 * options.scale));
+  const plain = `${EVENKEEL} with plain Ingresses`;
+  const time = figure(`${services.length} new Ingresses of ingress-nginx`, 'ms', { side: plain, atMost: 1.25 });
+  const writes = figure('Gateway writes for them', 'writes');
+
+  return withSides(options, CRDS, [evenkeel(), evenkeel(plain)], async (sides) => {
+    const works: IngressWork[] = [];
+    for (const side of sides) {
+      const work = await IngressWork.on(side, { isNginx: side.name !== plain });
+      await work.addServices(services);
+      await work.create('warm', Math.ceil(services.length / 10), services);
+      await work.deleteAll();
+      works.push(work);
+    }
+    await takeTurns(options.rounds, works, async (work) => {
+      await rest();
+      work.gateway.clearRequests();
+      addSample(time, work.side.name, await work.create('site', services.length, services));
+      addSample(writes, work.side.name, work.gateway.writes().length);
+      await work.deleteAll();
+    });
+    return [time, writes];
+  });
+}
+
 /** An endpoint change behind one Ingress of 2,000 or of 10, and behind 500 of the 2,000. */
 export function endpointChange(options: Options): Promise<Figure[]> {
   const [many, few, sharing] = [Math.ceil(2000 * options.scale), 10, Math.ceil(500 * options.scale)];

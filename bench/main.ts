@@ -12,7 +12,7 @@ import { fanOut, fanOutGrowth, newNamespace } from './fan-out.js';
 import { type Figure, figureSchema, formatFigure } from './figures.js';
 import { brokenNeighbours, endpointChurn } from './ingress-load.js';
 import { blockedReads, ingressEdit } from './ingress-reads.js';
-import { endpointChange, newIngresses } from './ingress.js';
+import { endpointChange, newIngresses, nginxIngresses } from './ingress.js';
 import { type Options, readOptions } from './options.js';
 
 const SUITES: Record<string, (options: Options) => Promise<Figure[]>> = {
@@ -29,6 +29,7 @@ const SUITES: Record<string, (options: Options) => Promise<Figure[]>> = {
   'blocked-reads': blockedReads,
   'broken-neighbours': brokenNeighbours,
   'new-ingresses': newIngresses,
+  'nginx-ingresses': nginxIngresses,
   'azure-pools': azurePools,
   'idle-memory': idleMemory,
   'at-rest': atRest,
