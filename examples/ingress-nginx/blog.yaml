@@ -56,6 +56,28 @@ ports:
 endpoints:
   - addresses: [192.0.2.21]
 ---
+apiVersion: v1
+kind: Service
+metadata:
+  name: admin
+  namespace: blog
+spec:
+  ports:
+    - { name: web, port: 80, targetPort: 8080 }
+---
+apiVersion: discovery.k8s.io/v1
+kind: EndpointSlice
+metadata:
+  name: admin
+  namespace: blog
+  labels:
+    kubernetes.io/service-name: admin
+addressType: IPv4
+ports:
+  - { name: web, port: 8080 }
+endpoints:
+  - addresses: [192.0.2.22]
+---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
@@ -112,4 +134,4 @@ spec:
           - path: /admin
             pathType: Prefix
             backend:
-              service: { name: posts, port: { name: web } }
+              service: { name: admin, port: { name: web } }
