@@ -57,8 +57,8 @@ function makerOf(object: Target | null): string {
   return object ? nameOf(object) : 'no Kubernetes object';
 }
 
-function routeText({ id, name, host = '*', uri }: RouteSummary): string {
-  return `${host} ${uri} (${name ?? id})`;
+function routeText({ id, name, host = '*', uri, pattern }: RouteSummary): string {
+  return `${host} ${uri}${pattern === undefined ? '' : ` matching ${pattern}`} (${name ?? id})`;
 }
 
 function certificateLine({ serverNames, object, expires, problem }: NonNullable<Answer['certificate']>): Line {

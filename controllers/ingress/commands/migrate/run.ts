@@ -21,9 +21,10 @@ export async function runMigrate(
   const own = settings.program.controllers
     .filter(({ name }) => name === 'ingress')
     .map((controller) => ({ ...controller, related: [...controller.related, CONFIG_MAPS] }));
-  const { reader } = await plannedCluster(isFiles ? forFilesAlone(settings) : settings, own);
+  const { reader, notes } = await plannedCluster(isFiles ? forFilesAlone(settings) : settings, own);
   const namespace = isFiles ? undefined : settings.get(NAMESPACE);
-  const report = await review(reader, { ...request, isFiles, namespace, settings: ingressSettingsOf(settings) });
+  const reviewed = await review(reader, { ...request, isFiles, namespace, settings: ingressSettingsOf(settings) });
+  const report = { ...reviewed, notChecked: [...reviewed.notChecked, ...notes] };
 
   if (settings.get(FORMAT) === 'markdown') process.stdout.write(markdownView(report));
   else show(settings, report, textView);

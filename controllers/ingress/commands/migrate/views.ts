@@ -1,6 +1,6 @@
 import { nameOf } from '../../../../cli/object-name.js';
 import { headings, type Line, styled, table } from '../../../../cli/terminal.js';
-import { distinct, groupBy } from '../../../../engine/rules/collections.js';
+import { groupBy } from '../../../../engine/rules/collections.js';
 import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
 import { code, prose } from '../../../../engine/rules/markdown.js';
 import { counted, someOf } from '../../../../engine/rules/text.js';
@@ -30,11 +30,9 @@ export function textView(report: Report): Line[] {
 }
 
 function ingressLines(ingress: IngressReport): Line[] {
-  const settings = settingsOf(ingress);
   return [
     ['  ', styled(COLOURS[ingress.verdict], nameOf(ingress.object)), `  ${someOf(ingress.hosts)}`],
-    ...ownFindingsOf(ingress).flatMap(findingLines('    ')),
-    ...(settings.length > 0 ? [`    from the ConfigMap: ${settings.join(', ')}`] : []),
+    ...listedUnder(ingress).flatMap(findingLines('    ')),
   ];
 }
 
@@ -66,11 +64,7 @@ export function markdownView(report: Report): string {
 }
 
 function ingressItems(ingress: IngressReport): string[] {
-  const settings = settingsOf(ingress);
-  const details = [
-    ...ownFindingsOf(ingress).flatMap(findingItems),
-    ...(settings.length > 0 ? [`- From the ConfigMap: ${settings.map(code).join(', ')}`] : []),
-  ];
+  const details = listedUnder(ingress).flatMap(findingItems);
   const heading = `- **${code(keyOf(ingress.object))}** ${someOf(ingress.hosts.map(code))}`;
   return [heading.trimEnd(), ...details.map((item) => `  ${item}`)];
 }
@@ -104,10 +98,10 @@ function globalFindingsIn({ ingresses }: Report): Finding[] {
   return [...groupBy(all, causeKey).values()].map(([first]) => first);
 }
 
-function settingsOf({ findings }: IngressReport): string[] {
-  return distinct(findings.flatMap(({ setting }) => setting ?? []));
-}
-
-function ownFindingsOf({ findings }: IngressReport): Finding[] {
-  return findings.filter(({ setting }) => setting === undefined);
+function listedUnder({ findings }: IngressReport): Finding[] {
+  return [...groupBy(findings, ({ verdict }) => verdict).values()].flatMap((alike) => {
+    const settings = alike.flatMap(({ setting }) => setting ?? []);
+    const named = { verdict: alike[0].verdict, message: `the ConfigMap sets ${settings.join(', ')}` };
+    return [...alike.filter(({ setting }) => setting === undefined), ...(settings.length > 0 ? [named] : [])];
+  });
 }

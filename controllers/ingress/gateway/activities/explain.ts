@@ -133,8 +133,9 @@ async function unservedOwners(
   const plans = new Map(gateways.flatMap((each) => each.plans).map((plan) => [ownerKey(plan.target), plan]));
 
   const asking = [...objects.values()].filter((owner) => owner.claims.some((claim) => claims.includes(claim)));
-  const misses = asking.flatMap(({ key }) => {
-    const hasRoutes = owned.some((byOwner) => byOwner.get(key)?.routes.size);
+  const misses = asking.flatMap(({ key, joinsRivals }) => {
+    // A canary has no route of its own even when it is served.
+    const hasRoutes = joinsRivals === true || owned.some((byOwner) => byOwner.get(key)?.routes.size);
     const why =
       plans.get(key)?.problems[0]?.message ??
       (hasRoutes ? undefined : 'it names this host, but no gateway that was read has a route of it');

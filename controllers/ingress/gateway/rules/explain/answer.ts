@@ -1,10 +1,10 @@
-import type { Target } from '../../../../../engine/rules/kubernetes/ref.js';
+import { keyOf, type Target } from '../../../../../engine/rules/kubernetes/ref.js';
 import type { Holdings } from '../objects.js';
 import { asBody, asId, type Body, oneOrMany, type RoutingObjects } from '../routing/bodies.js';
 import { type Candidate, candidatesFor, destinationOf } from '../routing/router.js';
 import { normalise, type Traffic, withVariables } from '../routing/traffic.js';
 import { type Backend, type Delivery, deliveryOf } from './backends.js';
-import { nearMisses, wildcardMisses } from './near-misses.js';
+import { nearMisses, pathPatternOf, wildcardMisses } from './near-misses.js';
 import { type PluginEffect, runPlugins } from './plugins.js';
 import { certificatesIn, type ClientHello, shakeHands, validityProblem } from './tls.js';
 
@@ -18,6 +18,8 @@ export interface RouteSummary {
   /** Unset for a route that takes every host. */
   host?: string;
   uri: string;
+  /** The regular expression that the path must match too, if the route has one. */
+  pattern?: string;
 }
 
 /** What one gateway does with a request. It holds no secret value, and is the JSON of `evenkeel explain`. */
@@ -64,10 +66,16 @@ export function answerFrom(held: Holdings, question: Question, now: number): Ans
   ];
   const unknown = handshake.refusal ? [] : doubts;
 
+  const refusal = refusalOf(winner?.route);
+  // The route that gives a host's 404 is not one that the other routes lost to.
+  const taker = refusal?.status === 404 ? undefined : winner;
+  const others = candidates.filter(({ route }) => taker ?? route !== winner?.route);
+
   const outcome = (): Pick<Answer, 'status' | 'message'> => {
     if (handshake.refusal) return handshake.refusal;
     if (request.isMalformed) return { status: 400, message: 'the path is malformed, or leads above the root' };
     if (unknown.length > 0) return { status: null, message: 'the status cannot be told' };
+    if (refusal && decider?.name === 'fault-injection' && !decider.isGlobal) return refusal;
     return decider?.effect === 'answers'
       ? { status: decider.status, message: `plugin ${decider.name}: ${decider.says}` }
       : { status: delivery.status, message: delivery.message };
@@ -82,7 +90,7 @@ export function answerFrom(held: Holdings, question: Question, now: number): Ans
     plugins: effects,
     backend: backend ? { service: backend.service, port: backend.port, nodes: backend.nodes } : null,
     ...(delivery.backends.length > 1 && { split: delivery.backends }),
-    nearMisses: [...nearMisses(candidates, winner, request), ...(winner?.host ? [] : wildcardMisses(objects, question))]
+    nearMisses: [...nearMisses(others, taker, request), ...(winner?.host ? [] : wildcardMisses(objects, question))]
       .slice(0, MOST_NEAR_MISSES)
       .map(({ candidate, why }) => ({ object: objectOf(candidate.route), route: summaryOf(candidate), why })),
     unknown,
@@ -104,8 +112,18 @@ function doubtsAbout(winner: Candidate | undefined, candidates: readonly Candida
   return [...new Set(doubts)];
 }
 
+/** A dialect writes a route with no backend for a path that is blocked, and for the requests that no path of a host takes. */
+function refusalOf(route: Body | undefined): { status: number; message: string } | undefined {
+  const maker = objectOf(route);
+  const { http_status: status, vars } = asBody(asBody(asBody(route?.plugins)['fault-injection']).abort);
+  if (!maker || route?.service_id !== undefined || vars !== undefined) return undefined;
+  if (status === 404) return { status, message: 'no path of this host matches' };
+  const command = `evenkeel describe ${maker.kind.toLowerCase()}/${keyOf(maker)}`;
+  return status === 503 ? { status, message: `its ${maker.kind} is blocked; "${command}" says why` } : undefined;
+}
+
 function summaryOf({ route, host, uri }: Candidate): RouteSummary {
-  return { id: asId(route.id) ?? '', name: asId(route.name), host, uri };
+  return { id: asId(route.id) ?? '', name: asId(route.name), host, uri, pattern: pathPatternOf(route) };
 }
 
 /** This also names the objects of another controller that sets the same labels. */

@@ -1,5 +1,5 @@
 import { quote, truncate } from '../../../../../engine/rules/text.js';
-import { asList, oneOrMany, type RoutingObjects } from '../routing/bodies.js';
+import { asList, type Body, oneOrMany, type RoutingObjects } from '../routing/bodies.js';
 import { type Candidate, candidatesFor, type Check } from '../routing/router.js';
 import { normalise, type NormalTraffic, type Traffic } from '../routing/traffic.js';
 import { evaluate } from '../routing/vars.js';
@@ -42,6 +42,12 @@ export function wildcardMisses(objects: RoutingObjects, traffic: Traffic): Miss[
     .map((candidate) => ({ candidate, why: `*.${host} does not cover ${host} itself` }));
 }
 
+export function pathPatternOf({ vars }: Body): string | undefined {
+  const isPattern = ([variable, operator]: unknown[]) => variable === 'uri' && (operator === '~~' || operator === '~*');
+  const pattern = asList(vars).map(asList).find(isPattern)?.[2];
+  return typeof pattern === 'string' ? pattern : undefined;
+}
+
 /** Whether the path begins as the URI does, but for letter case or a last slash. */
 function isAlike(uri: string, path: string): boolean {
   return path.toLowerCase().startsWith(uri.toLowerCase().replace(/\/?(?:\*.*)?$/s, ''));
@@ -78,6 +84,8 @@ function whyFailed({ of }: Check, { route, uri }: Candidate, request: NormalTraf
     default: {
       const vars = asList(route.vars);
       const failed = vars.find((each) => vars.every(Array.isArray) && !evaluate([each], request.variables).holds);
+      const pattern = pathPatternOf({ vars: [failed] });
+      if (pattern !== undefined) return `the path does not match its pattern ${quote(pattern)}`;
       return `the request fails its condition ${truncate(JSON.stringify(failed ?? vars), 200)}`;
     }
   }
