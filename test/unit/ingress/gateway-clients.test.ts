@@ -99,6 +99,16 @@ describe.for(MODES)('in mode %s', (mode) => {
     expect((await commit(consumer('bob'))).done).toEqual(['bob']);
   });
 
+  test.for([
+    ['limit-count', { count: 10 }, 'it needs time_window'],
+    ['limit-count', {}, 'it needs count and time_window, or rules'],
+    ['ip-restriction', { whitelist: ['::1'], blacklist: ['::2'] }, 'whitelist and blacklist exclude each other'],
+  ])('%s with %j is refused because %s', async ([plugin, config, cause], context) => {
+    const { commit } = await connect(context, { mode });
+    const route = { kind: 'routes', id: 'r', body: { id: 'r', uri: '/', plugins: { [plugin]: config } } };
+    expect((await commit(route)).rejected).toEqual([cause]);
+  });
+
   test('a refused credential is named by its field alone', async (context) => {
     const { commit } = await connect(context, { mode });
     const { rejected } = await commit(consumer('ann', { 'hmac-auth': { key_id: 'ann', secret_key: KEY.repeat(30) } }));

@@ -1,5 +1,6 @@
 import { isObject, type Json } from '../../../../engine/rules/json.js';
 import type { Edit } from './edit.js';
+import { formMismatch } from './plugin-forms.js';
 
 /** What can safely be said of a gateway's refusal. */
 export interface Refusal {
@@ -11,6 +12,8 @@ export interface Refusal {
 export const STREAM_MODE_OFF = /^stream mode is disabled/;
 
 const CREDENTIAL_TAKEN = 'another consumer on the gateway has the same credential';
+
+const NO_FORM = 'it fits none of the allowed forms, or more than one';
 
 const CAUSES: [RegExp, string][] = [
   [STREAM_MODE_OFF, 'the gateway runs without stream mode (apisix.proxy_mode)'],
@@ -32,7 +35,7 @@ const CAUSES: [RegExp, string][] = [
   [/matches none of the enum/, 'it is none of the allowed values'],
   [/too (?:long|large)|at most|(?:smaller|less) than/, 'it is too large'],
   [/too short|at least|greater than/, 'it is too small'],
-  [/matches (?:none|both)|should match only one/, 'it fits none of the allowed forms, or more than one'],
+  [/matches (?:none|both)|should match only one/, NO_FORM],
 ];
 
 /**
@@ -42,8 +45,8 @@ const CAUSES: [RegExp, string][] = [
 export function readRefusal(error: string, body: Json | undefined): Refusal {
   const text = error.slice(0, 2000);
   const values = valuesOf(body);
-  const plugins = isObject(body) && isObject(body.plugins) ? Object.keys(body.plugins) : [];
-  const plugin = plugins.find((name) =>
+  const plugins = isObject(body) && isObject(body.plugins) ? body.plugins : {};
+  const plugin = Object.keys(plugins).find((name) =>
     [`plugin ${name} `, `[${name}]`, `'${name}'`].some((form) => text.includes(form)),
   );
   const keys = keysOf(body);
@@ -51,7 +54,9 @@ export function readRefusal(error: string, body: Json | undefined): Refusal {
     .map(([, name = '']) => name)
     .filter((name) => keys.has(name) || !values.some((value) => value.includes(name)));
   const cause = CAUSES.find(([pattern]) => pattern.test(text))?.[1] ?? "it is invalid (the gateway's log says why)";
-  return { plugin, cause: fields.length > 0 ? `field ${fields.slice(0, 5).join('.')}: ${cause}` : cause };
+  if (fields.length > 0) return { plugin, cause: `field ${fields.slice(0, 5).join('.')}: ${cause}` };
+  const mismatch = plugin && cause === NO_FORM ? formMismatch(plugin, plugins[plugin]) : undefined;
+  return { plugin, cause: mismatch ?? cause };
 }
 
 /**
