@@ -10,6 +10,7 @@ import { OurClasses } from '../../../gateway/rules/classes.js';
 import { describeOwner } from '../../../gateway/rules/owner.js';
 import { INGRESS_CLASSES } from '../../../gateway/rules/resources.js';
 import type { IngressSettings } from '../../../gateway/rules/settings.js';
+import { HOST_BLOCKED } from '../../../gateway/rules/verdict.js';
 import { forgottenIngresses, leavingStatuses, servedStatuses } from '../rules/address-status.js';
 import { AddressBook } from '../rules/addresses.js';
 import { backendsOf } from '../../shared/rules/backends.js';
@@ -65,7 +66,12 @@ async function translate(kube: KubeReader, request: TranslationRequest<Ingress>)
   const leaving = (ingresses: readonly Ingress[]) =>
     addressBook ? leavingStatuses(ingresses, addressBook, classes) : [];
   return {
-    routes: (ingress) => readingOf(ingress).routes(precedence),
+    routes(ingress) {
+      const routes = readingOf(ingress).routes(precedence);
+      // A check sees one Ingress, so it cannot tell what the others of its host provide.
+      if (purpose.type !== 'check') return routes;
+      return { ...routes, problems: routes.problems.filter(({ reason }) => reason !== HOST_BLOCKED) };
+    },
     certificates: (ingress) => readingOf(ingress).certificates(),
     backends: ({ namespace }, exists) => backendsOf(namespace, exists, cluster),
     usesStandIn(ingress) {

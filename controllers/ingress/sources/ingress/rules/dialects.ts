@@ -1,10 +1,8 @@
-import { groupBy } from '../../../../../engine/rules/collections.js';
-import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
 import { quote } from '../../../../../engine/rules/text.js';
 import { classNameOf, type OurClasses } from '../../../gateway/rules/classes.js';
 import type { Holdings } from '../../../gateway/rules/objects.js';
 import type { Cluster } from './cluster.js';
-import type { Dialect, DialectFinding, DialectOutline, Reading } from './dialect.js';
+import type { Dialect, DialectOutline, Reading } from './dialect.js';
 import { ignoredParts } from './health/manifest.js';
 import { INGRESS_NGINX } from './nginx/dialect.js';
 import type { Ingress } from './resources.js';
@@ -44,18 +42,6 @@ export function readingsOf(
     }
   }
   return (ingress) => readings.get(ingress) ?? readingsOf([ingress], cluster)(ingress);
-}
-
-/** The findings of those Ingresses whose class has a dialect, by `namespace/name`, on gateways that start empty. */
-export function findingsOf(ingresses: readonly Ingress[], cluster: Cluster): Map<string, DialectFinding[]> {
-  const byGateway = groupBy(ingresses, (ingress) => cluster.classes.place(ingress)?.proxy ?? '');
-  return new Map(
-    [...byGateway.values()].flatMap((members) => {
-      const readingOf = readingsOf(members, cluster);
-      const inDialect = members.filter((ingress) => dialectOf(ingress, cluster.classes));
-      return inDialect.map((ingress) => [keyOf(ingress.metadata), readingOf(ingress).findings()] as const);
-    }),
-  );
 }
 
 /** The reading of APISIX's own annotations. A class with a dialect that is not known gets no guess published. */

@@ -1,4 +1,5 @@
 import { compact, type Fields, type Json } from '../../../../../../engine/rules/json.js';
+import { NGINX_PREFIX } from './table.js';
 import { count, oneOf, ranges, type Values } from './values.js';
 
 export interface Addresses {
@@ -9,6 +10,13 @@ export interface Addresses {
 }
 
 export function readAddresses(values: Values): Addresses {
+  // A chart leaves a list empty when its value is not set, and ingress-nginx then lets nobody in.
+  for (const name of ['allowlist-source-range', 'whitelist-source-range', 'denylist-source-range'] as const) {
+    const written = values.ingress.metadata.annotations?.[NGINX_PREFIX + name];
+    if (written?.trim() !== '' || (name === 'whitelist-source-range' && written === '')) continue;
+    if (name === 'allowlist-source-range' && values.text('whitelist-source-range')) continue;
+    values.refuse(name, 'is empty', 'List some addresses, or remove the annotation.', 'InvalidAnnotation');
+  }
   const [allowlist, whitelist] = [
     values.read('allowlist-source-range', ranges),
     values.read('whitelist-source-range', ranges),

@@ -27,6 +27,8 @@ interface Held {
 interface Start {
   stem: string;
   isExact: boolean;
+  /** The router orders other paths by their length, and patterns only by priority. */
+  isPattern?: boolean;
 }
 
 /** A path on a host that namespaces share. */
@@ -65,12 +67,11 @@ export class Arrivals {
 
   /** @param claims All paths on the host, those of the oldest Ingress first. */
   standings(host: string, order: ReadonlyMap<string, number>, claims: readonly Claim[]): Map<Place, Standing> {
-    if (order.size < 2) return new Map();
     const keyOf = (namespace: string, { stem, isExact }: Start) => `${namespace} ${String(isExact)} ${stem}`;
     const held = indexBy(this.#heldOn(host), ({ namespace, start }) => [keyOf(namespace, start)]);
     const paths = claims.map((claim) => {
       const start = startOf(claim.place);
-      return { claim, start, key: keyOf(claim.namespace, start) };
+      return { claim, start, key: keyOf(claim.namespace, start), condition: exceptFor(claim.place) };
     });
     const recorded = [...held].flatMap(([key, routes]) => routes.map(({ pathRank }): Rank => [key, pathRank]));
     const ranks = ranksOf(distinct(paths.map(({ key }) => key)), recorded);
@@ -78,20 +79,21 @@ export class Arrivals {
 
     const standings = new Map<Place, Standing>();
     for (const { claim, start, key } of paths.filter((path) => !path.claim.isDependable)) {
-      const yieldsTo = paths.flatMap((other) => {
-        if (other.claim.namespace === claim.namespace || !mayTake(claim.place, start, other.start)) {
-          return [];
-        }
-        const condition = exceptFor(other.claim.place);
-        const own = held.get(key);
-        // Another class records no rank, so the condition itself is the record of having come after one of its paths.
-        const isEarlier =
-          other.claim.isDependable && own
+      const own = held.get(key);
+      const yieldsTo = paths
+        .filter((other) => other.claim.namespace !== claim.namespace && mayTake(start, other.start))
+        .filter(({ claim: { isDependable }, condition, key: theirs }) =>
+          // Another class records no rank, so the condition itself is the record of having come after its path.
+          isDependable && own
             ? own.some(({ vars }) => vars.some((each) => sameJson(each, condition)))
-            : rankOf(other.key) < rankOf(key);
-        const isSamePath = start.stem === other.start.stem;
-        return isEarlier && other.claim.isDependable?.() !== false ? { claim: other.claim, condition, isSamePath } : [];
-      });
+            : rankOf(theirs) < rankOf(key),
+        )
+        .filter((other) => other.claim.isDependable?.() !== false)
+        .map((other) => ({
+          claim: other.claim,
+          condition: other.condition,
+          isSamePath: start.stem === other.start.stem,
+        }));
       standings.set(claim.place, { label: `${order.get(claim.namespace) ?? 0}/${rankOf(key)}`, yieldsTo });
     }
     return standings;
@@ -135,14 +137,13 @@ function startOf({ uris, condition }: UriMatch): Start {
   const isExact = isOwn ? operator === '==' : !uri.includes('*');
   const ofCondition = () => (isExact ? operand : reachOf(operand.replace(/^\^\(\?:(.*)\)$/s, '$1')).lead);
   const text = isOwn ? ofCondition() : uri.replace(/\*.*/s, '');
-  return { stem: text.toLowerCase().replace(/\/$/, ''), isExact };
+  return { stem: text.toLowerCase().replace(/\/$/, ''), isExact, isPattern: isOwn && !isExact };
 }
 
 /** A path may take a part below another's, as in any class. It may not take all of it, as an equal or a pattern can. */
-function mayTake(place: Place, start: Start, theirs: Start): boolean {
-  if (start.isExact !== theirs.isExact) return false;
-  if (place.type === 'regex') return theirs.stem.startsWith(start.stem);
-  return theirs.stem === start.stem;
+function mayTake(own: Start, theirs: Start): boolean {
+  if (own.isExact !== theirs.isExact) return false;
+  return own.isPattern || theirs.isPattern ? theirs.stem.startsWith(own.stem) : theirs.stem === own.stem;
 }
 
 function exceptFor({ uris, condition }: Place): Json[] {

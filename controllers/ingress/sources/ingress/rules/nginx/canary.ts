@@ -1,8 +1,7 @@
 import type { Json, JsonObject } from '../../../../../../engine/rules/json.js';
 import { accepted } from '../../../../../../engine/rules/parsed.js';
 import { escapeRegExp } from '../../../../gateway/rules/uris.js';
-import { pattern } from './client-certificates.js';
-import { cookieName, count, headerName, type Values } from './values.js';
+import { cookieName, count, headerName, pattern, type Values } from './values.js';
 
 /** Which requests a canary gets. The first choice whose condition holds decides, and then the weight. */
 export interface Canary {

@@ -8,18 +8,51 @@ import { INGRESS_NAMING } from '../naming.js';
 import { certificatesOf } from '../translate/certificates.js';
 import type { ClientCheck } from './client-certificates.js';
 import { differs } from './findings.js';
-import type { Sited } from './hosts.js';
+import { clientCheckRefused } from './host-rules.js';
+import type { HostLocation } from './layout.js';
+import { isAcmeChallenge } from './locations.js';
 import type { Main } from './member.js';
 
 function covers(names: readonly string[], host: string): boolean {
   return names.includes(host) || names.includes(wildcardOf(host));
 }
 
+function certificateFor(host: string, certificates: readonly Certificate[]): Certificate | undefined {
+  const usable = certificates.filter(({ pair }) => pair);
+  return (
+    usable.find(({ snis }) => snis.includes(host)) ??
+    usable.find(({ snis, pair }) => covers([...snis, ...serverNames(pair?.dnsNames ?? [])], host))
+  );
+}
+
+/**
+ * Blocks the locations of a host that checks clients and has no certificate. The gateway would otherwise take a client
+ * for verified that had shaken hands under another name, and so with another tenant's CA.
+ */
+export function requireCertificate(
+  host: string,
+  locations: readonly HostLocation[],
+  { secrets }: Cluster,
+): HostLocation[] {
+  const checking = distinct(locations.flatMap(({ entry, rules }) => (rules.clientCheck ? entry.member : [])));
+  const isCertified = checking.some(({ ingress }) => certificateFor(host, certificatesOf(ingress, secrets)));
+  return locations.map((location) => {
+    const { entry, rules } = location;
+    if (isCertified || !rules.clientCheck || isAcmeChallenge(entry)) return location;
+    entry.member.values.reportOfHost(clientCheckRefused(host, 'no Ingress has a certificate for it in spec.tls'));
+    return { ...location, rules: { ...rules, isBlocked: true } };
+  });
+}
+
 /**
  * An Ingress's certificates, which hold private keys. Each also serves the Ingress's other names that it is valid for.
  * The gateway checks clients per certificate, so one whose names demand different checks is written once for each.
  */
-export function nginxCertificates(member: Main, locations: readonly Sited[], { secrets }: Cluster): Certificate[] {
+export function nginxCertificates(
+  member: Main,
+  locations: readonly HostLocation[],
+  { secrets }: Cluster,
+): Certificate[] {
   const { ingress } = member;
   const listed = certificatesOf(ingress, secrets);
   if (listed.length === 0) return listed;
@@ -27,9 +60,7 @@ export function nginxCertificates(member: Main, locations: readonly Sited[], { s
   const named = distinct(listed.flatMap(({ snis }) => snis));
   const isWanted = ([host, check]: [string, ClientCheck | undefined]) =>
     check ? !named.includes(host) : !covers(named, host);
-  const certificateFor = (host: string) =>
-    listed.find(({ snis, pair }) => pair && covers([...snis, ...serverNames(pair.dnsNames)], host));
-  const added = [...checks].filter(isWanted).map(([host]) => ({ host, certificate: certificateFor(host) }));
+  const added = [...checks].filter(isWanted).map(([host]) => ({ host, certificate: certificateFor(host, listed) }));
 
   let position = ingress.spec?.tls?.length ?? 0;
   return listed.flatMap((certificate) => {
@@ -44,20 +75,23 @@ export function nginxCertificates(member: Main, locations: readonly Sited[], { s
   });
 }
 
-/** ingress-nginx answers such a host with a default certificate, and the gateway has none. */
-export function reportUncertified({ ingress, hosts, values }: Main, others: readonly Main[]): void {
-  if (!ingress.spec?.tls?.length) return;
-  const entries = others.flatMap((each) => each.ingress.spec?.tls ?? []).filter(({ secretName }) => secretName);
-  const isCertified = (host: string) =>
-    entries.some((tls) => !tls.hosts?.length || covers(serverNames(tls.hosts), host));
-  const host = hosts.find((each) => each !== '' && !isCertified(each));
-  if (host === undefined) return;
-  values.report(
-    differs({
-      reason: 'NoDefaultCertificate',
-      message: `spec.tls names no Secret for host ${quote(host)}, and the gateway has no default certificate`,
-      fix: 'List the host with a secretName, unless another certificate on the gateway covers it.',
-      example: `GET https://${host.replace('*', 'any')}/ may get a TLS error`,
-    }),
-  );
+/** ingress-nginx answers a host that `spec.tls` gives no Secret with a default certificate, and the gateway has none. */
+export function reportUncertified(mains: readonly Main[]): void {
+  const listedBy = ({ ingress, hosts }: Main) =>
+    (ingress.spec?.tls ?? []).flatMap((tls) =>
+      tls.secretName ? (tls.hosts?.length ? serverNames(tls.hosts) : hosts) : [],
+    );
+  const listed = new Set(mains.flatMap(listedBy));
+  for (const { ingress, hosts, values } of mains) {
+    const host = hosts.find((each) => each !== '' && !listed.has(each) && !listed.has(wildcardOf(each)));
+    if (!ingress.spec?.tls?.length || host === undefined) continue;
+    values.report(
+      differs({
+        reason: 'NoDefaultCertificate',
+        message: `spec.tls names no Secret for host ${quote(host)}, and the gateway has no default certificate`,
+        fix: 'List the host with a secretName, unless another certificate on the gateway covers it.',
+        example: `GET https://${host.replace('*', 'any')}/ may get a TLS error`,
+      }),
+    );
+  }
 }

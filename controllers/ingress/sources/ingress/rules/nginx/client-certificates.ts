@@ -1,12 +1,12 @@
 import { distinct } from '../../../../../../engine/rules/collections.js';
 import type { Json } from '../../../../../../engine/rules/json.js';
 import { secretText } from '../../../../../../engine/rules/kubernetes/core.js';
-import { accepted, refused } from '../../../../../../engine/rules/parsed.js';
+import { refused } from '../../../../../../engine/rules/parsed.js';
 import { authorityOf } from '../../../shared/rules/key-pair.js';
-import { isMalformed } from '../../../shared/rules/pattern.js';
 import type { Cluster } from '../cluster.js';
 import { readObject } from './objects.js';
-import { count, flag, oneOf, type Parser, type Values } from './values.js';
+import { spellingsOf } from './spellings.js';
+import { count, flag, oneOf, pattern, type Values } from './values.js';
 
 /** What a host demands of its clients' certificates. */
 export interface ClientCheck {
@@ -46,10 +46,6 @@ export function readClientCheck(values: Values, { secrets }: Cluster): ClientChe
   return { ca, depth, subjects: subject === undefined ? [] : [subject], passesCertificate };
 }
 
-/** The group keeps a pattern from beginning with `$ENV://`. */
-export const pattern: Parser<string> = (text) =>
-  isMalformed(text) ? refused('is not a regular expression') : accepted(text.startsWith('$') ? `(?:)${text}` : text);
-
 /** A host's check, with the subjects that one of its Ingresses demands besides. */
 export function withOwnSubjects(ofHost: ClientCheck, own: ClientCheck | undefined): ClientCheck {
   return { ...ofHost, subjects: distinct([...ofHost.subjects, ...(own?.subjects ?? [])]) };
@@ -70,4 +66,11 @@ export function clientHeaders({ passesCertificate }: ClientCheck): Record<string
     'ssl-client-issuer-dn': '${ssl_client_i_dn}',
     ...(passesCertificate && { 'ssl-client-cert': '${ssl_client_escaped_cert}' }),
   };
+}
+
+/** The headers to take from a request, which are all that a backend might mistake for those of {@link clientHeaders}. */
+export function forgeableClientHeaders(check: ClientCheck): string[] {
+  const set = clientHeaders(check);
+  const all = Object.keys(clientHeaders({ ...check, passesCertificate: true }));
+  return all.flatMap(spellingsOf).filter((name) => !(name in set));
 }

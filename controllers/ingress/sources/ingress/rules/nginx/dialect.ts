@@ -1,21 +1,18 @@
-import { distinct, groupBy, indexBy, oldestFirst } from '../../../../../../engine/rules/collections.js';
+import { distinct, groupBy, oldestFirst } from '../../../../../../engine/rules/collections.js';
 import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
 import { hostClaims, nameClaims } from '../../../../gateway/rules/claims.js';
-import type { Routes } from '../../../../gateway/rules/translation.js';
 import type { Dialect, Reading } from '../dialect.js';
 import { resourceBackends } from '../health/manifest.js';
 import type { Ingress } from '../resources.js';
 import { nginxNameOf } from '../translate/nginx-protections.js';
 import { Arrivals } from './arrivals.js';
 import { nginxCertificates, reportUncertified } from './certificates.js';
-import { ignored } from './findings.js';
+import { ignored, problemsIn } from './findings.js';
 import { locationsOf, type Neighbour } from './hosts.js';
 import { type Member, readMember } from './member.js';
 import { nginxConfigMapsOf, nginxHostsOf, nginxSecretsOf, nginxServicesOf } from './references.js';
 import { routesOf } from './routes.js';
 import { isOn } from './values.js';
-
-const NO_ROUTES: Routes = { items: [], isPublishable: true, problems: [], pluginSources: new Map() };
 
 /** Reads Ingresses as ingress-nginx does. `table.ts` lists what becomes of each of its annotations. */
 export const INGRESS_NGINX: Dialect = {
@@ -51,19 +48,23 @@ export const INGRESS_NGINX: Dialect = {
     ]
       .sort(([left], [right]) => oldestFirst(left, right))
       .map(([, each]) => each);
-    const locations = groupBy(locationsOf(all, new Arrivals(held)), ({ entry }) => entry.member.key);
-    const mains = [...members.values()].filter((member) => member.role === 'main');
-    const onHost = indexBy(mains, ({ hosts }) => hosts);
+    const locations = groupBy(locationsOf(all, new Arrivals(held), cluster), ({ entry }) => entry.member.key);
+    reportUncertified([...members.values()].filter((member) => member.role === 'main'));
 
     const readingOf = (member: Member): Reading => {
       const { ingress, values } = member;
       for (const finding of resourceBackends(ingress)) values.report(ignored({ ...finding, isSameInNginx: true }));
       if (member.role === 'canary') {
+        const routes = {
+          items: [],
+          isPublishable: true,
+          problems: problemsIn(values.findings),
+          pluginSources: new Map(),
+        };
         // ingress-nginx takes no certificate from a canary.
-        return { places: [], routes: () => NO_ROUTES, certificates: () => [], findings: () => values.findings };
+        return { places: [], routes: () => routes, certificates: () => [], findings: () => values.findings };
       }
       const own = locations.get(member.key) ?? [];
-      reportUncertified(member, distinct(member.hosts.flatMap((host) => onHost.get(host) ?? [])));
       const routes = routesOf(member, own, cluster);
       return {
         places: own.map(({ place, standing }) => ({

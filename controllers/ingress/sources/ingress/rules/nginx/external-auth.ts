@@ -3,6 +3,7 @@ import { refused } from '../../../../../../engine/rules/parsed.js';
 import type { Cluster } from '../cluster.js';
 import { readHeaders } from './objects.js';
 import { nginxHostsOf } from './references.js';
+import { spellingsOf, trustedHeaderName } from './spellings.js';
 import { count, flag, headerName, listOf, oneOf, type Parser, type Values } from './values.js';
 import {
   type Facts,
@@ -50,7 +51,7 @@ export function readExternalAuth(values: Values, cluster: Cluster): ExternalAuth
       ...(method && { 'X-Original-URI': '${real_request_uri}', 'X-Scheme': '${scheme}' }),
       ...readHeaders(values, 'auth-proxy-set-headers', cluster, template(requestVariables)),
     },
-    responseHeaders: values.read('auth-response-headers', listOf(headerName)) ?? [],
+    responseHeaders: values.read('auth-response-headers', listOf(trustedHeaderName)) ?? [],
     signIn: readSignIn(values),
     options: compact({
       request_method: method,
@@ -100,5 +101,5 @@ export function forwardAuth(auth: ExternalAuth, facts: Facts, host: string, head
  * sends none, and all do when the login is skipped. The service itself still needs those that are passed on.
  */
 export function forgeableHeaders({ responseHeaders }: ExternalAuth): string[] {
-  return responseHeaders.filter((name) => !PASSED_ON.some((passed) => passed.toLowerCase() === name.toLowerCase()));
+  return responseHeaders.flatMap(spellingsOf).filter((name) => !PASSED_ON.some((each) => each.toLowerCase() === name));
 }

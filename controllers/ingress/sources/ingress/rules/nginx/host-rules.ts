@@ -1,3 +1,4 @@
+import { groupBy } from '../../../../../../engine/rules/collections.js';
 import { quote } from '../../../../../../engine/rules/text.js';
 import { HOST_BLOCKED } from '../../../../gateway/rules/verdict.js';
 import type { DialectFinding } from '../dialect.js';
@@ -10,55 +11,78 @@ import { NGINX_PREFIX } from './table.js';
 export interface HostRules {
   hasTls: boolean;
   clientCheck?: ClientCheck;
-  /** A protection of the whole host that cannot be honoured. */
-  block?: { by: Member; annotation: string };
+  /** A protection of the whole host cannot be honoured. */
+  isBlocked?: boolean;
 }
+
+interface Block {
+  by: Member;
+  annotation: string;
+}
+
+type Decided = HostRules & { block?: Block };
 
 /**
- * The rules that hold for each namespace's paths on a host. In ingress-nginx they hold for all. Here an Ingress sets
- * them for its own namespace and for those that came later, so that no newcomer can take an incumbent down.
+ * The rules that hold for each namespace's paths on a host. In ingress-nginx any Ingress sets them for all. Here only
+ * the namespace that had the host first does, and another sets them for itself, so that it cannot take others down.
  *
  * @param members The host's Ingresses of the dialect, the oldest first.
- * @param namespaces Those of all its Ingresses, in the order in which they came.
  */
-export function hostRulesOf(
-  host: string,
-  members: readonly Member[],
-  namespaces: readonly string[],
-): Map<string, HostRules> {
-  const byNamespace = new Map<string, HostRules>();
-  const earlier: Member[] = [];
-  let rules: HostRules = { hasTls: false };
-  for (const [rank, namespace] of namespaces.entries()) {
-    const own = members.filter((member) => member.namespace === namespace);
-    const secured = own.find(({ role, ingress }) => role === 'main' && host !== '' && ingress.spec?.tls?.length);
-    if (secured && !rules.hasTls) tellEarlier(earlier, secured, host, 'its redirect to HTTPS');
-    rules = { ...rules, hasTls: rules.hasTls || secured !== undefined };
+export function hostRulesOf(host: string, members: readonly Member[], first: string | undefined): Map<string, Decided> {
+  const byNamespace = groupBy(members, ({ namespace }) => namespace);
+  const common = decide(host, byNamespace.get(first ?? '') ?? [], { hasTls: false }, true);
+  const rules = new Map(
+    [...byNamespace].map(([namespace, own]) => [
+      namespace,
+      namespace === first ? common : decide(host, own, common, false),
+    ]),
+  );
 
-    for (const member of own) {
-      const { clientCheck, values } = member;
-      const obstacle = clientCheck && obstacleTo(clientCheck, rules, rank === 0);
-      if (obstacle) values.report(clientCheckRefused(host, obstacle));
-      else if (clientCheck) rules.clientCheck ??= clientCheck;
-      // Where the host has another CA, its other paths are as safe as they asked to be.
-      const annotation = values.hostBlock ?? (obstacle && !rules.clientCheck ? 'auth-tls-secret' : undefined);
-      if (!annotation) continue;
-      rules.block ??= { by: member, annotation };
-      tellEarlier(earlier, member, host, `its annotation ${NGINX_PREFIX}${annotation}`);
+  const lacking = (has: (each: Decided) => unknown) =>
+    members.filter(({ namespace }) => !has(rules.get(namespace) ?? common));
+  const secured = members.find((member) => givesTls(member, host));
+  if (secured)
+    reportNotShared(
+      lacking(({ hasTls }) => hasTls),
+      secured,
+      host,
+      'its redirect to HTTPS',
+    );
+  const block = [...rules.values()].find((each) => each.block)?.block;
+  if (block)
+    reportNotShared(
+      lacking((each) => each.block),
+      block.by,
+      host,
+      `its annotation ${NGINX_PREFIX}${block.annotation}`,
+    );
+  return rules;
+}
+
+function givesTls({ role, ingress }: Member, host: string): boolean {
+  return role === 'main' && host !== '' && Boolean(ingress.spec?.tls?.length);
+}
+
+function decide(host: string, own: readonly Member[], inherited: Decided, isFirst: boolean): Decided {
+  const rules = { ...inherited, hasTls: inherited.hasTls || own.some((member) => givesTls(member, host)) };
+  for (const member of own) {
+    const { clientCheck, values } = member;
+    if (values.hostBlock) rules.block ??= { by: member, annotation: values.hostBlock };
+    if (!clientCheck) continue;
+    if (isFirst) rules.clientCheck ??= clientCheck;
+    if (!rules.clientCheck) {
+      values.reportOfHost(
+        clientCheckRefused(host, 'another namespace had it first, and asks for no client certificate'),
+      );
+      rules.block ??= { by: member, annotation: 'auth-tls-secret' };
+    } else if (rules.clientCheck.ca !== clientCheck.ca) {
+      values.reportOfHost(clientCheckRefused(host, 'an earlier Ingress names another CA for it'));
     }
-    byNamespace.set(namespace, rules);
-    earlier.push(...own);
   }
-  return byNamespace;
+  return rules;
 }
 
-function obstacleTo({ ca }: ClientCheck, { clientCheck, hasTls }: HostRules, isFirst: boolean): string | undefined {
-  if (clientCheck) return clientCheck.ca === ca ? undefined : 'an older Ingress names another CA for it';
-  if (!isFirst) return 'another namespace had it first, and asks for no client certificate';
-  return hasTls ? undefined : 'no Ingress gives it a certificate in spec.tls';
-}
-
-function clientCheckRefused(host: string, obstacle: string): DialectFinding {
+export function clientCheckRefused(host: string, obstacle: string): DialectFinding {
   return blocks({
     reason: HOST_BLOCKED,
     annotation: 'auth-tls-secret',
@@ -67,7 +91,7 @@ function clientCheckRefused(host: string, obstacle: string): DialectFinding {
   });
 }
 
-export function hostBlocked(host: string, { by, annotation }: NonNullable<HostRules['block']>): DialectFinding {
+export function hostBlocked(host: string, { by, annotation }: Block): DialectFinding {
   return blocks({
     reason: HOST_BLOCKED,
     annotation,
@@ -77,7 +101,7 @@ export function hostBlocked(host: string, { by, annotation }: NonNullable<HostRu
 }
 
 /** Tells Ingresses that ingress-nginx would apply something of another namespace's to them, and Evenkeel does not. */
-export function tellEarlier(members: readonly Member[], other: Member, host: string, what: string): void {
+export function reportNotShared(members: readonly Member[], other: Member, host: string, what: string): void {
   const message = `Ingress ${other.key} shares host ${quote(host)} from another namespace, so ${what} does not apply to this one as in ingress-nginx`;
   const fix = 'If this Ingress relies on that, set the same on it.';
   for (const { role, values } of members) {

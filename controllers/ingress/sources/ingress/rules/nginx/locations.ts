@@ -3,6 +3,7 @@ import type { JsonObject } from '../../../../../../engine/rules/json.js';
 import { compareText, quote } from '../../../../../../engine/rules/text.js';
 import { shortId } from '../../../../gateway/rules/ids.js';
 import { decoded, escapeRegExp, exactMatch, prefixMatch, wildcardMatch } from '../../../../gateway/rules/uris.js';
+import { HOST_BLOCKED } from '../../../../gateway/rules/verdict.js';
 import { LIMITS } from '../../../shared/rules/limits.js';
 import { isMalformed } from '../../../shared/rules/pattern.js';
 import type { ServiceBackend } from '../resources.js';
@@ -127,10 +128,13 @@ export function regexLocations(entries: readonly Entry[]): Location[] {
 }
 
 /** APISIX would store a broken pattern and never match it. Its plain start stands in, and answers 503. */
-function patternOf({ member, field, path }: Entry): string {
+function patternOf(entry: Entry): string {
+  const { member, field, path } = entry;
   if (!isMalformed(path)) return path;
   const message = `${field}.path ${quote(path)} is not a regular expression, and its host is in regex mode`;
-  member.values.report(blocks({ reason: 'InvalidPath', message, fix: 'Correct the pattern.' }));
+  member.values.report(
+    blocks({ reason: asksForRegex(entry) ? 'InvalidPath' : HOST_BLOCKED, message, fix: 'Correct the pattern.' }),
+  );
   return /^[\w/.~-]*/.exec(path)?.[0] ?? '';
 }
 
@@ -138,4 +142,9 @@ function patternOf({ member, field, path }: Entry): string {
 export function takesAll({ type, text }: Place): boolean {
   if (type === 'regex') return /^\/\??(?:\(\))?(?:\.\*|\(\.\*\))?$/.test(text);
   return type === 'default' || (type === 'prefix' && text === '');
+}
+
+/** The path of an ACME solver, which has to answer on plain HTTP and without a login. */
+export function isAcmeChallenge({ path }: Entry): boolean {
+  return /^\/\.well-known\/acme-challenge[\w/-]*$/.test(path);
 }

@@ -9,7 +9,7 @@ import type { Ingress } from '../resources.js';
 import { unknownKeys } from '../translate/annotation-keys.js';
 import { annotationPlugins } from '../translate/annotation-plugins.js';
 import { unreadableValues } from '../translate/annotation-values.js';
-import { annotationsOf } from '../translate/annotations.js';
+import { ANNOTATION_PREFIX, annotationsOf } from '../translate/annotations.js';
 import { unservablePaths } from '../translate/path-faults.js';
 import { entriesOf } from '../translate/paths.js';
 import { configuredPlugins } from '../translate/plugin-config.js';
@@ -26,9 +26,10 @@ import { blocks, ignored } from './findings.js';
 import { readCustomHeaders, readProxying } from './proxying.js';
 import { readRedirects, readRewrite, type Redirects, type Rewrite } from './redirects.js';
 import { aliasesOf, HOST_NAME, ruleHostsOf } from './references.js';
+import { NGINX_PREFIX } from './table.js';
 import { reportUnsupported } from './unsupported.js';
 import { type Balancing, readBalancing, readUpstream, type UpstreamSettings } from './upstream.js';
-import { flag, Values } from './values.js';
+import { flag, isOn, Values } from './values.js';
 
 interface Common {
   ingress: Ingress;
@@ -146,7 +147,11 @@ function readNative(values: Values, cluster: Cluster): Native {
     unservablePaths(ingress, []),
   ].flat();
   const others = [slips, overrides.problems.filter((each) => each !== overrides.unmet), conditions.conflict ?? []];
-  for (const problem of unmet) values.report(blocks({ fix: 'Correct it.', ...problem }));
-  for (const problem of others.flat()) values.report(ignored({ fix: 'Correct it.', ...problem }));
+  for (const problem of unmet) values.report(blocks(problem));
+  for (const problem of others.flat()) values.report(ignored(problem));
+  if (annotations.flag('use-regex') && !isOn(ingress, 'use-regex')) {
+    const message = `annotation ${ANNOTATION_PREFIX}use-regex has no effect in this class`;
+    values.report(ignored({ message, fix: `Set ${NGINX_PREFIX}use-regex instead.`, isSameInNginx: true }));
+  }
   return { plugins, overrides, conditions: conditions.vars };
 }

@@ -1,10 +1,16 @@
 import { compact, type Fields, type Json, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
 import { unlessFrom } from './access.js';
 import { type Affinity, SESSION_HEADER, setCookie } from './affinity.js';
-import { type ClientCheck, clientHeaders, refusedClients, withOwnSubjects } from './client-certificates.js';
+import {
+  type ClientCheck,
+  clientHeaders,
+  forgeableClientHeaders,
+  refusedClients,
+  withOwnSubjects,
+} from './client-certificates.js';
 import { forgeableHeaders, forwardAuth } from './external-auth.js';
-import { isAcmeChallenge, type Sited } from './hosts.js';
-import type { Entry } from './locations.js';
+import type { HostLocation } from './layout.js';
+import { type Entry, isAcmeChallenge } from './locations.js';
 import { redirectTo, rewriting, TO_HTTPS } from './redirects.js';
 import { type Facts, filled } from './variables.js';
 
@@ -37,7 +43,7 @@ export function factsOf({ member, backend }: Entry): Facts {
  * The plugins of a location, by name. A route holds each once, so several annotations may meet in one.
  * @param newSession Set for the route that issues the session cookie.
  */
-export function pluginsOf(location: Sited, newSession?: Affinity): JsonObject {
+export function pluginsOf(location: HostLocation, newSession?: Affinity): JsonObject {
   const { entry, rules } = location;
   const { member, path } = entry;
   const { redirects, rewrite } = member;
@@ -106,7 +112,7 @@ function refusals(entry: Entry, clients: ClientCheck | undefined): Fields {
   };
 }
 
-function logins({ entry, place }: Sited, facts: Facts, clients: ClientCheck | undefined): Fields {
+function logins({ entry, place }: HostLocation, facts: Facts, clients: ClientCheck | undefined): Fields {
   if (!hasLogin(entry)) return {};
   const { addresses, basicAuth, externalAuth } = entry.member;
   const skip = unlessFrom(addresses.isEitherEnough ? addresses.allowed : undefined);
@@ -133,14 +139,18 @@ function requestHeaders({ member }: Entry, clients: ClientCheck | undefined, mor
     remove: [
       'X-Forwarded-For',
       'Proxy',
-      ...(clients && !clients.passesCertificate ? ['ssl-client-cert'] : []),
+      ...(clients ? forgeableClientHeaders(clients) : []),
       ...(member.externalAuth ? forgeableHeaders(member.externalAuth) : []),
     ],
   };
 }
 
 /** The plugin has one condition for all that it does. A sign-in needs that, and browsers then get HSTS along with it. */
-function responseRewrite({ entry, rules }: Sited, facts: Facts, cookie: string | undefined): JsonObject | undefined {
+function responseRewrite(
+  { entry, rules }: HostLocation,
+  facts: Facts,
+  cookie: string | undefined,
+): JsonObject | undefined {
   const { externalAuth, customHeaders } = entry.member;
   const hsts = rules.hasTls ? HSTS : undefined;
   if (externalAuth?.signIn && hasLogin(entry)) {

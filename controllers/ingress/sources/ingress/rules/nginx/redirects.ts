@@ -90,7 +90,9 @@ export function rewriting(
 ): { plugin: 'proxy-rewrite' | 'redirect'; config: JsonObject } {
   const to = filled(rewrite.target, facts);
   // nginx replaces the whole path, and APISIX only what the pattern matches.
-  const config: JsonObject = /\$\{\d/.test(to) ? { regex_uri: [`(?i)^(?s:.*?)(?:${path})(?s:.*)`, to] } : { uri: to };
+  const config: JsonObject = /\$\{\d/.test(to)
+    ? { regex_uri: [`(?i)^[\\s\\S]*?(?:${path})[\\s\\S]*`, to] }
+    : { uri: to };
   if (!/^(?:https?:|\$\{scheme\})/.test(to)) return { plugin: 'proxy-rewrite', config };
   const encodes = config.regex_uri !== undefined;
   return { plugin: 'redirect', config: { ...config, ret_code: 302, append_query_string: true, encode_uri: encodes } };

@@ -1,18 +1,27 @@
 import type { Problem } from '../../../../../../engine/rules/fault.js';
-import { compact, isObject, type Json, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
+import {
+  compact,
+  isObject,
+  type Json,
+  type JsonObject,
+  sameJson,
+  unlessEmpty,
+} from '../../../../../../engine/rules/json.js';
 import { targetOf } from '../../../../../../engine/rules/kubernetes/ref.js';
 import { ownerLabels } from '../../../../gateway/rules/ownership.js';
 import type { DesiredRoute, DesiredService, Routes } from '../../../../gateway/rules/translation.js';
+import { HOST_BLOCKED } from '../../../../gateway/rules/verdict.js';
 import { bytesOf, LIMITS } from '../../../shared/rules/limits.js';
 import type { Cluster } from '../cluster.js';
 import type { Precedence } from '../translate/precedence.js';
 import { hostConditions, TOO_LARGE } from '../translate/routes.js';
 import { cookieCondition } from './affinity.js';
 import { ARRIVAL_LABEL } from './arrivals.js';
-import { blocks, isBlocking } from './findings.js';
-import type { Sited } from './hosts.js';
+import { blocks, problemsIn } from './findings.js';
+import type { HostLocation } from './layout.js';
 import type { Main } from './member.js';
 import { BLOCKED, pluginsOf } from './plugins.js';
+import { TO_HTTPS } from './redirects.js';
 import { type Served, serviceOf } from './services.js';
 import { NGINX_PREFIX, type NginxName } from './table.js';
 
@@ -29,7 +38,7 @@ const MADE_FROM: Record<string, NginxName[]> = {
   'proxy-control': ['proxy-request-buffering'],
   'proxy-mirror': ['mirror-target'],
   'proxy-rewrite': ['rewrite-target', 'auth-response-headers', 'auth-tls-secret', 'affinity'],
-  redirect: ['temporal-redirect', 'permanent-redirect'],
+  redirect: ['temporal-redirect', 'permanent-redirect', 'rewrite-target'],
   'response-rewrite': ['auth-signin', 'custom-headers', 'affinity'],
   'serverless-post-function': ['proxy-redirect-to', 'proxy-cookie-domain', 'proxy-cookie-path'],
   'serverless-pre-function': ['auth-type'],
@@ -37,7 +46,7 @@ const MADE_FROM: Record<string, NginxName[]> = {
 
 /** A route before it is ranked among the others of its host. */
 interface Draft {
-  location: Sited;
+  location: HostLocation;
   /** What is added to its location's name. */
   suffix?: string;
   condition?: Json[];
@@ -49,13 +58,23 @@ interface Draft {
  * Translates the locations of one Ingress, and reports what that shows. Every location that is blocked keeps its match
  * and answers 503: left out, its requests would fall to an open path, and a last good route may lack a new protection.
  */
-export function routesOf(member: Main, locations: readonly Sited[], cluster: Cluster): (by: Precedence) => Routes {
+export function routesOf(
+  member: Main,
+  locations: readonly HostLocation[],
+  cluster: Cluster,
+): (by: Precedence) => Routes {
   const { values, native } = member;
   const labels = ownerLabels(targetOf('Ingress', member.ingress.metadata), cluster.settings.controllerName);
   const served = new Map<string, Served | undefined>();
   const sources = new Map(native.plugins.map(({ name, source }) => [name, source]));
   const open: Draft[] = [];
+  // Even a blocked route carries the conditions that leave other namespaces their paths.
   let bytes = 0;
+  const canBeRouted = locations.every(({ standing }) => {
+    bytes += bytesOf([native.conditions, standing.yieldsTo.map(({ condition }) => condition)]);
+    return bytes <= LIMITS.totalBytes;
+  });
+  if (!canBeRouted) values.report(blocks(TOO_LARGE));
 
   for (const location of locations) {
     if (values.hasOwnBlock) break;
@@ -67,23 +86,22 @@ export function routesOf(member: Main, locations: readonly Sited[], cluster: Clu
     for (const draft of draftsOf(location, service)) {
       const plugins = service ? withNative(draft.plugins, location, sources) : draft.plugins;
       open.push({ ...draft, plugins });
-      bytes += bytesOf([plugins, native.conditions, location.standing.yieldsTo.map(({ condition }) => condition)]);
-      bytes += service ? bytesOf([service.body, { ...service.upstream.body, nodes: [] }]) : 0;
+      bytes += bytesOf([plugins, service?.body, { ...service?.upstream.body, nodes: [] }]);
     }
-    if (bytes > LIMITS.totalBytes) values.report(blocks({ fix: '', ...TOO_LARGE }));
+    if (bytes > LIMITS.totalBytes) values.report(blocks(TOO_LARGE));
   }
 
-  const closed = (some: readonly Sited[]) => some.map((location): Draft => ({ location, plugins: BLOCKED }));
+  const closed = (some: readonly HostLocation[]) => some.map((location): Draft => ({ location, plugins: BLOCKED }));
   const drafts = values.hasOwnBlock ? closed(locations) : [...open, ...closed(locations.filter(isBlockedByHost))];
   const problems: Problem[] = [
-    ...values.findings.filter(isBlocking).map(({ reason, message, fix }) => ({ reason, message, fix })),
+    ...problemsIn(values.findings),
     ...[...served.values()].flatMap((each) => each?.problems ?? []),
   ];
   return (precedence) => {
     const routeOf = (draft: Draft) => desiredRoute(draft, precedence, labels, cluster);
     return {
-      items: drafts.map(routeOf),
-      isPublishable: true,
+      items: canBeRouted ? drafts.map(routeOf) : [],
+      isPublishable: canBeRouted,
       get whenRefused() {
         return closed(locations).map(routeOf);
       },
@@ -94,14 +112,14 @@ export function routesOf(member: Main, locations: readonly Sited[], cluster: Clu
 }
 
 /** Where an Ingress names another CA than its host has, the host's check is not the one that it asked for. */
-function isBlockedByHost({ rules, entry }: Sited): boolean {
+function isBlockedByHost({ rules, entry }: HostLocation): boolean {
   const { clientCheck } = entry.member;
   return (
-    rules.block !== undefined || (clientCheck !== undefined && (rules.clientCheck ?? clientCheck).ca !== clientCheck.ca)
+    rules.isBlocked === true || (clientCheck !== undefined && (rules.clientCheck ?? clientCheck).ca !== clientCheck.ca)
   );
 }
 
-function draftsOf(location: Sited, service: DesiredService | undefined): Draft[] {
+function draftsOf(location: HostLocation, service: DesiredService | undefined): Draft[] {
   const { affinity, externalAuth } = location.entry.member;
   const draft = { location, service, plugins: pluginsOf(location) };
   // A sign-in has the plugin that would set the cookie.
@@ -113,19 +131,19 @@ function draftsOf(location: Sited, service: DesiredService | undefined): Draft[]
 }
 
 /** A plugin that is asked for in APISIX's terms replaces one that carries only defaults, and no other. */
-function withNative(plugins: JsonObject, { entry, rules }: Sited, sources: Map<string, string>): JsonObject {
+function withNative(plugins: JsonObject, { entry, rules }: HostLocation, sources: Map<string, string>): JsonObject {
   const { values, native } = entry.member;
-  for (const name of Object.keys(plugins)) {
-    const isSet = (each: NginxName) =>
-      (each === 'auth-tls-secret' ? rules.clientCheck : values.text(each)) !== undefined;
-    const annotation = MADE_FROM[name]?.find(isSet);
-    const rival = native.plugins.find((plugin) => plugin.name === name);
+  const isSet = (name: NginxName) => (name === 'auth-tls-secret' ? rules.clientCheck : values.text(name)) !== undefined;
+  for (const [name, config] of Object.entries(plugins)) {
+    const annotation = config === TO_HTTPS ? 'ssl-redirect' : MADE_FROM[name]?.find(isSet);
+    const rival = native.plugins.findLast((plugin) => plugin.name === name);
     if (!rival) sources.set(name, annotation ? `annotation ${NGINX_PREFIX}${annotation}` : "ingress-nginx's defaults");
-    if (!rival || !annotation) continue;
-    const message = `plugin ${name} from ${rival.source} would replace the one from annotation ${NGINX_PREFIX}${annotation}`;
-    values.report(
-      blocks({ reason: 'InvalidPluginConfig', annotation, message, fix: `Configure ${name} in one place.` }),
-    );
+    // An Ingress may say the same to both controllers.
+    const isAlike = sameJson(rival?.config, config) || (config === TO_HTTPS && rival?.config.http_to_https === true);
+    if (!rival || !annotation || isAlike) continue;
+    const reason = annotation === 'auth-tls-secret' && !entry.member.clientCheck ? HOST_BLOCKED : 'InvalidPluginConfig';
+    const message = `plugin ${name} from ${rival.source} would replace the one for ${NGINX_PREFIX}${annotation}`;
+    values.report(blocks({ reason, annotation, message, fix: `Configure ${name} in one place.` }));
   }
   if (readsEnvironment(plugins)) {
     const message = 'an annotation holds text that the gateway would look up in its own environment';

@@ -9,7 +9,7 @@ import { upstreamOf } from '../translate/upstream.js';
 import { stickyBalancing } from './affinity.js';
 import { trafficSplit } from './canary.js';
 import { blocks } from './findings.js';
-import type { Sited } from './hosts.js';
+import type { HostLocation } from './layout.js';
 import type { Entry } from './locations.js';
 import type { Member } from './member.js';
 import { factsOf } from './plugins.js';
@@ -23,7 +23,7 @@ export interface Served {
 }
 
 /** The service and the upstreams of a location that has a backend. They hold secret values. */
-export function serviceOf(location: Sited, labels: JsonObject, cluster: Cluster): Served | undefined {
+export function serviceOf(location: HostLocation, labels: JsonObject, cluster: Cluster): Served | undefined {
   const { entry, canary, place, service: name } = location;
   const { fallback } = entry.member.upstream;
   const number = cluster.services.get(fallback ?? '')?.spec?.ports?.[0]?.port;
@@ -71,7 +71,7 @@ function upstreamFor(
   // ingress-nginx reads no `appProtocol`.
   const plain = { ...found, port: port && { ...port, appProtocol: undefined } };
   const { body, problems, unmet } = upstreamOf(plain, { fields, problems: [] }, cluster);
-  if (unmet) values.report(blocks({ fix: 'Correct the policy.', ...unmet }));
+  if (unmet) values.report(blocks(unmet));
 
   const ref = { ...backendRefOf(member.ingress, { backend }), viaClusterIP: settings.viaClusterIP, fallback };
   const nodes = nodesOf(member.namespace, ref, cluster);

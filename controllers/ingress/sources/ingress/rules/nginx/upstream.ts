@@ -46,11 +46,14 @@ const virtualHost: Parser<string | undefined> = (text) => {
   return HOST_NAME.test(name) && !name.startsWith('*') ? template(factVariables)(text) : refused('is not a host name');
 };
 
+/** In seconds. The gateway counts milliseconds in 32 bits. */
+const LONGEST_TIMEOUT = 2_000_000;
+
 function readTimeouts(values: Values): JsonObject | undefined {
   const seconds = (annotation: NginxName) => {
     const text = values.text(annotation);
     const parsed = count(text ?? '');
-    if (parsed.ok && parsed.value > 0) return parsed.value;
+    if (parsed.ok && parsed.value > 0) return Math.min(parsed.value, LONGEST_TIMEOUT);
     if (text === undefined) return undefined;
     const message = `annotation ${NGINX_PREFIX}${annotation} is ${quote(text)}, so the default applies`;
     const fix = 'Give the seconds as a number without a unit.';

@@ -1,8 +1,8 @@
 import { accepted, type Parsed, refused } from '../../../../../../engine/rules/parsed.js';
 import { quote } from '../../../../../../engine/rules/text.js';
 import { isAddressRange } from '../../../shared/rules/address-range.js';
-import { HOST_BLOCKED } from '../../../../gateway/rules/verdict.js';
 import { itemsOf } from '../../../shared/rules/consent.js';
+import { isMalformed } from '../../../shared/rules/pattern.js';
 import type { DialectFinding } from '../dialect.js';
 import type { Ingress } from '../resources.js';
 import { blocks, differs, ignored, isBlocking } from './findings.js';
@@ -23,6 +23,7 @@ export function isOn(ingress: Ingress, name: NginxName): boolean {
 /** Reads one Ingress's annotations, and collects the findings about them. */
 export class Values {
   readonly #findings = new Map<string, DialectFinding>();
+  #hasOwnBlock = false;
   #hostBlock: string | undefined;
 
   constructor(readonly ingress: Ingress) {}
@@ -33,7 +34,7 @@ export class Values {
 
   /** Whether all of its paths are blocked, and not only those on some host. */
   get hasOwnBlock(): boolean {
-    return this.findings.some((finding) => isBlocking(finding) && finding.reason !== HOST_BLOCKED);
+    return this.#hasOwnBlock;
   }
 
   /** The annotation, if any, that protects whole hosts and cannot be honoured. */
@@ -74,12 +75,20 @@ export class Values {
 
   /** Reports that an annotation is honoured but for what its row in the table notes. */
   approximate(annotation: NginxName, example: string): void {
-    const note = NGINX_ANNOTATIONS.get(annotation)?.note ?? '';
+    const note = NGINX_ANNOTATIONS.get(annotation)?.note?.replaceAll('`', '"') ?? '';
     const message = `annotation ${NGINX_PREFIX}${annotation} differs from ingress-nginx. ${note}`;
     this.report(differs({ annotation, message, example }));
   }
 
   report(finding: DialectFinding): void {
+    const needsExample = finding.effect === 'ignored' && !finding.isSameInNginx;
+    const example = needsExample ? `GET ${this.url} is served as if this were not set` : undefined;
+    this.#findings.set(finding.message, { example, ...finding });
+    this.#hasOwnBlock ||= isBlocking(finding);
+  }
+
+  /** Reports what blocks only its paths on one host. */
+  reportOfHost(finding: DialectFinding): void {
     this.#findings.set(finding.message, finding);
   }
 }
@@ -128,3 +137,7 @@ export const ranges = listOf((text) =>
 export const headerName = matching(/^[\w-]{1,200}$/, "a header's name");
 
 export const cookieName = matching(/^[\w.-]{1,200}$/, "a cookie's name");
+
+/** An empty group keeps a pattern from beginning with `$ENV://`. */
+export const pattern: Parser<string> = (text) =>
+  isMalformed(text) ? refused('is not a regular expression') : accepted(text.startsWith('$') ? `(?:)${text}` : text);
