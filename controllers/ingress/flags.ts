@@ -33,7 +33,8 @@ const WILDCARD_HOSTS: Flag<IngressSettings['wildcardHosts']> = {
 const BACKEND_NAMESPACES: Flag<string[]> = {
   name: 'ingress-backend-namespaces',
   placeholder: 'a,b|*|-',
-  description: "namespaces that svc-namespace may name without a Service's consent: * for all, - for none",
+  description:
+    'namespaces whose Services, Secrets and plugin configs others may use without consent: * for all, - for none',
   default: '-',
   repeatable: true,
   parse: (text) => {
@@ -41,6 +42,12 @@ const BACKEND_NAMESPACES: Flag<string[]> = {
     const malformed = namespaces.find((namespace) => namespace !== '*' && !isDnsLabel(namespace));
     return malformed === undefined ? accepted(namespaces) : refused(`${quote(malformed)} is not a namespace name`);
   },
+};
+
+const GLOBAL_RULE_NAMESPACES: Flag<string[]> = {
+  ...BACKEND_NAMESPACES,
+  name: 'ingress-global-rule-namespaces',
+  description: "namespaces, besides the GatewayProxy's, whose ApisixGlobalRules count: * for all, - for none",
 };
 
 export const GATEWAY_MODE: Flag<GatewayMode> = {
@@ -89,6 +96,7 @@ export const INGRESS_FLAGS: Flag[] = [
   CONTROLLER_NAME,
   WILDCARD_HOSTS,
   BACKEND_NAMESPACES,
+  GLOBAL_RULE_NAMESPACES,
   GATEWAY_MODE,
   GATEWAY_TIMEOUT,
   STANDALONE_STORE_SIZE,
@@ -103,6 +111,7 @@ export function ingressSettingsOf(settings: Settings): IngressSettings {
     standaloneStoreMiB: settings.get(STANDALONE_STORE_SIZE),
     wildcardHosts: settings.get(WILDCARD_HOSTS),
     backendNamespaces: settings.get(BACKEND_NAMESPACES),
+    globalRuleNamespaces: settings.get(GLOBAL_RULE_NAMESPACES),
     gatewayAddresses: settings.get(GATEWAY_ADDRESS),
   };
 }

@@ -25,9 +25,10 @@ import { ingressSource } from './sources/ingress/activities/source.js';
 import { Caches } from './watcher/caches.js';
 import { triggerEndpointLoops } from './watcher/endpoint-triggers.js';
 import { RunTriggers } from './watcher/triggers.js';
+import { APISIX_SOURCES } from './sources/apisix/activities/sources.js';
 
 /** The kinds whose objects ask for routes. */
-const SOURCES: RouteSource[] = [ingressSource];
+const SOURCES: RouteSource[] = [ingressSource, ...APISIX_SOURCES];
 
 /** What the steps and the commands need, apart from a connection to Kubernetes. */
 export function contextOf(flags: Settings): Omit<Context, 'kube'> {

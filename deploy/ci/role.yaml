@@ -1,5 +1,5 @@
 # An account for `evenkeel plan` in CI. It can write nothing, and can read no Secret.
-# It does read GatewayProxies, Ingresses and ApisixPluginConfigs, so keep credentials in Secrets and not in those.
+# It does read Ingresses, ConfigMaps and APISIX's kinds, ApisixConsumers too, so keep credentials in Secrets and not in those.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -12,12 +12,12 @@ metadata:
   name: evenkeel-plan
 rules:
   - apiGroups: ['']
-    resources: [namespaces, services]
+    resources: [namespaces, services, configmaps]
     verbs: [get, list]
-  # Only for a Service whose selector changes. Without it, such a Service is taken to keep its endpoints.
+  # Pods are read for an ApisixUpstream's subsets, and for a Service whose selector changes.
   - apiGroups: ['']
     resources: [pods]
-    verbs: [list]
+    verbs: [get, list]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [get, list]
@@ -25,7 +25,18 @@ rules:
     resources: [ingresses, ingressclasses]
     verbs: [get, list]
   - apiGroups: [apisix.apache.org]
-    resources: [gatewayproxies, apisixpluginconfigs, httproutepolicies, backendtrafficpolicies]
+    resources:
+      [
+        gatewayproxies,
+        apisixpluginconfigs,
+        httproutepolicies,
+        backendtrafficpolicies,
+        apisixroutes,
+        apisixupstreams,
+        apisixtlses,
+        apisixconsumers,
+        apisixglobalrules,
+      ]
     verbs: [get, list]
   - apiGroups: [external-secrets.io]
     resources: [clusterexternalsecrets, externalsecrets]

@@ -1,5 +1,6 @@
 import { ingressSource } from '../../controllers/ingress/sources/ingress/activities/source.js';
 import { DEFAULT_SETTINGS, type IngressSettings } from '../../controllers/ingress/gateway/rules/settings.js';
+import { APISIX_SOURCES } from '../../controllers/ingress/sources/apisix/activities/sources.js';
 
 /** What the gateway's steps are given, for a test that runs one step at a time and so has a stand-in for the Leases. */
 export function gatewayContext(kube, settings: Partial<IngressSettings> = {}) {
@@ -7,7 +8,7 @@ export function gatewayContext(kube, settings: Partial<IngressSettings> = {}) {
     kube,
     settings: { ...DEFAULT_SETTINGS, ...settings },
     defaultLimit: undefined,
-    sources: [ingressSource],
+    sources: [ingressSource, ...APISIX_SOURCES],
     leases: {
       hold: (_proxy, work) => work(() => undefined),
       observe: () => ({ mayHaveWritten: () => false, end: () => undefined }),

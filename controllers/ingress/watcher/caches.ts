@@ -10,11 +10,10 @@ import type { OwnerIndex, SourceKind } from '../gateway/rules/source.js';
 import { targetedIngresses, targetedServices } from '../sources/ingress/rules/references.js';
 import { pluginSecretsOf } from '../sources/shared/rules/references.js';
 import { INGRESSES, ROUTE_POLICIES, TRAFFIC_POLICIES } from '../sources/ingress/rules/resources.js';
-import { PLUGIN_CONFIGS } from '../sources/shared/rules/resources.js';
+import { PLUGIN_CONFIGS, PODS } from '../sources/shared/rules/resources.js';
 import { CONFIG_MAPS, SECRETS } from '../../../engine/rules/kubernetes/core.js';
 import { keyOf, parseKey, targetOf } from '../../../engine/rules/kubernetes/ref.js';
-import { objectSchema } from '../../../engine/rules/kubernetes/object.js';
-import { metadataOf, type Resource } from '../../../engine/rules/kubernetes/resource.js';
+import { metadataOf } from '../../../engine/rules/kubernetes/resource.js';
 import { ENDPOINT_SLICES, SERVICES } from '../../../engine/rules/kubernetes/service.js';
 import type { Cache, CacheChange } from '../../../engine/watcher/cache.js';
 import { causeOf, type WatchContext } from '../../../engine/watcher/context.js';
@@ -44,15 +43,6 @@ export interface Listener {
   /** A Pod has other labels, and so may have entered or left a subset of these Services. */
   onSubsets?(services: string[], cause: string): void;
 }
-
-const PODS: Resource = {
-  group: '',
-  version: 'v1',
-  namespaced: true,
-  kind: 'Pod',
-  plural: 'pods',
-  schema: objectSchema,
-};
 
 type Policies = Cache<{ targets: string[] }, 'target'>;
 
@@ -125,7 +115,7 @@ export class Caches implements OwnerIndex {
       },
     });
     watch({
-      resource: metadataOf(PODS),
+      resource: PODS,
       startWhen: this.#owners.firstNeedOf('Pods'),
       // A Pod that was not kept before its namespace had a subset counts as relabelled with its next event.
       keep: ({ metadata }) =>

@@ -9,7 +9,7 @@ import type { IngressSettings } from '../gateway/rules/settings.js';
 import type { Outline, SourceKind } from '../gateway/rules/source.js';
 import { addressesOf, externalAddressesOf } from '../sources/ingress/rules/addresses.js';
 import { aliasedServicesOf, serviceOfSlice } from '../sources/shared/rules/references.js';
-import { ALLOWED_NAMESPACES } from '../sources/shared/rules/consent.js';
+import { ALLOWED_NAMESPACES } from '../gateway/rules/route-contests.js';
 import { isDraining, isReady } from '../sources/shared/rules/nodes.js';
 import { unlessEmpty } from '../../../engine/rules/json.js';
 import type { KubeObject } from '../../../engine/rules/kubernetes/object.js';

@@ -12,13 +12,33 @@ ingress:
   - { group: networking.k8s.io, resources: [ingresses/status], verbs: [patch] }
   - { group: apisix.apache.org, resources: [gatewayproxies], verbs: [get, list, watch, patch] }
   - group: apisix.apache.org
-    resources: [apisixpluginconfigs, httproutepolicies, backendtrafficpolicies]
+    resources:
+      [
+        apisixpluginconfigs,
+        httproutepolicies,
+        backendtrafficpolicies,
+        apisixroutes,
+        apisixupstreams,
+        apisixtlses,
+        apisixconsumers,
+        apisixglobalrules,
+      ]
     verbs: [get, list, watch]
   - group: apisix.apache.org
-    resources: [apisixpluginconfigs/status, httproutepolicies/status, backendtrafficpolicies/status]
+    resources:
+      [
+        apisixpluginconfigs/status,
+        httproutepolicies/status,
+        backendtrafficpolicies/status,
+        apisixroutes/status,
+        apisixupstreams/status,
+        apisixtlses/status,
+        apisixconsumers/status,
+        apisixglobalrules/status,
+      ]
     verbs: [patch]
   - { group: discovery.k8s.io, resources: [endpointslices], verbs: [get, list, watch] }
-  - { group: '', resources: [services, secrets], verbs: [get, list, watch] }
+  - { group: '', resources: [services, secrets, configmaps, pods], verbs: [get, list, watch] }
   - { group: coordination.k8s.io, resources: [leases], verbs: [get, create, update] }
   - { group: '', resources: [events], verbs: [get, create] }
 

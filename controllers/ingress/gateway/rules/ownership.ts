@@ -99,3 +99,6 @@ function namedOwner(id: string, object: JsonObject, { kinds }: Ownership): Owner
   }
   return undefined;
 }
+
+/** The Go controller's text, so that taking over from it rewrites no route. */
+export const DESCRIPTION = 'Created by apisix-ingress-controller, DO NOT modify it manually';

@@ -13,8 +13,10 @@ export interface IngressSettings {
   standaloneStoreMiB: number;
   /** Whether `*.example.com` matches one label, as Kubernetes says, or any number, as APISIX does. */
   wildcardHosts: 'one-label' | 'any-depth';
-  /** The namespaces whose Services any Ingress may publish without their consent, or `*` for all. Unset is none. */
+  /** The namespaces whose Services, Secrets and plugin configs any other may use without consent, or `*` for all. Unset is none. */
   backendNamespaces?: readonly string[];
+  /** The namespaces, besides a GatewayProxy's own, whose ApisixGlobalRules count, or `*` for all. Unset is none. */
+  globalRuleNamespaces?: readonly string[];
   /** Admin addresses that replace a GatewayProxy's own, by its `namespace/name`. */
   gatewayAddresses: ReadonlyMap<string, readonly string[]>;
 }

@@ -10,7 +10,7 @@ import { readingsOf } from '../rules/dialects.js';
 import { backendFindings } from '../rules/health/backends.js';
 import { certificateFindings } from '../../shared/rules/health/certificates.js';
 import { contestedPaths, contestFindings, rivalsAmong } from '../rules/health/contests.js';
-import { asOf } from '../../shared/rules/health/dated.js';
+import { asOf, MOST_FINDINGS } from '../../shared/rules/health/dated.js';
 import { missingClass } from '../rules/health/manifest.js';
 import { INGRESS_NAMING } from '../rules/naming.js';
 import { type Ingress, INGRESSES } from '../rules/resources.js';
@@ -21,9 +21,6 @@ import { visitEndpoints } from '../../../gateway/activities/read-gateway.js';
 import { readCluster } from './read-cluster.js';
 import { certificatesOf } from '../rules/translate/certificates.js';
 import { withoutForbiddenSecrets } from '../../shared/activities/forbidden-secrets.js';
-
-/** Enough to act on. */
-const MOST_FINDINGS = 10;
 
 /** `status` is run from outside the cluster too, where a gateway's address may never answer. */
 const GATEWAY_TIMEOUT_MS = 5000;

@@ -1,8 +1,9 @@
 import type { KubeObject } from '../../../../../engine/rules/kubernetes/object.js';
 import type { Condition } from './resources.js';
+import type { Acceptance } from '../../../gateway/rules/translation.js';
 
 export interface Verdict {
-  reason: 'Accepted' | 'Conflicted' | 'Invalid';
+  reason: Acceptance['reason'] | 'Invalid';
   message: string;
 }
 
@@ -16,7 +17,7 @@ export function nextConditions(
   now: string,
 ): Condition[] {
   const { generation = 1 } = metadata;
-  const status = verdict === ACCEPTED ? 'True' : 'False';
+  const status = verdict.reason === 'Accepted' ? 'True' : 'False';
   const old = before.find(({ type }) => type === 'Accepted');
   const observed = old?.observedGeneration ?? 0;
   const isCurrent = observed === generation && old?.status === status && old.reason === verdict.reason;

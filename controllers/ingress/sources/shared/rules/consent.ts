@@ -2,9 +2,7 @@ import { unlessEmpty } from '../../../../../engine/rules/json.js';
 import type { KubeObject } from '../../../../../engine/rules/kubernetes/object.js';
 import { parseKey } from '../../../../../engine/rules/kubernetes/ref.js';
 import type { IngressSettings } from '../../../gateway/rules/settings.js';
-
-/** On a Service, a Secret or an ApisixPluginConfig: the other namespaces that may use it, or `*` for all. */
-export const ALLOWED_NAMESPACES = 'evenkeel.dev/allow-ingress-namespaces';
+import { ALLOWED_NAMESPACES } from '../../../gateway/rules/route-contests.js';
 
 /** Whether the namespace `from` may use the object at `key`. Another namespace's needs its owner's or the operator's consent. */
 export function mayUse(from: string, key: string, object: KubeObject | undefined, settings: IngressSettings): boolean {

@@ -56,3 +56,8 @@ export function overLimit(message: string, fix = 'Make it smaller.'): Problem {
 
 /** APISIX writes a number with 14 digits at most, so a longer priority would never read back as it was sent. */
 export const PRIORITY_BOUND = 1e13;
+
+export const TOO_LARGE = overLimit(
+  `the sum of its routes, each with its plugins and conditions, ${largerThan(LIMITS.totalBytes)}`,
+  'Give it fewer paths, or smaller plugins and policies.',
+);

@@ -10,7 +10,8 @@ import {
 } from '../../../../../engine/rules/kubernetes/service.js';
 import { compareText, quote } from '../../../../../engine/rules/text.js';
 import { servicesNamedBy, showKey } from './references.js';
-import { ALLOWED_NAMESPACES, mayUse } from './consent.js';
+import { mayUse } from './consent.js';
+import { ALLOWED_NAMESPACES } from '../../../gateway/rules/route-contests.js';
 import type { IngressSettings } from '../../../gateway/rules/settings.js';
 import type { BackendRef } from '../../../gateway/rules/backend.js';
 

@@ -44,8 +44,8 @@ export function pluginsOfConfig(
 
 /** A list of plugins in a manifest. */
 export interface PluginList {
-  /** The object that has the list, as `<kind> <namespace>/<name>`. */
-  source: string;
+  /** The object that has the list, as `<kind> <namespace>/<name>`, unless that is the owner itself. */
+  source?: string;
   /** That object's namespace, where the plugins' Secrets are read. */
   namespace: string | undefined;
   field: string;
@@ -55,6 +55,7 @@ export interface PluginList {
 /** The enabled plugins of a list, with their Secrets written in. */
 export function pluginsIn(list: PluginList, secrets: ReadonlyMap<string, Secret>): Plugins {
   const { source, namespace } = list;
+  const [whole, prefix] = [source ?? list.field, source ? `${source}: ` : ''];
   const refuse = (problem: Problem) => ({ plugins: [], problems: [problem] });
   const excess = oversizedList(list);
   if (excess) return refuse(excess);
@@ -68,28 +69,28 @@ export function pluginsIn(list: PluginList, secrets: ReadonlyMap<string, Secret>
     const secretKey = secretRef && keyOf({ namespace, name: secretRef });
     const secret = secretKey ? secrets.get(secretKey) : undefined;
     if (!isObject(given)) {
-      const message = `${source}: ${field}.config is not an object`;
+      const message = `${prefix}${field}.config is not an object`;
       problems.push({ reason: 'InvalidPluginConfig', message, fix: "Write the plugin's settings as a mapping." });
       continue;
     }
     if (secretKey && !secret) {
       problems.push({
         reason: 'PluginSecretMissing',
-        message: `${source}: Secret ${showKey(secretKey)}, which ${field}.secretRef names, does not exist`,
+        message: `${prefix}Secret ${showKey(secretKey)}, which ${field}.secretRef names, does not exist`,
         fix: `Create Secret ${showKey(secretKey)}.`,
       });
       continue;
     }
     if (Object.keys(secret?.data ?? {}).length > LIMITS.plugins) {
-      return refuse(overLimit(`${source}: the Secret of ${field} has more than ${LIMITS.plugins} keys`));
+      return refuse(overLimit(`${prefix}the Secret of ${field} has more than ${LIMITS.plugins} keys`));
     }
     const merged = secret ? withSecret(given, secret) : given;
-    if (isDeeperThan(merged, LIMITS.depth)) return refuse(overLimit(`${source}: ${field} with its Secret ${TOO_DEEP}`));
+    if (isDeeperThan(merged, LIMITS.depth)) return refuse(overLimit(`${prefix}${field} with its Secret ${TOO_DEEP}`));
     bytes += bytesOf(merged);
     if (bytes > LIMITS.objectBytes) {
-      return refuse(overLimit(`${source} with its Secrets ${largerThan(LIMITS.objectBytes)}`));
+      return refuse(overLimit(`${whole} with its Secrets ${largerThan(LIMITS.objectBytes)}`));
     }
-    plugins.push({ name, config: merged, source });
+    plugins.push({ name, config: merged, source: source ?? field });
   }
   return { plugins, problems };
 }
@@ -101,12 +102,12 @@ export function oversized({ metadata, spec }: PluginConfig): Problem | undefined
 }
 
 function oversizedList({ source, field, entries }: PluginList): Problem | undefined {
-  const all = entries ?? [];
-  if (all.length > LIMITS.plugins) return overLimit(`${source} has more than ${LIMITS.plugins} plugins`);
+  const [all, whole] = [entries ?? [], source ?? field];
+  if (all.length > LIMITS.plugins) return overLimit(`${whole} has more than ${LIMITS.plugins} plugins`);
   const used = all.map(({ name, enable, config = null }) => (enable === false ? {} : { name, config }));
   const deep = used.findIndex(({ config = null }) => isDeeperThan(config, LIMITS.depth));
-  if (deep >= 0) return overLimit(`${source}: ${field}[${deep}].config ${TOO_DEEP}`);
-  return bytesOf(used) > LIMITS.objectBytes ? overLimit(`${source} ${largerThan(LIMITS.objectBytes)}`) : undefined;
+  if (deep >= 0) return overLimit(`${source ? `${source}: ` : ''}${field}[${deep}].config ${TOO_DEEP}`);
+  return bytesOf(used) > LIMITS.objectBytes ? overLimit(`${whole} ${largerThan(LIMITS.objectBytes)}`) : undefined;
 }
 
 /** The settings by which a plugin keeps someone out. */

@@ -2,7 +2,7 @@ import { z } from 'zod';
 
 import { listOf, number, text } from '../../../../../engine/rules/kubernetes/fields.js';
 import { jsonSchema, objectSchema } from '../../../../../engine/rules/kubernetes/object.js';
-import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
+import { metadataOf, type Resource } from '../../../../../engine/rules/kubernetes/resource.js';
 import { APISIX_GROUP } from '../../../gateway/rules/resources.js';
 
 export const conditionSchema = z.looseObject({
@@ -75,3 +75,13 @@ export const PLUGIN_CONFIGS: Resource<PluginConfig> = {
   plural: 'apisixpluginconfigs',
   schema: pluginConfigSchema,
 };
+
+/** Only a Pod's labels matter, for subsets. */
+export const PODS = metadataOf({
+  group: '',
+  version: 'v1',
+  namespaced: true,
+  kind: 'Pod',
+  plural: 'pods',
+  schema: objectSchema,
+});

@@ -1,14 +1,14 @@
 import type { Finding } from '../../../../../../engine/rules/health.js';
 import { classNameOf, type OurClasses } from '../../../../gateway/rules/classes.js';
-import { CLASS_MISSING } from '../../../../gateway/rules/verdict.js';
 import { closest } from '../../../../../../engine/rules/suggest.js';
-import { quote, someOf } from '../../../../../../engine/rules/text.js';
+import { someOf } from '../../../../../../engine/rules/text.js';
 import { addressesOf } from '../addresses.js';
 import type { Ingress } from '../resources.js';
 import { isForOtherKind } from '../translate/annotation-keys.js';
 import { ANNOTATION_PREFIX, type AnnotationName, annotationsOf } from '../translate/annotations.js';
 import { isNginxProtection, nginxNameOf } from '../translate/nginx-protections.js';
 import { entriesOf } from '../translate/paths.js';
+import { namesOfOurs, unservedClass } from '../../../shared/rules/health/classes.js';
 
 /** ingress-nginx's annotations that only tune nginx itself, or that mean nothing without one which blocks. */
 const HARMLESS =
@@ -64,11 +64,7 @@ export function resourceBackends(ingress: Ingress): Finding[] {
 export function missingClass(ingress: Ingress, classes: OurClasses): Finding[] {
   const name = classNameOf(ingress);
   if (classes.named(name) || classes.isForeign(name) || addressesOf(ingress).length > 0) return [];
-  const ours = classes.all.map(({ metadata }) => metadata.name).filter((each) => classes.named(each));
-  const nearest = name && closest(name, ours);
-  if (!ingress.spec?.ingressClassName && (name ? !nearest : ours.length === 0)) return [];
-
-  const cause = name ? `IngressClass ${quote(name)} does not exist` : 'it names no class, and none is the default';
-  const fix = `Set spec.ingressClassName to ${nearest ?? (ours.length > 0 ? someOf(ours) : 'a class that exists')}.`;
-  return [{ reason: CLASS_MISSING, message: `${cause}, so nothing serves it`, fix }];
+  const ours = namesOfOurs(classes);
+  if (!ingress.spec?.ingressClassName && (name ? !closest(name, ours) : ours.length === 0)) return [];
+  return [unservedClass(name, classes)];
 }

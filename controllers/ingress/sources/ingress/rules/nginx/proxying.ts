@@ -1,6 +1,6 @@
 import { compact, type Fields, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
 import { accepted, refused } from '../../../../../../engine/rules/parsed.js';
-import { ALLOWED_NAMESPACES } from '../../../shared/rules/consent.js';
+import { ALLOWED_NAMESPACES } from '../../../../gateway/rules/route-contests.js';
 import { refusedAt } from '../../../shared/rules/nodes.js';
 import type { Cluster } from '../cluster.js';
 import { readHeaders } from './objects.js';

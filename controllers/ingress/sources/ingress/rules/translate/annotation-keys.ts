@@ -4,7 +4,7 @@ import { closest } from '../../../../../../engine/rules/suggest.js';
 import { quote } from '../../../../../../engine/rules/text.js';
 import type { Ingress } from '../resources.js';
 import { ANNOTATION_PREFIX, ANNOTATIONS, isAnnotationName } from './annotations.js';
-import { ALLOWED_NAMESPACES } from '../../../shared/rules/consent.js';
+import { ALLOWED_NAMESPACES } from '../../../../gateway/rules/route-contests.js';
 
 const OUR_PREFIX = 'evenkeel.dev/';
 

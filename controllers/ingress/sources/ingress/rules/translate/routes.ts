@@ -1,4 +1,4 @@
-import { ownerLabels } from '../../../../gateway/rules/ownership.js';
+import { DESCRIPTION, ownerLabels } from '../../../../gateway/rules/ownership.js';
 import type { DesiredRoute, Routes } from '../../../../gateway/rules/translation.js';
 import { compact, type Json, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
 import { keyOf, targetOf } from '../../../../../../engine/rules/kubernetes/ref.js';
@@ -10,7 +10,7 @@ import { annotationPlugins } from './annotation-plugins.js';
 import { displacedProtections, type Plugin } from '../../../shared/rules/plugins.js';
 import { idleCorsSettings, unreadableValues } from './annotation-values.js';
 import { type Annotations, annotationsAsWritten, annotationsOf } from './annotations.js';
-import { bytesOf, largerThan, LIMITS, overLimit } from '../../../shared/rules/limits.js';
+import { bytesOf, LIMITS, TOO_LARGE } from '../../../shared/rules/limits.js';
 import { unmetNginxProtections } from './nginx-protections.js';
 import { patternsAsText, unservablePaths } from './path-faults.js';
 import { pathsOf, type Place } from './paths.js';
@@ -19,14 +19,6 @@ import type { Precedence } from './precedence.js';
 import { routeCorrections } from './route-corrections.js';
 import { routeConditions } from './route-policy.js';
 import { upstreamOf, upstreamOverrides } from './upstream.js';
-
-/** The Go controller's text, so that taking over from it rewrites no route. */
-const DESCRIPTION = 'Created by apisix-ingress-controller, DO NOT modify it manually';
-
-export const TOO_LARGE = overLimit(
-  `the sum of its routes, each with its plugins and conditions, ${largerThan(LIMITS.totalBytes)}`,
-  'Give it fewer paths, or smaller plugins and policies.',
-);
 
 /** Translates an Ingress's paths. The result holds secret values. */
 export function routesOf(ingress: Ingress, cluster: Cluster, precedence: Precedence = new Map()): Routes {

@@ -14,3 +14,6 @@ export function asOf(all: readonly Dated[], now: number): { findings: Finding[];
   const changesAt = times.length > 0 ? Math.min(...times) : undefined;
   return { findings: holding.map(({ finding }) => finding), changesAt };
 }
+
+/** This many findings of one object are enough to act on. */
+export const MOST_FINDINGS = 10;

@@ -1,0 +1,16 @@
+import type { Secret } from '../../../../../engine/rules/kubernetes/core.js';
+import type { KubeObject } from '../../../../../engine/rules/kubernetes/object.js';
+import type { OurClasses } from '../../../gateway/rules/classes.js';
+import type { BackendInputs } from '../../shared/rules/nodes.js';
+import type { PluginConfig } from '../../shared/rules/resources.js';
+import type { ApisixUpstream } from './resources.js';
+
+/** What some objects refer to, as read for one batch. Keys are `namespace/name`, and what is absent does not exist. */
+export interface Cluster extends BackendInputs {
+  classes: OurClasses;
+  secrets: ReadonlyMap<string, Secret>;
+  pluginConfigs: ReadonlyMap<string, PluginConfig>;
+  upstreams: ReadonlyMap<string, ApisixUpstream>;
+  /** Only the Pods of Services that have subsets are read, and only their metadata. */
+  pods: ReadonlyMap<string, KubeObject>;
+}

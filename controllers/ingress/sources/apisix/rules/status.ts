@@ -1,0 +1,34 @@
+import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
+import { truncate } from '../../../../../engine/rules/text.js';
+import type { Acceptance, StatusChange } from '../../../gateway/rules/translation.js';
+import { ACCEPTED, nextConditions } from '../../shared/rules/conditions.js';
+import type { ApisixObject } from './resources.js';
+
+/** The API server refuses a longer message in a condition. */
+const MOST_MESSAGE_CHARACTERS = 32_768;
+const MOST_CAUSES = 5;
+
+/** The change that gives an object its `Accepted` condition, unless it shows that already. */
+export function acceptedStatusOf(
+  resource: Resource,
+  object: ApisixObject,
+  { reason, problems }: Acceptance,
+  now: number,
+  prefix?: string,
+): StatusChange | undefined {
+  const causes = problems.slice(0, MOST_CAUSES).map(({ message, fix = '' }) => `${message}. ${fix}`.trim());
+  const text = [prefix ?? [], reason === 'Accepted' ? ACCEPTED.message : causes].flat().join(' ');
+  const message = truncate(text, MOST_MESSAGE_CHARACTERS);
+  const before = object.status?.conditions ?? [];
+  // A refusal names its cause, so one with another cause is out of date even when its reason is the same.
+  const current = before.map((old) =>
+    old.status === 'False' && old.message !== message ? { ...old, reason: '' } : old,
+  );
+  const conditions = nextConditions(
+    object,
+    current,
+    { reason, message },
+    new Date(now).toISOString().replace(/\.\d+/, ''),
+  );
+  return conditions === current ? undefined : { resource, object, before: object.status, status: { conditions } };
+}
