@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 
 import { distinct } from '../../../engine/rules/collections.js';
+import { isWholeHost } from '../gateway/rules/claims.js';
 import { proxyOf } from '../gateway/rules/classes.js';
 import { parseOwner } from '../gateway/rules/owner.js';
 import { GATEWAY_PROXIES, INGRESS_CLASSES, type IngressClass } from '../gateway/rules/resources.js';
-import { POLICIES_KEY, PROXY_KEY } from '../gateway/rules/scope.js';
+import { changedKey, POLICIES_KEY, PROXY_KEY } from '../gateway/rules/scope.js';
 import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
 import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
 import { ENDPOINT_SLICES, SERVICES } from '../../../engine/rules/kubernetes/service.js';
@@ -48,6 +49,7 @@ export class RunTriggers implements Listener {
       if (isRelinked && this.caches.hasPolicies(key, services)) this.#toPolicies(cause);
     }
     if (before?.inputs !== after?.inputs) this.#toOwners(this.caches.withDependants([key]).slice(1), cause);
+    if (before) this.#toFormerRivals(key, before, cause);
     // An Ingress that leads to a gateway's published Service gives that gateway's Ingresses their addresses.
     const fronted = (before ?? after)?.addresses === undefined ? [] : services;
     for (const proxy of distinct(fronted.flatMap((service) => proxies.lookup('published', nameIn(service))))) {
@@ -124,6 +126,19 @@ export class RunTriggers implements Listener {
 
   onConfigMap(owners: string[], cause: string): void {
     this.#toOwners(owners, cause);
+  }
+
+  /**
+   * In a dialect an owner can shape the routes of a host without holding any, as a canary does. Once it has left that
+   * host, nothing leads a sync from it to the others. One of them is enough, since it is a rival of the rest.
+   */
+  #toFormerRivals(key: string, before: OwnerSummary, cause: string): void {
+    const proxy = this.caches.placementOf(key, before)?.proxy;
+    if (proxy === undefined || !this.caches.classes.dialectOf(before.className)) return;
+    const kept = this.caches.proxyOf(key) === proxy ? this.caches.claimsOf(key) : [];
+    const givenUp = (before.dialectClaims ?? []).filter((claim) => isWholeHost(claim) && !kept.includes(claim));
+    const rivals = distinct(givenUp.flatMap((claim) => this.caches.claiming(proxy, claim).slice(0, 1)));
+    if (rivals.length > 0) this.#dispatcher.toGateway(proxy, cause, rivals.map(changedKey));
   }
 
   #toOwners(keys: string[], cause: string, mayUnblock: (owner: string) => boolean = () => true): void {

@@ -11,6 +11,7 @@ import { globalsOf, PLUGINS_ANNOTATION } from '../rules/globals.js';
 import type { Intent } from '../rules/intent.js';
 import { GATEWAY_PROXIES, type GatewayProxy } from '../rules/resources.js';
 import type { StatusChange } from '../rules/translation.js';
+import { GATEWAY_REJECTED } from '../rules/verdict.js';
 import { attemptSignal } from '../../../../engine/activities/attempt.js';
 import { type SyncReport, MOST_FAULTS, problemsAtGateway, reportSync, sharesIn } from './sync-report.js';
 import { type Committed, commitToEach, type Decided, decideFor, type OwnerChanges } from './commit.js';
@@ -218,8 +219,7 @@ async function writeGateway(
     unfinished: [...report.unfinished, ...cleared.unwritten, ...pending],
     problems: problems.flatMap((some) => some ?? []).slice(0, MOST_PROBLEMS),
     needsSweep:
-      report.faults.length > MOST_OWN_RUNS ||
-      [...removed].some((owner) => survey.decided.get(owner)?.type === 'stranded'),
+      isLeftToSweep(report.faults) || [...removed].some((owner) => survey.decided.get(owner)?.type === 'stranded'),
     heldOwners: survey.selection ? undefined : held.length > MOST_HELD_OWNERS ? 'many' : held,
     hasStalePolicies: translations.policyStatuses().length > 0,
   };
@@ -246,6 +246,15 @@ async function cutBatch(
   const ahead = distinct(edits.flatMap((edit) => (isGlobal(edit) || edit.subject <= after ? [] : edit.subject))).sort();
   const size = Math.max(SMALLEST_BATCH, Math.ceil(survey.objects.size / MOST_BATCHES));
   return { last: ahead.length > size ? ahead[size - 1] : undefined, decided };
+}
+
+/**
+ * The sweep starts the runs of many faulty owners one by one. But it cannot foresee a refusal: it would only ask for
+ * the same sync again, which would ask for another sweep. So the runs of refused owners are woken directly.
+ */
+function isLeftToSweep(faults: SyncReport['faults']): boolean {
+  const refused = faults.filter(({ problem }) => problem.reason === GATEWAY_REJECTED);
+  return faults.length > MOST_OWN_RUNS && refused.length <= MOST_OWN_RUNS;
 }
 
 /** A status that is refused for good must not keep an owner's routes live. */

@@ -28,6 +28,10 @@ export function hostClaims(hosts: readonly string[]): string[] {
   return routeClaims(hosts, [], true);
 }
 
+export function isWholeHost(claim: string): boolean {
+  return claim.startsWith('any path ');
+}
+
 export function streamClaims(port: number): string[] {
   return [`port ${port}`];
 }

@@ -1,4 +1,5 @@
 import type { Problem } from '../../../../engine/rules/fault.js';
+import { sameJson } from '../../../../engine/rules/json.js';
 import { certificateEdit, keptCertificates, wantedCertificates } from './certificate-edits.js';
 import type { Comparer } from './compare.js';
 import { Credentials } from './consumers.js';
@@ -87,24 +88,29 @@ export function decide({ ownership, intents, globals }: Wanted, observed: Observ
   decision.edits.push(...(global?.edits ?? []));
   for (const { owner, problem } of global?.conflicts ?? []) report(owner, problem);
 
-  // 2. Each owner offers what its manifests ask for, or its last good objects.
-  const taken = takenRoutes(intents, incumbents);
-  const offers = intents.map((intent) => {
+  // 2. Each owner offers what its manifests ask for, or its last good objects. Routes may rely on a check of clients,
+  // so server names are settled first.
+  const certified = intents.map((intent) => {
     const { owner } = intent;
     const own = owned.get(owner) ?? noHoldings();
     const facts: OwnerFacts = { intent, own, refused: (part) => refused(part, owner), lastGood, comparer };
-    const withheld = global?.unprotected && opensPaths(intent, own) ? global.unprotected : taken.get(owner);
+    return { owner, own, facts, certificates: certificateOffer(facts) };
+  });
+  const names = new ServerNames(certified, incumbents, observed.now ?? Date.now());
+  const taken = takenRoutes(intents, incumbents);
+  const offers = certified.map((offer) => {
+    const { owner, own, facts } = offer;
+    const withheld = global?.unprotected && opensPaths(facts.intent, own) ? global.unprotected : taken.get(owner);
     if (withheld) report(owner, withheld);
-    const routes = ROUTE_KINDS.map((kind) => routesOffer(kind, facts, withheld !== undefined));
-    const items = routes.flatMap(({ publish = [] }) => publish);
-    return { owner, own, facts, routes, items, certificates: certificateOffer(facts) };
+    const hindrances = { isWithheld: withheld !== undefined, lacksClientCheck: lacksClientCheck(facts, names) };
+    const routes = ROUTE_KINDS.map((kind) => routesOffer(kind, facts, hindrances));
+    return { ...offer, routes, items: routes.flatMap(({ publish = [] }) => publish) };
   });
 
-  // 3. The offers contest IDs, server names, credentials and paths. A copy from a peer needs the IDs that it has.
+  // 3. The offers contest IDs, credentials and paths. A copy from a peer needs the IDs that it has.
   const kept = offers.flatMap(({ routes, certificates }) => [...routes, certificates].flatMap((offer) => offer.kept));
   const ids = new IdAllocator(held, kept);
   const shared = new SharedUpstreams(held, ids, comparer);
-  const names = new ServerNames(offers, incumbents, observed.now ?? Date.now());
   const credentials = new Credentials(held, settled);
   const live = new LiveRoutes(kept.length > 0 ? offers.flatMap(({ items }) => items) : []);
 
@@ -142,13 +148,27 @@ function opensPaths(intent: Intent, own: Holdings): boolean {
   );
 }
 
-function routesOffer(kind: RouteKind, facts: OwnerFacts, isWithheld: boolean): RoutesOffer {
+/** Whether the gateway will check the clients of some host otherwise than this owner asks. */
+function lacksClientCheck({ intent, refused }: OwnerFacts, names: ServerNames): boolean {
+  return (intent.action === 'serve' ? intent.certificates : []).some(({ snis, pair, client }) => {
+    if (!pair || !client) return false;
+    const rivals = snis.flatMap((sni) => names.rivalFor(sni, { cert: pair.cert, client }) ?? []);
+    return refused('certificates') > 0 || rivals.some((rival) => !sameJson(rival.client, client));
+  });
+}
+
+function routesOffer(
+  kind: RouteKind,
+  facts: OwnerFacts,
+  hindrances: { isWithheld: boolean; lacksClientCheck: boolean },
+): RoutesOffer {
   const { intent, refused, lastGood, comparer } = facts;
   const own = routesOfKind(facts.own, kind);
   if (intent.action === 'remove') return { kind, own, kept: [] };
-  if (intent.action === 'serve' && intent.routes.isPublishable && !isWithheld) {
+  if (intent.action === 'serve' && intent.routes.isPublishable && !hindrances.isWithheld) {
     const { items, whenRefused } = intent.routes;
-    const asked = refused(kind) === 0 ? items : whenRefused;
+    const safe = hindrances.lacksClientCheck ? (whenRefused ?? items) : items;
+    const asked = refused(kind) === 0 ? safe : whenRefused;
     if (asked) return { kind, own, publish: asked.filter((item) => item.kind === kind), kept: [] };
   }
   const good = routesOfKind(lastGood.find(kind, intent.owner, facts.own), kind);

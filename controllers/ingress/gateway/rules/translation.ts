@@ -51,7 +51,10 @@ export interface Routes {
   items: DesiredRoute[];
   /** False when the routes lack something that was asked for. The last good routes then stay, with current nodes. */
   isPublishable: boolean;
-  /** What to publish if the gateway refuses `items`, where the last good routes would not be safe. */
+  /**
+   * What to publish if the gateway refuses `items`, or will not check clients as the owner's certificates ask. Without
+   * it the last good routes stay in the first case, and `items` are published in the second.
+   */
   whenRefused?: DesiredRoute[];
   problems: Problem[];
   /** Where each plugin was asked for, by its name. */
