@@ -34,7 +34,7 @@ test.for([
   [{}, {}, 200],
   [{ 'force-ssl-redirect': 'true', ...login }, {}, 308],
   [{ 'permanent-redirect': 'https://new.example.com' }, {}, 301],
-  [{ 'rewrite-target': '/new', 'proxy-cookie-path': '/new /x', affinity: 'cookie', 'limit-rps': '9' }, {}, 200],
+  [{ 'rewrite-target': '/new$1', 'proxy-cookie-path': '/new /x', affinity: 'cookie', 'limit-rps': '9' }, {}, 200],
   [{ 'allowlist-source-range': '127.0.0.0/8', 'denylist-source-range': '127.0.0.1' }, {}, 403],
   [{ 'proxy-body-size': '9' }, { headers: { 'content-length': '10' } }, 413],
   [login, {}, 401],

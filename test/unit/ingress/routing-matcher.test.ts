@@ -13,7 +13,20 @@ const condition = fc.oneof(
   fc.tuple(
     fc.constant('uri'),
     fc.constantFrom('~~', '~*'),
-    fc.constantFrom('^/a$', '^/a\\z', '^/.$', '^/..$', 'B', '^/a(?![^/])', '(?i)^/b', '^/[[:alpha:]]+/', '\\Qa+b\\E'),
+    fc.constantFrom(
+      '^/a$',
+      '^/a\\z',
+      '^/.$',
+      '^/..$',
+      'B',
+      '^/a(?![^/])',
+      '(?i)^/b',
+      '^/[[:alpha:]]+/',
+      '\\Qa+b\\E',
+      '^/a(?s:.)$',
+      '^/(?s:a).$',
+      '^/a(?s).',
+    ),
   ),
   fc.tuple(
     fc.constantFrom('arg_n', 'http_x_n', 'cookie_n', 'http_X-N'),

@@ -22,15 +22,22 @@ const SPELLINGS = new Map([
   ['(?>', '(?:'],
 ]);
 
-const TOKEN = /\\Q.*?(?:\\E|$)|\\.|\[(?:\[:\w+:\]|\\.|[^\]])*\]|\(\?P<|\(\?>|[*+?}]\+|[.$]/gs;
+const TOKEN =
+  /\\Q.*?(?:\\E|$)|\\.|\[(?:\[:\w+:\]|\\.|[^\]])*\]|\(\?P<|\(\?>|\(\?[ims]*(?:-[ims]+)?[:)]|[*+?}]\+|[.$()]/gs;
 
 /** Flags count only where nothing but anchors and the start of a group comes before them. */
 const LEADING_FLAGS = /(?<=^(?:\^|\\A|\(\?:)*)\(\?([ims]+)\)/;
 
+/** Flags for one group, or for the rest of one. Node 20 has neither. */
+const INNER_FLAGS = /^\(\?([ims]*)(?:-([ims]+))?([:)])$/;
+
 /** What JavaScript accepts but reads otherwise, once the escapes that both read alike are taken out. */
 const READ_ALIKE =
   /\\Q.*?(?:\\E|$)|\\(?:x[\da-fA-F]{2}|[dDwWsSbBAzZnrtf]|\W|_)|\[:(?:alnum|alpha|digit|lower|space|upper|word|xdigit):\]/gs;
-const READ_OTHERWISE = /\\|\(\?>|[*+?}]\+|\[\^?\]|\[:\^?\w+:\]|\{,|\(\?\w*m/;
+const READ_OTHERWISE = /\\|\(\?>|[*+?}]\+|\[\^?\]|\[:\^?\w+:\]|\{,|\(\?[\w-]*m/;
+
+/** Letter case is ignored in a whole pattern or not at all, so a pattern that changes it part way is only a guess. */
+const CHANGES_CASE = /\(\?[ms-]*i/;
 
 /** A repeated group, or many repeats, can backtrack for hours. PCRE gives up at a limit, and so must we. */
 const MAY_BACKTRACK = /\)[*+{]|(?:[*+?}][^*+?}]*){6}/;
@@ -52,8 +59,7 @@ export function compilePcre(pattern: string, ignoreCase = false): RegExp | undef
   const [, letters = ''] = LEADING_FLAGS.exec(pattern) ?? [];
   const flags = [...new Set(ignoreCase ? `${letters}i` : letters)].join('');
   try {
-    const source = pattern.replace(LEADING_FLAGS, '').replace(TOKEN, (token) => respell(token, flags));
-    return new RegExp(source, flags);
+    return new RegExp(respelled(pattern.replace(LEADING_FLAGS, ''), flags), flags.replace('s', ''));
   } catch {
     return undefined;
   }
@@ -69,16 +75,29 @@ export function search(source: string, text: string, ignoreCase = false): Search
     const match: unknown = MAY_BACKTRACK.test(bare)
       ? LIMITED_SEARCH.runInNewContext({ pattern, subject }, { timeout: TIME_LIMIT_MS })
       : pattern.exec(subject)?.[0];
-    const isCertain = !READ_OTHERWISE.test(bare);
+    const isCertain = !READ_OTHERWISE.test(bare) && !CHANGES_CASE.test(bare.replace(LEADING_FLAGS, ''));
     return typeof match === 'string' ? { match: Buffer.from(match, 'latin1').toString(), isCertain } : { isCertain };
   } catch {
     return { isCertain: false };
   }
 }
 
+function respelled(pattern: string, flags: string): string {
+  let current = flags;
+  const outer: string[] = [];
+  return pattern.replace(TOKEN, (token) => {
+    const [, on = '', off = '', end] = INNER_FLAGS.exec(token) ?? [];
+    if (token.startsWith('(') && end !== ')') outer.push(current);
+    if (token === ')') current = outer.pop() ?? current;
+    if (end === undefined) return respell(token, current);
+    current = `${current}${on}`.replace(/./g, (letter) => (off.includes(letter) ? '' : letter));
+    return end === ':' ? '(?:' : '';
+  });
+}
+
 function respell(token: string, flags: string): string {
   // For PCRE only a line feed ends a line, and `$` also matches before one that ends the text.
-  if (token === '.' && !flags.includes('s')) return '[^\\n]';
+  if (token === '.') return flags.includes('s') ? '[^]' : '[^\\n]';
   if (token === '$' && !flags.includes('m')) return '(?=\\n?$)';
   if (token.startsWith('\\Q'))
     return token
