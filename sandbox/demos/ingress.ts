@@ -19,7 +19,7 @@ export const ingressDemo: Demo = {
   name: 'ingress',
   crds: ['apisix'],
   async start({ cluster, authority }) {
-    const gateway = await startApisixStandIn({ adminKey: EXAMPLE_KEY, logLimit: 0 });
+    const gateway = await startApisixStandIn({ adminKey: EXAMPLE_KEY, stream: true, logLimit: 0 });
     const secret = storeTlsSecret(authority);
     const text = JSON.stringify(readManifests(packagePath('examples', 'ingress')));
     const manifests = z.array(manifestSchema).parse(JSON.parse(text.replace(EXAMPLE_ADDRESS, gateway.url)));
