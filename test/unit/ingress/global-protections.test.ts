@@ -35,6 +35,15 @@ describe.for(MODES)('in mode %s', (mode) => {
     expect(rules()).toEqual(['key-auth']);
   });
 
+  test.for(['ip-restrictoin', 'key auth', 'our-own-login'])(
+    'no path is opened without the unknown plugin %s',
+    async (name, context) => {
+      const { sync, gateway, reach } = await createWorld(context, { mode });
+      const result = await sync(workload('web', POD), at('shop'), proxyWith(gateway, name, {}));
+      expect([reach('/shop'), faultsOf(result)]).toEqual([404, [['Ingress/shop/shop', 'GatewayRejected']]]);
+    },
+  );
+
   test('a refused global plugin that keeps nobody out holds up no path', async (context) => {
     const { sync, gateway, reach } = await createWorld(context, { mode });
     await sync(workload('web', POD), at('shop'), proxyWith(gateway, 'no-such-logger', {}));

@@ -1,7 +1,10 @@
+import { setImmediate } from 'node:timers/promises';
+
 import { expect, test } from 'vitest';
 
 import { DEFAULT_SETTINGS } from '../../../controllers/ingress/gateway/rules/settings.js';
 import { INGRESS_KIND } from '../../../controllers/ingress/sources/ingress/rules/source.js';
+import { APISIX_SOURCES } from '../../../controllers/ingress/sources/apisix/activities/sources.js';
 import { keyOf, refOf } from '../../../engine/rules/kubernetes/ref.js';
 import { Store } from '../../../engine/watcher/cache.js';
 import { Caches } from '../../../controllers/ingress/watcher/caches.js';
@@ -17,6 +20,7 @@ import {
   slice,
   workload,
 } from '../../support/ingress-manifests.js';
+import { backend, object, route, rule } from './apisix-core/world.js';
 
 /** Returns a function that feeds objects to the watches, and gives the wakes that they cause. */
 function watching(...initial) {
@@ -28,7 +32,7 @@ function watching(...initial) {
   };
   const wake = (target, _cause, scope = [], only = '') =>
     wakes.push([target.kind, keyOf(target), ...scope, only].join(' ').trim());
-  const caches = new Caches(watch, DEFAULT_SETTINGS, [INGRESS_KIND]);
+  const caches = new Caches(watch, DEFAULT_SETTINGS, [INGRESS_KIND, ...APISIX_SOURCES]);
   caches.listen(new RunTriggers(caches, wake));
   const loop = {
     endpointsChanged: (services) => wakes.push(...caches.usersOfServices(services).map((owner) => `loop ${owner}`)),
@@ -40,7 +44,8 @@ function watching(...initial) {
     for (const manifest of manifests.flat()) {
       const metadata = { ...(manifest.kind !== 'IngressClass' && { namespace: 'shop' }), ...manifest.metadata };
       const { spec, store } = watches.get(manifest.kind);
-      const changes = store.put(refOf(metadata), 'uid', spec.keep({ ...manifest, metadata }));
+      const kept = spec.keep({ ...manifest, metadata });
+      const changes = kept === undefined ? [] : store.put(refOf(metadata), 'uid', kept);
       if (!isListing) changes.forEach(spec.onChange);
     }
     return wakes.splice(0);
@@ -100,4 +105,46 @@ test("a Service's consent wakes the Ingresses that reach it through an ExternalN
   const target = (annotations) => ({ ...service('api'), metadata: { name: 'api', namespace: 'billing', annotations } });
   const feed = watching(ingress('shop'), alias, target({}));
   expect(feed(target({ 'evenkeel.dev/allow-ingress-namespaces': 'shop' }))).toContain('Ingress shop/shop');
+});
+
+test('an ApisixUpstream of any class, and its Secret, wake the routes that use it', () => {
+  const feed = watching(route('store', rule('x')), route('other', rule('y', { backends: [backend('b')] })));
+  const tlsSecret = { name: 'client', namespace: 'shop' };
+  expect(feed(object('ApisixUpstream', 'a', { ingressClassName: 'theirs', tlsSecret }))).toEqual([
+    'ApisixRoute shop/store',
+  ]);
+  expect(feed({ kind: 'Secret', metadata: { name: 'client', resourceVersion: '2' } })).toEqual([
+    'ApisixRoute shop/store',
+  ]);
+});
+
+test("Pods are watched only once a subset exists, and a Pod's labels then reach the endpoint loop", async () => {
+  const feed = watching(route('store', rule('x', { backends: [backend('a', { subset: 'blue' })] })));
+  const pod = (colour, namespace = 'shop') => ({
+    kind: 'Pod',
+    metadata: { name: 'one', namespace, labels: { colour } },
+  });
+  const { startWhen, resource } = feed.watches.get('Pod').spec;
+  expect([await Promise.race([startWhen, setImmediate('waiting')]), resource.metadataOnly]).toEqual(['waiting', true]);
+
+  feed(object('ApisixUpstream', 'a', { subsets: [{ name: 'blue', labels: { colour: 'blue' } }] }));
+  await startWhen;
+  expect(feed(pod('green'))).toEqual(['loop ApisixRoute/shop/store']);
+  expect(feed(pod('green'), pod('blue', 'far'))).toEqual([]);
+});
+
+test("a canary's endpoints reach the main Ingress, whose gateway hears when the canary leaves the host", () => {
+  const ours = ingressClass('apisix', { namespace: 'shop', name: 'main' });
+  const canary = (host) =>
+    ingress('canary', {
+      paths: [{ host, service: 'next' }],
+      metadata: { annotations: { 'nginx.ingress.kubernetes.io/canary': 'true' } },
+    });
+  const feed = watching(
+    { ...ours, metadata: { name: 'apisix', annotations: { 'evenkeel.dev/dialect': 'ingress-nginx' } } },
+    ingress('main', { paths: [{ host: 'a.example.com' }] }),
+    canary('a.example.com'),
+  );
+  expect(feed(slice('next', ['192.0.2.1']))).toContain('loop Ingress/shop/main');
+  expect(feed(canary('b.example.com'))).toContain('GatewayProxy shop/main owner:Ingress/shop/main');
 });

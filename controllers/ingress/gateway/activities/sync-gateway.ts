@@ -9,6 +9,7 @@ import type { Wanted } from '../rules/decide.js';
 import { isGlobal, ownerOfEdit } from '../rules/edit.js';
 import { globalsOf, PLUGINS_ANNOTATION } from '../rules/globals.js';
 import type { Intent } from '../rules/intent.js';
+import { parseOwner } from '../rules/owner.js';
 import { GATEWAY_PROXIES, type GatewayProxy } from '../rules/resources.js';
 import type { StatusChange } from '../rules/translation.js';
 import { GATEWAY_REJECTED } from '../rules/verdict.js';
@@ -199,11 +200,14 @@ async function writeGateway(
     const change = translations.acceptedStatus(intent, atGateway.get(intent.owner) ?? []);
     return change ? { owner: intent.owner, change } : [];
   });
+  // Two routes can come to tie, or cease to, with nothing written for one of them. Ingresses never tie.
+  const hasWritten = survey.selection !== undefined && results.some(({ done }) => done.length > 0);
+  const mayTie = hasWritten ? answered.filter(({ owner }) => parseOwner(owner).kind !== 'Ingress') : [];
   const report = reportSync(results, atGateway, {
     intents: wanted.intents,
     memberships: survey.decided,
     isInScope: (owner) => isAsked(request, owner) && isDue(owner),
-    restated: accepted.map(({ owner }) => owner),
+    affected: [...accepted, ...mayTie].map(({ owner }) => owner),
   });
   const pending = [...(departures?.pending ?? [])].map(([key, problem]) => ({ key, problem }));
   const problems = [departures?.held, globals?.problems, report.problems, addresses.problems, survey.unread];

@@ -30,8 +30,8 @@ interface Reported {
   intents: readonly Intent[];
   memberships: ReadonlyMap<string, Membership>;
   isInScope: (owner: string) => boolean;
-  /** The owners whose `Accepted` condition changes. */
-  restated: readonly string[];
+  /** The owners whose verdict may have changed although nothing was written to the gateway for them. */
+  affected: readonly string[];
 }
 
 /** What the gateway refused of each owner, and what the decisions found. The proxy's own is under an empty key. */
@@ -54,7 +54,7 @@ export function problemsAtGateway(results: readonly Committed[], intents: readon
 export function reportSync(
   results: readonly Committed[],
   atGateway: ReadonlyMap<string, Problem[]>,
-  { intents, memberships, isInScope, restated }: Reported,
+  { intents, memberships, isInScope, affected }: Reported,
 ): SyncReport {
   const faultOf = (intent: Intent): Problem | undefined => {
     const { owner, action } = intent;
@@ -63,7 +63,7 @@ export function reportSync(
     return firstOf(atGateway.get(owner) ?? []) ?? firstOf(problemsOf(intent));
   };
   const done = results.flatMap((result) => result.done);
-  const written = new Set([...done.flatMap((edit) => ownerOfEdit(edit) ?? []), ...restated]);
+  const written = new Set([...done.flatMap((edit) => ownerOfEdit(edit) ?? []), ...affected]);
   const recertified = new Set(done.flatMap(({ part, subject }) => (part === 'certificates' ? subject : [])));
   const others = intents.flatMap(({ owner, action }) =>
     action === 'serve' && !isInScope(owner) && written.has(owner) ? owner : [],

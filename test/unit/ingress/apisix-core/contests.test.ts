@@ -1,0 +1,157 @@
+import { describe, expect, test } from 'vitest';
+
+import { gatewayProxy, ingress, keyPair, tlsSecret, workload } from '../../../support/ingress-manifests.js';
+import { HOST, MODES } from '../world.js';
+import {
+  apisixWorld,
+  backend,
+  consumer,
+  faultsOf,
+  globalRule,
+  inNamespace,
+  object,
+  PODS,
+  route,
+  rule,
+} from './world.js';
+
+const pair = keyPair(HOST, '*.example.com');
+const tls = (key: string, host: string, checksClients = false) => {
+  const { metadata, ...rest } = object('ApisixTls', key, {});
+  const secret = { name: 'pair', namespace: metadata.namespace };
+  const spec = { ...rest.spec, hosts: [host], secret, client: checksClients ? { caSecret: secret } : undefined };
+  return [{ ...rest, metadata, spec }, ...inNamespace(metadata.namespace, tlsSecret('pair', pair))];
+};
+const allowing = (name: string, whitelist) => globalRule(name, 'ip-restriction', { whitelist });
+
+describe.for(MODES)('in mode %s', (mode) => {
+  test('a credential stays with the consumer that has it, until that one goes', async (context) => {
+    const { sync, syncOnly, cluster, gateway, names, accepted } = await apisixWorld(context, { mode });
+    await sync(consumer('ann', 'first-key'), consumer('bob', 'second-key'));
+    cluster.apply(consumer('ann', 'second-key'));
+    const result = await syncOnly('ApisixConsumer/shop/ann');
+    const keyOfAnn = () => gateway.get('consumers', 'shop_ann').plugins['key-auth'].key;
+    expect([keyOfAnn(), accepted('ApisixConsumer', 'ann')]).toEqual(['first-key', 'Conflicted']);
+    expect(JSON.stringify([result, cluster.find('ApisixConsumer', 'ann').status])).not.toContain('second-key');
+
+    cluster.remove('ApisixConsumer', 'bob');
+    await sync();
+    expect([keyOfAnn(), names('consumers'), accepted('ApisixConsumer', 'ann')]).toEqual([
+      'second-key',
+      ['shop_ann'],
+      'Accepted',
+    ]);
+  });
+
+  test("someone else's consumer is never overwritten", async (context) => {
+    const { sync, gateway, accepted } = await apisixWorld(context, { mode });
+    await sync();
+    gateway.put('consumers', { username: 'shop_ann', desc: 'made by hand' });
+    await sync(consumer('ann', 'key'));
+    expect([gateway.get('consumers', 'shop_ann').desc, accepted('ApisixConsumer', 'ann')]).toEqual([
+      'made by hand',
+      'Conflicted',
+    ]);
+  });
+
+  test('a global plugin goes to the proxy, then to the oldest, and passes on without a gap', async (context) => {
+    const { sync, syncOnly, cluster, gateway, accepted } = await apisixWorld(context, { mode });
+    const allowed = () => gateway.get('global_rules', 'ip-restriction')?.plugins['ip-restriction'].whitelist;
+    const proxy = (...plugins) =>
+      gatewayProxy('main', { mode, endpoints: gateway.urls, adminKey: gateway.adminKey }, { plugins });
+    await sync(allowing('old', ['10.1.0.0/16']), allowing('new', ['10.2.0.0/16']));
+    expect([allowed(), accepted('ApisixGlobalRule', 'new')]).toEqual([['10.1.0.0/16'], 'Conflicted']);
+
+    const seen = new Set();
+    const stop = gateway.onWrite(() => seen.add(allowed()?.[0]));
+    await sync(proxy({ name: 'ip-restriction', enabled: true, config: { whitelist: ['10.3.0.0/16'] } }));
+    await sync(proxy());
+    cluster.remove('ApisixGlobalRule', 'old');
+    await syncOnly('ApisixGlobalRule/shop/old');
+    stop();
+    expect([[...seen].sort(), accepted('ApisixGlobalRule', 'new')]).toEqual([
+      ['10.1.0.0/16', '10.2.0.0/16', '10.3.0.0/16'],
+      'Accepted',
+    ]);
+
+    cluster.remove('ApisixGlobalRule', 'new');
+    await syncOnly('ApisixGlobalRule/shop/new');
+    expect(allowed()).toBeUndefined();
+    await sync(allowing('third', ['10.4.0.0/16']));
+    expect(allowed()).toEqual(['10.4.0.0/16']);
+  });
+
+  test.for([
+    ['ip-restriction', 404],
+    ['ip-restrictoin', 404],
+    ['our-own-login', 404],
+    ['promethues', PODS.a],
+  ])('while the gateway refuses the global plugin %s, a new path gets %s', async ([plugin, answer], context) => {
+    const { sync, syncOnly, cluster, reach } = await apisixWorld(context, { mode });
+    await sync(route('old', rule('old')));
+    await sync(globalRule('door', plugin, { whitelist: 'office' }));
+    cluster.apply(route('new', rule('new')));
+    await syncOnly('ApisixRoute/shop/new');
+    expect([reach('/old'), reach('/new')]).toEqual([PODS.a, answer]);
+  });
+
+  test("a certificate that checks clients wins its name in its namespace, but takes none from another's", async (context) => {
+    const { sync, gateway, accepted } = await apisixWorld(context, { mode });
+    await sync(tls('plain', HOST));
+    await sync(tls('other/lock', HOST, true));
+    expect([gateway.certificate(HOST).client, accepted('ApisixTls', 'lock', 'other')]).toEqual([
+      undefined,
+      'Conflicted',
+    ]);
+    await sync(tls('strict', HOST, true));
+    expect(gateway.list('ssls').map(({ client }) => client !== undefined)).not.toContain(false);
+    expect(accepted('ApisixTls', 'plain')).toBe('Conflicted');
+  });
+});
+
+test('a name that escapes the check of a wildcard is served and reported', async (context) => {
+  const { sync, syncOnly, cluster, accepted } = await apisixWorld(context);
+  await sync(tls('all', '*.example.com', true));
+  cluster.apply(tls('one', HOST));
+  expect(faultsOf(await syncOnly('ApisixTls/shop/one'))).toEqual(['ApisixTls/shop/one ClientCheckBypassed']);
+  expect(accepted('ApisixTls', 'one')).toBe('Accepted');
+});
+
+test('two routes on equal terms are both written, and the younger is told until the older goes', async (context) => {
+  const { sync, syncOnly, cluster, gateway } = await apisixWorld(context);
+  expect(faultsOf(await sync(route('old', rule('x')), route('new', rule('x'))))).toEqual([
+    'ApisixRoute/shop/new RouteConflict',
+  ]);
+  expect(gateway.list('routes').map(({ priority }) => priority)).toEqual([0, 0]);
+  cluster.remove('ApisixRoute', 'old');
+  expect(await syncOnly('ApisixRoute/shop/old')).toMatchObject({ faults: [], rewritten: ['ApisixRoute/shop/new'] });
+});
+
+test("another namespace's route takes an Ingress's path only with its consent", async (context) => {
+  const { sync, syncOnly, cluster, reach, accepted } = await apisixWorld(context);
+  const store = (annotations = {}) =>
+    ingress('store', { paths: [{ path: '/x', service: 'a' }], metadata: { annotations } });
+  await sync(store(), route('first', rule('first')), inNamespace('other', workload('own', '192.0.2.66')));
+  cluster.apply(route('other/grab', rule('x', { priority: 9, backends: [backend('own')] })));
+  await syncOnly('ApisixRoute/other/grab');
+  expect([reach('/x'), accepted('ApisixRoute', 'grab', 'other')]).toEqual([PODS.a, 'Conflicted']);
+  cluster.apply(store({ 'evenkeel.dev/allow-ingress-namespaces': 'other' }));
+  await syncOnly('store');
+  expect([reach('/x'), accepted('ApisixRoute', 'grab', 'other')]).toEqual(['192.0.2.66', 'Accepted']);
+});
+
+test("a standalone instance that restarts gets a peer's last good objects, and the same winners", async (context) => {
+  const { sync, gateway } = await apisixWorld(context, { mode: 'apisix-standalone', endpoints: 2 });
+  await sync(consumer('ann', 'first-key'), consumer('bob', 'second-key'), allowing('door', ['10.0.0.0/8']));
+  await sync(consumer('ann', 'second-key'), allowing('door', 'office'));
+  await gateway.endpoints[0].restart();
+  await sync();
+  const [restarted] = gateway.endpoints;
+  expect(restarted.list('consumers').map(({ plugins }) => plugins['key-auth'].key)).toEqual([
+    'first-key',
+    'second-key',
+  ]);
+  expect(restarted.get('global_rules', 'ip-restriction').plugins).toEqual({
+    'ip-restriction': { whitelist: ['10.0.0.0/8'] },
+  });
+});
