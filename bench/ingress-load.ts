@@ -29,7 +29,7 @@ export function endpointChurn(options: Options): Promise<Figure[]> {
     const work = await IngressWork.on(side);
     const names = await work.createWithServices('site', count);
     await settle(side.stack);
-    // No Service changes twice at once, which would rightly leave out the first address.
+    // No Service has two changes under way, because Evenkeel would then rightly skip the first address.
     const churn = (seconds: number): Promise<number[]> =>
       atRate(10, seconds, (index) => orLost(work.moveEndpoint(nameAt('site', index % count))));
     const edits = (seconds: number): Promise<number[]> =>

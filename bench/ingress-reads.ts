@@ -13,7 +13,7 @@ import { NO_RESYNC } from './sides.js';
 // What a change makes Evenkeel read. These are counts, so one stack serves for every side, one after the other.
 
 const CHANGES = 10;
-/** Long enough that no two changes are served as one. */
+/** Changes that are this far apart are never merged into one pass. */
 const GAP_MS = 500;
 
 /** The kinds whose lists grow with the cluster. */

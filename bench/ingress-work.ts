@@ -111,7 +111,7 @@ export class IngressWork {
     });
   }
 
-  /** Until each has its route and its address. Ingress number `n` is in front of `services[n % services.length]`. */
+  /** Waits until each new Ingress has its route and its address. Ingress number `n` is in front of `services[n % services.length]`. */
   create(prefix: string, count: number, services: string[]): Promise<number> {
     const done = [
       this.#writes.next(count, ({ kind, value }) => kind === 'routes' && value?.service_id !== undefined),
@@ -138,7 +138,7 @@ export class IngressWork {
     return names;
   }
 
-  /** Waits for no route, since the Secret may be missing. */
+  /** Adds Ingresses with TLS. It does not wait for their routes, since the Secret may be missing. */
   async addWithTls(names: string[], service: string, secretName: string): Promise<void> {
     await inParallel(names, (name) => {
       const metadata = { name, namespace, labels: { tls: 'yes' } };
@@ -163,7 +163,7 @@ export class IngressWork {
     return timed(() => Promise.all([done, this.#cluster.patch(ingressManifest(name, name), { spec })]));
   }
 
-  /** Until every upstream of the Service has the new address. */
+  /** Moves a Service's endpoint, and waits until all of its upstreams have the new address. */
   moveEndpoint(service: string): Promise<number> {
     const host = this.#nextHost();
     const fronts = this.#fronts.get(service) ?? [];
@@ -198,7 +198,7 @@ export class IngressWork {
     );
   }
 
-  /** The floor's writes for one new Ingress. */
+  /** Makes the fewest writes that a new Ingress needs, which is the floor that Evenkeel is compared with. */
   async #publish(id: string, ingress: Manifest): Promise<void> {
     const labels = {
       'k8s/kind': 'Ingress',

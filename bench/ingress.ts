@@ -12,7 +12,7 @@ const GO = 'the Go controller';
 const STANDALONE = `${EVENKEEL} in standalone mode`;
 const EMPTY = 'an empty workflow';
 
-/** Long enough for the gateway's run to close, so that each change pays for a new one. */
+/** The gateway's run closes within this time, so each change includes the cost of starting a new one. */
 const QUIET_MS = 1500;
 
 function goController({ ingressController: file, adc }: Options): Contender | undefined {
@@ -25,7 +25,7 @@ async function prepare(side: Side, services: string[]): Promise<IngressWork> {
   return work;
 }
 
-/** 2,000 new Ingresses, each with a Service of its own, and 200. */
+/** Times 2,000 new Ingresses, each with a Service of its own, beside 200 of them. */
 export function newIngresses(options: Options): Promise<Figure[]> {
   const [many, few] = [Math.ceil(2000 * options.scale), Math.ceil(200 * options.scale)];
   const small = `${EVENKEEL} with ${few}`;

@@ -37,7 +37,7 @@ test('it finds the ConfigMap by its labels, blocks on a Secret that the cluster 
     code: 3,
     summary: { same: 2, differs: 1, blocked: 1 },
     configMap: { name: 'edge-controller' },
-    notChecked: [],
+    notChecked: [expect.stringContaining('--default-ssl-certificate')],
   });
   expect(await mark.writes()).toEqual([]);
 });

@@ -112,6 +112,14 @@ describe("ingress-nginx's ConfigMap", () => {
     expect(await verdictsOn([configMap(data), site('web', annotations)])).toEqual({ web: verdict });
   });
 
+  test('a canary is left to its main Ingress', async () => {
+    const pair = [site('main', {}, { host: HOST }), site('next', { canary: 'true' }, { host: HOST })];
+    expect(await verdictsOn([configMap({ 'global-auth-url': 'http://auth' }), ...pair])).toEqual({
+      main: 'blocked',
+      next: 'same',
+    });
+  });
+
   test('a setting is explained once, can be carried over, and is named if it is not known', async () => {
     const data = { 'global-auth-url': 'https://user:marker@auth', 'made-up': 'x', 'error-log-level': 'warn' };
     const manifests = [configMap(data), site('a'), site('b')];
@@ -142,6 +150,7 @@ test("only ingress-nginx's classes are reported on, unless others are asked for"
   expect(Object.keys(await verdictsOn(manifests))).toEqual(['annotated', 'public']);
   expect((await reportOn(manifests)).notChecked.join()).toContain('Left out: 2 Ingresses of the class nginx.');
   expect(Object.keys(await verdictsOn(manifests, { classes: ['nginx'] }))).toEqual(['classless', 'nginx']);
+  await expect(reportOn(manifests, { classes: ['ngnix'] })).rejects.toThrow('no Ingress has the class "ngnix"');
 });
 
 test("a manifest's text stays text in Markdown and in a terminal", async () => {

@@ -1,6 +1,7 @@
 import { ownValue } from '../../../../engine/rules/json.js';
 import { compareText, quote } from '../../../../engine/rules/text.js';
 import { NGINX_PREFIX } from '../../sources/ingress/rules/nginx/table.js';
+import { isOn } from '../../sources/ingress/rules/nginx/values.js';
 import type { Ingress } from '../../sources/ingress/rules/resources.js';
 import type { Finding } from './report.js';
 
@@ -205,6 +206,8 @@ const HARMLESS =
 
 /** What an Ingress loses of these settings. A protection blocks it, as one in an annotation would. */
 export function globalFindings(data: Readonly<Record<string, string>>, ingress: Ingress): Finding[] {
+  // A canary's requests are served under the settings of its main Ingress.
+  if (isOn(ingress, 'canary')) return [];
   return [...SETTINGS].flatMap(([name, setting]): Finding[] => {
     const { usual = '', does, protects, replacedBy = [], concerns, example } = setting;
     const value = ownValue(data, name)?.trim() ?? '';

@@ -1,9 +1,10 @@
+import { usageError } from '../../../../cli/errors.js';
 import { type KubeReader, listAll } from '../../../../engine/clients/kubernetes/reader.js';
 import { byKey, distinct, groupBy } from '../../../../engine/rules/collections.js';
 import { Fault } from '../../../../engine/rules/fault.js';
 import { CONFIG_MAPS, type ConfigMap } from '../../../../engine/rules/kubernetes/core.js';
 import { keyOf, type ObjectRef, type Target, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
-import { counted, someOf } from '../../../../engine/rules/text.js';
+import { counted, quote, someOf } from '../../../../engine/rules/text.js';
 import { INGRESS_CLASSES } from '../../gateway/rules/resources.js';
 import type { IngressSettings } from '../../gateway/rules/settings.js';
 import { ruleHostsOf } from '../../sources/ingress/rules/nginx/references.js';
@@ -18,6 +19,9 @@ import { type Selection, selectIngresses } from './selection.js';
 const CHART_LABELS = 'app.kubernetes.io/name in (ingress-nginx,rke2-ingress-nginx,nginx-ingress-controller)';
 const USUAL_CONFIG_MAP = 'ingress-nginx-controller';
 const MOST_NAMES = 10;
+
+const UNREAD_FLAGS =
+  'The flags of ingress-nginx were not read. With --default-ssl-certificate it serves HTTPS for hosts that have no spec.tls, and the gateway does not.';
 
 export interface ReviewRequest {
   settings: IngressSettings;
@@ -42,6 +46,9 @@ export async function review(strict: KubeReader, request: ReviewRequest): Promis
   ]);
   const isAsked = ({ metadata }: Ingress) => namespace === undefined || metadata.namespace === namespace;
   const selection = selectIngresses(ingresses, classes, request.classes);
+  // A misspelt class must not pass for one whose Ingresses all stay the same.
+  const unused = request.classes?.find((name) => !selection.byClass.has(name));
+  if (unused !== undefined) throw usageError(`--class: no Ingress has the class ${quote(unused)}`);
   const byClass = await Promise.all(
     [...selection.byClass].map(([name, members]) => judgeClass(reader, settings, name, members)),
   );
@@ -51,6 +58,7 @@ export async function review(strict: KubeReader, request: ReviewRequest): Promis
   const unjudged = unjudgedSettings(data);
   const notChecked = [
     ...caveats,
+    ...(judged.length > 0 ? [UNREAD_FLAGS] : []),
     ...(unjudged.length > 0 ? [`These settings of the ConfigMap may matter too: ${unjudged.join(', ')}.`] : []),
     ...assumptionsOf(
       judged.flatMap(({ assumed }) => assumed),

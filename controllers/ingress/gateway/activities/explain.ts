@@ -41,7 +41,7 @@ interface Contents {
   proxy: GatewayProxy;
   instances: { address?: string; held: Holdings }[];
   unread: Problem[];
-  /** Of its owners, if the contents are planned. */
+  /** The plans of the gateway's owners. It is empty for the live contents. */
   plans: ObjectPlan[];
 }
 
@@ -94,7 +94,7 @@ async function liveContents(context: Context, directory: Directory, proxy: Gatew
   return { proxy, instances, unread: outages.map(({ problem }) => problem), plans: [] };
 }
 
-/** What a pause or the guard holds back is left as it is. */
+/** Applies the planned edits to a copy, except those that a pause or the guard holds back. */
 async function plannedContents(
   context: Context,
   directory: Directory,

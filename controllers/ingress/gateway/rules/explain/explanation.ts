@@ -10,7 +10,7 @@ export interface GatewayAnswer extends Answer {
 }
 
 export interface Explanation extends GatewayAnswer {
-  /** From the other instances of the gateway that answer otherwise, and the other gateways that have a route. */
+  /** The answers of this gateway's instances that differ, and of the other gateways that have a route. */
   others: GatewayAnswer[];
 }
 

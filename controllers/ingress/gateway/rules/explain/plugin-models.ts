@@ -1,7 +1,7 @@
 import { inAnyRange } from '../routing/addresses.js';
 import { asBody, asId, asList, type Body } from '../routing/bodies.js';
 import type { NormalTraffic } from '../routing/traffic.js';
-import { allOf, anyOf, evaluate, patternFinding } from '../routing/vars.js';
+import { allOf, anyOf, evaluate, evaluatePattern } from '../routing/vars.js';
 import { answers, type Effect, passes, unknown, when } from './effect.js';
 import { LOGINS } from './logins.js';
 
@@ -83,7 +83,7 @@ function cors(_config: Body, { method }: NormalTraffic): Effect {
 function uriBlocker(config: Body, { variables }: NormalTraffic): Effect {
   const { block_rules: rules, rejected_code: code = 403, case_insensitive: isCaseBlind } = config;
   const uri = variables('request_uri').value ?? '';
-  const matches = asList(rules).map((rule) => patternFinding(String(rule), uri, { ignoreCase: isCaseBlind === true }));
+  const matches = asList(rules).map((rule) => evaluatePattern(String(rule), uri, { ignoreCase: isCaseBlind === true }));
   return when(anyOf(matches), answers(code, 'refuses this path'), passes('allows this path'));
 }
 
@@ -95,7 +95,7 @@ function proxyRewrite({ uri, regex_uri: regex, host, method }: Body): Effect {
 function redirect(config: Body, request: NormalTraffic): Effect {
   const { http_to_https: toHttps, regex_uri: regex, uri, ret_code: code = 302 } = config;
   if (!toHttps) {
-    const applies = regex ? patternFinding(String(asList(regex)[0]), request.uri) : { holds: true };
+    const applies = regex ? evaluatePattern(String(asList(regex)[0]), request.uri) : { holds: true };
     const says = /^https:\/\/\$host\$\w*request_uri$/.test(asId(uri) ?? '') ? 'redirects to HTTPS' : 'redirects';
     return when(applies, answers(code, says), passes('does not redirect this path'));
   }

@@ -4,7 +4,7 @@ import { isIP } from 'node:net';
 import { asBody, asList, type Body, type RoutingObjects } from '../routing/bodies.js';
 import { findCertificate } from '../routing/router.js';
 import type { NormalTraffic, Variable } from '../routing/traffic.js';
-import { anyOf, type Finding, patternFinding } from '../routing/vars.js';
+import { anyOf, type Evaluation, evaluatePattern } from '../routing/vars.js';
 
 const PEM_CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 const CLIENT_AUTHENTICATION = '1.3.6.1.5.5.7.3.2';
@@ -60,7 +60,7 @@ export function shakeHands(
   const { ca, skip_mtls_uri_regex: exemptions } = asBody(ssl.client);
   const [leaf] = clientCertificates;
   const isTrusted = trustIn(clientCertificates, certificatesIn(String(ca)), now);
-  const isExempt = anyOf(asList(exemptions).map((pattern) => patternFinding(String(pattern), request.uri)));
+  const isExempt = anyOf(asList(exemptions).map((pattern) => evaluatePattern(String(pattern), request.uri)));
   const { holds, doubt } = anyOf([isTrusted, isExempt]);
   if (!holds && !doubt) {
     const cause = leaf
@@ -80,7 +80,7 @@ export function validityProblem({ validFrom, validTo }: X509Certificate, now: nu
 }
 
 /** Only a certificate that a root has signed itself is judged. Longer chains have many more rules. */
-function trustIn([leaf, ...rest]: readonly X509Certificate[], trusted: X509Certificate[], now: number): Finding {
+function trustIn([leaf, ...rest]: readonly X509Certificate[], trusted: X509Certificate[], now: number): Evaluation {
   // Node leaves the list unset for a certificate that may be used for anything.
   const isForClients = [leaf?.keyUsage ?? CLIENT_AUTHENTICATION].flat().includes(CLIENT_AUTHENTICATION);
   if (!leaf || !isForClients || validityProblem(leaf, now)) return { holds: false };

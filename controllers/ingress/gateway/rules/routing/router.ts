@@ -1,7 +1,7 @@
 import { inAnyRange } from './addresses.js';
 import { asBody, asId, asList, type Body, isBody, oneOrMany, type RoutingKind, type RoutingObjects } from './bodies.js';
 import { normalise, type NormalTraffic, type Traffic } from './traffic.js';
-import { allOf, evaluate, type Finding, patternFinding } from './vars.js';
+import { allOf, evaluate, type Evaluation, evaluatePattern } from './vars.js';
 
 // APISIX's default router, `radixtree_host_uri`. `evenkeel explain` and the stand-in both answer from this, and the
 // routing tests compare it with a real gateway.
@@ -27,12 +27,12 @@ export interface Destination {
 }
 
 /** One of the conditions, other than the host, that a request must meet to match a route. */
-export interface Check extends Finding {
+export interface Check extends Evaluation {
   of: 'status' | 'path' | 'method' | 'client' | 'vars' | 'filter';
 }
 
 /** One URI of a route, under one of its hosts. */
-export interface Candidate extends Finding {
+export interface Candidate extends Evaluation {
   route: Body;
   /** Unset for a route that takes every host. */
   host?: string;
@@ -102,7 +102,7 @@ export function covers(pattern: string, host: string): boolean {
 }
 
 function candidateOf(route: Body, host: string | undefined, uri: string, request: NormalTraffic): Candidate {
-  const path = pathFinding(uri, request.uri);
+  const path = evaluatePath(uri, request.uri);
   const checks: Check[] = [{ of: 'path', ...path }, ...(path.holds || path.doubt ? otherChecks(route, request) : [])];
   const hostRank = host?.startsWith('*') === false ? EXACT : (host?.length ?? 0);
   const pathRank = uri.includes('*') ? uri.indexOf('*') : EXACT;
@@ -110,14 +110,14 @@ function candidateOf(route: Body, host: string | undefined, uri: string, request
   return { ...allOf(checks), route, host, uri, rank, checks };
 }
 
-function pathFinding(pattern: string, uri: string): Finding {
+function evaluatePath(pattern: string, uri: string): Evaluation {
   const star = pattern.indexOf('*');
   if (star === -1) return { holds: pattern === uri };
   if (!uri.startsWith(pattern.slice(0, star))) return { holds: false };
   // Only a segment that begins with a star or a colon makes the router look past the first star. It then reads the
   // whole pattern as a regular expression, escapes nothing, and asks whether the first match is the whole path.
   const source = pattern.replace(/(?<=^|\/)[*:][^/]*/g, (segment) => (segment.startsWith('*') ? '[\\s\\S]*' : '[^/]+'));
-  return source === pattern ? { holds: true } : patternFinding(source.replaceAll('/', '\\/'), uri, { isWhole: true });
+  return source === pattern ? { holds: true } : evaluatePattern(source.replaceAll('/', '\\/'), uri, { isWhole: true });
 }
 
 function otherChecks(route: Body, { method, variables }: NormalTraffic): Check[] {

@@ -68,7 +68,7 @@ export function normalise(traffic: Traffic): NormalTraffic {
     const [name = '', ...value] = cookie.split('=');
     if (name) known.set(`cookie_${name}`, value.join('='));
   }
-  // Of a repeated argument the first counts, and one with no equals sign equals no text.
+  // APISIX uses the first value of a repeated argument. An argument without an equals sign has no text to compare.
   for (const pair of (args ?? '').split('&').toReversed()) {
     for (const [name, value] of new URLSearchParams(pair))
       known.set(`arg_${name}`, pair.includes('=') ? value : undefined);

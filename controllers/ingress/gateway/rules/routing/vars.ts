@@ -4,13 +4,13 @@ import { search } from './pcre.js';
 import type { Variable, Variables } from './traffic.js';
 
 /** Whether something holds for a request. With a `doubt`, `holds` is only a guess. */
-export interface Finding {
+export interface Evaluation {
   holds: boolean;
   doubt?: string;
 }
 
-type Condition = (variables: Variables) => Finding;
-type Comparison = (actual: Variable['value'], wanted: unknown) => boolean | Finding;
+type Condition = (variables: Variables) => Evaluation;
+type Comparison = (actual: Variable['value'], wanted: unknown) => boolean | Evaluation;
 
 class BadExpression extends Error {}
 
@@ -21,7 +21,7 @@ function equals(actual: Variable['value'], wanted: unknown): boolean {
 const matches =
   (ignoreCase: boolean): Comparison =>
   (actual, wanted) =>
-    typeof actual === 'string' && patternFinding(String(wanted), actual, { ignoreCase });
+    typeof actual === 'string' && evaluatePattern(String(wanted), actual, { ignoreCase });
 
 const COMPARISONS = new Map<string, Comparison>([
   ['==', equals],
@@ -33,14 +33,14 @@ const COMPARISONS = new Map<string, Comparison>([
   ['~~', matches(false)],
   ['~*', matches(true)],
   ['in', (actual, wanted) => asList(wanted).includes(actual)],
-  // It looks inside a list, and no variable that is known here is one.
+  // `has` searches a list, and none of the variables that are known here holds a list.
   ['has', () => false],
   ['ipmatch', (actual, wanted) => typeof actual === 'string' && inAnyRange(actual, [wanted].flat().map(String))],
 ]);
 
 const LOGIC = /^(!?)(AND|OR)$/i;
 
-/** Why APISIX would refuse a `vars` expression. A regular expression that does not compile is no reason. */
+/** Why APISIX would refuse a `vars` expression. APISIX accepts a regular expression that does not compile. */
 export function varsProblem(vars: unknown[]): string | undefined {
   try {
     compileVars(vars);
@@ -51,27 +51,31 @@ export function varsProblem(vars: unknown[]): string | undefined {
   }
 }
 
-export function evaluate(vars: unknown[], variables: Variables): Finding {
+export function evaluate(vars: unknown[], variables: Variables): Evaluation {
   return varsProblem(vars) === undefined ? compileVars(vars)(variables) : { holds: false };
 }
 
-export function patternFinding(pattern: string, text: string, { ignoreCase = false, isWhole = false } = {}): Finding {
+export function evaluatePattern(
+  pattern: string,
+  text: string,
+  { ignoreCase = false, isWhole = false } = {},
+): Evaluation {
   const { match, isCertain } = search(pattern, text, ignoreCase);
   const holds = isWhole ? match === text : match !== undefined;
   return isCertain ? { holds } : { holds, doubt: 'a pattern that only the gateway can evaluate' };
 }
 
-/** One that certainly fails settles it, whatever the doubts about the rest. */
-export function allOf(findings: readonly Finding[]): Finding {
-  if (findings.some(({ holds, doubt }) => !holds && !doubt)) return { holds: false };
-  return { holds: findings.every(({ holds }) => holds), doubt: findings.find(({ doubt }) => doubt)?.doubt };
+/** If one condition certainly fails, doubts about the others do not matter. */
+export function allOf(evaluations: readonly Evaluation[]): Evaluation {
+  if (evaluations.some(({ holds, doubt }) => !holds && !doubt)) return { holds: false };
+  return { holds: evaluations.every(({ holds }) => holds), doubt: evaluations.find(({ doubt }) => doubt)?.doubt };
 }
 
-export function anyOf(findings: readonly Finding[]): Finding {
-  return not(allOf(findings.map(not)));
+export function anyOf(evaluations: readonly Evaluation[]): Evaluation {
+  return not(allOf(evaluations.map(not)));
 }
 
-function not({ holds, doubt }: Finding): Finding {
+function not({ holds, doubt }: Evaluation): Evaluation {
   return { holds: !holds, doubt };
 }
 
@@ -96,8 +100,8 @@ function compileRule(rule: unknown): Condition {
 function combine(rules: unknown[], { all, negated }: { all: boolean; negated: boolean }): Condition {
   const conditions = rules.map(compileRule);
   return (variables) => {
-    const finding = (all ? allOf : anyOf)(conditions.map((condition) => condition(variables)));
-    return negated ? not(finding) : finding;
+    const evaluation = (all ? allOf : anyOf)(conditions.map((condition) => condition(variables)));
+    return negated ? not(evaluation) : evaluation;
   };
 }
 
@@ -113,8 +117,8 @@ function compileComparison([name, ...terms]: unknown[]): Condition {
   return (variables) => {
     const { value, doubt } = variables(String(name));
     const result = compare(value, terms[1]);
-    const finding = typeof result === 'boolean' ? { holds: result } : result;
-    return { holds: finding.holds !== negated, doubt: doubt ?? finding.doubt };
+    const evaluation = typeof result === 'boolean' ? { holds: result } : result;
+    return { holds: evaluation.holds !== negated, doubt: doubt ?? evaluation.doubt };
   };
 }
 
