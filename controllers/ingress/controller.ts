@@ -1,5 +1,5 @@
 import { explain } from './commands/explain.js';
-import { LEASES, NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
+import { CONFIG_MAPS, LEASES, NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
 import { ENDPOINT_SLICES, SERVICES } from '../../engine/rules/kubernetes/service.js';
 import type { Controller } from '../../engine/worker/controller.js';
 import { migrate } from './commands/migrate.js';
@@ -48,7 +48,7 @@ export const ingress: Controller = {
     },
     { resource: APISIX_GLOBAL_RULES, shortNames: ['agr'], optional: true },
   ],
-  related: [INGRESS_CLASSES, SERVICES, ENDPOINT_SLICES, SECRETS, ...ATTACHED],
+  related: [INGRESS_CLASSES, SERVICES, ENDPOINT_SLICES, SECRETS, CONFIG_MAPS, ...ATTACHED],
   describes: [
     { resource: INGRESS_CLASSES },
     { resource: SERVICES, shortNames: ['svc'] },

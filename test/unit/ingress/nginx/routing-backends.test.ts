@@ -32,12 +32,14 @@ describe.skipIf(!hasRealGateway)('backends on a real APISIX', () => {
       nginxIngress('shop'),
       nginxIngress('vhost', ['/vhost'], { 'upstream-vhost': '$service_name.$namespace.svc:80' }),
     );
-    const { seen } = await send('/a%2Fb//c?x=%26', { headers: { 'x-forwarded-for': '192.0.2.1', proxy: 'x' } });
+    const { seen } = await send('/a%2Fb//c?x=%26', {
+      headers: { 'x-forwarded-for': '192.0.2.1', X_Real_IP: '192.0.2.1', proxy: 'x' },
+    });
     expect(seen).toMatchObject({
       url: '/a%2Fb//c?x=%26',
       headers: { host: HOST, 'x-forwarded-for': '127.0.0.1', 'x-scheme': 'http', 'x-request-id': expect.any(String) },
     });
-    expect(seen?.headers).not.toHaveProperty('proxy');
+    expect([seen?.headers.proxy, seen?.headers.x_real_ip]).toEqual([undefined, undefined]);
     expect((await send('/', { headers: { 'x-request-id': 'mine' } })).seen?.headers['x-request-id']).toBe('mine');
     expect((await send('/vhost')).seen?.headers.host).toBe('a.shop.svc:80');
   });

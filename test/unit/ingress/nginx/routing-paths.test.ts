@@ -197,6 +197,13 @@ describe.skipIf(!hasRealGateway)('paths on a real APISIX', () => {
     await expectReach({ '/admin/users': 503, '/cart': 'a', 'http://blog.test/': 503, 'http://blog.test/x': 503 });
   });
 
+  test('a pattern that only the gateway finds broken answers 503, and one that it compiles is served', async (context) => {
+    const { sync, expectReach } = await createRealSite(context);
+    const patterns = ['/escape/\\y?', '/behind(?<=a+)?', '/named/(?<id>\\d+)'].map((path) => specific(path, 'b'));
+    await sync(nginxIngress('shop'), nginxIngress('patterns', patterns, { 'use-regex': 'true' }));
+    await expectReach({ '/escape/x': 503, '/behind/x': 503, '/named/1': 'b', '/named/x': 'a', '/other': 'a' });
+  });
+
   test("another namespace's pattern leaves an incumbent its path", async (context) => {
     const { sync, expectReach } = await createRealSite(context);
     await sync(nginxIngress('shop', ['/cart']));

@@ -1,7 +1,6 @@
 import { distinct } from '../../../../../engine/rules/collections.js';
 import { NETWORKING_GROUP } from '../../../gateway/rules/resources.js';
 import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
-import type { Service } from '../../../../../engine/rules/kubernetes/service.js';
 import { closest } from '../../../../../engine/rules/suggest.js';
 import type { Ingress, RoutePolicy, TrafficPolicy } from './resources.js';
 import { annotationsOf } from './translate/annotations.js';

@@ -36,6 +36,14 @@ export function isMalformed(pattern: string): boolean {
   return !ONLY_PCRE_CAN_JUDGE.test(pattern) && parse(pattern) === undefined;
 }
 
+/** Syntax that PCRE may refuse although the parser accepts it: odd escapes, groups, classes and counts. */
+const PCRE_MAY_REFUSE = /\\[^\WdDwWsSb]|\(\?[^:=!]|\[\^?\]|\[[:.=]|\\[dDwWsS]-[^\]]|-\\[dDwWsS]|\{\d*,?\d{3}/;
+
+/** Whether the gateway is sure to compile a pattern. This errs towards no. */
+export function isWellFormed(pattern: string): boolean {
+  return !PCRE_MAY_REFUSE.test(pattern) && parse(pattern) !== undefined;
+}
+
 function parse(pattern: string): AST.Pattern | undefined {
   // PCRE refuses more than 250 groups inside one another, and no pattern in real use has that many in all.
   if (pattern.split('(').length > 251) return undefined;

@@ -1,11 +1,11 @@
 import { distinct } from '../../../../../../engine/rules/collections.js';
-import type { JsonObject } from '../../../../../../engine/rules/json.js';
+import type { Json, JsonObject } from '../../../../../../engine/rules/json.js';
 import { compareText, quote } from '../../../../../../engine/rules/text.js';
 import { shortId } from '../../../../gateway/rules/ids.js';
 import { decoded, escapeRegExp, exactMatch, prefixMatch, wildcardMatch } from '../../../../gateway/rules/uris.js';
 import { HOST_BLOCKED } from '../../../../gateway/rules/verdict.js';
 import { LIMITS } from '../../../shared/rules/limits.js';
-import { isMalformed } from '../../../shared/rules/pattern.js';
+import { isMalformed, isWellFormed } from '../../../shared/rules/pattern.js';
 import type { ServiceBackend } from '../resources.js';
 import { entriesOf, type Match, type Place } from '../translate/paths.js';
 import { blocks, ignored } from './findings.js';
@@ -35,6 +35,8 @@ export interface Location {
   service: string;
   /** Set when it only redirects, so that its Ingress's other annotations do not apply. */
   redirect?: JsonObject;
+  /** Set when it only answers 503, to the requests that also meet this condition. */
+  blocksIf?: Json[];
   canary?: Entry<CanaryMember>;
 }
 
@@ -123,8 +125,29 @@ export function regexLocations(entries: readonly Entry[]): Location[] {
   return [...patterns].flatMap(([entry, text]) => {
     // The shorter takes in all that the longer matches, so the longer matters only if another lies between them.
     const needsBoth = hasTwo(entry) && rankOf(`${text}/`) > rankOf(text) + 1;
-    return [locationAt(entry, matchOf(text)), ...(needsBoth ? [locationAt(entry, matchOf(`${text}/`), '_below')] : [])];
+    return [
+      locationAt(entry, matchOf(text)),
+      ...(needsBoth ? [locationAt(entry, matchOf(`${text}/`), '_below')] : []),
+      ...(isWellFormed(text) ? [] : [inCaseBroken(entry, matchOf(text))]),
+    ];
   });
+}
+
+/**
+ * Only the gateway can tell whether it compiles some patterns. With an empty alternative such a pattern matches every
+ * request, unless it is broken and matches none. Then this location answers 503 under the pattern's plain start.
+ */
+function inCaseBroken(entry: Entry, match: Match): Location {
+  const location = locationAt(
+    entry,
+    { ...match, condition: ['uri', '~*', `^(?:${plainStartOf(match.text)})`] },
+    '_broken',
+  );
+  return { ...location, blocksIf: ['uri', '!', '~*', `|${match.text}`] };
+}
+
+function plainStartOf(pattern: string): string {
+  return /^[\w/.~-]*(?![*?{])/.exec(pattern)?.[0] ?? '';
 }
 
 /** APISIX would store a broken pattern and never match it. Its plain start stands in, and answers 503. */
@@ -135,7 +158,7 @@ function patternOf(entry: Entry): string {
   member.values.report(
     blocks({ reason: asksForRegex(entry) ? 'InvalidPath' : HOST_BLOCKED, message, fix: 'Correct the pattern.' }),
   );
-  return /^[\w/.~-]*/.exec(path)?.[0] ?? '';
+  return plainStartOf(path);
 }
 
 /** Whether a location takes every request of its host that no other does. */

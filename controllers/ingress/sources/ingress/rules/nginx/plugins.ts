@@ -12,6 +12,7 @@ import { forgeableHeaders, forwardAuth } from './external-auth.js';
 import type { HostLocation } from './layout.js';
 import { type Entry, isAcmeChallenge } from './locations.js';
 import { redirectTo, rewriting, TO_HTTPS } from './redirects.js';
+import { spellingsOf } from './spellings.js';
 import { type Facts, filled } from './variables.js';
 
 /** nginx answers redirects and preflights before it refuses anyone, and `redirect` has the priority 900. */
@@ -26,6 +27,15 @@ const HSTS = { 'Strict-Transport-Security': 'max-age=31536000; includeSubDomains
 const LACKS_LOGIN = [
   ['status', '==', 401],
   ['upstream_status', '!', '~~', '.'],
+];
+
+/** The gateway sets the four itself, but would add to a client's X-Forwarded-For, and pass on the other spellings. */
+const UNTRUSTED = [
+  'x-forwarded-for',
+  'proxy',
+  ...['x-forwarded-for', 'x-forwarded-host', 'x-forwarded-proto', 'x-real-ip'].flatMap((name) =>
+    spellingsOf(name).slice(1),
+  ),
 ];
 
 export const BLOCKED: JsonObject = { 'fault-injection': { abort: { http_status: 503 } } };
@@ -137,8 +147,7 @@ function requestHeaders({ member }: Entry, clients: ClientCheck | undefined, mor
       ...more,
     }),
     remove: [
-      'X-Forwarded-For',
-      'Proxy',
+      ...UNTRUSTED,
       ...(clients ? forgeableClientHeaders(clients) : []),
       ...(member.externalAuth ? forgeableHeaders(member.externalAuth) : []),
     ],

@@ -78,7 +78,7 @@ export function routesOf(
 
   for (const location of locations) {
     if (values.hasOwnBlock) break;
-    if (isBlockedByHost(location)) continue;
+    if (isClosed(location)) continue;
     if (!location.redirect && !served.has(location.service)) {
       served.set(location.service, serviceOf(location, labels, cluster));
     }
@@ -91,8 +91,9 @@ export function routesOf(
     if (bytes > LIMITS.totalBytes) values.report(blocks(TOO_LARGE));
   }
 
-  const closed = (some: readonly HostLocation[]) => some.map((location): Draft => ({ location, plugins: BLOCKED }));
-  const drafts = values.hasOwnBlock ? closed(locations) : [...open, ...closed(locations.filter(isBlockedByHost))];
+  const closed = (some: readonly HostLocation[]) =>
+    some.map((location): Draft => ({ location, condition: location.blocksIf, plugins: BLOCKED }));
+  const drafts = values.hasOwnBlock ? closed(locations) : [...open, ...closed(locations.filter(isClosed))];
   const problems: Problem[] = [
     ...problemsIn(values.findings),
     ...[...served.values()].flatMap((each) => each?.problems ?? []),
@@ -111,8 +112,9 @@ export function routesOf(
   };
 }
 
-/** Where an Ingress names another CA than its host has, the host's check is not the one that it asked for. */
-function isBlockedByHost({ rules, entry }: HostLocation): boolean {
+/** Whether it answers 503 although its Ingress has no fault of its own, as where its host checks with another CA. */
+function isClosed({ rules, entry, blocksIf }: HostLocation): boolean {
+  if (blocksIf) return true;
   const { clientCheck } = entry.member;
   return (
     rules.isBlocked === true || (clientCheck !== undefined && (rules.clientCheck ?? clientCheck).ca !== clientCheck.ca)

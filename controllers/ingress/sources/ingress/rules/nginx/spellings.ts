@@ -9,6 +9,7 @@ export const trustedHeaderName = matching(
   "a header's name of at most eight words",
 );
 
+/** The one with only hyphens comes first. */
 export function spellingsOf(header: string): string[] {
   const [first = '', ...words] = header.toLowerCase().split(/[-_]/);
   return words.reduce((starts, word) => starts.flatMap((start) => [`${start}-${word}`, `${start}_${word}`]), [first]);

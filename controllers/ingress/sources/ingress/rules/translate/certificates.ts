@@ -1,9 +1,9 @@
 import type { Certificate } from '../../../../gateway/rules/translation.js';
-import type { Secret } from '../../../../../../engine/rules/kubernetes/core.js';
 import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
 import { isStandIn } from '../../../../../../engine/rules/kubernetes/unreadable-secret.js';
 import type { Cluster } from '../cluster.js';
 import { showKey } from '../../../shared/rules/references.js';
+import { INGRESS_NAMING } from '../naming.js';
 import type { Ingress } from '../resources.js';
 import { largerThan, LIMITS, overLimit } from '../../../shared/rules/limits.js';
 import { keyPairOf, serverNames, UNREAD_PAIR } from '../../../shared/rules/key-pair.js';
@@ -15,7 +15,7 @@ export function certificatesOf({ metadata, spec }: Ingress, secrets: Cluster['se
   return (spec?.tls ?? []).slice(0, LIMITS.entries + 1).flatMap(({ hosts, secretName = '' }, index): Certificate[] => {
     const key = keyOf({ namespace, name: secretName });
     const field = `spec.tls[${index}]`;
-    const entry = { name: `Ingress_${namespace}_${metadata.name}_${index}`, field, snis: serverNames(hosts ?? []) };
+    const entry = { name: INGRESS_NAMING.certificateName(metadata, index), field, snis: serverNames(hosts ?? []) };
     const failed = (reason: string, cause: string, fix: string) => [
       { ...entry, problem: { reason, message: `${field}: Secret ${showKey(key)} ${cause}`, fix } },
     ];
