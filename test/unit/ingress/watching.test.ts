@@ -10,6 +10,7 @@ import { Store } from '../../../engine/watcher/cache.js';
 import { Caches } from '../../../controllers/ingress/watcher/caches.js';
 import { triggerEndpointLoops } from '../../../controllers/ingress/watcher/endpoint-triggers.js';
 import { RunTriggers } from '../../../controllers/ingress/watcher/triggers.js';
+import { apisixUpstream, to } from '../../support/apisix-manifests.js';
 import {
   gatewayProxy,
   ingress,
@@ -20,7 +21,7 @@ import {
   slice,
   workload,
 } from '../../support/ingress-manifests.js';
-import { backend, object, route, rule } from './apisix-core/world.js';
+import { route, rule } from './apisix-core/world.js';
 
 /** Returns a function that feeds objects to the watches, and gives the wakes that they cause. */
 function watching(...initial) {
@@ -108,18 +109,16 @@ test("a Service's consent wakes the Ingresses that reach it through an ExternalN
 });
 
 test('an ApisixUpstream of any class, and its Secret, wake the routes that use it', () => {
-  const feed = watching(route('store', rule('x')), route('other', rule('y', { backends: [backend('b')] })));
+  const feed = watching(route('store', rule('x')), route('other', rule('y', { backends: [to('b')] })));
   const tlsSecret = { name: 'client', namespace: 'shop' };
-  expect(feed(object('ApisixUpstream', 'a', { ingressClassName: 'theirs', tlsSecret }))).toEqual([
-    'ApisixRoute shop/store',
-  ]);
+  expect(feed(apisixUpstream('a', { ingressClassName: 'theirs', tlsSecret }))).toEqual(['ApisixRoute shop/store']);
   expect(feed({ kind: 'Secret', metadata: { name: 'client', resourceVersion: '2' } })).toEqual([
     'ApisixRoute shop/store',
   ]);
 });
 
 test("Pods are watched only once a subset exists, and a Pod's labels then reach the endpoint loop", async () => {
-  const feed = watching(route('store', rule('x', { backends: [backend('a', { subset: 'blue' })] })));
+  const feed = watching(route('store', rule('x', { backends: [to('a', { subset: 'blue' })] })));
   const pod = (colour, namespace = 'shop') => ({
     kind: 'Pod',
     metadata: { name: 'one', namespace, labels: { colour } },
@@ -127,7 +126,7 @@ test("Pods are watched only once a subset exists, and a Pod's labels then reach 
   const { startWhen, resource } = feed.watches.get('Pod').spec;
   expect([await Promise.race([startWhen, setImmediate('waiting')]), resource.metadataOnly]).toEqual(['waiting', true]);
 
-  feed(object('ApisixUpstream', 'a', { subsets: [{ name: 'blue', labels: { colour: 'blue' } }] }));
+  feed(apisixUpstream('a', { subsets: [{ name: 'blue', labels: { colour: 'blue' } }] }));
   await startWhen;
   expect(feed(pod('green'))).toEqual(['loop ApisixRoute/shop/store']);
   expect(feed(pod('green'), pod('blue', 'far'))).toEqual([]);

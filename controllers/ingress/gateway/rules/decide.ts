@@ -1,24 +1,20 @@
 import type { Problem } from '../../../../engine/rules/fault.js';
-import { sameJson } from '../../../../engine/rules/json.js';
-import { certificateEdit, keptCertificates, wantedCertificates } from './certificate-edits.js';
+import { certificateEdit, wantedCertificates } from './certificate-edits.js';
 import type { Comparer } from './compare.js';
 import { Credentials } from './consumers.js';
 import { type Difference, differencesOf, type Edit, editKey, plainEdit } from './edit.js';
 import { decideGlobals, type Globals } from './globals.js';
 import { IdAllocator } from './ids.js';
 import type { Intent } from './intent.js';
-import { keptRoutes } from './keep-routes.js';
 import { LastGood } from './last-good.js';
-import { routesOfKind, serviceOf } from './links.js';
-import { matchOf } from './match.js';
-import { type Holdings, noHoldings, objectsIn, ROUTE_KINDS, type RouteKind, ROUTING_KINDS } from './objects.js';
+import { type Holdings, noHoldings, objectsIn, ROUTE_KINDS, ROUTING_KINDS } from './objects.js';
+import { certificateOffer, lacksClientCheck, opensPaths, type OwnerFacts, routesOffer } from './offers.js';
 import { holdingsByOwner, type Ownership } from './ownership.js';
 import { publishRoutes } from './publish-routes.js';
 import { type GuardMark, recordIn } from './record.js';
 import { routeTies, takenRoutes } from './route-contests.js';
-import { type CertificateOffer, ServerNames } from './server-names.js';
+import { ServerNames } from './server-names.js';
 import { SharedUpstreams, unusedSharedUpstreams } from './shared-upstreams.js';
-import type { DesiredRoute } from './translation.js';
 import { LiveRoutes } from './yield-routes.js';
 
 export interface Wanted {
@@ -47,26 +43,6 @@ export interface Decision {
   problems: Map<string, Problem[]>;
   /** The owners that have routes on the gateway once the edits are made. */
   served: Set<string>;
-}
-
-/** An owner's routes of one kind: those made from its manifests, or else those that stay as they last were good. */
-interface RoutesOffer {
-  kind: RouteKind;
-  /** What the owner holds for routes of this kind. */
-  own: Holdings;
-  publish?: DesiredRoute[];
-  kept: Difference[];
-}
-
-/** What one owner's offers are worked out from. */
-interface OwnerFacts {
-  intent: Intent;
-  /** What it holds on this gateway. */
-  own: Holdings;
-  /** How often the gateway has refused this part of it. */
-  refused: (part: Edit['part']) => number;
-  lastGood: LastGood;
-  comparer: Comparer;
 }
 
 /** Every change that brings one gateway to what is wanted. Passes, plans and the sweep all decide through this. */
@@ -137,54 +113,6 @@ export function decide({ ownership, intents, globals }: Wanted, observed: Observ
   const isLeft = (edit: Edit) => edit.differences.length > 0 && refused(edit.part, edit.subject) < 2;
   const edits = decision.edits.filter(isLeft);
   return { ...decision, edits: globals ? [...edits, ...unusedSharedUpstreams(held, edits).filter(isLeft)] : edits };
-}
-
-/** Whether an owner asks for a host and path that the gateway does not serve for it yet. */
-function opensPaths(intent: Intent, own: Holdings): boolean {
-  if (intent.action !== 'serve' || !intent.routes.isPublishable) return false;
-  const served = new Set([...own.routes.values()].map((route) => matchOf(route, serviceOf(route, own))));
-  return intent.routes.items.some(
-    ({ kind, body, service }) => kind === 'routes' && !served.has(matchOf(body, service?.body)),
-  );
-}
-
-/** Whether the gateway will check the clients of some host otherwise than this owner asks. */
-function lacksClientCheck({ intent, refused }: OwnerFacts, names: ServerNames): boolean {
-  return (intent.action === 'serve' ? intent.certificates : []).some(({ snis, pair, client }) => {
-    if (!pair || !client) return false;
-    const rivals = snis.flatMap((sni) => names.rivalFor(sni, { cert: pair.cert, client }) ?? []);
-    return refused('certificates') > 0 || rivals.some((rival) => !sameJson(rival.client, client));
-  });
-}
-
-function routesOffer(
-  kind: RouteKind,
-  facts: OwnerFacts,
-  hindrances: { isWithheld: boolean; lacksClientCheck: boolean },
-): RoutesOffer {
-  const { intent, refused, lastGood, comparer } = facts;
-  const own = routesOfKind(facts.own, kind);
-  if (intent.action === 'remove') return { kind, own, kept: [] };
-  if (intent.action === 'serve' && intent.routes.isPublishable && !hindrances.isWithheld) {
-    const { items, whenRefused } = intent.routes;
-    const safe = hindrances.lacksClientCheck ? (whenRefused ?? items) : items;
-    const asked = refused(kind) === 0 ? safe : whenRefused;
-    if (asked) return { kind, own, publish: asked.filter((item) => item.kind === kind), kept: [] };
-  }
-  const good = routesOfKind(lastGood.find(kind, intent.owner, facts.own), kind);
-  const kept = intent.action === 'freeze' ? objectsIn(good, ROUTING_KINDS) : keptRoutes(good, intent, comparer);
-  return { kind, own, kept };
-}
-
-function certificateOffer({ intent, own, refused, lastGood }: OwnerFacts): CertificateOffer {
-  const good = () => lastGood.find('ssls', intent.owner, own);
-  if (intent.action === 'remove') return { kept: [] };
-  // Publishing nothing lets a certificate go once all of its names are another's.
-  if (intent.action === 'retire') return { publish: [], kept: objectsIn(good(), ['ssls']) };
-  if (intent.action !== 'serve' || refused('certificates') > 0) return { kept: objectsIn(good(), ['ssls']) };
-  const { certificates } = intent;
-  const hasBroken = certificates.some(({ pair }) => !pair);
-  return { publish: certificates, kept: hasBroken ? keptCertificates(good(), certificates) : [] };
 }
 
 function consumerEdit(facts: OwnerFacts, credentials: Credentials): { edit: Edit; problems: Problem[] } {

@@ -1,26 +1,15 @@
 import { describe, expect, test } from 'vitest';
 
+import { apisixTls, to } from '../../../support/apisix-manifests.js';
 import { gatewayProxy, ingress, keyPair, tlsSecret, workload } from '../../../support/ingress-manifests.js';
 import { HOST, MODES } from '../world.js';
-import {
-  apisixWorld,
-  backend,
-  consumer,
-  faultsOf,
-  globalRule,
-  inNamespace,
-  object,
-  PODS,
-  route,
-  rule,
-} from './world.js';
+import { apisixWorld, consumer, faultsOf, globalRule, inNamespace, PODS, route, rule } from './world.js';
 
 const pair = keyPair(HOST, '*.example.com');
-const tls = (key: string, host: string, checksClients = false) => {
-  const { metadata, ...rest } = object('ApisixTls', key, {});
-  const secret = { name: 'pair', namespace: metadata.namespace };
-  const spec = { ...rest.spec, hosts: [host], secret, client: checksClients ? { caSecret: secret } : undefined };
-  return [{ ...rest, metadata, spec }, ...inNamespace(metadata.namespace, tlsSecret('pair', pair))];
+const tls = (name: string, host: string, { checksClients = false, namespace = 'shop' } = {}) => {
+  const secret = { name: 'pair', namespace };
+  const client = checksClients ? { caSecret: secret } : undefined;
+  return inNamespace(namespace, apisixTls(name, { hosts: [host], secret, client }), tlsSecret('pair', pair));
 };
 const allowing = (name: string, whitelist) => globalRule(name, 'ip-restriction', { whitelist });
 
@@ -98,12 +87,12 @@ describe.for(MODES)('in mode %s', (mode) => {
   test("a certificate that checks clients wins its name in its namespace, but takes none from another's", async (context) => {
     const { sync, gateway, accepted } = await apisixWorld(context, { mode });
     await sync(tls('plain', HOST));
-    await sync(tls('other/lock', HOST, true));
+    await sync(tls('lock', HOST, { checksClients: true, namespace: 'other' }));
     expect([gateway.certificate(HOST).client, accepted('ApisixTls', 'lock', 'other')]).toEqual([
       undefined,
       'Conflicted',
     ]);
-    await sync(tls('strict', HOST, true));
+    await sync(tls('strict', HOST, { checksClients: true }));
     expect(gateway.list('ssls').map(({ client }) => client !== undefined)).not.toContain(false);
     expect(accepted('ApisixTls', 'plain')).toBe('Conflicted');
   });
@@ -111,7 +100,7 @@ describe.for(MODES)('in mode %s', (mode) => {
 
 test('a name that escapes the check of a wildcard is served and reported', async (context) => {
   const { sync, syncOnly, cluster, accepted } = await apisixWorld(context);
-  await sync(tls('all', '*.example.com', true));
+  await sync(tls('all', '*.example.com', { checksClients: true }));
   cluster.apply(tls('one', HOST));
   expect(faultsOf(await syncOnly('ApisixTls/shop/one'))).toEqual(['ApisixTls/shop/one ClientCheckBypassed']);
   expect(accepted('ApisixTls', 'one')).toBe('Accepted');
@@ -132,7 +121,7 @@ test("another namespace's route takes an Ingress's path only with its consent", 
   const store = (annotations = {}) =>
     ingress('store', { paths: [{ path: '/x', service: 'a' }], metadata: { annotations } });
   await sync(store(), route('first', rule('first')), inNamespace('other', workload('own', '192.0.2.66')));
-  cluster.apply(route('other/grab', rule('x', { priority: 9, backends: [backend('own')] })));
+  cluster.apply(inNamespace('other', route('grab', rule('x', { priority: 9, backends: [to('own')] }))));
   await syncOnly('ApisixRoute/other/grab');
   expect([reach('/x'), accepted('ApisixRoute', 'grab', 'other')]).toEqual([PODS.a, 'Conflicted']);
   cluster.apply(store({ 'evenkeel.dev/allow-ingress-namespaces': 'other' }));

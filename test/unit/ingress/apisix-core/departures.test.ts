@@ -2,8 +2,9 @@ import { expect, test } from 'vitest';
 
 import { recordId } from '../../../../controllers/ingress/gateway/rules/record.js';
 import { Fault } from '../../../../engine/rules/fault.js';
+import { apisixRoute } from '../../../support/apisix-manifests.js';
 import { CONTROLLER, ingress, ingressClass } from '../../../support/ingress-manifests.js';
-import { apisixWorld, consumer, globalRule, object, PODS, route, rule } from './world.js';
+import { apisixWorld, consumer, globalRule, PODS, route, rule } from './world.js';
 
 const NAMES = Array.from({ length: 20 }, (_, index) => `n${index}`);
 const theirs = ingressClass('theirs', undefined, 'example.com/other');
@@ -106,7 +107,7 @@ test("a mirror serves another class's Ingresses, and none of its other objects",
     { ...theirs, metadata: { name: 'theirs', annotations: { 'ingressclass.kubernetes.io/is-default-class': 'true' } } },
     { ...ours, metadata: { ...ours.metadata, annotations: { 'evenkeel.dev/mirror': 'theirs' } } },
     inClass(ingress('classless', { paths: [{ path: '/ingress', service: 'a' }] }), undefined),
-    inClass(object('ApisixRoute', 'classless', { http: [rule('route')] }), undefined),
+    inClass(apisixRoute('classless', { http: [rule('route')] }), undefined),
   );
   expect([reach('/ingress'), reach('/route')]).toEqual([PODS.a, 404]);
 });

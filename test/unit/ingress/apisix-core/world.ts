@@ -1,27 +1,17 @@
 import type { TestContext } from 'vitest';
 
+import { apisixConsumer, apisixGlobalRule, apisixRoute, httpRule, to } from '../../../support/apisix-manifests.js';
 import { workload } from '../../../support/ingress-manifests.js';
 import { createWorld, type WorldOptions } from '../world.js';
 
 export const PODS = { a: '192.0.2.1', b: '192.0.2.2', c: '192.0.2.3' };
 
-export function object(kind: string, key: string, spec: object, annotations?: Record<string, string>) {
-  const [name, namespace = 'shop'] = key.split('/').reverse();
-  return { kind, metadata: { name, namespace, annotations }, spec: { ingressClassName: 'apisix', ...spec } };
-}
-
-export const backend = (serviceName: string, more = {}) => ({ serviceName, servicePort: 80, ...more });
-export const rule = (name: string, more = {}) => ({
-  name,
-  match: { paths: [`/${name}`] },
-  backends: [backend('a')],
-  ...more,
-});
-export const route = (key: string, ...http: object[]) => object('ApisixRoute', key, { http });
+export const rule = (name: string, fields = {}) => httpRule(name, { backends: [to('a')], ...fields });
+export const route = (name: string, ...http: object[]) => apisixRoute(name, { http });
 export const consumer = (name: string, key: string) =>
-  object('ApisixConsumer', name, { authParameter: { keyAuth: { value: { key } } } });
+  apisixConsumer(name, { authParameter: { keyAuth: { value: { key } } } });
 export const globalRule = (name: string, plugin: string, config = {}) =>
-  object('ApisixGlobalRule', name, { plugins: [{ name: plugin, enable: true, config }] });
+  apisixGlobalRule(name, { plugins: [{ name: plugin, enable: true, config }] });
 export const inNamespace = (namespace: string, ...manifests) =>
   manifests.flat().map((each) => ({ ...each, metadata: { ...each.metadata, namespace } }));
 export const faultsOf = ({ faults }) => faults.map(({ owner, problem }) => `${owner} ${problem.reason}`);

@@ -2,17 +2,18 @@ import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 
 import { shortId } from '../../../../controllers/ingress/gateway/rules/ids.js';
+import { apisixRoute, apisixUpstream, to } from '../../../support/apisix-manifests.js';
 import { ingress, slice } from '../../../support/ingress-manifests.js';
 import { MODES } from '../world.js';
-import { apisixWorld, backend, faultsOf, object, PODS, route, rule } from './world.js';
+import { apisixWorld, faultsOf, PODS, route, rule } from './world.js';
 
 const external = (name: string, host: string) =>
-  object('ApisixUpstream', name, { externalNodes: [{ type: 'Domain', name: host }] });
+  apisixUpstream(name, { externalNodes: [{ type: 'Domain', name: host }] });
 const sharing = (name: string) => route(name, rule(name, { upstreams: [{ name: 'far', weight: name.length }] }));
 const withStream = (port: number, ...http: object[]) =>
-  object('ApisixRoute', 'store', {
+  apisixRoute('store', {
     http,
-    stream: [{ name: 'db', protocol: 'TCP', match: { ingressPort: port }, backend: backend('b') }],
+    stream: [{ name: 'db', protocol: 'TCP', match: { ingressPort: port }, backend: to('b') }],
   });
 
 test('while rules move, split and gain a login, each request is served as the old manifest said or as the new one does', async (context) => {
@@ -35,7 +36,7 @@ test('while rules move, split and gain a login, each request is served as the ol
       ...rules.map(({ name, path, services, weight, isGuarded }) =>
         rule(name, {
           match: { paths: [path] },
-          backends: services.map((service, index) => backend(service, { weight: weight + index })),
+          backends: services.map((service, index) => to(service, { weight: weight + index })),
           authentication: { enable: isGuarded, type: 'keyAuth' },
         }),
       ),
@@ -99,7 +100,7 @@ describe.for(MODES)('in mode %s', (mode) => {
   test('the endpoint loop follows a split and a stream route with their weights, also while the manifest is broken', async (context) => {
     const { sync, refresh, cluster, gateway, accepted } = await apisixWorld(context, { mode });
     const split = (more = {}) =>
-      withStream(9100, rule('web', { backends: [backend('a'), backend('b', { weight: 7 })], ...more }));
+      withStream(9100, rule('web', { backends: [to('a'), to('b', { weight: 7 })], ...more }));
     await sync(split());
     await sync(split({ plugin_config_name: 'absent' }));
     cluster.apply(slice('b', ['192.0.2.9']));
@@ -118,15 +119,18 @@ describe.for(MODES)('in mode %s', (mode) => {
   });
 });
 
-test('with stream mode off only the stream rule fails', async (context) => {
-  const { sync, reach, names, accepted } = await apisixWorld(context, { stream: false });
+test('with stream mode off only the stream rule fails, and a retry changes nothing on the gateway', async (context) => {
+  const { sync, reach, names, accepted, gateway } = await apisixWorld(context, { stream: false });
   const result = await sync(withStream(9100, rule('web')));
-  expect([reach('/web'), names('services'), accepted('ApisixRoute', 'store')]).toEqual([
-    PODS.a,
-    ['shop_store_0'],
-    'SyncFailed',
-  ]);
+  expect([reach('/web'), accepted('ApisixRoute', 'store')]).toEqual([PODS.a, 'SyncFailed']);
   expect(faultsOf(result)).toEqual(['ApisixRoute/shop/store GatewayRejected']);
+
+  const applied = vi.fn();
+  gateway.onWrite(applied);
+  await sync();
+  expect(applied).not.toHaveBeenCalled();
+  await sync(route('store', rule('web')));
+  expect(names('services')).toEqual(['shop_store_0']);
 });
 
 test('an edit and a deletion list no kind, and leave no stream route behind', async (context) => {
