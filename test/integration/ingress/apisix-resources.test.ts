@@ -116,7 +116,7 @@ describe.concurrent('operating', () => {
     await expect.poll(() => site.accepted('ApisixRoute', 'shop')).toBe(`InvalidSpec: ${cause}. Write keyAuth.`);
     await expect.poll(() => site.warnings('shop')).toContain(cause);
     await expect.poll(() => site.run('ApisixRoute', 'shop')).toBe('Blocked InvalidSpec');
-    await expect.poll(() => site.accepted('ApisixConsumer', 'bob')).toMatch(/^SyncFailed: .*no-such-plugin/);
+    await expect.poll(() => site.accepted('ApisixConsumer', 'bob')).toMatch(/^SyncFailed: .*does not have this plugin/);
     await site.apply(slice('web', ['192.0.2.2']));
     await expect.poll(() => [site.reach('/cart'), site.reach('/other')]).toEqual(['192.0.2.2', '192.0.2.2']);
     const described = await site.cli('describe', 'ar/shop');
@@ -191,7 +191,7 @@ describe.concurrent('operating', () => {
     await site.delete('ApisixConsumer', 'bob');
     await expect.poll(() => site.run('GatewayProxy', 'main')).toMatch(/DeletionsHeld/);
     expect(keys()).toEqual(['ann-new', 'bob-old']);
-    await site.annotate('GatewayProxy', 'main', { 'evenkeel.dev/max-deletions': null });
+    await site.cli('approve', 'gatewayproxy/main', '--yes');
     await expect.poll(keys).toEqual(['ann-new']);
   });
 });

@@ -1,6 +1,6 @@
 import type { Problem } from '../../../../../engine/rules/fault.js';
 import { compact, type Json, type JsonObject, unlessEmpty } from '../../../../../engine/rules/json.js';
-import { quote } from '../../../../../engine/rules/text.js';
+import { quote, someOf } from '../../../../../engine/rules/text.js';
 import type { Correction } from '../../../gateway/rules/corrections.js';
 import { DESCRIPTION, UPSTREAM_LABELS } from '../../../gateway/rules/ownership.js';
 import type { GatewayMode } from '../../../gateway/rules/settings.js';
@@ -32,6 +32,7 @@ import { configsByName, ownPlugins } from './plugins.js';
 import { oversizedRoute, rulesOf } from './references.js';
 import { APISIX_ROUTES, type ApisixRoute, type HttpRule, type StreamRule } from './resources.js';
 import { httpPlugins } from './route-plugins.js';
+import { distinct, groupBy } from '../../../../../engine/rules/collections.js';
 
 /** What an upstream is when its rule has no backend to go to. The gateway answers 503. */
 const NO_NODES = { labels: UPSTREAM_LABELS, type: 'roundrobin', nodes: [] };
@@ -82,7 +83,7 @@ export function routesOf(route: ApisixRoute, mode: GatewayMode, cluster: Cluster
     items: rules.map(({ item }) => withCorrections(item, whole)),
     isPublishable: unmet.length === 0,
     problems: distinctProblems([...unmet, ...rules.flatMap(({ gaps }) => gaps)]),
-    pluginSources: new Map(rules.flatMap(({ plugins }) => plugins.map(({ name, source }) => [name, source]))),
+    pluginSources: sourcesOf(rules.flatMap(({ plugins }) => plugins)),
   };
 }
 
@@ -190,6 +191,12 @@ function streamRoute(
     destination.unmet,
   ];
   return { item, plugins, unmet: unmet.flat(), gaps: destination.gaps };
+}
+
+/** Several rules may ask for one plugin, and a refusal does not say whose it was. */
+function sourcesOf(plugins: readonly Plugin[]): Map<string, string> {
+  const groups = [...groupBy(plugins, ({ name }) => name)];
+  return new Map(groups.map(([name, uses]) => [name, someOf(distinct(uses.map(({ source }) => source)))]));
 }
 
 function named(name: string, upstream: Destination['upstream']): DesiredUpstream {
