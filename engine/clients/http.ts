@@ -17,9 +17,9 @@ export class NoAnswer extends Error {
 
 export interface HttpRequest extends https.RequestOptions {
   body?: string;
-  /** Limit on the whole exchange, in milliseconds, reading the body included. */
+  /** The whole exchange may take this many milliseconds, which includes reading the body. */
   timeoutMs: number;
-  /** Told of the size so far, as the body of a successful answer arrives. Returning false ends the exchange. */
+  /** It is called as the body of a successful answer arrives, and ends the exchange by returning false. */
   onData?: (bytesSoFar: number) => boolean;
 }
 
@@ -32,22 +32,30 @@ export interface HttpResponse {
 /** Sends a request and returns as soon as the headers have come. Reading the body fails once the time is up. */
 export function openStream(
   url: URL,
-  { body, timeoutMs, onData, ...options }: HttpRequest,
+  { body, timeoutMs, onData, signal, ...options }: HttpRequest,
 ): Promise<http.IncomingMessage> {
   return new Promise((resolve, reject) => {
-    // Node would still open a connection for a signal that has already fired.
-    if (options.signal?.aborted) throw new NoAnswer('ABORT_ERR');
+    if (signal?.aborted) throw new NoAnswer('ABORT_ERR');
     const request = (url.protocol === 'https:' ? https : http).request(url, options);
     let response: http.IncomingMessage | undefined;
-    const deadline = setTimeout(() => {
-      const late = new NoAnswer('ETIMEDOUT');
-      (response ?? request).destroy(late);
-      // A request that still waits for a proxy's tunnel has no socket, and so reports no error.
-      reject(late);
-    }, timeoutMs);
+    const giveUp = (code: string): void => {
+      const error = new NoAnswer(code);
+      (response ?? request).destroy(error);
+      // A request that still waits for a proxy's tunnel has no socket, so it neither fails nor closes by itself.
+      reject(error);
+      stopWaiting();
+    };
+    const deadline = setTimeout(giveUp, timeoutMs, 'ETIMEDOUT');
+    // Node's own `signal` option costs a dozen listeners for each request, which shows in a fan-out.
+    const abort = (): void => giveUp('ABORT_ERR');
+    signal?.addEventListener('abort', abort);
+    const stopWaiting = (): void => {
+      clearTimeout(deadline);
+      signal?.removeEventListener('abort', abort);
+    };
     request.on('response', (incoming) => resolve((response = incoming)));
     request.on('error', (error) => reject(asNoAnswer(error)));
-    request.on('close', () => clearTimeout(deadline));
+    request.on('close', stopWaiting);
     if (body !== undefined) request.setHeader('content-length', Buffer.byteLength(body));
     request.end(body);
   });
@@ -71,7 +79,7 @@ export async function readResponse(
   return { status: response.statusCode ?? 0, headers: response.headers, text };
 }
 
-/** One exchange under one deadline. Any status is an answer; only {@link NoAnswer} is thrown. */
+/** Sends a request and reads its answer under one deadline. It returns any status, and throws only {@link NoAnswer}. */
 export async function exchange(url: URL, request: HttpRequest): Promise<HttpResponse> {
   try {
     return await readResponse(await openStream(url, request), request.onData);
@@ -89,13 +97,12 @@ export function asNoAnswer(error: unknown): NoAnswer {
   return new NoAnswer(hasCode && typeof error.code === 'string' ? error.code : 'connection failed');
 }
 
-/** The wait that a `Retry-After` header asks for, in milliseconds. It holds either seconds or a date. */
+/** Returns the milliseconds that a `Retry-After` header asks us to wait. The header holds either seconds or a date. */
 export function parseRetryAfter(header = ''): number | undefined {
   const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
   return wait > 0 ? Math.min(wait, LONGEST_RETRY_AFTER_MS) : undefined;
 }
 
-/** A pool of kept-alive connections. */
 export function keepAliveAgent(url: URL): http.Agent {
   return new (url.protocol === 'https:' ? https : http).Agent(KEEP_ALIVE);
 }
