@@ -6,16 +6,17 @@ import type { Reconciler } from '../../engine/worker/controller.js';
 import { POOLS } from './rules/resources.js';
 import { secretRefOf } from './rules/secret.js';
 
-/** The pools that read or write a Secret, or that live in a namespace. */
+/** Finds the pools that read or write a Secret, or that live in a namespace. */
 export async function concernedPools(related: Target, reader: KubeReader, plan: Reconciler['plan']): Promise<Target[]> {
-  if (related.kind === NAMESPACES.kind)
+  if (related.kind === NAMESPACES.kind) {
     return targetsOf(POOLS, await listAll(reader, metadataOf(POOLS), { namespace: related.name }));
+  }
   if (related.kind !== SECRETS.kind) return [];
-  // The way from a pool to its identity's Secret leads through four other objects, and its plan has walked it.
+  // Four objects lie between a pool and its identity's Secret, and the pool's plan has already followed them.
   const pools: Target[] = [];
   for await (const { target, dependsOn = [] } of plan({ reader, offline: true })) {
-    if (keyOf(secretRefOf(target)) === keyOf(related) || dependsOn.includes(describeTarget(related)))
-      pools.push(target);
+    const isWritten = keyOf(secretRefOf(target)) === keyOf(related);
+    if (isWritten || dependsOn.includes(describeTarget(related))) pools.push(target);
   }
   return pools;
 }

@@ -1,7 +1,9 @@
 import pMap from 'p-map';
+import { z } from 'zod';
 
 import type { KubeReader } from '../../../engine/clients/kubernetes/reader.js';
 import { groupBy } from '../../../engine/rules/collections.js';
+import { isObject } from '../../../engine/rules/json.js';
 import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
 import type { KubeObject } from '../../../engine/rules/kubernetes/object.js';
 import { keyOf, type ObjectRef } from '../../../engine/rules/kubernetes/ref.js';
@@ -22,6 +24,9 @@ const FEWEST_POOLS_TO_LIST = 20;
 /** A request costs about as much as this many items of a list. */
 const ITEMS_PER_REQUEST = 10;
 const CONCURRENCY = 32;
+
+/** Most listed objects are not the batch's, so we check an object's fields only when a pool asks for it. */
+const uncheckedSchema = z.custom<KubeObject>((value) => isObject(value) && isObject(value.metadata));
 
 /**
  * Lets callers that want one object at the same time share a request. Nobody joins a request that has already been
@@ -68,12 +73,14 @@ export class BatchReader implements Getter {
   readonly #objects = new Map<string, Promise<unknown>>();
   readonly #listings = new Map<string, Promise<Listing>>();
   readonly #poolsByNamespace: Map<string, ObjectRef[]>;
+  readonly #live: Getter;
 
   private constructor(
     private readonly reader: KubeReader,
     pools: ObjectRef[],
   ) {
     this.#poolsByNamespace = groupBy(pools, ({ namespace = '' }) => namespace);
+    this.#live = coalescingReader(reader);
   }
 
   /** It reads every pool's Secret before anything else, so that a write's precondition is older than its inputs. */
@@ -87,7 +94,7 @@ export class BatchReader implements Getter {
   }
 
   async get<T extends KubeObject>(resource: Resource<T>, ref: ObjectRef): Promise<T | undefined> {
-    if (!this.#isFresh()) return this.reader.get(resource, ref);
+    if (!this.#isFresh()) return this.#live.get(resource, ref);
     const object = await memoized(this.#objects, resource, keyOf(ref), () => this.#find(resource, ref));
     return object === undefined ? undefined : resource.schema.parse(object);
   }
@@ -114,13 +121,13 @@ export class BatchReader implements Getter {
   async #list(resource: Resource, namespace: string, mostItems: number): Promise<Listing> {
     const objects = new Map<string, KubeObject>();
     try {
-      for await (const page of this.reader.pages(resource, { namespace })) {
+      for await (const page of this.reader.pages({ ...resource, schema: uncheckedSchema }, { namespace })) {
         for (const object of page) objects.set(object.metadata.name, object);
         if (objects.size + page.length > mostItems) return { objects, isComplete: false };
       }
       return { objects, isComplete: true };
     } catch {
-      // One malformed object fails the whole list, but it must fail only its own pool.
+      // Each pool then asks for its own object, and meets the failure only if it concerns that one.
       return { objects, isComplete: false };
     }
   }
