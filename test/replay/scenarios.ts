@@ -36,6 +36,14 @@ export async function playScenarios({ cluster }: Stack, client: Client, snapshot
     });
 
   await runPoolBatch();
+  const parentBatch = await client.workflow.signalWithStart('reconcileClusterExternalSecretBatch', {
+    workflowId: 'clusterexternalsecretbatch/all',
+    taskQueue: 'evenkeel',
+    args: [{ name: 'all' }],
+    signal: 'wake',
+    signalArgs: [{ scope: ['payments'] }],
+  });
+  await parentBatch.result();
   await trouble([PARENT, POOL, INGRESS], (isOn) =>
     Promise.all(
       [PARENT, POOL, INGRESS].map((object) => annotate(object, 'evenkeel.dev/paused', isOn ? 'a test' : null)),

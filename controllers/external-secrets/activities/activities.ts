@@ -7,6 +7,7 @@ import type { WaveClock } from '../rules/rollout.js';
 import { type NamespaceBatch, writeBatch } from './batch.js';
 import { compare } from './compare.js';
 import type { FanOut, FanOutContext } from './context.js';
+import { serveNewNamespaces } from './new-namespaces.js';
 import { finishPass, startPass } from './parent.js';
 
 export interface FanOutActivities {
@@ -14,6 +15,7 @@ export interface FanOutActivities {
   compareNamespaces(input: { fanOut: FanOut; clock?: WaveClock }): ReturnType<typeof compare>;
   writeNamespaces(batch: NamespaceBatch): ReturnType<typeof writeBatch>;
   finishClusterExternalSecret(fanOut: FanOut): ReturnType<typeof finishPass>;
+  serveNewNamespaces(input: { namespaces: string[] }): ReturnType<typeof serveNewNamespaces>;
 }
 
 export function fanOutActivities(shared: Omit<FanOutContext, 'readings' | 'wars'>): Implemented<FanOutActivities> {
@@ -33,5 +35,6 @@ export function fanOutActivities(shared: Omit<FanOutContext, 'readings' | 'wars'
     compareNamespaces: ({ fanOut, clock }) => compare(context, fanOut, clock),
     writeNamespaces: (batch) => writeBatch(context, batch),
     finishClusterExternalSecret: (fanOut) => finishPass(context, fanOut),
+    serveNewNamespaces: ({ namespaces }) => serveNewNamespaces(context, namespaces),
   };
 }

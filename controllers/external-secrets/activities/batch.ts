@@ -17,7 +17,14 @@ import {
   planNamespace,
 } from '../rules/namespace-plan.js';
 import { PARENTS } from '../rules/resources.js';
-import { mergeStatus, statusPatch, type StatusRange, type StatusUpdate, statusUpdateOf } from '../rules/status.js';
+import {
+  guardMessageIn,
+  mergeStatus,
+  statusPatch,
+  type StatusRange,
+  type StatusUpdate,
+  statusUpdateOf,
+} from '../rules/status.js';
 import { type NamespaceResult, type Unfinished, unfinishedAfter } from '../rules/unfinished.js';
 import { type FanOut, type FanOutContext, rereadParent, SUPERSEDED } from './context.js';
 import { NamespaceWriter } from './namespace-writer.js';
@@ -187,7 +194,9 @@ function writeStatus(
     // A parent that has changed gets a full pass next, which rebuilds its status.
     if (inputs === SUPERSEDED || !inputs.parent) return [];
     const { parent } = inputs;
-    const patch = statusPatch(parent.status, mergeStatus(parent.status, update));
+    // Only a full pass knows what the guard holds, so any other leaves that part of the status as it is.
+    const guardMessage = fanOut.view.namespaces ? guardMessageIn(parent.status) : update.guardMessage;
+    const patch = statusPatch(parent.status, mergeStatus(parent.status, { ...update, guardMessage }));
     if (!patch) return [];
     await context.kube.patchStatus(PARENTS, parent, patch);
     return [parentChange(fanOut.name, ...Object.keys(patch).map((field) => `status.${field}`))];

@@ -10,9 +10,10 @@ import { MAX_SCOPE_KEYS, type Scope } from '../../../engine/rules/work.js';
 import { revisionOf } from '../rules/annotations.js';
 import { FINALIZERS_PATH, GUARD_RECORD_PATH, parentChange } from '../rules/changes.js';
 import { guardedOf, isGuardActive, isServedElsewhere } from '../rules/decision.js';
+import { namespacesToProbe } from '../rules/empty-selector.js';
 import { mayShareFinalizer, namespaceFinalizerOf, PARENT_FINALIZER } from '../rules/finalizers.js';
 import { childNameOf, CHILDREN, type Parent, PARENTS, readinessOf } from '../rules/resources.js';
-import { hasEditedEmptySelector, namespacesServedBy } from '../rules/selection.js';
+import { namespacesServedBy } from '../rules/selection.js';
 import { failedNamespacesIn } from '../rules/status.js';
 import { ANY_NAME } from '../rules/unfinished.js';
 import { type FanOut, type FanOutContext, rereadParent, SUPERSEDED } from './context.js';
@@ -75,7 +76,7 @@ export function finishPass(context: FanOutContext, fanOut: FanOut): Promise<Chan
 }
 
 /** A scope narrows the view only while the parent's status shows that all other namespaces are up to date. */
-function viewOf(parent: Parent | undefined, { everything, keys }: Scope): View {
+export function viewOf(parent: Parent | undefined, { everything, keys }: Scope): View {
   const asksForAnyName = keys.includes(ANY_NAME);
   if (!parent) return everything || asksForAnyName ? {} : { namespaces: keys };
 
@@ -86,8 +87,7 @@ function viewOf(parent: Parent | undefined, { everything, keys }: Scope): View {
   if (asksForAnyName || mayBeRenamed || isGuardActive(parent)) return { anyName: true };
 
   const failed = failedNamespacesIn(parent.status).map(({ namespace }) => namespace);
-  // Hardly any selector with terms matches kube-public, so that one shows whether a selector has just lost them.
-  const namespaces = distinct([...keys, ...failed, ...(hasEditedEmptySelector(parent) ? ['kube-public'] : [])]);
+  const namespaces = distinct([...keys, ...failed, ...namespacesToProbe(parent)]);
   const hasOwnFailure = failed.length !== (parent.status?.failedNamespaces?.length ?? 0);
   const isStatusComplete = readinessOf(parent) !== undefined && !hasOwnFailure;
   return everything || isDeleting(parent) || !isStatusComplete || namespaces.length > MAX_SCOPE_KEYS

@@ -9,12 +9,13 @@ import {
   heldDeletions,
 } from '../../../engine/rules/guard.js';
 import { recordOf } from '../../../engine/rules/guard-record.js';
-import { hasFinalizer, isDeleting, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
+import { isDeleting, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
 import type { WatchedNamespaces } from '../../../engine/rules/kubernetes/watched-namespaces.js';
 import { blocked, type Outcome } from '../../../engine/rules/outcome.js';
 import { pauseOf } from '../../../engine/rules/pause.js';
 import type { Portion } from '../../../engine/rules/portion.js';
 import { type DesiredState, desiredStateOf } from './desired-state.js';
+import { EMPTY_SELECTOR, hasBecomeEmpty } from './empty-selector.js';
 import {
   applyHolds,
   deletionsIn,
@@ -27,14 +28,8 @@ import {
 } from './namespace-plan.js';
 import { CHILDREN, type Parent } from './resources.js';
 import { renameOutcomeOf, type Rollout, rolloutOf, type WaveClock, wavesIn } from './rollout.js';
-import { hasEditedEmptySelector, namespacesServedBy } from './selection.js';
-import { failedNamespacesIn, guardMessageIn } from './status.js';
-
-const EMPTY_SELECTOR: Problem = {
-  reason: 'EmptySelector',
-  message: 'selector: it has become empty, and would give the secret to every namespace',
-  fix: 'Restore its terms. If you do mean every namespace, use matchExpressions: [{key: kubernetes.io/metadata.name, operator: Exists}].',
-};
+import { namespacesServedBy } from './selection.js';
+import { guardMessageIn } from './status.js';
 
 /** Holds what a pass knows before it has read any namespace. */
 export interface ParentInputs {
@@ -107,7 +102,7 @@ export function checkNamespaces(
   const namespaces = reading.flatMap(({ name, namespace }) => (namespace && !watched.has(name) ? [namespace] : []));
   const [unwatched] = namespacesServedBy(parent, namespaces);
   if (unwatched) return { desired: { ...common, type: 'unwatched', problem: watched.problem(unwatched) }, states };
-  if (desired.type === 'provision' && hasBecomeEmpty(parent, desired.finalizer, states)) {
+  if (desired.type === 'provision' && hasBecomeEmpty(parent, desired, states)) {
     return { desired: { ...common, type: 'invalid', problem: EMPTY_SELECTOR }, states };
   }
   return { desired, states };
@@ -173,23 +168,6 @@ function guardedDeletions(
   const cause = deletionCauseOf(inputs);
   const deletions = [...children, ...secrets].map((key) => ({ key, cause }));
   return { deletions, noun: secrets.length > 0 ? 'Secret' : CHILDREN.kind };
-}
-
-/**
- * A Helm value that is left unset is enough to empty a selector. We store no earlier selector, but a parent that always
- * selected everything has, in its first pass, reached every namespace that is older than itself.
- */
-function hasBecomeEmpty(parent: Parent, finalizer: string, states: NamespaceState[]): boolean {
-  const { metadata, status } = parent;
-  const hasFinishedPass = status?.externalSecretName !== undefined;
-  if (!hasFinishedPass || !hasEditedEmptySelector(parent)) return false;
-  const failed = failedNamespacesIn(status).map(({ namespace }) => namespace);
-  const listed = new Set([...(status.provisionedNamespaces ?? []), ...failed]);
-  return states.some(({ name, namespace, externalSecrets }) => {
-    if (!namespace || isDeleting(namespace)) return false;
-    const wasReached = listed.has(name) || hasFinalizer(namespace, finalizer) || externalSecrets.length > 0;
-    return !wasReached && (namespace.metadata.creationTimestamp ?? '~') < (metadata.creationTimestamp ?? '');
-  });
 }
 
 /** One Helm value can remove the CRD, and every parent with it. Nobody has then asked for the children's deletion. */

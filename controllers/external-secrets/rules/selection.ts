@@ -29,14 +29,6 @@ export function selectionOf({ namespaceSelector, namespaceSelectors, namespaces 
   return accepted((namespace, labels) => named.has(namespace) || matchers.some((matches) => matches(labels)));
 }
 
-/** Tells whether the parent has been edited, and now has a selector with no terms, which matches every namespace. */
-export function hasEditedEmptySelector({ metadata, spec }: Parent): boolean {
-  const isEmpty = (selector: Selectors['namespaceSelector']): boolean =>
-    Boolean(selector) &&
-    Object.keys(selector?.matchLabels ?? {}).length + (selector?.matchExpressions?.length ?? 0) === 0;
-  return metadata.generation !== 1 && [spec?.namespaceSelector, ...(spec?.namespaceSelectors ?? [])].some(isEmpty);
-}
-
 /** Names the namespaces that the parent selects, or that have its finalizer. */
 export function namespacesServedBy({ metadata, spec }: Parent, namespaces: KubeObject[]): string[] {
   const selection = selectionOf(spec);

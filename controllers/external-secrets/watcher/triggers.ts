@@ -1,3 +1,4 @@
+import { batchOf, MOST_OWN_RUNS } from '../../../engine/rules/batch.js';
 import type { Health } from '../../../engine/rules/health.js';
 import { parentNameIn } from '../rules/finalizers.js';
 import { fanOutHealth } from '../rules/health.js';
@@ -97,16 +98,29 @@ export class FanOutTriggers {
   #onNamespace(change: CacheChange<CachedNamespace>): void {
     const { ref, before, after } = change;
     const cause = after?.isTerminating ? `Namespace ${ref.name} is being deleted` : causeOf(NAMESPACES.kind, change);
+    const newlySelecting: string[] = [];
     for (const [name, parent] of this.parents.entries()) {
       const [wasSelected, isSelected] = [before, after].map((namespace) => this.#selects(parent, ref.name, namespace));
       const [had, has] = [before, after].map((namespace) => namespace?.finalizers.includes(parent.namespaceFinalizer));
       const isFinalizerWrong = isSelected ? had && !has : has;
       if (wasSelected !== isSelected) this.onHealth([name]);
-      if (wasSelected !== isSelected || isFinalizerWrong) this.#wake(name, cause, [ref.name]);
+      if (isSelected && !wasSelected) newlySelecting.push(name);
+      else if (wasSelected !== isSelected || isFinalizerWrong) this.#wake(name, cause, [ref.name]);
     }
+    this.#wakeForNewNamespace(newlySelecting, ref.name, cause);
     for (const finalizer of after?.finalizers ?? []) {
       const isStranded = this.parents.lookup('namespaceFinalizer', finalizer).length === 0;
       if (isStranded) this.#wake(parentNameIn(finalizer), `Namespace ${ref.name} has a stranded finalizer`, [ref.name]);
+    }
+  }
+
+  #wakeForNewNamespace(parents: string[], namespace: string, cause: string): void {
+    // With --watch-namespaces, a parent has to list every namespace, which only its own run does.
+    const isBurst = parents.length > MOST_OWN_RUNS && !this.context.reader.watched.names;
+    if (isBurst) this.context.wake(batchOf(PARENTS.kind), cause, [namespace]);
+    // An open run may be rebuilding the status from a list that lacks this namespace, so it is told in any case.
+    for (const name of parents) {
+      this.context.wake({ kind: PARENTS.kind, name }, cause, [namespace], isBurst ? 'ifOpen' : undefined);
     }
   }
 

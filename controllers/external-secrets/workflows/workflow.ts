@@ -1,5 +1,7 @@
+import { batchOf } from '../../../engine/rules/batch.js';
 import { describeChanges } from '../../../engine/rules/changes.js';
 import { converged, notFound, type Outcome } from '../../../engine/rules/outcome.js';
+import { SWEEP_KIND } from '../../../engine/rules/run.js';
 import { counted } from '../../../engine/rules/text.js';
 import type { Scope } from '../../../engine/rules/work.js';
 import { defineWorkflow } from '../../../engine/workflows/define.js';
@@ -8,15 +10,19 @@ import type { FanOutActivities } from '../activities/activities.js';
 import type { WaveClock } from '../rules/rollout.js';
 import { ANY_NAME, keysToRequeue, outcomeOf } from '../rules/unfinished.js';
 
+const CONTROLLER = 'external-secrets';
 const KIND = 'ClusterExternalSecret';
 
 /** Up to this many namespaces or writes, a step is quick enough to run as a local activity. */
 const QUICK_LIMIT = 20;
 
+/** Each of these can take a child from every parent, so a step has only a few. */
+const NEW_NAMESPACES_IN_STEP = 10;
+
 type FanOutPass = Pass<FanOutActivities, WaveClock>;
 
 export const reconcileClusterExternalSecret = defineWorkflow({
-  controller: 'external-secrets',
+  controller: CONTROLLER,
   kind: KIND,
   namespaced: false,
   async pass(pass: FanOutPass) {
@@ -25,6 +31,38 @@ export const reconcileClusterExternalSecret = defineWorkflow({
     return outcome;
   },
 });
+
+/** Serves the namespaces that many parents have just come to select. The keys of its scope are those namespaces. */
+export const reconcileClusterExternalSecretBatch = defineWorkflow({
+  controller: CONTROLLER,
+  kind: batchOf(KIND).kind,
+  namespaced: false,
+  async pass(pass: Pass<FanOutActivities>) {
+    const { everything, keys } = pass.scope;
+    if (everything) {
+      const sweep = { target: { kind: SWEEP_KIND, name: CONTROLLER }, causes: ['many namespaces changed at once'] };
+      await pass.wake('ask the sweep to compare every parent', [sweep]);
+      return converged('asked the sweep to compare every parent');
+    }
+    for (let start = 0; start < keys.length; start += NEW_NAMESPACES_IN_STEP) {
+      await serveNewNamespaces(pass, keys.slice(start, start + NEW_NAMESPACES_IN_STEP));
+    }
+    return converged(`served ${counted(keys.length, 'namespace')}`);
+  },
+});
+
+async function serveNewNamespaces(pass: Pass<FanOutActivities>, namespaces: string[]): Promise<void> {
+  const summary = `create the ExternalSecrets of ${counted(namespaces.length, 'namespace')}`;
+  const { written, handOver } = await pass.long(summary).serveNewNamespaces({ namespaces });
+  pass.record(written.flatMap(({ changes }) => changes));
+  const causes = ['it did not converge in a batch'];
+  const requests = handOver.map(({ parent, namespaces: scope }) => ({
+    target: { kind: KIND, name: parent },
+    causes,
+    scope,
+  }));
+  await pass.wake(`hand ${counted(requests.length, 'parent')} to their own runs`, requests);
+}
 
 /** Returns nothing when the pass has to start over and read everything. */
 async function reconcile(pass: FanOutPass, scope: Scope): Promise<Outcome | undefined> {

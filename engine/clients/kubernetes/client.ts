@@ -62,17 +62,17 @@ export class KubeClient extends LiveReader {
   }
 
   /**
-   * Adds or removes one finalizer. Its only precondition is the UID, so that writers of the others never conflict.
+   * Adds or removes one finalizer, or several. Its only precondition is the UID, so that writers of the others never conflict.
    * Only built-in kinds take this patch.
    */
   setFinalizer<T extends KubeObject>(
     resource: Resource<T>,
     object: KubeObject,
-    finalizer: string,
+    finalizer: string | string[],
     isWanted: boolean,
   ): Promise<T> {
     const field = isWanted ? 'finalizers' : '$deleteFromPrimitiveList/finalizers';
-    const body = { metadata: { uid: object.metadata.uid, [field]: [finalizer] } };
+    const body = { metadata: { uid: object.metadata.uid, [field]: [finalizer].flat() } };
     return this.#write(resource, object, {
       verb: 'patch',
       body,

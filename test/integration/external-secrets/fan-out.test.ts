@@ -568,6 +568,40 @@ test('a namespace that comes or goes costs no list and no conflict, however many
   expect(requests.filter(({ verb, code }) => verb === 'list' || code === 409)).toEqual([]);
 });
 
+test('a namespace that many parents select is patched once, and a parent that cannot go ahead gets its own run', async ({
+  expect,
+}) => {
+  const { parent, namespace } = await served(expect, 1);
+  const [paused, blocked, ...others] = Array.from({ length: 12 }, () => fanOutFixture(sandbox));
+  for (const { create } of [paused, blocked, ...others])
+    await create({ namespaceSelectors: [{ matchLabels: parent.labels }] });
+  const allServe = (parents, namespaces: string[]) =>
+    Promise.all(
+      parents.map(({ status }) =>
+        expect.poll(status).toMatchObject({ provisionedNamespaces: namespaces, conditions: READY }),
+      ),
+    );
+  await allServe([paused, blocked, ...others], [namespace]);
+  const added = await sandbox.createNamespace();
+  await paused.annotate({ 'evenkeel.dev/paused': 'a test' });
+  await blocked.createForeign(added);
+  await Promise.all([parent, blocked, ...others].map(({ workflowId }) => sandbox.idle(workflowId)));
+  const mark = sandbox.mark();
+
+  await sandbox.cluster.patch(`Namespace/${added}`, { metadata: { labels: parent.labels } });
+
+  await allServe([parent, ...others], [namespace, added].sort());
+  await expect.poll(blocked.run).toMatchObject({ state: 'Blocked', reason: 'ForeignExternalSecret' });
+  expect((await parent.finalizersOn(added)).sort()).toEqual(
+    [parent, ...others].map(({ finalizer }) => finalizer).sort(),
+  );
+  expect(mark.writes().filter(({ verb, name }) => verb === 'patch' && name === added)).toHaveLength(1);
+  expect(await paused.served()).toEqual([namespace]);
+
+  await paused.annotate({ 'evenkeel.dev/paused': null });
+  await allServe([paused], [namespace, added].sort());
+});
+
 test('a list of large objects comes whole, in pages that are bounded by their bytes', async (context) => {
   const namespace = await sandbox.createNamespace();
   const names = Array.from({ length: 20 }, (_, index) => `large-${index}`).sort();

@@ -113,6 +113,16 @@ describe('a selector', () => {
     expect(planOf(parentWith(spec), states())).toMatchObject({ reason: 'EmptySelector', changes: [] });
   });
 
+  test('that has become empty is also noticed by a namespace that it passed over after its first pass', () => {
+    const LATER = '2032-01-01T00:00:00Z';
+    const child = childOf();
+    child.metadata.creationTimestamp = LATER;
+    const reasonIfEditedAt = (time: string) =>
+      planOf(parentWith(empty, { managedFields: [{ time }] }), [stateOf('other', [], AFTER), stateOf('team', [child])])
+        .reason;
+    expect([LATER, AFTER].map(reasonIfEditedAt)).toEqual(['EmptySelector', undefined]);
+  });
+
   test.for([
     ['is empty in a new parent', parentWith(empty, { generation: 1 }), BEFORE],
     ['is empty before the first pass has ended', parentWith(empty, {}, { externalSecretName: undefined }), BEFORE],
