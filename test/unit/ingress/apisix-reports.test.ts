@@ -14,6 +14,7 @@ import {
 import { keyPair, pluginConfig, secret, slice, tlsSecret } from '../../support/ingress-manifests.js';
 import { createApisixWorld, elsewhere } from './apisix-world.js';
 import { HOST } from './world.js';
+import { standInFor } from '../../../engine/rules/kubernetes/unreadable-secret.js';
 
 const cart = (fields = {}, metadata = {}) => apisixRoute('shop', { http: [httpRule('cart', fields)] }, metadata);
 const node = (host: string, port = 8080) => ({ host, port, weight: 100 });
@@ -151,4 +152,27 @@ test.for([
   expect(objects.flatMap(({ target, findings }) => findings.map(({ reason }) => `${target.kind} ${reason}`))).toEqual(
     expected,
   );
+});
+
+test('a plan that may not read Secrets blames no object for them', async (context) => {
+  const { sync, plan, cluster } = await createApisixWorld(context);
+  const consumers = ['ann', 'bob'].map((name) =>
+    apisixConsumer(name, { authParameter: { jwtAuth: { secretRef: { name } } } }),
+  );
+  const shared = { name: 'tls', namespace: 'vault' };
+  const secrets = [
+    ...['ann', 'bob'].map((name) => secret(name, { key: name, secret: 'shared' })),
+    elsewhere(tlsSecret('tls', keyPair(HOST)), 'shop'),
+  ];
+  await sync(
+    secrets,
+    consumers,
+    cart(),
+    apisixUpstream('web', { tlsSecret: shared }),
+    apisixTls('shop', { hosts: [HOST], secret: shared, client: { caSecret: shared } }),
+  );
+  cluster.apply(secrets.map(({ metadata }) => ({ kind: 'Secret', ...standInFor({ namespace: 'shop', ...metadata }) })));
+  const plans = await plan();
+  expect(plans.flatMap(({ problems, changes }) => [...problems, ...changes])).toEqual([]);
+  expect(plans.filter(({ unknown }) => unknown)).toHaveLength(4);
 });

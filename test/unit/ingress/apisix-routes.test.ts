@@ -230,6 +230,31 @@ describe('backends', () => {
     expect(body('routes').enable_websocket).toBe('scheme' in upstream || undefined);
   });
 
+  test("an external node stays as written, also when it is a pod's address", async (context) => {
+    const { sync, refresh, cluster, body } = await createApisixWorld(context);
+    const http = [httpRule('far', { backends: [], upstreams: [{ name: 'far' }] }), httpRule('cart')];
+    const far = apisixUpstream('far', { externalNodes: [{ type: 'Domain', name: '192.0.2.1', port: 8080 }] });
+    await sync(apisixRoute('shop', { http }), far);
+    cluster.apply(slice('web', ['192.0.2.1', '192.0.2.9']));
+    await refresh('ApisixRoute/shop/shop');
+    expect(['shop_shop_0', 'shop_shop_1'].map((name) => hostsOf(body('upstreams', name)))).toEqual([
+      '192.0.2.1',
+      '192.0.2.1,192.0.2.9',
+    ]);
+  });
+
+  test.for([
+    ['paths[0] does not begin with /', { match: { paths: ['cart'] } }],
+    ['resolveGranularity is "Service"', { backends: [to('web', { resolveGranularity: 'Service' })] }],
+    ['replaces the split', { backends: [to('web'), to('next')], plugins: [{ name: 'traffic-split' }] }],
+  ])('a rule is served, with the report: %s', async ([cause, fields], context) => {
+    const { reported, accepted } = await createApisixWorld(context);
+    expect([await reported(cart(fields)), accepted('ApisixRoute', 'shop')]).toEqual([
+      expect.stringContaining(cause),
+      'Accepted: Accepted',
+    ]);
+  });
+
   test('a discovery has no nodes', async (context) => {
     const { sync, body } = await createApisixWorld(context);
     await sync(
@@ -375,6 +400,15 @@ test.for([
   [
     'is larger than 4 MiB',
     [large, apisixRoute('shop', { http: many(30, (name) => httpRule(name, { plugin_config_name: 'large' })) })],
+  ],
+  [
+    'is larger than 4 MiB',
+    [
+      apisixUpstream('far', { externalNodes: many(1000, (name) => ({ type: 'Domain', name })) }),
+      apisixRoute('shop', {
+        http: many(200, (name) => httpRule(name, { backends: [], upstreams: [{ name: 'far' }] })),
+      }),
+    ],
   ],
 ])('a route is held, and harms no other, when %s', async ([cause, manifests], context) => {
   const { sync, accepted, reach, body } = await createApisixWorld(context);

@@ -174,7 +174,7 @@ function credentialOf(consumer: ApisixConsumer, method: Method, cluster: Cluster
   if (bytesOf(config) > LIMITS.objectBytes) {
     return { ok: false, problem: overLimit(`spec.authParameter.${method.name} ${largerThan(LIMITS.objectBytes)}`) };
   }
-  // The gateway has called this field `key_id` since 3.11, and refuses a consumer without it.
+  // `access_key` is an older name for `key_id`, without which the gateway refuses a consumer.
   const isRenamed = config.access_key !== undefined && config.key_id === undefined;
   if (isRenamed) config.key_id = config.access_key ?? '';
   // An empty key would admit a request with an empty header.

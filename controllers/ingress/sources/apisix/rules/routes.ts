@@ -15,6 +15,7 @@ import { unwritten } from './corrections.js';
 import {
   distinctProblems,
   hasEmptyLabel,
+  ignored,
   invalid,
   invalidHost,
   invalidPort,
@@ -60,7 +61,7 @@ export function routesOf(route: ApisixRoute, mode: GatewayMode, cluster: Cluster
     const rule = translate();
     rules.push(rule);
     // Every rule may repeat one large plugin config, so the rest are not translated once the sum is too large.
-    bytes += bytesWithoutNodes(rule.item);
+    bytes += bytesOfRule(rule.item);
     if (bytes > LIMITS.totalBytes) break;
   }
 
@@ -151,6 +152,10 @@ function httpRoute(route: ApisixRoute, rule: HttpRule, index: number, cluster: C
     entries.flatMap((entry) => entry.unmet),
   ];
   const gaps = [...unmatchablePaths(field, rule), ...entries.flatMap((entry) => entry.gaps)];
+  if (split && plugins.some(({ name }) => name === 'traffic-split')) {
+    const cause = 'has a traffic-split plugin, which replaces the split between its backends';
+    gaps.push(ignored(field, cause, 'Remove the plugin, or all backends but one.'));
+  }
   return { item, plugins, unmet: unmet.flat(), gaps };
 }
 
@@ -218,10 +223,14 @@ function wholeSeconds({ connect, read, send }: JsonObject): Correction {
   return { name: 'ShortTimeout', kind: 'routes', theirs: { timeout: timeouts(cut(connect), cut(read), cut(send)) } };
 }
 
-/** Nodes do not count, so that scaling a Service up never blocks its route. */
-function bytesWithoutNodes({ body, service }: DesiredRoute): number {
+/** A Service's nodes do not count, so that scaling it up never blocks its route. */
+function bytesOfRule({ body, service }: DesiredRoute): number {
   const upstreams = service ? [service.upstream, ...(service.splitUpstreams ?? [])] : [];
-  return bytesOf([body, service?.body, upstreams.map((upstream) => ({ ...upstream.body, nodes: [] }))]);
+  return bytesOf([
+    body,
+    service?.body,
+    upstreams.map((each) => (each.backend ? { ...each.body, nodes: [] } : each.body)),
+  ]);
 }
 
 function duplicateName(route: ApisixRoute): Problem[] {

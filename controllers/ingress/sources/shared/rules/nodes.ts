@@ -50,7 +50,7 @@ export function backendAt(
     refused === service ? 'annotation k8s.apisix.apache.org/svc-namespace' : `ExternalName Service ${service}`;
   const problem = {
     reason: refused === service ? 'InvalidAnnotation' : 'BackendNotAllowed',
-    message: `${way} leads to Service ${showKey(refused)}, which does not allow the Ingresses of namespace ${from}`,
+    message: `${way} leads to Service ${showKey(refused)}, which does not allow the routes of namespace ${from}`,
     fix: `Have its owner list ${from} in its annotation ${ALLOWED_NAMESPACES}, or add its namespace to --ingress-backend-namespaces.`,
   };
   return { ...backend, nodes: [], problem, correction: otherNodes('BackendNamespace', backend.nodes) };
