@@ -1,5 +1,7 @@
 import { once } from 'node:events';
 import http from 'node:http';
+import http2 from 'node:http2';
+import type { AddressInfo } from 'node:net';
 import type { TLSSocket } from 'node:tls';
 
 import { describe, expect, test } from 'vitest';
@@ -137,6 +139,20 @@ describe.skipIf(!hasRealGateway)('backends on a real APISIX', () => {
       }),
     );
     expect([await reach('/'), await reach('/known'), clients]).toEqual(['secure', 'known', [undefined, 'gateway']]);
+  });
+
+  test('backend-protocol GRPC and GRPCS speak HTTP/2 to the backend', async (context) => {
+    const { sync, expectReach, expose } = await createRealSite(context);
+    const servers = { grpc: http2.createServer(), grpcs: http2.createSecureServer(keyPair('other.test')) };
+    for (const [name, server] of Object.entries(servers)) {
+      server.on('stream', (stream) => stream.respond({ ':status': name === 'grpc' ? 201 : 202 }, { endStream: true }));
+      server.on('session', (session) => context.onTestFinished(() => session.destroy()));
+      await once(server.listen(0, '127.0.0.1'), 'listening');
+      context.onTestFinished(() => void server.close());
+      expose(name, [(server.address() as AddressInfo).port]);
+      await sync(nginxIngress(name, [{ path: `/${name}`, service: name }], { 'backend-protocol': name.toUpperCase() }));
+    }
+    await expectReach({ '/grpc': 201, '/grpcs': 202 });
   });
 
   test('service-upstream uses the cluster IP, and default-backend stands in for a Service with no pod', async (context) => {
