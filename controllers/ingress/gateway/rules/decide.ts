@@ -7,8 +7,15 @@ import { decideGlobals, type Globals } from './globals.js';
 import { IdAllocator } from './ids.js';
 import type { Intent } from './intent.js';
 import { LastGood } from './last-good.js';
-import { type Holdings, noHoldings, objectsIn, ROUTE_KINDS, ROUTING_KINDS } from './objects.js';
-import { certificateOffer, lacksClientCheck, opensPaths, type OwnerFacts, routesOffer } from './offers.js';
+import { type Holdings, noHoldings, objectsIn, ROUTING_KINDS } from './objects.js';
+import {
+  certificateOffer,
+  lacksClientCheck,
+  opensPaths,
+  type OwnerFacts,
+  routeKindsOf,
+  routesOffer,
+} from './offers.js';
 import { holdingsByOwner, type Ownership } from './ownership.js';
 import { publishRoutes } from './publish-routes.js';
 import { type GuardMark, recordIn } from './record.js';
@@ -79,7 +86,7 @@ export function decide({ ownership, intents, globals }: Wanted, observed: Observ
     const withheld = global?.unprotected && opensPaths(facts.intent, own) ? global.unprotected : taken.get(owner);
     if (withheld) report(owner, withheld);
     const hindrances = { isWithheld: withheld !== undefined, lacksClientCheck: lacksClientCheck(facts, names) };
-    const routes = ROUTE_KINDS.map((kind) => routesOffer(kind, facts, hindrances));
+    const routes = routeKindsOf(facts, peers).map((kind) => routesOffer(kind, facts, hindrances));
     return { ...offer, routes, items: routes.flatMap(({ publish = [] }) => publish) };
   });
 

@@ -57,10 +57,12 @@ export function routeKindOf({ name }: JsonObject): RouteKind {
   return /_(?:TCP|UDP)$/.test(textOf(name)) ? 'stream_routes' : 'routes';
 }
 
-/** An owner's routes of one kind, with their services and upstreams. */
+/** An owner's routes of one kind, with their services and upstreams. Objects of other kinds may come along. */
 export function routesOfKind(own: Holdings, kind: RouteKind): Holdings {
-  const only = (objects: Map<string, JsonObject>) =>
-    new Map([...objects].filter(([, object]) => routeKindOf(object) === kind));
+  const isOwn = (object: JsonObject) => routeKindOf(object) === kind;
+  const other = kind === 'routes' ? own.stream_routes : own.routes;
+  if (other.size === 0 && [...own.services.values(), ...own.upstreams.values()].every(isOwn)) return own;
+  const only = (objects: Map<string, JsonObject>) => new Map([...objects].filter(([, object]) => isOwn(object)));
   return { ...noHoldings(), [kind]: own[kind], services: only(own.services), upstreams: only(own.upstreams) };
 }
 

@@ -6,7 +6,7 @@ import { isBridge } from './ids.js';
 import type { Intent } from './intent.js';
 import { keptRoutes } from './keep-routes.js';
 import type { LastGood } from './last-good.js';
-import { isShared, nameOf, routesOfKind, serviceOf, splitIdsOf } from './links.js';
+import { isShared, nameOf, routeKindOf, routesOfKind, serviceOf, splitIdsOf } from './links.js';
 import { matchOf } from './match.js';
 import { type Holdings, objectsIn, ROUTE_KINDS, type RouteKind, ROUTING_KINDS } from './objects.js';
 import type { CertificateOffer, ServerNames } from './server-names.js';
@@ -50,6 +50,15 @@ export function lacksClientCheck({ intent, refused }: OwnerFacts, names: ServerN
     const rivals = snis.flatMap((sni) => names.rivalFor(sni, { cert: pair.cert, client }) ?? []);
     return refused('certificates') > 0 || rivals.some((rival) => !sameJson(rival.client, client));
   });
+}
+
+/** Few owners have stream routes, and a decision over thousands would otherwise work out an empty offer for each. */
+export function routeKindsOf({ intent, own }: OwnerFacts, peers: readonly Holdings[]): readonly RouteKind[] {
+  const mayHaveStreams =
+    (intent.action === 'serve' && intent.routes.items.some(({ kind }) => kind === 'stream_routes')) ||
+    [own, ...peers].some((held) => held.stream_routes.size > 0) ||
+    [...own.services.values(), ...own.upstreams.values()].some((object) => routeKindOf(object) === 'stream_routes');
+  return mayHaveStreams ? ROUTE_KINDS : ['routes'];
 }
 
 export function routesOffer(
