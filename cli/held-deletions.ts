@@ -10,6 +10,8 @@ export interface HeldDeletion {
   name: string;
   /** For a whole object that leaves its writer: what goes with it. */
   detail?: string;
+  /** What the guard knows it by, if that is not its name. */
+  key?: string;
 }
 
 /**
@@ -17,13 +19,13 @@ export interface HeldDeletion {
  * Ingress on a gateway, counts as one, however much goes with it.
  */
 export function heldDeletionsIn(plans: ObjectPlan[], guarded: Target): HeldDeletion[] {
-  const deletions = plans.flatMap(({ target, changes }): HeldDeletion[] => {
+  const deletions = plans.flatMap(({ target, changes, guardKey: key }): HeldDeletion[] => {
     const held = changes.filter(({ heldBy }) => heldBy === 'guard');
     if (nameOf(target) === nameOf(guarded)) {
       return held.filter(({ action }) => action === 'delete').map(({ kind, name }) => ({ kind, name }));
     }
-    return held.length > 0
-      ? [{ kind: target.kind, name: keyOf(target), detail: describeChanges(summarize(held)) }]
+    return held.length > 0 || key !== undefined
+      ? [{ kind: target.kind, name: keyOf(target), detail: describeChanges(summarize(held)), key }]
       : [];
   });
   return deletions.sort((left, right) => compareText(left.name, right.name));

@@ -53,8 +53,8 @@ export async function approve(settings: Settings, words: string[], { yes, dryRun
       const message = 'the object or its deletions changed in the meantime, so nothing was approved';
       throw new Fault({ reason: 'Changed', message, fix: 'Run the command again to see them.' });
     }
-    const names = deletions.map(({ name }) => name);
-    const annotations = { [APPROVAL]: approvalOf(current.object, names) };
+    const keys = deletions.map(({ key, name }) => key ?? name);
+    const annotations = { [APPROVAL]: approvalOf(current.object, keys) };
     await kube.patchMetadata(metadataOf(kind.resource), current.object, { annotations });
   });
   finish(true, `Approved ${what}.`);

@@ -50,6 +50,8 @@ export interface ObjectPlan {
   /** What it reads and what it has made, a line each. Needed only when this object was asked for by name. */
   dependsOn?: string[];
   produces?: string[];
+  /** The key under which another object's guard holds this one's deletion, unless that is its `namespace/name`. */
+  guardKey?: string;
   /** Whom the sweep wakes for it, when that is not the target's own run with no scope. */
   wakes?: WakeRequest[];
 }

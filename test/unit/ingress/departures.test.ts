@@ -1,8 +1,6 @@
 import { describe, expect, test } from 'vitest';
 
 import { syncGateway } from '../../../controllers/ingress/gateway/activities/sync-gateway.js';
-import { heldDeletionsIn } from '../../../cli/held-deletions.js';
-import { APPROVAL, approvalOf } from '../../../engine/rules/guard.js';
 import { startGateway } from '../../support/gateway.js';
 import {
   gatewayProxy,
@@ -13,7 +11,7 @@ import {
   tlsSecret,
   workload,
 } from '../../support/ingress-manifests.js';
-import { createWorld, HOST, MODES } from './world.js';
+import { approve, createWorld, HOST, MODES } from './world.js';
 
 const POD = '192.0.2.1';
 const NEXT_POD = '192.0.2.2';
@@ -25,14 +23,6 @@ const reasons = ({ problems }) => problems.map(({ reason }) => reason);
 const proxyTo = (name, { mode, urls, adminKey }, more = {}, spec = {}) =>
   gatewayProxy(name, { mode, endpoints: urls, adminKey, ...more }, spec);
 const withMetadata = (manifest, metadata) => ({ ...manifest, metadata: { ...manifest.metadata, ...metadata } });
-
-/** Approves what the plan shows as held, as `evenkeel approve` does. */
-async function approve({ cluster, plan }) {
-  const proxy = cluster.find('GatewayProxy', 'main');
-  const target = { kind: 'GatewayProxy', namespace: 'shop', name: 'main' };
-  const keys = heldDeletionsIn(await plan({ only: target }), target).map(({ name }) => name);
-  await cluster.patchMetadata(target, proxy, { annotations: { [APPROVAL]: approvalOf(proxy, keys) } });
-}
 
 describe.for(MODES)('in mode %s', (mode) => {
   test.for([

@@ -1,5 +1,6 @@
 import type { TestContext } from 'vitest';
 
+import { heldDeletionsIn } from '../../../cli/held-deletions.js';
 import { updatePolicyStatuses } from '../../../controllers/ingress/gateway/activities/activities.js';
 import { openForWriting } from '../../../controllers/ingress/gateway/activities/open.js';
 import { planGateways } from '../../../controllers/ingress/gateway/activities/plan.js';
@@ -7,6 +8,7 @@ import { refreshNodes } from '../../../controllers/ingress/gateway/activities/re
 import { syncGateway } from '../../../controllers/ingress/gateway/activities/sync-gateway.js';
 import type { IngressSettings } from '../../../controllers/ingress/gateway/rules/settings.js';
 import { EVERY_NAMESPACE } from '../../../engine/rules/kubernetes/watched-namespaces.js';
+import { APPROVAL, approvalOf } from '../../../engine/rules/guard.js';
 import { refOf } from '../../../engine/rules/kubernetes/ref.js';
 import type { StandInOptions } from '../../../sandbox/apisix/stand-in.js';
 import { Store } from '../../../engine/watcher/cache.js';
@@ -142,4 +144,12 @@ export async function createWorld(test: TestContext, { settings, spec, ...option
       return object;
     },
   };
+}
+
+/** Approves what the plan shows as held, as `evenkeel approve` does. */
+export async function approve({ cluster, plan }) {
+  const proxy = cluster.find('GatewayProxy', 'main');
+  const target = { kind: 'GatewayProxy', namespace: 'shop', name: 'main' };
+  const keys = heldDeletionsIn(await plan({ only: target }), target).map(({ key, name }) => key ?? name);
+  await cluster.patchMetadata(target, proxy, { annotations: { [APPROVAL]: approvalOf(proxy, keys) } });
 }

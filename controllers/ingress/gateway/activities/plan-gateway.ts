@@ -6,6 +6,7 @@ import type { Outcome } from '../../../../engine/rules/outcome.js';
 import { pauseOf } from '../../../../engine/rules/pause.js';
 import type { ObjectPlan } from '../../../../engine/rules/plan.js';
 import { withAdminKey } from '../rules/admin-access.js';
+import { guardKey } from '../rules/departures.js';
 import { globalsOf } from '../rules/globals.js';
 import { type Intent, problemsOf } from '../rules/intent.js';
 import { productsOf, proxyDependenciesOf } from '../rules/lineage.js';
@@ -79,8 +80,7 @@ export async function planGateway(context: Context, request: GatewayPlanRequest)
   const departures = await settleDepartures(context, gateway, survey, !offline && !stored);
 
   // A plan also shows what the guard or a pause holds back, and what goes once another gateway can have it.
-  const cannotMove = (owner: string) =>
-    departures.pending.has(owner) && !translations.following(owner).routes?.isPublishable;
+  const cannotMove = (owner: string) => departures.pending.has(owner) && !translations.isPublishable(owner);
   const removed = new Set([...departures.leaving].filter((owner) => !cannotMove(owner)));
   const intents = translations.intents({ removed, honourPause: false });
   const globals = globalsOf(gateway, survey.records);
@@ -148,14 +148,31 @@ function ownerPlan(intent: Intent, facts: Facts): ObjectPlan {
     produces: productsOf(survey.held.get(owner) ?? []),
   };
   const unknown = seen.unknown ?? seen.stop ?? (translations.usesStandIn(owner) ? SECRET_UNREADABLE : undefined);
-  return { target, changes, effects: forecast.effects.get(owner), problems, unknown, wakes, ...lineage };
+  const key = heldBy === 'guard' && guardKey(owner) !== keyOf(target) ? guardKey(owner) : undefined;
+  return { target, changes, guardKey: key, effects: forecast.effects.get(owner), problems, unknown, wakes, ...lineage };
 }
 
-function proxyPlan({ request: { proxy, withLineage }, seen, survey, forecast, departures, pause }: Facts): ObjectPlan {
+function proxyPlan({
+  request: { proxy, withLineage },
+  seen,
+  survey,
+  translations,
+  forecast,
+  departures,
+  pause,
+}: Facts): ObjectPlan {
   const { gateway, visits, stop, unknown } = seen;
   const target = targetOf(GATEWAY_PROXIES.kind, proxy.metadata);
   const blank = visits.find(({ reading }) => reading.isBlank && gateway.isUsed);
-  const problems = [pause, stop, departures.held, ...forecast.problems, ...survey.unread, blank && blankProblem(blank)];
+  const problems = [
+    pause,
+    stop,
+    departures.held,
+    ...forecast.problems,
+    ...survey.unread,
+    ...translations.unread,
+    blank && blankProblem(blank),
+  ];
   const isWhole = [unknown, blank, pause, stop].some(Boolean);
   const lineage = withLineage && {
     dependsOn: proxyDependenciesOf(proxy, gateway.classes.all),

@@ -34,7 +34,7 @@ export async function* planGateways(given: Context, { only, stored, ...rest }: P
   if (only) {
     const proxy = directory.proxies.get(keyOf(only));
     const plan = proxy && (await planGateway(context, { ...options, directory, proxy, withLineage: true }));
-    if (plan) yield* [plan.proxy, ...plan.owners.filter(({ changes }) => changes.length > 0)];
+    if (plan) yield* [plan.proxy, ...plan.owners.filter(({ changes, guardKey }) => changes.length > 0 || guardKey)];
     return;
   }
 

@@ -210,7 +210,14 @@ async function writeGateway(
     affected: [...accepted, ...mayTie].map(({ owner }) => owner),
   });
   const pending = [...(departures?.pending ?? [])].map(([key, problem]) => ({ key, problem }));
-  const problems = [departures?.held, globals?.problems, report.problems, addresses.problems, survey.unread];
+  const problems = [
+    departures?.held,
+    globals?.problems,
+    report.problems,
+    addresses.problems,
+    survey.unread,
+    translations.unread,
+  ];
   const held = [...(departures?.leaving ?? [])].filter((owner) => !departures?.admitted.has(owner));
   const synced: Synced = {
     type: 'synced',

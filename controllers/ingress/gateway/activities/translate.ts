@@ -1,6 +1,7 @@
 import type { GatewayReader } from '../clients/endpoint.js';
+import { hasStatus } from '../../../../engine/clients/kubernetes/errors.js';
 import type { KubeReader } from '../../../../engine/clients/kubernetes/reader.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
+import { type Problem, problemOf } from '../../../../engine/rules/fault.js';
 import { pauseOf } from '../../../../engine/rules/pause.js';
 import { type Backends, NO_BACKENDS } from '../rules/backend.js';
 import type { OurClasses } from '../rules/classes.js';
@@ -9,6 +10,7 @@ import { acceptanceOf, type Desired, type Intent } from '../rules/intent.js';
 import type { Following } from '../rules/keep-routes.js';
 import { classesOf, isOnItsWayOut } from '../rules/membership.js';
 import { ownerKey, parseOwner } from '../rules/owner.js';
+import { APISIX_GROUP } from '../rules/resources.js';
 import { ALLOWED_NAMESPACES } from '../rules/route-contests.js';
 import type { SourceObject } from '../rules/source.js';
 import type { Routes, StatusChange } from '../rules/translation.js';
@@ -17,10 +19,12 @@ import { targetOf } from '../../../../engine/rules/kubernetes/ref.js';
 import { compareText } from '../../../../engine/rules/text.js';
 import type { Context, Gateway } from './open.js';
 import { sourceOf } from './read-owners.js';
-import type { Purpose, Translation } from './source.js';
+import type { Purpose, RouteSource, Translation } from './source.js';
 import type { Survey } from './survey.js';
 
 const NO_ROUTES: Routes = { items: [], isPublishable: true, problems: [], pluginSources: new Map() };
+
+const UNREAD: Translation = { usesStandIn: () => false, dependencies: () => [] };
 
 /** The translations of all kinds in a survey, asked by owner. It holds secret values. */
 export class Translations {
@@ -28,6 +32,8 @@ export class Translations {
     private readonly survey: Survey,
     private readonly byKind: ReadonlyMap<string, Translation>,
     private readonly isTranslated: (key: string) => boolean,
+    /** Why the owners of some kinds could not be translated. Their objects stay as they are. */
+    readonly unread: readonly Problem[],
   ) {}
 
   static forSync(context: Context, gateway: Gateway<GatewayReader>, survey: Survey): Promise<Translations> {
@@ -47,12 +53,12 @@ export class Translations {
     survey: Survey,
     { purposeOf, isTranslated }: ReadOptions,
   ): Promise<Translations> {
-    const translations = survey.sources.map(async (source): Promise<[string, Translation]> => {
+    const translate = (source: RouteSource): Promise<Translation> => {
       const isOwn = (key: string): boolean => parseOwner(key).kind === source.kind;
       const objectsOf = (keys: string[]) => keys.flatMap((key) => survey.objects.get(key)?.object ?? []);
       const decided = [...survey.decided].filter(([key]) => isOwn(key));
       const translated = decided.filter(([key]) => isTranslated(key));
-      const translation = await source.translate(withinWatched(kube), {
+      return source.translate(withinWatched(kube), {
         settings,
         classes: classes.forKind(source.kind),
         objects: objectsOf(translated.map(([key]) => key)),
@@ -62,9 +68,19 @@ export class Translations {
         ),
         purpose: purposeOf(objectsOf([...survey.objects.keys()].filter(isOwn))),
       });
-      return [source.kind, translation];
+    };
+    const unread: Problem[] = [];
+    const translations = survey.sources.map(async (source): Promise<[string, Translation]> => {
+      try {
+        return [source.kind, await translate(source)];
+      } catch (error) {
+        // An installation that serves Ingresses may lack a right that only APISIX's own kinds need, such as on Pods.
+        if (source.resource.group !== APISIX_GROUP || !hasStatus(error, 403)) throw error;
+        unread.push(problemOf(error.report));
+        return [source.kind, UNREAD];
+      }
     });
-    return new Translations(survey, new Map(await Promise.all(translations)), isTranslated);
+    return new Translations(survey, new Map(await Promise.all(translations)), isTranslated, unread);
   }
 
   /** What is to become of each decided owner, in the order in which they win a contest. */
@@ -86,7 +102,8 @@ export class Translations {
       if (removed.has(owner)) return { owner, action: 'remove' };
       const consent = object?.metadata.annotations?.[ALLOWED_NAMESPACES];
       const common = { owner, allowedNamespaces: consent?.split(',').map((namespace) => namespace.trim()) };
-      if (membership.type === 'paused' || (honourPause && object && pauseOf(object, now))) {
+      const isPaused = membership.type === 'paused' || (honourPause && object && pauseOf(object, now));
+      if (isPaused || this.#of(owner) === UNREAD) {
         return { ...common, action: 'freeze' };
       }
       const isTakeover = records.length === 0 || newKinds.includes(parseOwner(owner).kind);
@@ -109,6 +126,16 @@ export class Translations {
       routes: object && this.isTranslated(owner) ? this.#of(owner).routes?.(object) : undefined,
       backends: this.#backendsOf(owner),
     };
+  }
+
+  /** Whether a gateway could be given this owner. One with routes is served even if a certificate of it is broken. */
+  isPublishable(owner: string): boolean {
+    const object = this.survey.objects.get(owner)?.object;
+    if (!object || this.#of(owner) === UNREAD) return false;
+    const desired = desiredOf(this.#of(owner), { key: owner, object });
+    return desired.routes === NO_ROUTES
+      ? acceptanceOf(desired, []).reason === 'Accepted'
+      : desired.routes.isPublishable;
   }
 
   /** @param atGateway What the gateway refused of the owner, and what the decision found. */

@@ -74,8 +74,8 @@ export function needsCount(
   return memberships.some((each) => isLeaving(each) && (hasLimit || each.type !== 'deleted'));
 }
 
-/** As `evenkeel approve` shows it. Stored approvals name an Ingress without its kind. */
-function guardKey(owner: string): string {
+/** What the guard knows an owner by. Stored approvals name an Ingress without its kind. */
+export function guardKey(owner: string): string {
   const target = parseOwner(owner);
   return target.kind === 'Ingress' ? keyOf(target) : owner;
 }

@@ -6,6 +6,7 @@ import type { Comparer } from './compare.js';
 import { type Difference, type Edit, isGlobal } from './edit.js';
 import type { Intent } from './intent.js';
 import { nameOf } from './links.js';
+import { isAsWritten } from './match.js';
 import type { GatewayKind, Write } from './objects.js';
 import type { Refusal } from './refusal.js';
 import { GATEWAY_REJECTED } from './verdict.js';
@@ -108,6 +109,10 @@ export function describeRejection({ edit, write, refusal }: Rejection, intent: I
 
   if (!write.body) return problem(`to delete ${object}`, 'Remove or repoint whatever else on the gateway uses it.');
   const source = plugin && intent && 'routes' in intent ? intent.routes?.pluginSources.get(plugin) : undefined;
-  if (plugin && source) return problem(`plugin ${quote(plugin)}, from ${source}`, `Correct ${source}.`);
-  return problem(object, FIXES[write.kind]);
+  if (plugin && source) {
+    // Every route of an Ingress has the same plugins, so only other kinds need the route named.
+    const where = isAsWritten(write.body) ? ` of ${object}` : '';
+    return problem(`plugin ${quote(plugin)}${where}, from ${source}`, `Correct ${source}.`);
+  }
+  return problem(plugin && !isGlobal(edit) ? `plugin ${quote(plugin)} of ${object}` : object, FIXES[write.kind]);
 }

@@ -51,6 +51,14 @@ export class ServerNames {
         if (pair) this.#claim(snis, { owner, held, cert: pair.cert, client });
       for (const ssl of kept) this.#claim(textsOf(ssl.body?.snis), { owner, held, ...handshakeOf(ssl) });
     }
+    // APISIX prefers an exact name to a wildcard, so a newcomer could otherwise lift another namespace's check from it.
+    for (const [sni, claim] of this.#winners) {
+      const over = this.#winners.get(wildcardOf(sni));
+      if (over?.client === undefined || sameJson(over.client, claim.client)) continue;
+      if (over.held.has(wildcardOf(sni)) && !claim.held.has(sni) && namespaceOf(over) !== namespaceOf(claim)) {
+        this.#winners.set(sni, { ...over, hasOusted: false });
+      }
+    }
     for (const { owner, certificates } of offers) {
       const unchecked = this.staying(certificates).filter(({ body }) => !body?.client);
       for (const sni of unchecked.flatMap(({ body }) => textsOf(body?.snis))) this.#keptUnchecked.set(sni, owner);

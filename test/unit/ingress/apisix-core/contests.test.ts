@@ -106,6 +106,22 @@ test('a name that escapes the check of a wildcard is served and reported', async
   expect(accepted('ApisixTls', 'one')).toBe('Accepted');
 });
 
+test.for([false, true])(
+  "another namespace cannot take a name from under a wildcard's check (own check: %s)",
+  async (checksClients, context) => {
+    const { sync, syncOnly, cluster, gateway, accepted } = await apisixWorld(context);
+    await sync(tls('all', '*.example.com', { checksClients: true }));
+    const [manifest, secret] = tls('one', HOST, { checksClients, namespace: 'other' });
+    if (checksClients) manifest.spec.client.depth = 5;
+    cluster.apply(manifest, secret);
+    await syncOnly('ApisixTls/other/one');
+    expect([gateway.certificate(HOST).snis, accepted('ApisixTls', 'one', 'other')]).toEqual([
+      ['*.example.com'],
+      'Conflicted',
+    ]);
+  },
+);
+
 test('two routes on equal terms are both written, and the younger is told until the older goes', async (context) => {
   const { sync, syncOnly, cluster, gateway } = await apisixWorld(context);
   expect(faultsOf(await sync(route('old', rule('x')), route('new', rule('x'))))).toEqual([

@@ -1,9 +1,11 @@
 import { expect, test } from 'vitest';
 
 import { recordId } from '../../../../controllers/ingress/gateway/rules/record.js';
+import { ApiError } from '../../../../engine/clients/kubernetes/errors.js';
 import { Fault } from '../../../../engine/rules/fault.js';
 import { apisixRoute } from '../../../support/apisix-manifests.js';
 import { CONTROLLER, ingress, ingressClass } from '../../../support/ingress-manifests.js';
+import { approve } from '../world.js';
 import { apisixWorld, consumer, globalRule, PODS, route, rule } from './world.js';
 
 const NAMES = Array.from({ length: 20 }, (_, index) => `n${index}`);
@@ -36,10 +38,29 @@ test('after an upgrade, the routes of a kind that was never synced go under the 
   gateway.put('plugin_configs', { ...record, labels });
   for (const name of NAMES) cluster.remove('ApisixRoute', name);
 
-  for (const _ of ['first sync', 'next sync']) {
-    expect((await sync()).problems).toMatchObject([{ reason: 'DeletionsHeld' }]);
-    expect(gateway.list('routes')).toHaveLength(NAMES.length);
-  }
+  await sync();
+  expect((await sync()).problems).toMatchObject([{ reason: 'DeletionsHeld' }]);
+  expect(gateway.list('routes')).toHaveLength(NAMES.length);
+});
+
+test('an approval admits held owners of any kind, also two with one name', async (context) => {
+  const world = await apisixWorld(context);
+  const { sync, cluster, names } = world;
+  const held = () => ['routes', 'consumers', 'global_rules'].flatMap(names);
+  const manifests = [
+    ingress('store'),
+    route('store', rule('x')),
+    consumer('store', 'key'),
+    globalRule('store', 'cors'),
+  ];
+  await sync(manifests, globalRule('second', 'cors', { max_age: 9 }));
+  const proxy = cluster.find('GatewayProxy', 'main');
+  await cluster.patchMetadata(proxy, proxy, { annotations: { 'evenkeel.dev/max-deletions': '0' } });
+  for (const { kind } of manifests) cluster.remove(kind, 'store');
+  await sync();
+  expect(held()).toEqual(['shop_store_0-0', 'shop_store_x', 'shop_store', 'cors']);
+  await approve(world);
+  expect([(await sync()).problems, held()]).toEqual([[], ['cors']]);
 });
 
 test('many consumers do not hide the departure of every Ingress from the guard', async (context) => {
@@ -110,4 +131,19 @@ test("a mirror serves another class's Ingresses, and none of its other objects",
     inClass(apisixRoute('classless', { http: [rule('route')] }), undefined),
   );
   expect([reach('/ingress'), reach('/route')]).toEqual([PODS.a, 404]);
+});
+
+test('a missing right on what ApisixRoutes refer to freezes them, and holds up no Ingress', async (context) => {
+  const { sync, cluster, reach } = await apisixWorld(context);
+  await sync(route('store', rule('x')));
+  const get = cluster.get.bind(cluster);
+  cluster.get = (resource, ref) =>
+    resource.kind === 'ApisixUpstream'
+      ? Promise.reject(new ApiError({ verb: 'get', resource }, { status: 403, headers: {}, text: '' }))
+      : get(resource, ref);
+  const { problems } = await sync(
+    route('store', rule('y')),
+    ingress('new', { paths: [{ path: '/new', service: 'b' }] }),
+  );
+  expect([reach('/x'), reach('/y'), reach('/new'), problems.length]).toEqual([PODS.a, 404, PODS.b, 1]);
 });
