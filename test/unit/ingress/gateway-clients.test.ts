@@ -6,9 +6,9 @@ import { plainEdit } from '../../../controllers/ingress/gateway/rules/edit.js';
 import { DEFAULT_SETTINGS } from '../../../controllers/ingress/gateway/rules/settings.js';
 import type { StandInOptions } from '../../../sandbox/apisix/stand-in.js';
 import { startGateway } from '../../support/gateway.js';
-import { ingress, keyPair, pluginConfig, workload } from '../../support/ingress-manifests.js';
+import { keyPair } from '../../support/ingress-manifests.js';
 import { borrowRealGateway } from '../../support/real-gateway.js';
-import { createWorld, MODES } from './world.js';
+import { MODES } from './world.js';
 
 const KEY = 'open-sesame';
 
@@ -130,17 +130,4 @@ test('without stream mode there are no stream routes, and only writing one is re
 test('a stream route is refused where a standalone instance would drop it in silence', async (context) => {
   const { commit } = await connect(context, { mode: 'apisix-standalone', version: '3.13.0' });
   expect((await commit(streamRoute())).rejected).toEqual([expect.stringContaining('from 3.14 on')]);
-});
-
-test('a route with a bad plugin is refused before its upstream and service are written', async (context) => {
-  const { sync, gateway } = await createWorld(context);
-  await sync();
-  gateway.clearRequests();
-  const { faults } = await sync(
-    workload('web', '192.0.2.1'),
-    pluginConfig('limit', [{ name: 'limit-count', config: { count: 10 } }]),
-    ingress('shop', { annotations: { 'plugin-config-name': 'limit' } }),
-  );
-  expect(faults).toMatchObject([{ problem: { message: expect.stringContaining('it needs time_window') } }]);
-  expect(gateway.writes()).toEqual([]);
 });

@@ -5,7 +5,6 @@ import pMap from 'p-map';
 import { distinct, groupBy } from '../../../../engine/rules/collections.js';
 import { backoff } from '../../../../engine/rules/backoff.js';
 import type { Schema } from '../rules/defaults.js';
-import type { Rejection } from '../rules/describe.js';
 import { idOf, withoutBookkeeping } from '../rules/document.js';
 import { type Edit, isGlobal } from '../rules/edit.js';
 import { GATEWAY_KINDS, type GatewayKind, noHoldings, NAMED_KINDS, textOf, type Write } from '../rules/objects.js';
@@ -14,7 +13,6 @@ import { mayBeFreed, readRefusal, STREAM_MODE_OFF } from '../rules/refusal.js';
 import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
 import { type AdminAnswer, type AdminConnection, type AdminRequest, ONE_OBJECT, PROBE } from './connection.js';
 import type { Commit, GatewayEndpoint, Reading, Selection } from './endpoint.js';
-import { refusedByValidation, VALIDATED_AT_ONCE } from './validation.js';
 
 const CONCURRENCY = 32;
 
@@ -86,11 +84,9 @@ export class AdminApi implements GatewayEndpoint {
    * they may protect the routes, and deletions come last.
    */
   async commit(edits: readonly Edit[]): Promise<Commit> {
-    const commit: Commit = { done: [], rejected: await this.#refusedBeforehand(edits), failed: [] };
-    const refused = new Set(commit.rejected.map(({ edit }) => edit));
-    const stages = groupBy(
-      edits.filter((edit) => !refused.has(edit)),
-      (edit) => (edit.part === RECORD_KIND ? 'record' : isGlobal(edit) ? 'globals' : 'owners'),
+    const commit: Commit = { done: [], rejected: [], failed: [] };
+    const stages = groupBy(edits, (edit) =>
+      edit.part === RECORD_KIND ? 'record' : isGlobal(edit) ? 'globals' : 'owners',
     );
     const written: Edit[] = [];
     for (const stage of ['record', 'globals', 'owners']) {
@@ -101,18 +97,6 @@ export class AdminApi implements GatewayEndpoint {
       }
     }
     return { ...commit, done: await this.#sendAll(written, 'removals', commit) };
-  }
-
-  /**
-   * A route is written after its upstream and service, so each retry of one with a bad plugin would create those two and
-   * delete them again. One request beforehand avoids that. A bulk change is not a retry, and goes without it.
-   */
-  async #refusedBeforehand(edits: readonly Edit[]): Promise<Rejection[]> {
-    const routesOf = ({ writes, differences }: Edit) =>
-      writes.length > 1 ? differences.filter(({ kind, body }) => kind === 'routes' && body?.plugins) : [];
-    return edits.flatMap(routesOf).length > VALIDATED_AT_ONCE
-      ? []
-      : refusedByValidation(this.connection, edits, routesOf);
   }
 
   /** Returns the edits that went through. If the endpoint fails, nothing is left in flight when this throws. */

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 
 import { LRUCache } from 'lru-cache';
 
+import { groupBy } from '../../../../engine/rules/collections.js';
 import { Comparer } from '../rules/compare.js';
 import type { Rejection } from '../rules/describe.js';
 import { capacityOf, MIB, oversizedEdits, storedSize, totalGrowth } from '../rules/document-size.js';
@@ -15,7 +16,7 @@ import {
   withNulls,
 } from '../rules/document.js';
 import type { Edit } from '../rules/edit.js';
-import type { Write } from '../rules/objects.js';
+import { textOf, type Write } from '../rules/objects.js';
 import { mayBeFreed, readRefusal } from '../rules/refusal.js';
 import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
 import {
@@ -27,7 +28,8 @@ import {
   PROBE,
 } from './connection.js';
 import type { Commit, GatewayEndpoint, Reading } from './endpoint.js';
-import { refusedByValidation } from './validation.js';
+
+const VALIDATED_AT_ONCE = 100;
 
 /** Edits that add this many times the stated store are not even put together, which could take all our time or memory. */
 const MOST_STORES_TRIED = 3;
@@ -144,7 +146,7 @@ export class Standalone implements GatewayEndpoint {
   }
 
   async #findRefused(edits: readonly Edit[], error: string, startedAt: number): Promise<Commit> {
-    const named = await refusedByValidation(this.connection, edits, ({ differences }) => differences);
+    const named = await this.#validate(edits);
     if (!named.every((rejection) => mayBeFreed(rejection, edits))) return refusing(named);
     if (named.length > 0) {
       const others = edits.filter((other) => !named.some((rejection) => rejection.edit === other));
@@ -165,6 +167,29 @@ export class Standalone implements GatewayEndpoint {
       rejected: [...first.rejected, ...second.rejected],
       failed: [...first.failed, ...second.failed],
     };
+  }
+
+  /** Asks about the changed objects alone, a few at a time, since a whole document can be too large to validate. */
+  async #validate(edits: readonly Edit[]): Promise<Rejection[]> {
+    const errors = new Map<string, string>();
+    const puts = edits.flatMap(({ differences }) => differences.filter(({ body }) => body));
+    for (let start = 0; start < puts.length; start += VALIDATED_AT_ONCE) {
+      const byKind = groupBy(puts.slice(start, start + VALIDATED_AT_ONCE), ({ kind }) => kind);
+      const body = JSON.stringify(
+        Object.fromEntries([...byKind].map(([kind, some]) => [kind, some.map((put) => put.body)])),
+      );
+      const { status, json } = await this.connection.send({ method: 'POST', path: 'configs/validate', body });
+      if (status !== 200 && status !== 400) break;
+      for (const error of Array.isArray(json?.errors) ? json.errors : []) {
+        if (isObject(error))
+          errors.set(`${textOf(error.resource_type)}/${textOf(error.resource_id)}`, textOf(error.error));
+      }
+    }
+    return edits.flatMap((edit) => {
+      const write = edit.differences.find(({ kind, id }) => errors.has(`${kind}/${id}`));
+      const error = write && errors.get(`${write.kind}/${write.id}`);
+      return write ? [{ edit, write, refusal: readRefusal(error ?? '', write.body) }] : [];
+    });
   }
 
   async #digest(share: number): Promise<string | undefined> {
