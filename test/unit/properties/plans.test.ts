@@ -73,7 +73,7 @@ const CONTROLLERS = {
   },
 };
 
-/** Yields after each few random edits, with all earlier ones converged. */
+/** Yields after each few random edits, which the caller then converges. */
 async function* histories(name: string, context) {
   for (const seed of SEEDS) {
     const random = new Random(`plans ${seed}`);
@@ -96,7 +96,6 @@ async function* histories(name: string, context) {
         return plans;
       };
       yield { cluster, random, plan, pass, where: `seed ${seed}, round ${round}, after: ${edits.join('; ')}` };
-      await pass();
     }
   }
 }
@@ -119,48 +118,48 @@ function tallyOf(summary: ChangeSummary) {
   return tally;
 }
 
-const NAMES = Object.keys(CONTROLLERS);
-
-test.for(NAMES)('%s: after a pass there is nothing left to plan, and nothing to write', async (name, context) => {
-  for await (const { plan, pass, where } of histories(name, context)) {
-    await pass();
-    expect(changesIn(await plan()), where).toEqual([]);
-    expect(await pass(), where).toEqual([]);
+function expectPassToMatch(plans: ObjectPlan[], changes: ChangeSummary, where: string) {
+  const [planned, made] = [tallyOf(plans.flatMap((each) => summarize(changesIn([each])))), tallyOf(changes)];
+  // A sweep does not ask Azure. It wakes a pool to do so, whose pass may find that more Secrets need an update.
+  if (plans.some(({ unknown }) => unknown?.reason === 'ClientIDUnchecked') && made['update Secret']) {
+    expect(made['update Secret'], where).toBeGreaterThanOrEqual(planned['update Secret'] ?? 0);
+    planned['update Secret'] = made['update Secret'];
   }
-});
-
-test.for(NAMES)('%s: the sweep and a pass agree on what differs', async (name, context) => {
-  let found = 0;
-  for await (const { plan, pass, where } of histories(name, context)) {
-    const plans = await plan();
-    const [planned, made] = [tallyOf(plans.flatMap((each) => summarize(changesIn([each])))), tallyOf(await pass())];
-    found += changesIn(plans).length;
-    // A sweep does not ask Azure. It wakes a pool to do so, whose pass may find that more Secrets need an update.
-    if (plans.some(({ unknown }) => unknown?.reason === 'ClientIDUnchecked') && made['update Secret']) {
-      expect(made['update Secret'], where).toBeGreaterThanOrEqual(planned['update Secret'] ?? 0);
-      planned['update Secret'] = made['update Secret'];
-    }
-    // While an Ingress waits to move, its old routes follow their pods. A plan shows only their deletion.
-    if (where.includes('className') && planned['delete upstream'] && made['update upstream']) {
-      expect(made['update upstream'], where).toBeGreaterThanOrEqual(planned['update upstream'] ?? 0);
-      planned['update upstream'] = made['update upstream'];
-    }
-    // The record forgets a global rule only once that is gone, in a second write that a plan does not show.
-    if (planned['delete global rule']) for (const tally of [planned, made]) delete tally['update gateway record'];
-    expect(made, where).toEqual(planned);
+  // While an Ingress waits to move, its old routes follow their pods. A plan shows only their deletion.
+  if (where.includes('className') && planned['delete upstream'] && made['update upstream']) {
+    expect(made['update upstream'], where).toBeGreaterThanOrEqual(planned['update upstream'] ?? 0);
+    planned['update upstream'] = made['update upstream'];
   }
-  expect(found).toBeGreaterThan(SEEDS.length * ROUNDS);
-});
+  // The record forgets a global rule only once that is gone, in a second write that a plan does not show.
+  if (planned['delete global rule']) for (const tally of [planned, made]) delete tally['update gateway record'];
+  expect(made, `the sweep and the pass disagree, in ${where}`).toEqual(planned);
+}
 
-test.for(NAMES)('%s: the order in which objects are listed changes no plan', async (name, context) => {
-  for await (const { cluster, random, plan, where } of histories(name, context)) {
-    const planIn = async (order: Random | undefined) => {
-      cluster.order = order;
+const linesOf = (plans: ObjectPlan[]) =>
+  plans
+    .flatMap(({ target, changes, problems }) =>
+      [...changes, ...problems].map((each) => JSON.stringify([target, each], withoutTimes)),
+    )
+    .sort();
+
+// The three properties share one walk through the histories, which is most of their cost.
+test.for(Object.keys(CONTROLLERS))(
+  '%s: a plan does not depend on the order of lists, a pass makes just its changes, and nothing is then left',
+  async (name, context) => {
+    let found = 0;
+    for await (const { cluster, random, plan, pass, where } of histories(name, context)) {
+      cluster.order = random.fork(where);
+      const shuffled = await plan();
+      cluster.order = undefined;
       const plans = await plan();
-      return plans.flatMap(({ target, changes, problems }) =>
-        [...changes, ...problems].map((each) => JSON.stringify([target, each], withoutTimes)),
-      );
-    };
-    expect((await planIn(random.fork(where))).sort(), where).toEqual((await planIn(undefined)).sort());
-  }
-});
+      expect(linesOf(shuffled), `the order of lists matters, in ${where}`).toEqual(linesOf(plans));
+
+      found += changesIn(plans).length;
+      expectPassToMatch(plans, await pass(), where);
+
+      expect(changesIn(await plan()), `something is left to plan, in ${where}`).toEqual([]);
+      expect(await pass(), `a second pass wrote, in ${where}`).toEqual([]);
+    }
+    expect(found).toBeGreaterThan(SEEDS.length * ROUNDS);
+  },
+);
