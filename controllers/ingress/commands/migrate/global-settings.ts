@@ -38,13 +38,16 @@ const hasAny = (names: string[]) => (ingress: Ingress) => names.some((name) => a
 const notTurnedOff = (name: string) => (ingress: Ingress) => FLAGS.get(annotationOf(ingress, name) ?? '') !== 'false';
 const hasTls = ({ spec }: Ingress) => Boolean(spec?.tls?.length);
 
-const globalPlugin = (name: string) => `Add the plugin ${name} to spec.plugins of the GatewayProxy.`;
-const inGateway = (field: string) => `Set ${field} in APISIX's config.yaml.`;
+/** The report cannot see what the gateway has been given, so the user has to say. */
+const THEN = 'and then name this setting in --carried-over.';
+
+const globalPlugin = (name: string) => `Add the plugin ${name} to spec.plugins of the GatewayProxy, ${THEN}`;
+const inGateway = (field: string) => `Set ${field} in APISIX's config.yaml, ${THEN}`;
 
 const SNIPPET: Setting = {
   does: 'runs nginx code, which may refuse requests',
   protects: true,
-  fix: 'Do the same with plugins in spec.plugins of the GatewayProxy.',
+  fix: `Do the same with plugins in spec.plugins of the GatewayProxy, ${THEN}`,
 };
 
 const CLIENT_ADDRESS = {
@@ -54,8 +57,12 @@ const CLIENT_ADDRESS = {
   example: 'through the balancer, which the gateway takes for the client',
 };
 
-const HSTS = { does: 'changes the Strict-Transport-Security header', concerns: hasTls, example: 'over HTTPS' };
-const HSTS_FIX = `${globalPlugin('response-rewrite').slice(0, -1)}, to set that header.`;
+const HSTS = {
+  does: 'changes the Strict-Transport-Security header',
+  concerns: hasTls,
+  example: 'over HTTPS',
+  fix: globalPlugin('response-rewrite'),
+};
 
 /** A default for the annotation of the same name. */
 function defaultFor(name: string, usual: string, does: string, more: Partial<Setting> = {}): [string, Setting] {
@@ -78,7 +85,7 @@ const SETTINGS = new Map<string, Setting>([
       protects: true,
       replacedBy: ['auth-url'],
       concerns: notTurnedOff('enable-global-auth'),
-      fix: `Give each Ingress ${NGINX_PREFIX}auth-url, and an auth-* annotation for each other global-auth-* setting.`,
+      fix: `Give each Ingress the annotation ${NGINX_PREFIX}auth-url, and an auth-* one for each other global-auth-* setting.`,
     },
   ],
   [
@@ -88,7 +95,7 @@ const SETTINGS = new Map<string, Setting>([
       does: 'filters requests with ModSecurity',
       protects: true,
       concerns: notTurnedOff('enable-modsecurity'),
-      fix: 'Put a web application firewall in front of the gateway.',
+      fix: `Put a web application firewall in front of the gateway, ${THEN}`,
     },
   ],
   ['block-cidrs', { does: 'refuses some addresses', protects: true, fix: globalPlugin('ip-restriction') }],
@@ -152,10 +159,10 @@ const SETTINGS = new Map<string, Setting>([
   ...['proxy-cookie-domain', 'proxy-cookie-path', 'proxy-redirect-from'].map((name) =>
     defaultFor(name, 'off', "rewrites part of a backend's header", { fix: 'Have the backends send the final value.' }),
   ),
-  ['hsts', { ...HSTS, usual: 'true', fix: HSTS_FIX }],
-  ['hsts-max-age', { ...HSTS, usual: '31536000', fix: HSTS_FIX }],
-  ['hsts-include-subdomains', { ...HSTS, usual: 'true', fix: HSTS_FIX }],
-  ['hsts-preload', { ...HSTS, usual: 'false', fix: HSTS_FIX }],
+  ['hsts', { ...HSTS, usual: 'true' }],
+  ['hsts-max-age', { ...HSTS, usual: '31536000' }],
+  ['hsts-include-subdomains', { ...HSTS, usual: 'true' }],
+  ['hsts-preload', { ...HSTS, usual: 'false' }],
   [
     'http-redirect-code',
     {

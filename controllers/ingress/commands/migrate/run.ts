@@ -3,7 +3,6 @@ import { NAMESPACE } from '../../../../cli/options.js';
 import { plannedCluster } from '../../../../cli/plan/cluster.js';
 import { FILENAME, FORMAT, OFFLINE, RECURSIVE } from '../../../../cli/plan/flags.js';
 import { show } from '../../../../cli/output.js';
-import { CONFIG_MAPS } from '../../../../engine/rules/kubernetes/core.js';
 import { Settings } from '../../../../engine/worker/settings.js';
 import { ingressSettingsOf } from '../../flags.js';
 import { gravestIn, type Verdict } from './report.js';
@@ -18,9 +17,7 @@ export async function runMigrate(
   // With an unset variable in `-f "$FILES"`, a report on the cluster would pass for one on the files.
   if (!isFiles && settings.isOnCommandLine(FILENAME)) throw usageError('--filename: it names no file');
 
-  const own = settings.program.controllers
-    .filter(({ name }) => name === 'ingress')
-    .map((controller) => ({ ...controller, related: [...controller.related, CONFIG_MAPS] }));
+  const own = settings.program.controllers.filter(({ name }) => name === 'ingress');
   const { reader, notes } = await plannedCluster(isFiles ? forFilesAlone(settings) : settings, own);
   const namespace = isFiles ? undefined : settings.get(NAMESPACE);
   const reviewed = await review(reader, { ...request, isFiles, namespace, settings: ingressSettingsOf(settings) });
