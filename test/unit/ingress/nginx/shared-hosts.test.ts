@@ -108,6 +108,20 @@ test("the first namespace's protections of the host hold for all, and a later on
   expect(await blocked()).toEqual(['late HostBlocked', 'shop UnsupportedAnnotation', 'third HostBlocked']);
 });
 
+test('a namespace that only secures a host stays its first, although another serves every path', async (context) => {
+  const { sync, pluginsAt, gateway } = await createDialectWorld(context);
+  const master = nginxIngress('master', [], { 'auth-tls-secret': 'clients' }, TLS);
+  await sync(
+    clients,
+    { ...master, spec: { ...master.spec, rules: [{ host: HOST }] } },
+    within('other', nginxIngress('app')),
+  );
+  await sync();
+  expect([pluginsAt('/')['fault-injection'].abort.http_status, gateway.certificate(HOST).client.depth]).toEqual([
+    403, 1,
+  ]);
+});
+
 test("an alias publishes no other namespace's path", async (context) => {
   const { sync, reach } = await createDialectWorld(context);
   await sync(nginxIngress('shop', ['/cart']));

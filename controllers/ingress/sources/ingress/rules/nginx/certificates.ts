@@ -26,8 +26,8 @@ function certificateFor(host: string, certificates: readonly Certificate[]): Cer
 }
 
 /**
- * Blocks the locations of a host that checks clients and has no certificate. The gateway would otherwise take a client
- * for verified that had shaken hands under another name, and so with another tenant's CA.
+ * Blocks the locations of a host that checks clients and has no certificate. A client could otherwise connect under
+ * another tenant's server name, be verified by that tenant's CA, and then ask for this host.
  */
 export function requireCertificate(
   host: string,

@@ -53,11 +53,14 @@ export function layOut({ name, first, members, paths, others }: Host): HostLocat
   });
   const places = [...locations.map(({ place }) => place), ...others];
   const mains = members.filter((member) => member.role === 'main');
+  // The first Ingress needs some route even where a path takes all, since only a route records that it came first.
+  const firstIngress = mains.find(({ namespace }) => namespace === first);
+  const isRecorded = !firstIngress || paths.some(({ member }) => member === firstIngress);
   const all = [
     ...appRoot(name, mains, first),
     ...locations,
     ...directoryRedirects(locations, new Set(places.map(({ text }) => text))),
-    ...(places.some(takesAll) ? [] : fallback(name, mains, first)),
+    ...(places.some(takesAll) && isRecorded ? [] : fallback(name, mains, first)),
   ];
 
   const canaries = members.filter((member) => member.role === 'canary');
@@ -98,7 +101,7 @@ function fallback(host: string, mains: readonly Main[], first: string | undefine
   return member ? [locationAt(fallbackEntry(member, host), FALLBACK)] : [];
 }
 
-/** A canary joins the path of its own namespace that is written as its own is. Only the oldest counts. */
+/** A canary joins the path in its namespace that has the same text and type. Only the oldest canary of a path counts. */
 function withCanaries(host: string, locations: readonly Location[], canaries: readonly CanaryMember[]): Location[] {
   const keyOf = ({ member, path, pathType }: Entry<Member>) => `${member.namespace} ${pathType ?? ''} ${path}`;
   const offered = canaries.flatMap((canary) =>

@@ -29,7 +29,7 @@ const LACKS_LOGIN = [
   ['upstream_status', '!', '~~', '.'],
 ];
 
-/** The gateway sets the four itself, but would add to a client's X-Forwarded-For, and pass on the other spellings. */
+/** A client must not set these. The gateway overwrites the usual spellings itself, but appends to X-Forwarded-For. */
 const UNTRUSTED = [
   'x-forwarded-for',
   'proxy',

@@ -154,7 +154,7 @@ function withNative(plugins: JsonObject, { entry, rules }: HostLocation, sources
   return { ...plugins, ...Object.fromEntries(native.plugins.map(({ name, config }) => [name, config])) };
 }
 
-/** No parser lets such text through. This is the net under them all. */
+/** The parsers refuse such text already. This check also covers any annotation that is added later. */
 function readsEnvironment(value: Json): boolean {
   if (typeof value === 'string') return /^\$(?:env|secret):\/\//i.test(value);
   return (Array.isArray(value) || isObject(value)) && Object.values(value).some(readsEnvironment);

@@ -45,7 +45,7 @@ export function reportUnsupported(values: Values): void {
   }
 }
 
-/** What does the work of the directives that snippets most often hold. */
+/** The directives that snippets most often hold, each with the plugin that can replace it. */
 const DIRECTIVES: [directive: RegExp, instead: string][] = [
   [/^proxy_set_header$/, 'proxy-rewrite'],
   [/^(?:more_(?:set|clear)_headers|add_header|proxy_hide_header|sub_filter)$/, 'response-rewrite'],
@@ -65,7 +65,7 @@ function pluginsFor(snippet: string): string | undefined {
   return `Use APISIX's plugins through ${ANNOTATION_PREFIX}plugin-config-name (${pairs.join(', ')})`;
 }
 
-/** This one only matters to large response headers, and the gateway may well have the size already. */
+/** The size matters only to large response headers, and the gateway may be set to it already, so this is a notice. */
 function reportBufferSize(values: Values, text: string): void {
   const size = bytes(text);
   if (!size.ok || size.value <= HEADER_BUFFER_BYTES) return;
