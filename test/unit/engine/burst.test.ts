@@ -74,6 +74,17 @@ describe('a kind that has a batch', () => {
     expect(woken(12, true)).toEqual({ atOnce: ['Pool object-0'], later: later.slice(1) });
   });
 
+  test('holds a burst that is still growing, but for no more than about 2 s', () => {
+    const wokenAt: number[] = [];
+    const start = Date.now();
+    const batcher = new Batcher('Pool', { wake: () => wokenAt.push(Date.now() - start) });
+    for (let index = 0; index < 300; index++) {
+      batcher.add({ objects: [{ namespace: 'team', name: `object-${index}` }], cause: 'a test', areNew: true });
+      vi.advanceTimersByTime(10);
+    }
+    expect([...new Set(wokenAt)]).toEqual([0, 2000]);
+  });
+
   test('also tells the runs that such objects may have open', () => {
     expect(woken(12, false).later).toContain('Pool object-11 ifOpen');
   });
