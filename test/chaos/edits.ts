@@ -2,9 +2,14 @@ import { POOL_NAMES } from './manifests.js';
 import type { Random } from './random.js';
 import {
   ANCHOR,
+  APISIX_ROUTES,
+  CANARY,
+  type Consumer,
   type FanOut,
   GATEWAYS,
+  type GlobalRule,
   type Ingress,
+  isApisixRoute,
   PARKED,
   PATHS,
   type PoolIdentity,
@@ -21,10 +26,14 @@ import {
 const TIERS = ['gold', 'silver', 'bronze'];
 const FAN_OUT_NAMES = ['registry', 'database'];
 /** Those that start with `private` are protected in every version, so an open route to one is never right. */
-const INGRESS_NAMES = [STAFF_ONLY, 'private-b', 'mixed-a', 'mixed-b'];
+const INGRESS_NAMES = [STAFF_ONLY, 'private-b', 'mixed-a', 'mixed-b', ...APISIX_ROUTES];
+const CONSUMER_NAMES = ['ann', 'bob'];
+/** No GatewayProxy asks for these, so the ApisixGlobalRule has no rival. */
+const RULE_PLUGINS = ['gzip', 'client-control'];
+const CLASSES = [...GATEWAYS, 'other'] as const;
 const PROTECTIONS: Protection[] = ['key', 'allowlist', 'csrf', 'plugin config'];
 const IDENTITIES: PoolIdentity[] = ['None', 'SystemAssigned', 'red', 'blue'];
-const BACKENDS = SERVICES.filter((name) => name !== ANCHOR && name !== ROLLING);
+const BACKENDS = SERVICES.filter((name) => ![ANCHOR, ROLLING, CANARY].includes(name));
 const SLIPS: Slip[] = ['class deleted', 'class names no proxy', 'proxy deleted'];
 
 /** Changes one object, and says how. */
@@ -50,6 +59,10 @@ export function firstWorld(run: string, random: Random): World {
     pods: 1,
     priorities: [1],
     retries: {},
+    consumers: Object.fromEntries(
+      GATEWAYS.map((className) => [`${ANCHOR}-${className}`, { className, version: 0, isInSecret: true }]),
+    ),
+    globalRules: { everywhere: anyGlobalRule(random) },
     gateways: { admin: { plugins: [] }, standalone: { plugins: [] } },
     certificate: 0,
     pluginSecret: 0,
@@ -60,6 +73,7 @@ export function firstWorld(run: string, random: Random): World {
   for (let count = 0; count < 3; count++) addNamespace(world, random);
   for (const name of FAN_OUT_NAMES) world.fanOuts[name] = anyFanOut(name, world, random);
   for (const name of INGRESS_NAMES) world.ingresses[name] = anyIngress(name, random);
+  for (const name of CONSUMER_NAMES) world.consumers[name] = anyConsumer(random);
   for (const name of POOL_NAMES) world.pools[name] = random.pick(IDENTITIES);
   return world;
 }
@@ -88,7 +102,17 @@ function anyProtection(name: string, random: Random) {
 
 function anyIngress(name: string, random: Random): Ingress {
   const [className, hasTls] = [random.pick(GATEWAYS), random.chance(0.5)];
-  return { className, paths: anyPaths(random), protection: anyProtection(name, random), hasTls };
+  const ingress = { className, paths: anyPaths(random), protection: anyProtection(name, random), hasTls };
+  if (!isApisixRoute(name)) return ingress;
+  return { ...ingress, hasCanary: random.chance(0.5), stream: random.pick([undefined, ...BACKENDS]) };
+}
+
+function anyConsumer(random: Random): Consumer {
+  return { className: random.pick(GATEWAYS), version: random.between(1, 999), isInSecret: random.chance(0.5) };
+}
+
+function anyGlobalRule(random: Random): GlobalRule {
+  return { className: random.pick(GATEWAYS), plugins: random.some(RULE_PLUGINS, 1, 2) };
 }
 
 function addNamespace(world: World, random: Random) {
@@ -154,15 +178,29 @@ const editIngress: Edit = (world, random) => {
     { paths: fresh.paths },
     { paths: fresh.paths, protection: fresh.protection },
     { protection: random.chance(0.4) ? 'misspelt' : fresh.protection },
-    { className: random.pick([...GATEWAYS, 'other'] as const) },
+    { className: random.pick(CLASSES) },
     { hasTls: fresh.hasTls },
     { isPaused: !world.ingresses[name]?.isPaused },
   ];
-  return editOne('Ingress', world.ingresses, name, random, { fresh, changes });
+  if (!isApisixRoute(name)) return editOne('Ingress', world.ingresses, name, random, { fresh, changes });
+  changes.push({ hasCanary: !world.ingresses[name]?.hasCanary }, { stream: fresh.stream });
+  return editOne('ApisixRoute', world.ingresses, name, random, { fresh, changes });
+};
+
+const editConsumer: Edit = ({ consumers }, random) => {
+  const fresh = anyConsumer(random);
+  const changes = [{ version: fresh.version }, { isInSecret: fresh.isInSecret }, { className: random.pick(CLASSES) }];
+  return editOne<Consumer>('ApisixConsumer', consumers, random.pick(CONSUMER_NAMES), random, { fresh, changes });
+};
+
+const editGlobalRule: Edit = ({ globalRules }, random) => {
+  const fresh = anyGlobalRule(random);
+  const changes = [{ plugins: fresh.plugins }, { className: random.pick(CLASSES) }];
+  return editOne<GlobalRule>('ApisixGlobalRule', globalRules, 'everywhere', random, { fresh, changes });
 };
 
 const editEndpoints: Edit = (world, random) => {
-  const service = random.pick(BACKENDS);
+  const service = random.pick([...BACKENDS, CANARY]);
   const added = Array.from({ length: random.between(0, 2) }, () => 1 + (world.pods++ % 250));
   world.endpoints[service] = [...new Set([...random.some(world.endpoints[service], 0, 2), ...added])];
   return `set the endpoints of ${service} to [${world.endpoints[service]}]`;
@@ -192,7 +230,7 @@ const editPolicies: Edit = (world, random) => {
   const service = random.pick(BACKENDS);
   if (world.retries[service] && random.chance(0.5)) delete world.retries[service];
   else world.retries[service] = random.between(1, 5);
-  return `set the BackendTrafficPolicies' retries to ${JSON.stringify(world.retries)}`;
+  return `set the retries of the BackendTrafficPolicies and ApisixUpstreams to ${JSON.stringify(world.retries)}`;
 };
 
 const editPool: Edit = (world, random) => {
@@ -213,6 +251,7 @@ const editAzureCluster: Edit = (world, random) =>
 export const EDITS: Edit[] = [
   ...[editNamespace, editNamespace, editFanOut, editFanOut, editFanOut, editCrowd],
   ...[editIngress, editIngress, editIngress, editIngress, editIngress, editEndpoints, editEndpoints, editEndpoints],
+  ...[editIngress, editIngress, editConsumer, editConsumer, editGlobalRule],
   ...[editGatewayInputs, editGateway, editPolicies, editPolicies, editPool, editPool, editAzureCluster],
 ];
 

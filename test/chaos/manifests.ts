@@ -1,18 +1,23 @@
 import type { Manifest } from '../../sandbox/admin-client.js';
 import { clusterApiManifests, identityId, userAssigned } from '../support/azure.js';
 import * as make from '../support/ingress-manifests.js';
+import { apisixManifests } from './apisix-manifests.js';
 import {
   addressOf,
+  ALLOWED_RANGE,
   type Crowd,
   CROWD,
+  CSRF_KEY,
   type FanOut,
   FLEET,
   type GatewayName,
   GATEWAYS,
   hostOf,
   type Ingress,
+  isApisixRoute,
   MARKER,
   passwordOf,
+  pause,
   pluginSecretOf,
   type PoolIdentity,
   type Protection,
@@ -26,8 +31,6 @@ import {
 } from './world.js';
 
 export const ADMIN_KEY = `${MARKER}-admin-key`;
-export const CSRF_KEY = `${MARKER}-csrf-key`;
-export const ALLOWED_RANGE = '198.51.100.0/24';
 export const STAFF_VARS = [['http_x_staff', '==', 'yes']];
 export const PRINCIPAL = { tenantId: 'ten-1', clientId: 'app-1' };
 
@@ -41,8 +44,6 @@ const ANNOTATIONS: Record<Protection, Record<string, string>> = {
   'plugin config': { 'plugin-config-name': 'guard' },
   misspelt: { 'auth-type': 'keyAuht' },
 };
-
-const pause = (isPaused?: boolean) => (isPaused ? { annotations: { 'evenkeel.dev/paused': 'chaos' } } : {});
 
 export function keyOf({ kind, metadata }: Manifest) {
   return [kind, metadata.namespace, metadata.name].filter(Boolean).join('/');
@@ -139,7 +140,10 @@ function ingressManifests(world: World, adminUrls: Record<GatewayName, string[]>
       make.routePolicy(`staff-${index}`, [STAFF_ONLY], { priority, vars: STAFF_VARS }),
     ),
     ...Object.entries(world.retries).map(([service, retries]) => make.trafficPolicy(service, [service], { retries })),
-    ...Object.entries(world.ingresses).map(([name, ingress]) => ingressManifest(name, ingress)),
+    ...Object.entries(world.ingresses).flatMap(([name, ingress]) =>
+      isApisixRoute(name) ? [] : ingressManifest(name, ingress),
+    ),
+    ...apisixManifests(world, SHOP),
   ];
   return [
     ...classes,

@@ -4,13 +4,14 @@ import { startStack } from '../../sandbox/stack.js';
 import { TEMPORAL_TEST_SETTINGS } from '../support/histories.js';
 import { ignoring, persistently, setFinalizers } from './editor.js';
 import { keyOf } from './manifests.js';
-import { CROWD, CROWD_NAMESPACES, FLEET, SHOP } from './world.js';
+import { APISIX_KINDS, CROWD, CROWD_NAMESPACES, FLEET, SHOP } from './world.js';
 
 export const CRDS = ['external-secrets', 'apisix', 'cluster-api/current'];
 
 /** Owners come before what they own, and an Ingress before its class. */
 const CLUSTER_KINDS = ['ClusterExternalSecret', 'IngressClass'];
 const NAMESPACED_KINDS = [
+  ...APISIX_KINDS,
   ...['Ingress', 'GatewayProxy', 'ApisixPluginConfig', 'HTTPRoutePolicy', 'BackendTrafficPolicy'],
   ...['AzureMachinePool', 'MachinePool'],
   ...['ExternalSecret', 'Secret', 'Event'],

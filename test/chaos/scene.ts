@@ -24,7 +24,7 @@ export async function setScene({ stack, temporal }: Rig, script: Script) {
     ApiProxy.start(stack),
     AzureStandIn.start(stack.authority),
     ...(['apisix', 'apisix-standalone'] as const).map((mode) =>
-      startApisixStandIn({ mode, endpoints: 2, adminKey: ADMIN_KEY, logLimit: 200 }),
+      startApisixStandIn({ mode, stream: true, endpoints: 2, adminKey: ADMIN_KEY, logLimit: 200 }),
     ),
   ]);
   for (const name of ['red', 'blue']) azure.setIdentity(identityId(name), clientIdOf(name));

@@ -101,6 +101,8 @@ export class Witness {
     for (const instance of gateway.endpoints) {
       instance.put('routes', { id: FOREIGN_ID, host: 'elsewhere.example', uri: '/', upstream });
       instance.put('upstreams', { id: FOREIGN_ID, ...upstream });
+      instance.put('stream_routes', { id: FOREIGN_ID, server_port: 9999, upstream_id: FOREIGN_ID });
+      instance.put('consumers', { username: FOREIGN_ID, plugins: { 'key-auth': { key: FOREIGN_ID } } });
     }
     const restarted = new Set<number | undefined>();
 

@@ -4,6 +4,9 @@
 /** In every secret value. */
 export const MARKER = 'marker-7f3a9c';
 
+export const CSRF_KEY = `${MARKER}-csrf-key`;
+export const ALLOWED_RANGE = '198.51.100.0/24';
+
 export const SHOP = 'shop';
 export const FLEET = 'fleet';
 
@@ -63,6 +66,7 @@ export interface Gateway {
 /** `misspelt` asks for a protection that does not exist, so nothing of that version may be served. */
 export type Protection = 'none' | 'key' | 'allowlist' | 'csrf' | 'plugin config' | 'misspelt';
 
+/** An Ingress, or by its name an ApisixRoute with an ApisixTls. The checks hold both to the same promises. */
 export interface Ingress {
   /** `other` is another controller's class. */
   className: GatewayName | 'other';
@@ -70,6 +74,22 @@ export interface Ingress {
   protection: Protection;
   hasTls: boolean;
   isPaused?: boolean;
+  /** Whether an ApisixRoute's first rule is split. The canary's weight is 0, so each request has one right backend. */
+  hasCanary?: boolean;
+  /** The Service behind an ApisixRoute's stream rule. */
+  stream?: string;
+}
+
+export interface Consumer {
+  className: Ingress['className'];
+  /** Counts the rotations of its key. */
+  version: number;
+  isInSecret: boolean;
+}
+
+export interface GlobalRule {
+  className: Ingress['className'];
+  plugins: string[];
 }
 
 export type PoolIdentity = 'None' | 'SystemAssigned' | 'red' | 'blue';
@@ -88,8 +108,10 @@ export interface World {
   pods: number;
   /** The priority of each HTTPRoutePolicy on {@link STAFF_ONLY}. Two that differ are in conflict. */
   priorities: number[];
-  /** What each Service's BackendTrafficPolicy sets, if it has one. */
+  /** What each Service's BackendTrafficPolicy and ApisixUpstream set, if it has them. */
   retries: Record<string, number>;
+  consumers: Record<string, Consumer>;
+  globalRules: Record<string, GlobalRule>;
   gateways: Record<GatewayName, Gateway>;
   certificate: number;
   pluginSecret: number;
@@ -98,9 +120,20 @@ export interface World {
   password: number;
 }
 
-export const SERVICES = [ANCHOR, ROLLING, 'cart', 'search', 'billing'];
+/** The Service that takes a split's second share. It is never a rule's first backend. */
+export const CANARY = 'canary';
+
+export const SERVICES = [ANCHOR, ROLLING, 'cart', 'search', 'billing', CANARY];
 export const PATHS = ['/a', '/b', '/c'];
 
+export const APISIX_KINDS = ['ApisixRoute', 'ApisixUpstream', 'ApisixTls', 'ApisixConsumer', 'ApisixGlobalRule'];
+export const APISIX_ROUTES = ['private-route', 'mixed-route'];
+
+export const pause = (isPaused?: boolean) => (isPaused ? { annotations: { 'evenkeel.dev/paused': 'chaos' } } : {});
+export const isApisixRoute = (name: string) => APISIX_ROUTES.includes(name);
+export const ruleNameOf = (path: string) => `to-${path.slice(1)}`;
+export const streamPortOf = (route: string) => 9100 + APISIX_ROUTES.indexOf(route);
+export const consumerKeyOf = (name: string, { version }: Consumer) => `${MARKER}-key-of-${name}-${version}`;
 export const hostOf = (ingress: string) => `${ingress}.shop.example`;
 export const addressOf = (service: string, lastByte: number) => `10.${SERVICES.indexOf(service)}.0.${lastByte}`;
 export const serviceAt = (address: string) => SERVICES[Number(address.split('.')[1])];

@@ -10,6 +10,7 @@ const RECREATABLE = new RegExp(`^(?!${ANCHOR}|${CROWD}|${PARKED})`);
 const RECREATED = {
   clusterexternalsecrets: { collection: 'fanOuts', prefix: 'ClusterExternalSecret' },
   ingresses: { collection: 'ingresses', prefix: `Ingress/${SHOP}` },
+  apisixroutes: { collection: 'ingresses', prefix: `ApisixRoute/${SHOP}` },
   azuremachinepools: { collection: 'pools', prefix: `AzureMachinePool/${FLEET}` },
 } as const;
 

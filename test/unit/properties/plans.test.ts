@@ -78,7 +78,7 @@ async function* histories(name: string, context) {
   for (const seed of SEEDS) {
     const random = new Random(`plans ${seed}`);
     const [admin, standalone] = await Promise.all(
-      ['apisix', 'apisix-standalone'].map((mode) => startGateway({ mode, adminKey: ADMIN_KEY }, context)),
+      ['apisix', 'apisix-standalone'].map((mode) => startGateway({ mode, stream: true, adminKey: ADMIN_KEY }, context)),
     );
     const cluster = new MemoryCluster();
     const { sweep, pass } = CONTROLLERS[name](cluster.client);
