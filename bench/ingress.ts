@@ -3,21 +3,16 @@ import { IngressWork } from './ingress-work.js';
 import { medianOf, numbered, residentMegabytes, rest, takeTurns } from './measure.js';
 import type { Options } from './options.js';
 import { largestPayload } from './payloads.js';
-import { startIngressController } from './peers.js';
-import { type Contender, evenkeel, FLOOR, type Side, stackOf, withSides } from './sides.js';
+import { GO_CONTROLLER as GO, goIngressController } from './peers.js';
+import { evenkeel, FLOOR, type Side, stackOf, withSides } from './sides.js';
 import { withEmptyWorkflow } from './temporal-floor.js';
 
 const CRDS = ['apisix'];
-const GO = 'the Go controller';
 const STANDALONE = `${EVENKEEL} in standalone mode`;
 const EMPTY = 'an empty workflow';
 
 /** The gateway's run closes within this time, so each change includes the cost of starting a new one. */
 const QUIET_MS = 1500;
-
-function goController({ ingressController: file, adc }: Options): Contender | undefined {
-  return file && adc ? { name: GO, start: (stack) => startIngressController(stack, file, adc) } : undefined;
-}
 
 async function prepare(side: Side, services: string[]): Promise<IngressWork> {
   const work = await IngressWork.on(side, { mode: side.name === STANDALONE ? 'apisix-standalone' : 'apisix' });
@@ -37,7 +32,7 @@ export function newIngresses(options: Options): Promise<Figure[]> {
     { side: small, atMost: 12 },
   );
   const memory = figure(`Memory with ${many} Ingresses`, 'MB', { side: small, atMost: 12 });
-  const contenders = [evenkeel(), evenkeel(small), evenkeel(STANDALONE), { name: FLOOR }, goController(options)];
+  const contenders = [evenkeel(), evenkeel(small), evenkeel(STANDALONE), { name: FLOOR }, goIngressController(options)];
   const servicesOf = ({ name }: Side): string[] => numbered('service', name === small ? few : many);
 
   return withSides(options, CRDS, contenders, async (sides) => {
@@ -106,7 +101,7 @@ export function endpointChange(options: Options): Promise<Figure[]> {
     { side: FLOOR, atMost: 2 },
     { side: GO, atMost: 1 },
   );
-  const contenders = [evenkeel(), evenkeel(small), evenkeel(STANDALONE), { name: FLOOR }, goController(options)];
+  const contenders = [evenkeel(), evenkeel(small), evenkeel(STANDALONE), { name: FLOOR }, goIngressController(options)];
   const [service = ''] = numbered('service', 1);
 
   return withSides(options, CRDS, contenders, async (sides) => {

@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from 'node:os';
 
 import { z } from 'zod';
 
+import { apisixRoutes } from './apisix-routes.js';
 import { atRest, idleMemory } from './at-rest.js';
 import { azurePools } from './azure-json.js';
 import { drawChart } from './chart.js';
@@ -30,6 +31,7 @@ const SUITES: Record<string, (options: Options) => Promise<Figure[]>> = {
   'broken-neighbours': brokenNeighbours,
   'new-ingresses': newIngresses,
   'nginx-ingresses': nginxIngresses,
+  'apisix-routes': apisixRoutes,
   'azure-pools': azurePools,
   'idle-memory': idleMemory,
   'at-rest': atRest,

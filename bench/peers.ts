@@ -4,6 +4,8 @@ import { HOST, reservePort } from '../sandbox/ports.js';
 import { fetchText } from '../sandbox/probe.js';
 import type { Service } from '../sandbox/service.js';
 import type { Stack } from '../sandbox/stack.js';
+import type { Options } from './options.js';
+import type { Contender } from './sides.js';
 
 // How to start each Go controller on loopback. Their probes answer before they work, so their logs are read instead.
 
@@ -16,6 +18,13 @@ export async function startOperator(stack: Stack, file: string, isThrottled: boo
     ...(isThrottled ? [] : ['--client-qps=-1', '--concurrent=32']),
   ];
   return [await start(stack, 'operator', file, args, {}, /Starting workers.*"clusterexternalsecret"/)];
+}
+
+export const GO_CONTROLLER = 'the Go controller';
+
+/** Unset unless the paths of both of its programs were given. */
+export function goIngressController({ ingressController: file, adc }: Options): Contender | undefined {
+  return file && adc ? { name: GO_CONTROLLER, start: (stack) => startIngressController(stack, file, adc) } : undefined;
 }
 
 export async function startIngressController(
