@@ -6,7 +6,7 @@ import { keyOf, type ObjectRef, parseKey, targetOf } from '../../engine/rules/ku
 import type { WatchContext } from '../../engine/watcher/context.js';
 import type { HealthRequest } from '../../engine/worker/controller.js';
 import { HealthMonitor } from '../../engine/worker/health-monitor.js';
-import type { Context, HealthScope, RouteSource } from './gateway/activities/source.js';
+import type { Context, HealthQuery, RouteSource } from './gateway/activities/source.js';
 import { withinWatched } from './gateway/activities/translate.js';
 import { ownerKey, parseOwner } from './gateway/rules/owner.js';
 import type { Caches } from './watcher/caches.js';
@@ -63,8 +63,8 @@ export function monitorOwners(
   }
 }
 
-async function judge(source: RouteSource, context: Context, scope: HealthScope): Promise<HealthReport> {
+async function judge(source: RouteSource, context: Context, query: HealthQuery): Promise<HealthReport> {
   return (
-    (await source.judge?.({ ...context, kube: withinWatched(context.kube) }, scope)) ?? { objects: [], unknown: [] }
+    (await source.judge?.({ ...context, kube: withinWatched(context.kube) }, query)) ?? { objects: [], unknown: [] }
   );
 }

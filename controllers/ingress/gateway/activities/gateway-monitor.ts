@@ -136,7 +136,7 @@ export class GatewayMonitor {
     this.#probes.ringIn(backoff(++this.#outagesInARow, RETRY_MS, 4 * RETRY_MS));
   }
 
-  /** Chooses between the current and the last good access, notices endpoints that are back, and refills those that are empty. */
+  /** Chooses the current or the last good access, notices endpoints that are back, and refills empty ones. */
   async #probe(): Promise<void> {
     let delayMs: number | undefined = PROBE_MS;
     const events = this.#events;

@@ -25,7 +25,7 @@ export interface RouteSource<T extends KubeObject = KubeObject> extends SourceKi
   /** Writes the statuses of the objects that attach to this kind, for all gateways at once. */
   updatePolicies?(kube: KubeClient, settings: IngressSettings): Promise<ChangeSummary>;
   /** Finds what does not work although it may have converged. It writes nothing. */
-  judge?(context: Context, scope: HealthScope): Promise<HealthReport>;
+  judge?(context: Context, query: HealthQuery): Promise<HealthReport>;
 }
 
 /** What every step is given. */
@@ -84,7 +84,7 @@ export interface Translation<T = KubeObject> {
   policyStatuses?(): StatusChange[];
 }
 
-export interface HealthScope {
+export interface HealthQuery {
   /** The `namespace/name` of each object to read, which must include every rival of one. Unset for all. */
   keys?: string[];
   /** Which of those to judge. */

@@ -5,7 +5,7 @@ import type { Health, HealthReport } from '../../../../../engine/rules/health.js
 import { targetOf } from '../../../../../engine/rules/kubernetes/ref.js';
 import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
 import { readDirectory } from '../../../gateway/activities/open.js';
-import type { Context, HealthScope } from '../../../gateway/activities/source.js';
+import type { Context, HealthQuery } from '../../../gateway/activities/source.js';
 import { withoutForbiddenSecrets } from '../../shared/activities/forbidden-secrets.js';
 import { asOf, type Dated, MOST_FINDINGS } from '../../shared/rules/health/dated.js';
 import type { Cluster } from '../rules/cluster.js';
@@ -20,7 +20,7 @@ export function judgeWith<T extends ApisixObject>(
     objects: T[],
     basis: Pick<Cluster, 'settings' | 'classes'>,
   ) => Promise<(object: T) => Dated[]>,
-): (context: Context, scope: HealthScope) => Promise<HealthReport> {
+): (context: Context, query: HealthQuery) => Promise<HealthReport> {
   return async (context, { keys, isAsked = () => true }) => {
     const unknown: Problem[] = [];
     const kube = withoutForbiddenSecrets(context.kube, unknown);

@@ -15,9 +15,10 @@ import { missingClass } from '../rules/health/manifest.js';
 import { INGRESS_NAMING } from '../rules/naming.js';
 import { type Ingress, INGRESSES } from '../rules/resources.js';
 import { heldRoutesIn } from '../rules/translate/precedence.js';
-import { keyOf, type ObjectRef, targetOf } from '../../../../../engine/rules/kubernetes/ref.js';
+import { keyOf, targetOf } from '../../../../../engine/rules/kubernetes/ref.js';
 import { type Context, type Directory, openGateway, readDirectory } from '../../../gateway/activities/open.js';
 import { visitEndpoints } from '../../../gateway/activities/read-gateway.js';
+import type { HealthQuery } from '../../../gateway/activities/source.js';
 import { readCluster } from './read-cluster.js';
 import { certificatesOf } from '../rules/translate/certificates.js';
 import { withoutForbiddenSecrets } from '../../shared/activities/forbidden-secrets.js';
@@ -26,17 +27,10 @@ import { withoutForbiddenSecrets } from '../../shared/activities/forbidden-secre
 const GATEWAY_TIMEOUT_MS = 5000;
 const MOST_READ_BY_NAME = 20;
 
-export interface HealthScope {
-  /** The Ingresses to read, which must include every rival of one. Unset for all. */
-  keys?: string[];
-  /** Which of those to judge. */
-  isAsked?: (ingress: ObjectRef) => boolean;
-}
-
 /** Judges Ingresses from the cluster. A gateway is asked only which of two namespaces had a path first. */
 export async function judgeIngresses(
   context: Context,
-  { keys, isAsked = () => true }: HealthScope,
+  { keys, isAsked = () => true }: HealthQuery,
 ): Promise<HealthReport> {
   const { settings } = context;
   const unknown: Problem[] = [];
