@@ -68,7 +68,7 @@ function pathEffects(path: ServedPath, before: ServedPath[], after: ServedPath[]
   if (was && is) {
     const gained = without(is.protections, was.protections).map(gains);
     const settings = lost.length + gained.length > 0 ? [] : settingEffects(was, is, comparer);
-    return [...lost, ...gained, ...backendEffects(was.upstream, is.upstream), ...settings];
+    return [...lost, ...gained, ...backendEffects(was.upstream, is.upstream), ...splitEffects(was, is), ...settings];
   }
   if (is) return [...lost, { type: 'added', text: 'is newly served', protections: is.protections }];
   if (!was) return [];
@@ -94,6 +94,21 @@ function backendEffects(was: JsonObject, is: JsonObject): Predicate[] {
   if (effects.length > 0) return effects;
   if (differs('host')) return [{ type: 'rerouted', text: 'goes to other endpoints' }];
   return differs('port') ? [{ type: 'rerouted', text: 'goes to port', detail: nodes(is, 'port').join(', ') }] : [];
+}
+
+function splitEffects({ shares: was = [] }: ServedPath, { shares: is = [] }: ServedPath): Predicate[] {
+  const isAlike = (share: (typeof is)[number], index: number): boolean => {
+    const [from, to] = [was[index]?.upstream ?? {}, share.upstream];
+    // An upstream from before the label does not say which Service it had.
+    const [before, after] = [labelledBackend(from)?.service, labelledBackend(to)?.service];
+    return share.percent === was[index]?.percent && (before && after ? before === after : from.name === to.name);
+  };
+  if (was.length === is.length && is.every(isAlike)) return [];
+  if (is.length === 0) return [{ type: 'rerouted', text: 'no longer splits its requests' }];
+  const shares = is.map(
+    ({ percent, upstream }) => `${percent}% to ${labelledBackend(upstream)?.service ?? textOf(upstream.name)}`,
+  );
+  return [{ type: 'rerouted', text: 'splits its requests', detail: shares.join(', ') }];
 }
 
 function settingEffects(was: ServedPath, is: ServedPath, comparer: Comparer): Predicate[] {

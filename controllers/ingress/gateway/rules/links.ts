@@ -21,10 +21,14 @@ export function nameOf(object: JsonObject): string {
 }
 
 /** The IDs of the upstreams that the `traffic-split` plugin of a service or a route refers to. */
-export function splitIdsOf({ plugins }: JsonObject): string[] {
+export function splitIdsOf(object: JsonObject): string[] {
+  return splitRulesOf(object).flatMap((entries) => entries.map(({ upstream_id: id }) => textOf(id)).filter(Boolean));
+}
+
+/** The weighted upstreams of each rule of a `traffic-split`. An entry with no ID stands for the service's own. */
+export function splitRulesOf({ plugins }: JsonObject): JsonObject[][] {
   const rules = objectsAt(isObject(plugins) ? plugins['traffic-split'] : undefined, 'rules');
-  const entries = rules.flatMap((rule) => objectsAt(rule, 'weighted_upstreams'));
-  return entries.map(({ upstream_id: id }) => textOf(id)).filter(Boolean);
+  return rules.map((rule) => objectsAt(rule, 'weighted_upstreams'));
 }
 
 /** A service whose split has an ID in place of each upstream's name. */

@@ -1,7 +1,7 @@
 import { groupBy } from '../../../../engine/rules/collections.js';
 import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
 import { isBridge } from './ids.js';
-import { hostsOf, serviceOf } from './links.js';
+import { hostsOf, serviceOf, splitRulesOf } from './links.js';
 import { conditionsOf, isAsWritten, matchOf, pathOf } from './match.js';
 import { type Holdings, textOf, textsOf } from './objects.js';
 import { holdingsByOwner, type Ownership } from './ownership.js';
@@ -21,6 +21,8 @@ export interface ServedPath {
   stem: string;
   route: JsonObject;
   upstream: JsonObject;
+  /** How the last rule of its service's split divides the requests, if there is a split. */
+  shares?: { percent: number; upstream: JsonObject }[];
   protections: string[];
 }
 
@@ -52,9 +54,15 @@ function pathsOfRoute(owner: string, route: JsonObject, held: Holdings): ServedP
   const shapes = isAsWritten(route)
     ? textsOf(route.uris).map(shapeOfUri)
     : [shapeOf(route, service, conditions[0] ?? [])];
+  const weighted = splitRulesOf(service ?? {}).at(-1);
+  const total = weighted?.reduce((sum, { weight = 1 }) => sum + Number(weight), 0) ?? 0;
+  const shares = weighted?.map(({ upstream_id: id, weight = 1 }) => ({
+    percent: Math.round((1000 * Number(weight)) / Math.max(total, 1)) / 10,
+    upstream: id === undefined ? upstream : (held.upstreams.get(textOf(id)) ?? {}),
+  }));
   const hosts = hostsOf(route, service);
   return (hosts.length > 0 ? hosts : ['']).flatMap((host) =>
-    shapes.map((shape) => ({ owner, host, ...shape, route, upstream, protections })),
+    shapes.map((shape) => ({ owner, host, ...shape, route, upstream, shares, protections })),
   );
 }
 

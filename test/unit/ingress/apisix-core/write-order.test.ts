@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 
+import { effectsOfAll } from '../../../../cli/plan/effects.js';
 import { shortId } from '../../../../controllers/ingress/gateway/rules/ids.js';
 import { apisixRoute, apisixUpstream, to } from '../../../support/apisix-manifests.js';
 import { ingress, slice } from '../../../support/ingress-manifests.js';
@@ -164,4 +165,15 @@ test('many refused objects are told directly, since a sweep would only ask for t
     Array.from({ length: 12 }, (_, index) => route(`n${index}`, rule(`n${index}`, { plugins }))),
   );
   expect([faults.length, needsSweep]).toEqual([12, false]);
+});
+
+test('a plan says how a new weight splits the requests', async (context) => {
+  const { sync, plan, cluster } = await apisixWorld(context);
+  const weighing = (weight: number) =>
+    route('store', rule('x', { backends: [to('a', { weight: 90 }), to('b', { weight })] }));
+  await sync(weighing(10));
+  cluster.apply(weighing(30));
+  expect(effectsOfAll(await plan({ withEffects: true }), [])).toEqual([
+    { type: 'rerouted', subjects: ['*/x'], text: 'splits its requests', detail: '75% to shop/a, 25% to shop/b' },
+  ]);
 });
