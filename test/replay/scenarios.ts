@@ -3,6 +3,15 @@ import type { Client } from '@temporalio/client';
 import type { RunStatus } from '../../engine/rules/run.js';
 import type { Stack } from '../../sandbox/stack.js';
 import { waitFor } from '../../sandbox/wait.js';
+import {
+  apisixConsumer,
+  apisixGlobalRule,
+  apisixRoute,
+  apisixTls,
+  apisixUpstream,
+  httpRule,
+} from '../support/apisix-manifests.js';
+import { ingressClass } from '../support/ingress-manifests.js';
 
 const PARENT = 'ClusterExternalSecret/registry-credentials';
 const POOL = 'AzureMachinePool/fleet/workers';
@@ -59,6 +68,23 @@ export async function playScenarios({ cluster }: Stack, client: Client, snapshot
       annotate(PROXY, 'evenkeel.dev/max-deletions', isOn ? 'many' : null),
     ]),
   );
+
+  // APISIX's own kinds, in a class that leads to no gateway.
+  const stranded = [
+    apisixRoute('stranded', { http: [httpRule('cart')] }),
+    apisixUpstream('stranded'),
+    apisixTls('stranded', { hosts: ['store.example.com'], secret: { name: 'absent', namespace: 'store' } }),
+    apisixConsumer('stranded', { authParameter: { keyAuth: { secretRef: { name: 'absent' } } } }),
+    apisixGlobalRule('stranded', { plugins: [{ name: 'cors', enable: true }] }),
+  ];
+  await cluster.apply(ingressClass('nowhere'));
+  const strandedNames = stranded.map(({ kind }) => `${kind}/store/stranded`);
+  await trouble(strandedNames, async (isOn) => {
+    for (const { metadata, spec, ...manifest } of stranded) {
+      const placed = { metadata: { ...metadata, namespace: 'store' }, spec: { ...spec, ingressClassName: 'nowhere' } };
+      await (isOn ? cluster.apply({ ...manifest, ...placed }) : cluster.delete(`${manifest.kind}/store/stranded`));
+    }
+  });
 
   // A step that fails, held deletions, and a wave that never turns healthy.
   await trouble([POOL], async (isOn) => {
