@@ -126,7 +126,7 @@ describe.concurrent('operating', () => {
     await site.delete('ApisixConsumer', 'bob');
     await expect.poll(() => site.gateway.route({ host: HOST, path: '/cart' }).plugins).toEqual({ 'key-auth': {} });
     await site.idle();
-    expect(await site.cli('history', 'apisixroute/shop')).toMatch(/updated? .*route/i);
+    expect(await site.cli('history', 'apisixroute/shop')).toMatch(/Converged .*ApisixRoute \S+\/shop changed/s);
   });
 
   test('a subset follows the labels of Pods, and a Service that appears joins the split', async (context) => {
