@@ -11,10 +11,9 @@ export const TEMPORAL_TEST_SETTINGS = {
   'frontend.namespaceRPS.visibility': 1000,
   // The dev server has one shard, so with one worker its list learns of starts and closes in their order.
   'history.visibilityProcessorSchedulerWorkerCount': 1,
-  // Tasks are otherwise forwarded between four partitions, and the server runs workflows of its own.
+  // Tasks are otherwise forwarded between four partitions.
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
-  'worker.perNamespaceWorkerCount': 0,
 };
 
 const BARRIER = 'test-barrier';
