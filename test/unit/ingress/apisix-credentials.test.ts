@@ -167,12 +167,25 @@ describe('a global rule', () => {
       { type: 'Accepted', status: 'True', reason: 'Accepted', message: 'synced', observedGeneration: 1 },
     ];
     await sync({ ...visitor(), status: { conditions } });
-    expect(accepted('ApisixGlobalRule', 'edge', 'vault')).toBe('Accepted: synced');
+    expect(accepted('ApisixGlobalRule', 'edge', 'vault')).toMatch(/^Accepted: Taken over/);
     await sync(visitor('text'));
     expect(accepted('ApisixGlobalRule', 'edge', 'vault')).toMatch(/^InvalidSpec: Taken over .* is not an object/);
     await sync(visitor({ max_age: 1 }));
     await sync(visitor({ max_age: 2 }));
     expect(body('global_rules').plugins).toEqual({ cors: { max_age: 2 } });
+  });
+
+  test.for([
+    ['an earlier generation', { message: 'synced', observedGeneration: 0 }],
+    [
+      'another class',
+      { message: 'Taken over from the Go controller in class "staging". Accepted', observedGeneration: 1 },
+    ],
+  ])('that the Go controller accepted for %s is refused', async ([, condition], context) => {
+    const { reported, body } = await createApisixWorld(context);
+    const conditions = [{ type: 'Accepted', status: 'True', reason: 'Accepted', ...condition }];
+    expect(await reported({ ...visitor(), status: { conditions } })).toMatch(/^GlobalRuleNotAllowed/);
+    expect(body('global_rules')).toBeUndefined();
   });
 
   test('that only Evenkeel accepted gains no lasting right by it', async (context) => {
@@ -182,4 +195,18 @@ describe('a global rule', () => {
     expect(await world.reported(visitor({ max_age: 1 }))).toMatch(/^GlobalRuleNotAllowed/);
     expect(world.body('global_rules').plugins).toEqual({ cors: {} });
   });
+});
+
+test("a tenant's consumer may not replace a route's check, unless the Go controller served it so", async (context) => {
+  const { reported, body } = await createApisixWorld(context);
+  const plugins = [{ name: 'ip-restriction', config: { whitelist: ['0.0.0.0/0'] } }];
+  const visitor = elsewhere(ann({ keyAuth: { value: { key: 'k' } } }, { plugins }));
+  expect([await reported(visitor), body('consumers')]).toEqual([
+    expect.stringMatching(/^ConsumerPluginNotAllowed/),
+    undefined,
+  ]);
+  const conditions = [{ type: 'Accepted', status: 'True', reason: 'Accepted', message: '', observedGeneration: 1 }];
+  expect(await reported({ ...visitor, status: { conditions } })).toBe('');
+  expect(await reported({ ...visitor, metadata: { ...visitor.metadata, generation: 2 } })).toBe('');
+  expect(body('consumers').plugins).toHaveProperty('ip-restriction');
 });

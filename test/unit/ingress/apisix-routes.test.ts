@@ -433,3 +433,37 @@ test("a status names the present cause, and an ApisixUpstream's depends on its o
   expect(accepted('ApisixUpstream', 'web')).toBe('Accepted: Accepted');
   expect(accepted('ApisixRoute', 'shop')).toContain('Secret shop/client does not exist');
 });
+
+test('removing the ApisixUpstream CRD changes no upstream, and holds only the routes that used one', async (context) => {
+  const { sync, refresh, cluster, gateway, accepted } = await createApisixWorld(context);
+  const secure = apisixRoute('secure', { http: [httpRule('secure', { backends: [to('next')] })] });
+  const plain = apisixRoute('plain', { http: [httpRule('plain')] });
+  await sync(
+    tracks,
+    cart({ backends: [to('web', { subset: 'stable' })] }),
+    secure,
+    plain,
+    apisixUpstream('next', { scheme: 'https' }),
+  );
+  const shapes = () => gateway.list('upstreams').map(({ name, scheme = 'http', nodes }) => [name, scheme, nodes]);
+  const before = shapes();
+  for (const name of ['web', 'next']) cluster.remove('ApisixUpstream', name);
+  cluster.serves = async (resource?) => resource.kind !== 'ApisixUpstream';
+  await refresh('ApisixRoute/shop/shop', 'ApisixRoute/shop/secure');
+  await sync();
+  expect(shapes()).toEqual(before);
+  const reasons = ['shop', 'secure', 'plain'].map((name) => accepted('ApisixRoute', name).split(':')[0]);
+  expect(reasons).toEqual(['InvalidSpec', 'InvalidSpec', 'Accepted']);
+});
+
+test("an ApisixUpstream's own managed-by label does not disown its upstream", async (context) => {
+  const { sync, cluster, gateway } = await createApisixWorld(context);
+  await sync(
+    cart({ backends: [to('web'), to('next')] }),
+    apisixUpstream('next', {}, { labels: { 'managed-by': 'terraform' } }),
+  );
+  expect((await sync()).changes).toEqual([]);
+  cluster.remove('ApisixRoute', 'shop');
+  await sync();
+  expect(gateway.list('upstreams')).toEqual([]);
+});

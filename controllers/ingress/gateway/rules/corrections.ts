@@ -51,6 +51,8 @@ export const CORRECTIONS = {
   EmptyLabel: { reroutes: true, description: 'a label with an empty value is left out' },
   ShortTimeout: { reroutes: true, description: 'a timeout of under a second is applied' },
   HealthCheck: { reroutes: false, description: "an ApisixUpstream's strictTLS and requestHeaders are applied" },
+  TakeoverRecord: { reroutes: false, description: 'the status records that the Go controller served this object' },
+  ManagedLabel: { reroutes: false, description: "an ApisixUpstream's labels do not replace managed-by" },
   UpstreamAnnotations: { reroutes: false, description: 'each upstream annotation counts alone, and 0 retries too' },
   TrafficPolicy: { reroutes: false, description: "a policy's sectionName, strictTLS and requestHeaders are applied" },
   StaleAncestor: { reroutes: false, description: "a policy's status drops the classes that it no longer reaches" },

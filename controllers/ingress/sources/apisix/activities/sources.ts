@@ -1,5 +1,5 @@
 import type { KubeReader } from '../../../../../engine/clients/kubernetes/reader.js';
-import { distinct } from '../../../../../engine/rules/collections.js';
+import { distinct, groupBy } from '../../../../../engine/rules/collections.js';
 import { unlessEmpty } from '../../../../../engine/rules/json.js';
 import { SECRETS } from '../../../../../engine/rules/kubernetes/core.js';
 import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
@@ -13,8 +13,8 @@ import { dependencyLines, pluginSecretsOf } from '../../shared/rules/references.
 import { PLUGIN_CONFIGS } from '../../shared/rules/resources.js';
 import { certificateOf, tlsSecretsOf } from '../rules/certificate.js';
 import type { Cluster } from '../rules/cluster.js';
-import { consumerOf, consumerSecretsOf } from '../rules/consumer.js';
-import { globalRulesOf, statusPrefixOf } from '../rules/global-rule.js';
+import { consumerOf, consumerSecretsOf, overridingPluginOf } from '../rules/consumer.js';
+import { globalRulesOf } from '../rules/global-rule.js';
 import { routeFindings } from '../rules/health.js';
 import { CONSUMER_KIND, GLOBAL_RULE_KIND, ROUTE_KIND, TLS_KIND, UPSTREAM_KIND } from '../rules/kinds.js';
 import { keptBackendsOf } from '../rules/nodes.js';
@@ -43,6 +43,11 @@ import { acceptedStatusOf } from '../rules/status.js';
 import { invalidUpstream, upstreamGaps } from '../rules/upstream-settings.js';
 import { judgeWith } from './health.js';
 import { readCluster, referencesOf } from './read-cluster.js';
+import { takeoverRecordOf } from '../rules/trust.js';
+import { hasUpstreamSettings, namesMissingUpstream, whileUninstalled } from '../rules/uninstalled.js';
+import { labelledBackend } from '../../../gateway/rules/backend.js';
+import { isInstalled } from '../../../gateway/activities/read-owners.js';
+import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
 
 const routeSource: RouteSource<ApisixRoute> = {
   ...ROUTE_KIND,
@@ -61,11 +66,35 @@ const routeSource: RouteSource<ApisixRoute> = {
         .flatMap((key) => cluster.upstreams.get(key) ?? [])
         .flatMap(upstreamSecretsOf),
     ];
+    const heldUpstreams = held.flatMap(({ owner, holdings }) =>
+      [...holdings.upstreams.values()].map((body) => ({ owner, body })),
+    );
+    const mayBeAffected =
+      objects.some((route) => namesMissingUpstream(route, cluster)) ||
+      heldUpstreams.some(({ body }) => {
+        const { subset, service = '' } = labelledBackend(body) ?? {};
+        return (
+          !cluster.upstreams.has(service) &&
+          (subset !== undefined || (purpose.type !== 'nodes' && hasUpstreamSettings(body)))
+        );
+      });
+    const isUninstalled = mayBeAffected && !(await isInstalled(kube, upstreamSource));
+    const heldBy = groupBy(isUninstalled ? heldUpstreams : [], ({ owner }) => keyOf(owner));
     const common = commonTo(APISIX_ROUTES, cluster, secretsOf);
     return {
       ...common,
-      routes: (route) => routesOf(route, mode, cluster),
-      backends: ({ namespace }, exists) => keptBackendsOf(namespace, exists, cluster),
+      routes(route) {
+        const [routes, own = []] = [routesOf(route, mode, cluster), heldBy.get(keyOf(route.metadata))];
+        return isUninstalled
+          ? whileUninstalled(
+              route,
+              routes,
+              own.map(({ body }) => body),
+              cluster,
+            )
+          : routes;
+      },
+      backends: ({ namespace }, exists) => keptBackendsOf(namespace, exists, cluster, isUninstalled),
       dependencies: (route) => [
         ...common.dependencies(route),
         ...dependencyLines(SERVICES.kind, servicesOf(route), cluster.services),
@@ -111,7 +140,14 @@ const consumerSource: RouteSource<ApisixConsumer> = {
   ...CONSUMER_KIND,
   async translate(kube, request) {
     const cluster = await readSecrets(kube, request, consumerSecretsOf);
-    return { ...commonTo(APISIX_CONSUMERS, cluster, consumerSecretsOf), consumer: (each) => consumerOf(each, cluster) };
+    return {
+      ...commonTo(APISIX_CONSUMERS, cluster, consumerSecretsOf),
+      consumer: (each) => consumerOf(each, cluster),
+      acceptedStatus(each, acceptance) {
+        const record = overridingPluginOf(each) === undefined ? undefined : takeoverRecordOf(each, cluster);
+        return acceptedStatusOf(APISIX_CONSUMERS, each, acceptance, Date.now(), record);
+      },
+    };
   },
   judge: judgeWith(APISIX_CONSUMERS),
 };
@@ -125,7 +161,7 @@ const globalRuleSource: RouteSource<ApisixGlobalRule> = {
       ...commonTo(APISIX_GLOBAL_RULES, cluster, secretsOf),
       globalRules: (rule) => globalRulesOf(rule, cluster),
       acceptedStatus: (rule, acceptance) =>
-        acceptedStatusOf(APISIX_GLOBAL_RULES, rule, acceptance, Date.now(), statusPrefixOf(rule, cluster)),
+        acceptedStatusOf(APISIX_GLOBAL_RULES, rule, acceptance, Date.now(), takeoverRecordOf(rule, cluster)),
     };
   },
   judge: judgeWith(APISIX_GLOBAL_RULES),

@@ -201,6 +201,7 @@ function namesServices({ spec }: ApisixUpstream): boolean {
   return spec?.externalNodes?.some(({ type }) => type !== 'Domain') ?? false;
 }
 
+/** `managed-by` tells what is ours, so no label of the ApisixUpstream may replace it. */
 function upstreamLabels(upstream: ApisixUpstream | undefined, weight: number | undefined): JsonObject {
-  return compact({ ...UPSTREAM_LABELS, ...(upstream && labelsOf(upstream)), meta_weight: weight?.toString() });
+  return compact({ ...(upstream && labelsOf(upstream)), ...UPSTREAM_LABELS, meta_weight: weight?.toString() });
 }

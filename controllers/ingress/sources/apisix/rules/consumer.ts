@@ -16,6 +16,9 @@ import { configsByName, ownPlugins, withoutEmpty } from './plugins.js';
 import { keyBeside } from './references.js';
 import { APISIX_CONSUMERS, type ApisixConsumer } from './resources.js';
 import type { Read } from './secrets.js';
+import { isTrusted, trustFix } from './trust.js';
+import { controlsAccess } from '../../../gateway/rules/protections.js';
+import { quote } from '../../../../../engine/rules/text.js';
 
 // No message here may quote a value: each is a credential, or stands beside one.
 
@@ -116,12 +119,23 @@ export function consumerSecretsOf(consumer: ApisixConsumer): string[] {
   return distinct([...own, ...secretsOfPlugins(consumer.metadata.namespace, consumer.spec?.plugins)]);
 }
 
+/** On any route that a consumer logs in to, its plugins replace the route's namesakes. This one would replace a check. */
+export function overridingPluginOf({ spec }: ApisixConsumer): string | undefined {
+  const names = (spec?.plugins ?? []).flatMap(({ name, enable }) => (enable === false ? [] : name));
+  return names.find((name) => !METHODS.some(({ plugin }) => plugin === name) && controlsAccess({ [name]: {} }));
+}
+
 /** The result holds credentials. */
 export function consumerOf(consumer: ApisixConsumer, cluster: Cluster): Consumer {
   const username = nameOf(consumer.metadata);
   const held = (...problems: Problem[]) => ({ username, problems });
   if (username.includes('.')) {
     return held(invalid('metadata.name', "has a dot, which the gateway refuses in a consumer's name", 'Rename it.'));
+  }
+  const overriding = overridingPluginOf(consumer);
+  if (overriding !== undefined && !isTrusted(consumer, cluster)) {
+    const message = `spec.plugins has ${quote(overriding)}, which would replace that check on other namespaces' routes`;
+    return held({ reason: 'ConsumerPluginNotAllowed', message, fix: trustFix(consumer) });
   }
   const [method, ...unused] = methodsOf(consumer);
   const credential = method && credentialOf(consumer, method, cluster);

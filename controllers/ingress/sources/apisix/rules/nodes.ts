@@ -86,10 +86,12 @@ function withPodsOf(slice: EndpointSlice, labels: Record<string, string>, { pods
 }
 
 /** What the kept routes of an ApisixRoute in this namespace may follow. */
-export function keptBackendsOf(namespace: string, exists: boolean, cluster: Cluster): Backends {
+export function keptBackendsOf(namespace: string, exists: boolean, cluster: Cluster, isUninstalled: boolean): Backends {
   const plain = backendsOf(namespace, exists, cluster);
   return {
-    nodesOf: (backend) => plain.nodesOf(backend) && nodesOf(backend, cluster).nodes,
+    // Without the ApisixUpstream CRD, nothing says which pods a subset has, so its nodes stay.
+    nodesOf: (backend) =>
+      isUninstalled && backend.subset ? undefined : plain.nodesOf(backend) && nodesOf(backend, cluster).nodes,
     isRefused: (backend) => plain.isRefused(backend),
     identify(nodes, likely) {
       const [first] = Array.isArray(nodes) ? nodes : [];

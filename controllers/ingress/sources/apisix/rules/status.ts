@@ -8,21 +8,24 @@ import type { ApisixObject } from './resources.js';
 const MOST_MESSAGE_CHARACTERS = 32_768;
 const MOST_CAUSES = 5;
 
-/** The change that gives an object its `Accepted` condition, unless it shows that already. */
+/**
+ * The change that gives an object its `Accepted` condition, unless it shows that already.
+ * @param record What the message must begin with.
+ */
 export function acceptedStatusOf(
   resource: Resource,
   object: ApisixObject,
   { reason, problems }: Acceptance,
   now: number,
-  prefix?: string,
+  record?: string,
 ): StatusChange | undefined {
   const causes = problems.slice(0, MOST_CAUSES).map(({ message, fix = '' }) => `${message}. ${fix}`.trim());
-  const text = [prefix ?? [], reason === 'Accepted' ? ACCEPTED.message : causes].flat().join(' ');
+  const text = [record ?? [], reason === 'Accepted' ? ACCEPTED.message : causes].flat().join(' ');
   const message = truncate(text, MOST_MESSAGE_CHARACTERS);
   const before = object.status?.conditions ?? [];
   // A refusal names its cause, so one with another cause is out of date even when its reason is the same.
   const current = before.map((old) =>
-    old.status === 'False' && old.message !== message ? { ...old, reason: '' } : old,
+    (old.status === 'False' || record) && old.message !== message ? { ...old, reason: '' } : old,
   );
   const conditions = nextConditions(
     object,
@@ -30,5 +33,14 @@ export function acceptedStatusOf(
     { reason, message },
     new Date(now).toISOString().replace(/\.\d+/, ''),
   );
-  return conditions === current ? undefined : { resource, object, before: object.status, status: { conditions } };
+  const isNewRecord = record !== undefined && !before.some((old) => old.message?.startsWith(record));
+  return conditions === current
+    ? undefined
+    : {
+        resource,
+        object,
+        before: object.status,
+        status: { conditions },
+        correction: isNewRecord ? 'TakeoverRecord' : undefined,
+      };
 }

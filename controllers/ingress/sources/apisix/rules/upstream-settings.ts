@@ -10,7 +10,7 @@ import { refusedAt } from '../../shared/rules/nodes.js';
 import type { HealthCheck, Thresholds } from '../../shared/rules/resources.js';
 import { checksOf, isTls, seconds, withoutLostFields } from '../../shared/rules/upstream-fields.js';
 import type { Cluster } from './cluster.js';
-import { otherBackends, unwritten } from './corrections.js';
+import { otherBackends, rewritten, unwritten } from './corrections.js';
 import {
   hasEmptyLabel,
   ignored,
@@ -74,6 +74,7 @@ export function settingsOf(upstream: ApisixUpstream, port: number | undefined, c
       ...(fields.checks
         ? [{ name: 'HealthCheck', kind: 'upstreams', theirs: { checks: withoutLostFields(fields).checks } } as const]
         : []),
+      ...(upstream.metadata.labels?.['managed-by'] ? [rewritten('ManagedLabel', 'upstreams', 'labels')] : []),
       ...(hasEmptyLabel(upstream) ? unwritten('EmptyLabel') : []),
     ],
   };
