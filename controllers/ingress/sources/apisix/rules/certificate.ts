@@ -22,7 +22,8 @@ export function hostsOfTls({ spec }: ApisixTls): string[] {
 /** The result holds a private key. It has none if the check of clients that was asked for cannot be made. */
 export function certificateOf(tls: ApisixTls, cluster: Pick<Cluster, 'secrets' | 'settings'>): Certificate {
   const { hosts, secret, client } = tls.spec ?? {};
-  const entry = { name: tlsName(tls.metadata), field: 'spec.secret', snis: hostsOfTls(tls) };
+  // An empty `client` says that a certificate with a problem did ask for a check.
+  const entry = { name: tlsName(tls.metadata), field: 'spec.secret', snis: hostsOfTls(tls), client: client && {} };
   const [fault] = [
     hosts?.length ? tooMany('spec.hosts', hosts, LIMITS.entries) : invalid('spec.hosts', 'is empty'),
     firstIn(hosts, (host, index) => invalidHost(`spec.hosts[${index}]`, host)),
