@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
+import type { Contents } from '../../sandbox/apisix/contents.js';
 import type { ApisixStandIn } from '../../sandbox/apisix/stand-in.js';
 import type { Past } from './model/past.js';
 import {
@@ -34,6 +35,8 @@ export class Traffic {
   /** Since when each wrong thing has been so with no excuse. */
   #wrongSince = new Map<string, number>();
   readonly #excuses = new Set<{ until: number }>();
+  /** Routing every request ten times a second would take the time of the stand-ins, which share this process. */
+  readonly #destinations = new Map<string, ReturnType<Contents['route']>>();
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -41,7 +44,9 @@ export class Traffic {
     private readonly past: Past,
     private readonly violations: Set<string>,
     private readonly mayRestart: boolean,
-  ) {}
+  ) {
+    for (const name of GATEWAYS) gateways[name].onWrite(() => this.#destinations.clear());
+  }
 
   start() {
     this.#timer = setInterval(() => this.#look(), LOOK_MS);
@@ -102,8 +107,11 @@ export class Traffic {
       names.flatMap((name) => {
         const isAnchor = name === `${ANCHOR}-${gateway}`;
         return (isAnchor ? [`/${ROLLING}`] : PATHS).flatMap((path) => {
-          const { status, nodes } = instance.route({ host: hostOf(name), path, headers: STAFF_HEADER });
           const request = `gateway ${gateway} #${index} sent ${hostOf(name)}${path}`;
+          const destination =
+            this.#destinations.get(request) ?? instance.route({ host: hostOf(name), path, headers: STAFF_HEADER });
+          this.#destinations.set(request, destination);
+          const { status, nodes } = destination;
           // With its class missing, nothing says that an Ingress belongs on an instance that has forgotten it.
           if (isAnchor && status === 404 && !slip) return `${request} nowhere`;
           return nodes.flatMap(({ host }) => (this.#removed.has(host) ? `${request} to the removed pod ${host}` : []));
