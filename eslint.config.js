@@ -29,7 +29,7 @@ export default defineConfig(
   },
   {
     files: ['**/*.ts'],
-    ignores: ['test/**', '*.ts'],
+    ignores: ['test/**', 'template/**/*.test.ts', '*.ts'],
     extends: [tseslint.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
@@ -42,7 +42,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['test/**/*.ts', '*.ts'],
+    files: ['test/**/*.ts', 'template/**/*.test.ts', '*.ts'],
     extends: [tseslint.configs.recommended],
     rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] },
   },

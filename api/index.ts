@@ -4,7 +4,7 @@ export { z } from 'zod';
 
 export { createProgram, type ProgramOptions } from '../cli/program.js';
 export { defineController, defineResource } from '../engine/declarative/define.js';
-export type { Child, Cluster, Condition, ControllerSpec } from '../engine/declarative/spec.js';
+export type { Child, Cluster, Condition, ControllerSpec, StoredChild } from '../engine/declarative/spec.js';
 export { bundleWorkflows } from '../engine/worker/bundle.js';
 export type { Controller } from '../engine/worker/controller.js';
 

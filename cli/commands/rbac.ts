@@ -1,3 +1,4 @@
+import { sameJson } from '../../engine/rules/json.js';
 import { CONTROLLERS } from '../../engine/worker/flags.js';
 import { selectControllers } from '../../engine/worker/installation.js';
 import type { CommandDefinition } from '../../engine/worker/program.js';
@@ -13,7 +14,9 @@ export const rbac: CommandDefinition = {
   action(_words, settings) {
     const rights = selectControllers(settings).flatMap((controller) => controller.rights);
     const rules = [
-      ...rights.map(({ group, ...rule }) => ({ apiGroups: [group], ...rule })),
+      ...rights
+        .filter((right, index) => rights.findIndex((each) => sameJson(each, right)) === index)
+        .map(({ group, ...rule }) => ({ apiGroups: [group], ...rule })),
       // The UID of this namespace tells one cluster from another.
       { apiGroups: [''], resources: ['namespaces'], resourceNames: ['kube-system'], verbs: ['get'] },
     ];

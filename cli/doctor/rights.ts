@@ -22,6 +22,8 @@ interface Right {
   verb: string;
   /** Unset when the right is needed in the whole cluster. */
   namespace?: string;
+  /** Set when the right is needed on one object only. */
+  name?: string;
 }
 
 /** Asks the API server about each right, for a ServiceAccount or else for the caller. */
@@ -71,10 +73,12 @@ function rightsOf(
     const needsDefault = plural === EVENTS.plural && own.some(({ namespaced }) => !namespaced);
     return names && needsDefault ? distinct([...names, 'default']) : names;
   };
-  return rights.flatMap(({ group, resources, verbs }) =>
+  return rights.flatMap(({ group, resources, verbs, resourceNames = [undefined] }) =>
     resources.flatMap((plural) =>
       verbs.flatMap((verb) =>
-        (namespacesFor(plural, verb) ?? [undefined]).map((namespace) => ({ group, plural, verb, namespace })),
+        (namespacesFor(plural, verb) ?? [undefined]).flatMap((namespace) =>
+          resourceNames.map((name) => ({ group, plural, verb, namespace, name })),
+        ),
       ),
     ),
   );
@@ -87,11 +91,11 @@ function resourceNameOf({ group, plural }: Right): string {
 
 async function isAllowed(
   connection: ApiConnection,
-  { group, plural, verb, namespace }: Right,
+  { group, plural, verb, namespace, name: only }: Right,
   account: ObjectRef | undefined,
 ): Promise<boolean> {
   // To the authorizer, a Namespace lies in the namespace of its own name.
-  const name = plural === NAMESPACES.plural ? namespace : undefined;
+  const name = only ?? (plural === NAMESPACES.plural ? namespace : undefined);
   const [resource, subresource] = plural.split('/');
   const kind = account ? 'SubjectAccessReview' : 'SelfSubjectAccessReview';
   const reviews = `${kind.toLowerCase()}s`;

@@ -1,5 +1,5 @@
-import { formatDuration } from '../../engine/rules/duration.js';
 import { type ChangeCount, type ChangeSummary, describeChanges } from '../../engine/rules/changes.js';
+import { formatDuration } from '../../engine/rules/duration.js';
 import type { Target } from '../../engine/rules/kubernetes/ref.js';
 import { someOf } from '../../engine/rules/text.js';
 import { nameOf } from '../object-name.js';
@@ -72,7 +72,7 @@ export function historyView({ object, runs, truncated, writers }: HistoryReport,
   const notes = [
     ...(truncated ? [TRUNCATED] : []),
     ...writers.map(
-      (writer) => `For endpoint and bulk changes, which have no run here: evenkeel history ${nameOf(writer)}`,
+      (writer) => `For endpoint and bulk changes, which have no run here, run "evenkeel history ${nameOf(writer)}".`,
     ),
   ];
   return [

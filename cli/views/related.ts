@@ -4,7 +4,7 @@ import { someOf } from '../../engine/rules/text.js';
 import { nameOf } from '../object-name.js';
 import { headings, type Line, type Span, styled, table } from '../terminal.js';
 import { stateSpan, warningLines } from './common.js';
-import { type Description, describeView } from './describe.js';
+import { describeView, type Description } from './describe.js';
 
 export interface RelatedReport {
   object: Target;
@@ -32,7 +32,7 @@ export function relatedView({ object, exists, concerned, others, warnings }: Rel
     ...(others.length > 0 ? [`Not looked into: ${someOf(others.map(nameOf))}`] : []),
     ...warningLines([...new Map(ofAll.map((warning) => [warning.message, warning])).values()]),
     '',
-    styled('dim', `For more: evenkeel describe ${nameOf(troubled.object)}`),
+    styled('dim', `For more, run "evenkeel describe ${nameOf(troubled.object)}".`),
   ];
 }
 

@@ -59,7 +59,7 @@ export function statusView(report: StatusReport, now: number, mostAlike = Infini
     unhealthy.length > 0 ? table([headings('UNHEALTHY', 'WHY'), ...unhealthyRows(unhealthy, mostAlike)]) : [],
     totalRows.length > 0 ? summary : [],
     warningLines(warnings),
-    first ? [styled('dim', `For the cause and the fix: evenkeel describe ${nameOf(first.object)}`)] : [],
+    first ? [styled('dim', `For the cause and the fix, run "evenkeel describe ${nameOf(first.object)}".`)] : [],
     // With no worker, or no sweep, an empty list proves nothing.
     !first && warnings.length === 0 ? [styled('green', 'Everything has converged.')] : [],
   ];

@@ -3,7 +3,6 @@ import { workThrough } from '../activities/work-through.js';
 import { listAll } from '../clients/kubernetes/reader.js';
 import type { BatchRecord } from '../rules/batch.js';
 import type { ChangeSummary } from '../rules/changes.js';
-import type { KubeObject } from '../rules/kubernetes/object.js';
 import { keyOf, type ObjectRef } from '../rules/kubernetes/ref.js';
 import { metadataOf } from '../rules/kubernetes/resource.js';
 import { notFound, type Outcome } from '../rules/outcome.js';
@@ -22,7 +21,7 @@ export interface ApplyResult {
 
 export interface BatchResult extends BatchRecord {
   /** These did not converge at once, so they get runs of their own. */
-  troubled: string[];
+  unconverged: string[];
   /** The step's time ran out before these were begun. */
   left: string[];
 }
@@ -33,10 +32,10 @@ export interface ChildrenActivities {
   listParents(input: { after?: string }): Promise<{ parents: string[]; isLast: boolean }>;
 }
 
-export function childrenActivities<T extends KubeObject>(options: WriterOptions<T>): Implemented<ChildrenActivities> {
+export function childrenActivities(options: WriterOptions): Implemented<ChildrenActivities> {
   const { spec, kube, settings } = options;
-  const familiesOf = async (keys: string[]): Promise<Family<T>[]> => {
-    const families: Family<T>[] = [];
+  const familiesOf = async (keys: string[]): Promise<Family[]> => {
+    const families: Family[] = [];
     for await (const page of readFamilies(spec, kube, keys)) families.push(...page);
     return families;
   };
@@ -62,7 +61,7 @@ export function childrenActivities<T extends KubeObject>(options: WriterOptions<
       });
       return {
         written: results.flatMap(({ key, changes }) => (changes.length > 0 ? { key, changes } : [])),
-        troubled: results.flatMap(({ key, outcome }) => (outcome?.state === 'Converged' ? [] : key)),
+        unconverged: results.flatMap(({ key, outcome }) => (outcome?.state === 'Converged' ? [] : key)),
         left: families.slice(results.length).map(({ parent }) => keyOf(parent.metadata)),
       };
     },

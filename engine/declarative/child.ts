@@ -6,6 +6,7 @@ import { groupBy } from '../rules/collections.js';
 import { digestOf } from '../rules/digest.js';
 import { Fault } from '../rules/fault.js';
 import { isObject } from '../rules/json.js';
+import { NAMESPACES, SECRETS } from '../rules/kubernetes/core.js';
 import { isDnsLabel } from '../rules/kubernetes/names.js';
 import { type KubeObject, stringMapSchema } from '../rules/kubernetes/object.js';
 import { describeTarget, keyOf, type ObjectRef, refOf, targetOf } from '../rules/kubernetes/ref.js';
@@ -13,12 +14,12 @@ import { apiVersionOf, type Resource } from '../rules/kubernetes/resource.js';
 import { quote, someOf } from '../rules/text.js';
 import type { Child, ControllerSpec } from './spec.js';
 
-// How a child names its parent. Owner references cannot cross namespaces, so labels and annotations do it.
+// A child names its parent in labels and an annotation. It also has an owner reference, where Kubernetes allows one.
 
 export const CONTROLLER_LABEL = 'evenkeel.dev/controller';
 /** A digest of the parent's key, which may be too long for a label. */
 const PARENT_LABEL = 'evenkeel.dev/parent';
-/** JSON: the parent, the child's own key, and a digest of the manifest that was last applied. */
+/** JSON: the parent, the child's own kind and key, and a digest of the manifest that was last applied. */
 export const APPLIED = 'evenkeel.dev/applied';
 
 const MOST_CHILDREN = 20_000;
@@ -48,6 +49,10 @@ export function idOf({ resource, object }: OwnedObject): string {
   return describeTarget(targetOf(resource.kind, object.metadata));
 }
 
+export function isNamespace({ resource }: OwnedObject): boolean {
+  return resource.kind === NAMESPACES.kind;
+}
+
 export function finalizerOf(controller: string): string {
   return `evenkeel.dev/${controller}`;
 }
@@ -58,24 +63,20 @@ export function childSelector(controller: string, parents?: string[]): string {
   return parents ? `${ofController},${PARENT_LABEL} in (${parents.map(labelOf).join(',')})` : ofController;
 }
 
-/** Nothing for an object that this controller did not make. A copy that someone made of a child is not a child. */
-export function appliedOf(controller: string, { metadata }: KubeObject): z.infer<typeof appliedSchema> | undefined {
-  const text = metadata.annotations?.[APPLIED];
+/** Nothing for an object that this controller did not make. An object that copies a child's annotations is not a child. */
+export function appliedOf(controller: string, child: OwnedObject): z.infer<typeof appliedSchema> | undefined {
+  const text = child.object.metadata.annotations?.[APPLIED];
   if (text === undefined) return undefined;
   try {
     const applied = appliedSchema.parse(JSON.parse(text));
-    return applied.controller === controller && applied.child === keyOf(metadata) ? applied : undefined;
+    return applied.controller === controller && applied.child === idOf(child) ? applied : undefined;
   } catch {
     return undefined;
   }
 }
 
 /** Checks what `children` returned, and marks each child as the parent's. Throws a lasting Fault. */
-export function manifestsOf<T extends KubeObject>(
-  spec: ControllerSpec<T>,
-  parent: T,
-  children: Child[],
-): OwnedObject[] {
+export function manifestsOf(spec: ControllerSpec, parent: KubeObject, children: Child[]): OwnedObject[] {
   if (children.length > MOST_CHILDREN) throw invalid(`more than the limit of ${MOST_CHILDREN} children`);
   const manifests = children.map((child) => manifestOf(spec, parent, child));
   const twice = [...groupBy(manifests, idOf)].find(([, same]) => same.length > 1);
@@ -88,7 +89,7 @@ export function canOwn(parent: KubeObject, child: ObjectRef): boolean {
   return parent.metadata.namespace === undefined || parent.metadata.namespace === child.namespace;
 }
 
-function manifestOf<T extends KubeObject>(spec: ControllerSpec<T>, parent: T, child: Child): OwnedObject {
+function manifestOf(spec: ControllerSpec, parent: KubeObject, child: Child): OwnedObject {
   const parsed = childSchema.safeParse(JSON.parse(JSON.stringify(child)));
   if (!parsed.success)
     throw invalid(`a child with a wrong ${someOf(parsed.error.issues.map(({ path }) => path.join('.')))}`);
@@ -97,7 +98,7 @@ function manifestOf<T extends KubeObject>(spec: ControllerSpec<T>, parent: T, ch
   if (!resource) throw invalid(`a ${quote(kind)}, which is not among the kinds in "owns"`);
   const namespace = resource.namespaced ? (metadata.namespace ?? parent.metadata.namespace) : undefined;
   if (resource.namespaced && !isDnsLabel(namespace ?? ''))
-    throw invalid(`${kind} ${quote(metadata.name)} without a valid namespace`);
+    throw invalid(`${kind} ${quote(metadata.name)} in ${quote(namespace ?? '')}, which is not a namespace name`);
 
   // The server stores a Secret's stringData under data, where it has to be compared.
   if (stringData) body.data = { ...(isObject(body.data) && body.data), ...inBase64(stringData) };
@@ -108,11 +109,13 @@ function manifestOf<T extends KubeObject>(spec: ControllerSpec<T>, parent: T, ch
   const labels = { ...metadata.labels, [CONTROLLER_LABEL]: spec.name, [PARENT_LABEL]: labelOf(keyOf(parent.metadata)) };
   const owned = { ...ref, labels, ...(uid && canOwn(parent, ref) && { ownerReferences: [{ ...owner, uid }] }) };
   const { [APPLIED]: inherited, ...annotations } = metadata.annotations ?? {};
+  // Tools that hide a Secret's values still show its annotations, and a weak password can be guessed from its digest.
+  const digested = kind === SECRETS.kind ? { ...body, data: Object.keys(body.data ?? {}) } : body;
   const applied = {
     controller: spec.name,
     parent: keyOf(parent.metadata),
-    child: keyOf(ref),
-    digest: digestOf(owned, annotations, body),
+    child: describeTarget(targetOf(kind, ref)),
+    digest: digestOf(owned, annotations, digested),
   };
   return {
     resource,
@@ -129,6 +132,6 @@ function labelOf(parent: string): string {
 }
 
 function invalid(what: string): Fault {
-  const fix = "Correct the controller's children function.";
+  const fix = "Correct the parent, or the controller's children function.";
   return new Fault({ reason: 'InvalidChildren', message: `the controller asked for ${what}`, fix, lasting: true });
 }

@@ -2,21 +2,25 @@ import type { Change } from '../rules/changes.js';
 import type { FaultReport } from '../rules/fault.js';
 import { GUARD_RECORD, recordOf } from '../rules/guard-record.js';
 import { decideGuard, type Deletion, invalidLimit } from '../rules/guard.js';
+import { isObject, sameJson } from '../rules/json.js';
 import { SECRETS } from '../rules/kubernetes/core.js';
 import { hasFinalizer, isDeleting, jsonObjectSchema, type KubeObject } from '../rules/kubernetes/object.js';
 import { keyOf } from '../rules/kubernetes/ref.js';
 import { diffFields, type PlannedChange, withoutValues } from '../rules/plan.js';
 import type { Portion } from '../rules/portion.js';
 import { compareText, counted } from '../rules/text.js';
-import { APPLIED, appliedOf, canOwn, finalizerOf, idOf, type OwnedObject } from './child.js';
-import { isStillOwned, ownedPart } from './managed-fields.js';
+import { APPLIED, appliedOf, canOwn, finalizerOf, idOf, isNamespace, type OwnedObject } from './child.js';
+import { ownedPart, ownsAll } from './managed-fields.js';
 import { type Family, isServed, type Wanted } from './read.js';
-import type { ControllerSpec } from './spec.js';
+import { type ControllerSpec, readsSecrets } from './spec.js';
 
 // What to write for one parent. The pass, the sweep and `plan` all ask this, so they cannot disagree.
 
 /** The engine's own marks on a child, which a plan leaves out. */
 const BOOKKEEPING = /^metadata\.(ownerReferences|(labels|annotations)\["evenkeel\.dev\/)/;
+
+/** Making one of these again does not bring back what it held, so unless its parent is deleted, it waits for approval. */
+const HOLDS_DATA = ['Namespace', 'PersistentVolumeClaim', 'PersistentVolume', 'CustomResourceDefinition'];
 
 export interface ChildWrite {
   change: PlannedChange;
@@ -33,12 +37,10 @@ export interface Decision {
   applies: ChildWrite[];
   deletions: ChildWrite[];
   /** Whether the finalizer goes once the deletions are done. */
-  releases: boolean;
+  removesFinalizer: boolean;
   problems: FaultReport[];
   /** The children that exist and stay as they are, or that are applied again. */
   kept: OwnedObject[];
-  /** The wanted children that cannot be applied, because another object has their name. */
-  obstructed: OwnedObject[];
 }
 
 export interface DecisionOptions {
@@ -48,36 +50,42 @@ export interface DecisionOptions {
   isUninstalled?: boolean;
 }
 
-export function decide<T extends KubeObject>(
-  spec: ControllerSpec<T>,
-  { parent, children }: Family<T>,
+export function decide(
+  spec: ControllerSpec,
+  { parent, children }: Family,
   wanted: Wanted,
   options: DecisionOptions,
 ): Decision {
-  const nothing = { applies: [], deletions: [], releases: false, kept: children, obstructed: [] };
+  const nothing = { applies: [], deletions: [], removesFinalizer: false, kept: children };
   if (wanted.type === 'failed') return { ...nothing, problems: [wanted.failure] };
   const badLimit = invalidLimit(parent);
   if (badLimit) return { ...nothing, problems: [{ ...badLimit, lasting: true }] };
 
-  const stored = new Map([...children, ...wanted.unlabelled].map((child) => [idOf(child), child.object]));
-  const isOurs = (live: KubeObject): boolean => appliedOf(spec.name, live)?.parent === keyOf(parent.metadata);
+  const stored = new Map([...children, ...wanted.unlabelled].map((child) => [idOf(child), child]));
+  const isOurs = (child: OwnedObject): boolean => appliedOf(spec.name, child)?.parent === keyOf(parent.metadata);
   const problems: FaultReport[] = [];
-  const obstructed: OwnedObject[] = [];
-  const applies = wanted.manifests.flatMap((manifest) => {
+  // Where another object is in a wanted child's way, the children that it may replace stay.
+  const obstructed = new Set<string | undefined>();
+  const foreignNamespaces = new Set<string | undefined>();
+  const writes = wanted.manifests.flatMap((manifest) => {
     const live = stored.get(idOf(manifest));
-    if (!live || (isOurs(live) && !isDeleting(live)))
-      return applyOf(spec.name, manifest, live, wanted.usesSecrets) ?? [];
-    problems.push(isDeleting(live) ? stillTerminating(manifest) : notOwned(manifest));
-    obstructed.push(manifest);
+    if (!live || (isOurs(live) && !isDeleting(live.object))) return applyOf(spec, manifest, live?.object) ?? [];
+    problems.push(isDeleting(live.object) ? stillTerminating(manifest) : notOwned(manifest));
+    obstructed.add(manifest.object.metadata.namespace);
+    if (isNamespace(manifest)) foreignNamespaces.add(manifest.object.metadata.name);
     return [];
   });
 
+  // A RoleBinding that was meant for a new namespace would grant access to someone else's.
+  const applies = writes.filter(({ child }) => !foreignNamespaces.has(child.object.metadata.namespace));
+
+  const isOrphaning = leavesOrphans(parent, children);
   const wantedIds = new Set(wanted.manifests.map(idOf));
-  const unwanted = children.filter(
-    (child) => !wantedIds.has(idOf(child)) && !isDeleting(child.object) && !isOrphaned(parent, child),
-  );
-  const cause = causeOf(parent, options);
-  const deletions = unwanted.map(({ object }) => ({ key: keyOf(object.metadata), cause }));
+  const unwanted = children.filter((child) => !wantedIds.has(idOf(child)) && !isDeleting(child.object) && !isOrphaning);
+  const deletions = unwanted.map((child) => ({
+    key: keyOf(child.object.metadata),
+    cause: causeOf(parent, child, options),
+  }));
   const noun = spec.owns.length === 1 ? spec.owns[0]?.kind : undefined;
   const guard = decideGuard({ object: parent, ...options }, deletions, children.length, noun ?? 'object');
   if (guard.held) problems.push({ ...guard.held, lasting: true });
@@ -91,13 +99,14 @@ export function decide<T extends KubeObject>(
     metadata: (finalizers ?? guard.annotations) && { finalizers, annotations: guard.annotations },
     applies,
     deletions: unwanted.map((child) => {
-      const heldBy = guard.admits(keyOf(child.object.metadata)) ? undefined : 'guard';
+      const { metadata } = child.object;
+      const awaited = obstructed.has(metadata.namespace) ? 'replacement' : undefined;
+      const heldBy = guard.admits(keyOf(metadata)) ? awaited : 'guard';
       return { child, isRepair: false, change: { ...changeOf('delete', child), heldBy } };
     }),
-    releases: !needsFinalizer && !guard.held && hasFinalizer(parent, finalizer),
+    removesFinalizer: !needsFinalizer && !guard.held && hasFinalizer(parent, finalizer),
     problems,
-    obstructed,
-    kept: [...children, ...wanted.unlabelled].filter((child) => wantedIds.has(idOf(child)) && isOurs(child.object)),
+    kept: [...children, ...wanted.unlabelled].filter((child) => wantedIds.has(idOf(child)) && isOurs(child)),
   };
 }
 
@@ -110,28 +119,30 @@ export function mainProblem(problems: FaultReport[]): FaultReport | undefined {
 }
 
 /** The changes to the parent's own metadata, for a plan. */
-export function metadataChanges(kind: string, parent: KubeObject, { metadata, releases }: Decision): PlannedChange[] {
+export function metadataChanges(
+  kind: string,
+  parent: KubeObject,
+  { metadata, removesFinalizer }: Decision,
+): PlannedChange[] {
   const paths = [
-    ...(metadata?.finalizers !== undefined || releases ? ['metadata.finalizers'] : []),
+    ...(metadata?.finalizers !== undefined || removesFinalizer ? ['metadata.finalizers'] : []),
     ...(metadata?.annotations ? [`metadata.annotations["${GUARD_RECORD}"]`] : []),
   ];
   const fields = paths.map((path) => ({ path }));
   return fields.length > 0 ? [{ action: 'update', kind, name: keyOf(parent.metadata), fields }] : [];
 }
 
-function applyOf(
-  controller: string,
-  child: OwnedObject,
-  live: KubeObject | undefined,
-  usesSecrets: boolean,
-): ChildWrite | undefined {
+function applyOf(spec: ControllerSpec, child: OwnedObject, live: KubeObject | undefined): ChildWrite | undefined {
   const isSameManifest = live?.metadata.annotations?.[APPLIED] === child.object.metadata.annotations?.[APPLIED];
   const { name, namespace, ...metadata } = child.object.metadata;
   const wanted = jsonObjectSchema.parse({ ...child.object, metadata });
-  const owned = live && ownedPart(live, controller);
-  if (isSameManifest && isStillOwned(wanted, owned)) return undefined;
+  const owned = live && ownedPart(live, spec.name);
+  // A Secret's values are not in the digest, so they are compared here.
+  const isSecret = child.resource.kind === SECRETS.kind;
+  const hasItsData = !isSecret || (isObject(owned) && sameJson(owned.data ?? {}, wanted.data ?? {}));
+  if (live && isSameManifest && hasItsData && ownsAll(live, spec.name, wanted)) return undefined;
 
-  const hidesValues = usesSecrets || child.resource.kind === SECRETS.kind;
+  const hidesValues = isSecret || readsSecrets(spec);
   const differences = diffFields(owned, wanted).filter(({ path }) => !BOOKKEEPING.test(path));
   const fields = hidesValues ? withoutValues(differences) : differences;
   return {
@@ -146,22 +157,23 @@ function changeOf(action: Change['action'], { resource, object }: OwnedObject): 
   return { action, kind: resource.kind, name: keyOf(object.metadata), fields: [] };
 }
 
-function causeOf(parent: KubeObject, { isUninstalled }: DecisionOptions): Deletion['cause'] {
-  if (!isDeleting(parent)) return 'implied';
+function causeOf(parent: KubeObject, { resource }: OwnedObject, { isUninstalled }: DecisionOptions): Deletion['cause'] {
+  if (!isDeleting(parent)) return HOLDS_DATA.includes(resource.kind) ? 'missing' : 'implied';
   return isUninstalled || recordOf(parent).holds === 'missing' ? 'missing' : 'ordered';
 }
 
 /** `kubectl delete --cascade=orphan` sets this finalizer, and removes it once it has taken the owner references off. */
-function isOrphaned(parent: KubeObject, { object: { metadata } }: OwnedObject): boolean {
-  const isReferenced = metadata.ownerReferences?.some(({ uid }) => uid === parent.metadata.uid) ?? false;
-  return isDeleting(parent) && (hasFinalizer(parent, 'orphan') || (canOwn(parent, metadata) && !isReferenced));
+function leavesOrphans(parent: KubeObject, children: OwnedObject[]): boolean {
+  const hasLostReference = ({ object: { metadata } }: OwnedObject): boolean =>
+    canOwn(parent, metadata) && !metadata.ownerReferences?.some(({ uid }) => uid === parent.metadata.uid);
+  return isDeleting(parent) && (hasFinalizer(parent, 'orphan') || children.some(hasLostReference));
 }
 
 function notOwned(child: OwnedObject): FaultReport {
   return {
     reason: 'NotOwned',
     message: `${idOf(child)} exists and was not made for this object, so it is left as it is`,
-    fix: 'Delete it, or give one of the two another name.',
+    fix: 'Give the child another name, or delete that object if nobody needs it.',
     lasting: true,
     // It lacks the controller's label, so no watch sees it go.
     retryAfterMs: 30_000,

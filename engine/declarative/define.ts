@@ -7,6 +7,7 @@ import type { Resource } from '../rules/kubernetes/resource.js';
 import { quote } from '../rules/text.js';
 import type { Controller } from '../worker/controller.js';
 import { finalizerOf } from './child.js';
+import { isolated } from './isolate.js';
 import { type ControllerSpec, watchedKindsOf } from './spec.js';
 
 const READ = ['get', 'list', 'watch'];
@@ -30,10 +31,11 @@ export function defineController<T extends KubeObject>(spec: ControllerSpec<T>):
       ...owns.map((resource) => rightTo(resource, [...READ, 'create', 'patch', 'delete'])),
       ...watched.map((resource) => rightTo(resource, READ)),
       rightTo(EVENTS, ['get', 'create']),
-      ...(steps?.rights ?? []),
+      ...(spec.rights ?? []),
     ],
     finalizers: [{ resource: kind, isOurs: (finalizer) => finalizer === finalizerOf(name) }],
-    load: async (settings, metrics) => (await import('./reconciler.js')).reconcilerOf(spec, settings, metrics),
+    load: async (settings, metrics) =>
+      (await import('./reconciler.js')).reconcilerOf(isolated(spec), settings, metrics),
   };
 }
 
@@ -45,5 +47,8 @@ export function defineResource({
   fields = {},
   ...names
 }: Omit<Resource, 'schema'> & { fields?: z.ZodRawShape }): Resource {
-  return { ...names, schema: objectSchema.and(z.looseObject(fields)) };
+  return {
+    ...names,
+    schema: z.looseObject(fields).transform((object) => ({ ...object, metadata: objectSchema.parse(object).metadata })),
+  };
 }

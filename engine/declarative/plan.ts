@@ -1,7 +1,7 @@
 import { batchOf, MOST_OWN_RUNS } from '../rules/batch.js';
 import { groupBy } from '../rules/collections.js';
 import { problemOf } from '../rules/fault.js';
-import { hasFinalizer, isDeleting, type KubeObject } from '../rules/kubernetes/object.js';
+import { hasFinalizer, isDeleting } from '../rules/kubernetes/object.js';
 import { keyOf, targetOf } from '../rules/kubernetes/ref.js';
 import { pauseOf } from '../rules/pause.js';
 import type { ObjectPlan } from '../rules/plan.js';
@@ -11,13 +11,14 @@ import { MAX_DELETIONS } from '../worker/flags.js';
 import type { Settings } from '../worker/settings.js';
 import { finalizerOf, type OwnedObject } from './child.js';
 import { decide, mainProblem, metadataChanges } from './decide.js';
-import { authorsFault, type Family, Inputs, isServed, readFamilies, type Wanted } from './read.js';
+import { authorsFault, CONTROLLER_ERROR } from './isolate.js';
+import { type Family, Inputs, isServed, readFamilies, type Wanted } from './read.js';
 import type { ControllerSpec } from './spec.js';
 import { statusWriteOf } from './status.js';
 
 /** What the passes would do now. */
-export async function* planFamilies<T extends KubeObject>(
-  spec: ControllerSpec<T>,
+export async function* planFamilies(
+  spec: ControllerSpec,
   settings: Settings,
   { reader, only }: PlanRequest,
 ): AsyncIterable<ObjectPlan> {
@@ -42,15 +43,10 @@ export async function* planFamilies<T extends KubeObject>(
   }
 }
 
-function planOf<T extends KubeObject>(
-  spec: ControllerSpec<T>,
-  family: Family<T>,
-  wanted: Wanted,
-  settings: Settings,
-): ObjectPlan {
+function planOf(spec: ControllerSpec, family: Family, wanted: Wanted, settings: Settings): ObjectPlan {
   const { parent } = family;
   const [target, now] = [targetOf(spec.kind.kind, parent.metadata), Date.now()];
-  if (wanted.type === 'failed' && !wanted.failure.lasting)
+  if (wanted.type === 'failed' && !wanted.failure.lasting && wanted.failure.reason !== CONTROLLER_ERROR)
     return { target, changes: [], problems: [], unknown: problemOf(wanted.failure) };
 
   const decision = decide(spec, family, wanted, { defaultLimit: settings.get(MAX_DELETIONS), now });

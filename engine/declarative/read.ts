@@ -2,8 +2,8 @@ import { decode } from '../clients/kubernetes/live-reader.js';
 import { getEach, readByKey } from '../clients/kubernetes/read-by-key.js';
 import { type KubeReader, listAll } from '../clients/kubernetes/reader.js';
 import { groupBy } from '../rules/collections.js';
-import { Fault, type FaultReport, reportOf } from '../rules/fault.js';
-import { SECRETS } from '../rules/kubernetes/core.js';
+import { Fault, type FaultReport } from '../rules/fault.js';
+import { NAMESPACES } from '../rules/kubernetes/core.js';
 import { isDeleting, type KubeObject, objectSchema } from '../rules/kubernetes/object.js';
 import { describeTarget, keyOf, targetOf } from '../rules/kubernetes/ref.js';
 import { apiVersionOf, qualifiedName, type Resource } from '../rules/kubernetes/resource.js';
@@ -12,11 +12,12 @@ import { isStandIn, SECRET_UNREADABLE } from '../rules/kubernetes/unreadable-sec
 import { MAX_SCOPE_KEYS } from '../rules/work.js';
 import type { Settings } from '../worker/settings.js';
 import { appliedOf, childSelector, idOf, manifestsOf, type OwnedObject } from './child.js';
+import { authorsFault } from './isolate.js';
 import { type Cluster, type ControllerSpec, watchedKindsOf } from './spec.js';
 
 /** A parent and its stored children. */
-export interface Family<T> {
-  parent: T;
+export interface Family {
+  parent: KubeObject;
   children: OwnedObject[];
 }
 
@@ -26,74 +27,77 @@ export type Wanted =
       manifests: OwnedObject[];
       /** The objects that exist under a wanted name, and that the list by label did not find. */
       unlabelled: OwnedObject[];
-      /** `children` read a Secret, so any value in a manifest may be secret. */
-      usesSecrets: boolean;
       reads: string[];
     }
   | { type: 'failed'; failure: FaultReport };
 
 /**
- * Reads the parents with these keys, or all. The children are read first, and the parents and their inputs later, so
- * a write that was decided from older inputs than another's loses on its precondition.
+ * Reads the parents with these keys, or all. The children are read before their inputs, so a write that was decided
+ * from stale inputs fails its check of the child's version.
  */
-export async function* readFamilies<T extends KubeObject>(
-  spec: ControllerSpec<T>,
+export async function* readFamilies(
+  spec: ControllerSpec,
   reader: KubeReader,
   keys?: string[],
-): AsyncIterable<Family<T>[]> {
+): AsyncIterable<Family[]> {
   const labelSelector = childSelector(spec.name, keys && keys.length <= MAX_SCOPE_KEYS ? keys : undefined);
   const lists = await Promise.all(
     spec.owns.map(async (resource) =>
       (await listAll(reader, resource, { labelSelector })).map((object) => ({ resource, object })),
     ),
   );
-  const byParent = groupBy(lists.flat(), ({ object }) => appliedOf(spec.name, object)?.parent ?? '');
+  const byParent = groupBy(lists.flat(), (child) => appliedOf(spec.name, child)?.parent ?? '');
   const pages = keys ? [await readByKey(reader, spec.kind, keys)] : reader.pages(spec.kind);
   for await (const page of pages)
     yield page.map((parent) => ({ parent, children: byParent.get(keyOf(parent.metadata)) ?? [] }));
 }
 
 /** A controller whose children are of its own kind must not take them for parents. */
-export function isServed<T extends KubeObject>(spec: ControllerSpec<T>, parent: T): boolean {
-  return appliedOf(spec.name, parent) === undefined && (spec.selects?.(parent) ?? true);
+export function isServed(spec: ControllerSpec, parent: KubeObject): boolean {
+  return (
+    appliedOf(spec.name, { resource: spec.kind, object: parent }) === undefined && (spec.selects?.(parent) ?? true)
+  );
 }
 
 /** Calls the author's `children`. The parents that are asked of one instance share its reads. */
-export class Inputs<T extends KubeObject> {
+export class Inputs {
   readonly #reads = new Map<string, Promise<KubeObject[]>>();
+  /** The namespaces that were seen to be on their way out. They accept no new object. */
+  readonly #terminating = new Set<string | undefined>();
 
   constructor(
-    private readonly spec: ControllerSpec<T>,
+    private readonly spec: ControllerSpec,
     private readonly reader: KubeReader,
     private readonly settings: Settings,
   ) {}
 
-  async wantedBy({ parent, children }: Family<T>): Promise<Wanted> {
+  async wantedBy({ parent, children }: Family): Promise<Wanted> {
     const { spec, settings } = this;
-    const reads = new Map<string, Resource>();
+    const reads = new Set<string>();
     try {
       const wantsNone = isDeleting(parent) || !isServed(spec, parent);
       const asked = wantsNone ? [] : await spec.children(parent, { cluster: this.#cluster(reads), settings });
-      const manifests = manifestsOf(spec, parent, asked);
       const stored = new Set(children.map(idOf));
-      const unlabelled = await this.#find(manifests.filter((manifest) => !stored.has(idOf(manifest))));
-      const usesSecrets = [spec.kind, ...reads.values()].some(
-        (each) => each.kind === SECRETS.kind && !each.metadataOnly,
+      const manifests = manifestsOf(spec, parent, asked).filter(
+        (manifest) => stored.has(idOf(manifest)) || !this.#terminating.has(manifest.object.metadata.namespace),
       );
-      return { type: 'known', manifests, unlabelled, usesSecrets, reads: [...reads.keys()] };
+      const unlabelled = await this.#find(manifests.filter((manifest) => !stored.has(idOf(manifest))));
+      return { type: 'known', manifests, unlabelled, reads: [...reads] };
     } catch (error) {
       return { type: 'failed', failure: authorsFault(error) };
     }
   }
 
-  #cluster(reads: Map<string, Resource>): Cluster {
+  #cluster(reads: Set<string>): Cluster {
     const read = async (resource: Resource, what: string, load: () => Promise<KubeObject[]>): Promise<KubeObject[]> => {
       this.#requireWatched(resource);
-      reads.set(what, resource);
+      reads.add(what);
       const key = `${what} ${apiVersionOf(resource)} ${String(resource.metadataOnly)}`;
       const objects = this.#reads.get(key) ?? load();
       this.#reads.set(key, objects);
       if ((await objects).some(isStandIn)) throw new Fault(SECRET_UNREADABLE);
+      if (resource.kind === NAMESPACES.kind)
+        for (const { metadata } of (await objects).filter(isDeleting)) this.#terminating.add(metadata.name);
       return objects;
     };
     const { reader } = this;
@@ -142,13 +146,4 @@ export class Inputs<T extends KubeObject> {
     });
     return (await Promise.all(found)).flat();
   }
-}
-
-export function authorsFault(error: unknown): FaultReport {
-  if (error instanceof Fault) return error.report;
-  return {
-    reason: 'ControllerError',
-    message: `the controller's own code failed with an ${reportOf(error).message}`,
-    fix: "An error's text may quote a secret, so only a Fault's is shown. Throw a Fault to say more.",
-  };
 }

@@ -3,7 +3,6 @@ import type { Registry } from 'prom-client';
 import { KubeClient } from '../clients/kubernetes/client.js';
 import type { KubeReader } from '../clients/kubernetes/reader.js';
 import type { Health } from '../rules/health.js';
-import type { KubeObject } from '../rules/kubernetes/object.js';
 import { keyOf, parseKey, targetOf } from '../rules/kubernetes/ref.js';
 import { metadataOf } from '../rules/kubernetes/resource.js';
 import { WriteWars } from '../rules/write-war.js';
@@ -18,13 +17,9 @@ import type { ControllerSpec } from './spec.js';
 import { healthOf } from './status.js';
 import { watchFamilies } from './watch.js';
 
-export function reconcilerOf<T extends KubeObject>(
-  spec: ControllerSpec<T>,
-  settings: Settings,
-  metrics: Registry,
-): Reconciler {
+export function reconcilerOf(spec: ControllerSpec, settings: Settings, metrics: Registry): Reconciler {
   const wars = new WriteWars();
-  const judge = async (reader: KubeReader, keys?: string[]): Promise<Health[]> => {
+  const healthOfParents = async (reader: KubeReader, keys?: string[]): Promise<Health[]> => {
     const judged: Health[] = [];
     for await (const page of readFamilies(spec, reader, keys))
       judged.push(...page.map((family) => healthOf(spec, family)));
@@ -41,7 +36,7 @@ export function reconcilerOf<T extends KubeObject>(
         kube,
         metrics,
         signal,
-        judge: (keys) => judge(kube, keys),
+        judge: (keys) => healthOfParents(kube, keys),
       });
       watchFamilies(spec, context, (parents) => monitor.changed(parents));
       void monitor.run();
@@ -52,7 +47,7 @@ export function reconcilerOf<T extends KubeObject>(
     }),
     plan: (request) => planFamilies(spec, settings, request),
     async health({ reader, only, namespace }) {
-      const objects = await judge(reader, only && [keyOf(only)]);
+      const objects = await healthOfParents(reader, only && [keyOf(only)]);
       return {
         objects: objects.filter(({ target }) => !namespace || (target.namespace ?? namespace) === namespace),
         unknown: [],
@@ -60,8 +55,8 @@ export function reconcilerOf<T extends KubeObject>(
     },
     async usersOf(related, reader) {
       const resource = spec.owns.find(({ kind }) => kind === related.kind);
-      const child = resource && (await reader.get(metadataOf(resource), related));
-      const parent = child && appliedOf(spec.name, child)?.parent;
+      const object = resource && (await reader.get(metadataOf(resource), related));
+      const parent = object && appliedOf(spec.name, { resource, object })?.parent;
       return parent === undefined ? [] : [targetOf(spec.kind.kind, parseKey(parent))];
     },
   };

@@ -1,6 +1,7 @@
 import type { Activities } from '../activities/attempt.js';
 import type { KubeClient } from '../clients/kubernetes/client.js';
 import type { Finding } from '../rules/health.js';
+import { SECRETS } from '../rules/kubernetes/core.js';
 import type { KubeObject, Metadata } from '../rules/kubernetes/object.js';
 import type { ObjectRef } from '../rules/kubernetes/ref.js';
 import type { Resource } from '../rules/kubernetes/resource.js';
@@ -15,7 +16,7 @@ import type { Flag, Settings } from '../worker/settings.js';
  * The functions are called by passes and by `plan` alike, so they must write nothing, and must give the same answer for
  * the same cluster.
  */
-export interface ControllerSpec<T extends KubeObject> {
+export interface ControllerSpec<T extends KubeObject = KubeObject> {
   /** A DNS label. It names the controller's finalizer, label and field manager, so it must never change. */
   name: string;
   /** The kind whose objects are reconciled. Each such object is a parent. */
@@ -33,10 +34,12 @@ export interface ControllerSpec<T extends KubeObject> {
    */
   children: (parent: T, context: ChildrenContext) => Child[] | Promise<Child[]>;
   /** The fields of the parent's status. Those that are not returned stay as they are. */
-  status?: (parent: T, state: { children: KubeObject[]; conditions: Condition[] }) => object;
+  status?: (parent: T, state: { children: StoredChild[]; conditions: Condition[] }) => object;
   /** What does not work although every child is written. A child that reports Ready false is found without this. */
-  health?: (parent: T, children: KubeObject[]) => Finding[];
+  health?: (parent: T, children: StoredChild[]) => Finding[];
   flags?: Flag[];
+  /** RBAC rights beyond those that follow from the kinds, such as `bind` for a RoleBinding, or those of custom steps. */
+  rights?: Controller['rights'];
   /** Steps of the controller's own, beside `applyChildren`. */
   steps?: CustomSteps;
 }
@@ -69,6 +72,12 @@ export interface Child {
   [field: string]: unknown;
 }
 
+/** A child as the API server has it, with its `status`. Read its fields with a schema, such as `SECRETS.schema.parse(child)`. */
+export interface StoredChild extends KubeObject {
+  kind: string;
+  [field: string]: unknown;
+}
+
 /** Kubernetes' standard condition. The engine gives one, of the type `Ready`. */
 export interface Condition {
   type: string;
@@ -79,15 +88,18 @@ export interface Condition {
   lastTransitionTime: string;
 }
 
-/** A parent then keeps its finalizer until its workflow has called `applyChildren`, and is never served in a batch. */
+/** With custom steps, a parent keeps its finalizer until its workflow has called `applyChildren`, and is never served in a batch. */
 export interface CustomSteps {
   /** The compiled module that exports `reconcile<Kind>`, made with `defineWorkflow`. */
   workflows: URL;
   activities: (kube: KubeClient, settings: Settings) => Activities;
-  /** The RBAC rights that those activities need. */
-  rights?: Controller['rights'];
 }
 
 export function watchedKindsOf({ watches = [] }: Pick<ControllerSpec<never>, 'watches'>): Resource[] {
   return watches.map((watched) => ('resource' in watched ? watched.resource : watched));
+}
+
+/** Whether a child or a status may hold a value from a Secret, now or from an earlier pass. */
+export function readsSecrets(spec: ControllerSpec): boolean {
+  return [spec.kind, ...watchedKindsOf(spec)].some(({ kind }) => kind === SECRETS.kind);
 }

@@ -6,11 +6,12 @@ import { compact, isObject, type Json, type JsonObject, ownValue, sameJson } fro
 import { SECRETS } from '../rules/kubernetes/core.js';
 import { isDeleting, jsonObjectSchema, type KubeObject } from '../rules/kubernetes/object.js';
 import { keyOf, targetOf } from '../rules/kubernetes/ref.js';
+import { apiVersionOf } from '../rules/kubernetes/resource.js';
 import { diffFields, type PlannedChange, withoutValues } from '../rules/plan.js';
 import { compareText, quote, someOf } from '../rules/text.js';
 import { idOf, type OwnedObject } from './child.js';
 import { type Family, isServed } from './read.js';
-import { type Condition, type ControllerSpec, watchedKindsOf } from './spec.js';
+import { type Condition, type ControllerSpec, readsSecrets, type StoredChild } from './spec.js';
 
 const conditionsSchema = z.object({
   status: z.object({
@@ -32,23 +33,25 @@ export interface StatusWrite {
 }
 
 /** Nothing if the parent has this status already, or the controller writes none. */
-export function statusWriteOf<T extends KubeObject>(
-  spec: ControllerSpec<T>,
-  { parent, children }: Family<T>,
+export function statusWriteOf(
+  spec: ControllerSpec,
+  { parent, children }: Family,
   problem: Problem | undefined,
   now: number,
 ): StatusWrite | undefined {
   if (!spec.status || !isServed(spec, parent)) return undefined;
   const state = { children: inOrder(children), conditions: [readyCondition(parent, problem, now)] };
   const fields = Object.entries(spec.status(parent, state));
-  const wanted = jsonObjectSchema.parse(JSON.parse(JSON.stringify(Object.fromEntries(fields))));
+  // A merge patch cannot store a null: it removes the field.
+  const dropNull = (_key: string, value: unknown): unknown => value ?? undefined;
+  const wanted = jsonObjectSchema.parse(JSON.parse(JSON.stringify(Object.fromEntries(fields), dropNull)));
   const { status } = jsonObjectSchema.parse(parent);
   const stored = compact(
     Object.fromEntries(fields.map(([key]) => [key, isObject(status) ? ownValue(status, key) : undefined])),
   );
   if (sameJson(stored, wanted)) return undefined;
   // A status is the author's to fill, and may repeat anything that a child holds.
-  const hidesValues = [spec.kind, ...spec.owns, ...watchedKindsOf(spec)].some(({ kind }) => kind === SECRETS.kind);
+  const hidesValues = readsSecrets(spec) || spec.owns.some(({ kind }) => kind === SECRETS.kind);
   const differences = diffFields(stored, wanted, undefined, 'status');
   const changed = hidesValues ? withoutValues(differences) : differences;
   const change = {
@@ -60,7 +63,7 @@ export function statusWriteOf<T extends KubeObject>(
   return { patch: mergePatch(stored, wanted), change };
 }
 
-export function healthOf<T extends KubeObject>(spec: ControllerSpec<T>, { parent, children }: Family<T>): Health {
+export function healthOf(spec: ControllerSpec, { parent, children }: Family): Health {
   const unready = children.flatMap((child) => {
     const ready = readyOf(child.object);
     return ready?.status === 'False' ? `${idOf(child)} (${quote(ready.reason ?? 'no reason')})` : [];
@@ -74,8 +77,10 @@ export function healthOf<T extends KubeObject>(spec: ControllerSpec<T>, { parent
 }
 
 /** A status that lists the children must not change with the order in which they were read or written. */
-function inOrder(children: OwnedObject[]): KubeObject[] {
-  return children.toSorted((left, right) => compareText(idOf(left), idOf(right))).map(({ object }) => object);
+function inOrder(children: OwnedObject[]): StoredChild[] {
+  return children
+    .toSorted((left, right) => compareText(idOf(left), idOf(right)))
+    .map(({ resource, object }) => ({ ...object, apiVersion: apiVersionOf(resource), kind: resource.kind }));
 }
 
 function readyCondition(parent: KubeObject, problem: Problem | undefined, now: number): Condition {

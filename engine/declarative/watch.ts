@@ -11,8 +11,8 @@ import { isServed } from './read.js';
 import type { ControllerSpec } from './spec.js';
 
 /** Declares the watches. `onChange` is told of every parent that is woken, and of all once they have been listed. */
-export function watchFamilies<T extends KubeObject>(
-  spec: ControllerSpec<T>,
+export function watchFamilies(
+  spec: ControllerSpec,
   context: WatchContext,
   onChange: (parents: string[]) => void,
 ): void {
@@ -50,7 +50,11 @@ export function watchFamilies<T extends KubeObject>(
     });
   };
   for (const resource of spec.owns) {
-    follow(resource, (child) => [appliedOf(spec.name, child)?.parent ?? []].flat(), childSelector(spec.name));
+    follow(
+      resource,
+      (object) => [appliedOf(spec.name, { resource, object })?.parent ?? []].flat(),
+      childSelector(spec.name),
+    );
   }
   for (const watched of spec.watches ?? []) {
     if ('resource' in watched) follow(watched.resource, (object) => watched.wakes(object).map(keyOf));
@@ -58,9 +62,16 @@ export function watchFamilies<T extends KubeObject>(
   }
 }
 
-/** A digest of what a pass reads from a parent. What the pass itself writes there is left out, or it would wake itself. */
-function inputsOf<T extends KubeObject>(spec: ControllerSpec<T>, parent: T): string {
+/** A digest of what a pass reads from a parent. The status and the guard's record are left out, since a pass writes them. */
+function inputsOf(spec: ControllerSpec, parent: KubeObject): string {
   const { status, metadata, apiVersion, kind, ...body } = jsonObjectSchema.parse(parent);
   const { labels, annotations: { [GUARD_RECORD]: record, ...annotations } = {}, deletionTimestamp } = parent.metadata;
-  return digestOf(body, labels, annotations, deletionTimestamp, spec.status ? undefined : status);
+  return digestOf(
+    body,
+    labels,
+    annotations,
+    deletionTimestamp,
+    hasFinalizer(parent, finalizerOf(spec.name)),
+    spec.status ? undefined : status,
+  );
 }

@@ -1,10 +1,11 @@
 import { type Notice, recordEvent } from '../activities/events.js';
 import { workThrough } from '../activities/work-through.js';
 import type { KubeClient } from '../clients/kubernetes/client.js';
-import { ApiError } from '../clients/kubernetes/errors.js';
+import { ApiError, hasStatus } from '../clients/kubernetes/errors.js';
 import { type Change, type ChangeSummary, describeChanges, summarize } from '../rules/changes.js';
 import { withProgramName } from '../rules/details.js';
-import { type FaultReport, type Problem, problemOf, reportOf } from '../rules/fault.js';
+import { digestOf } from '../rules/digest.js';
+import { type FaultReport, type Problem, problemOf } from '../rules/fault.js';
 import { isDeleting, type KubeObject } from '../rules/kubernetes/object.js';
 import { converged, type Outcome, outcomeOfFault } from '../rules/outcome.js';
 import { pauseOf } from '../rules/pause.js';
@@ -13,22 +14,28 @@ import { writeWar, type WriteWars } from '../rules/write-war.js';
 import { MAX_DELETIONS } from '../worker/flags.js';
 import type { Settings } from '../worker/settings.js';
 import type { ApplyResult } from './activities.js';
-import { APPLIED, finalizerOf, idOf, type OwnedObject } from './child.js';
+import { APPLIED, finalizerOf, idOf, isNamespace, type OwnedObject } from './child.js';
 import { type ChildWrite, decide, mainProblem } from './decide.js';
-import { authorsFault, type Family, type Inputs } from './read.js';
+import { authorsFault } from './isolate.js';
+import type { Family, Inputs } from './read.js';
+import { refusalOf } from './refusal.js';
 import type { ControllerSpec } from './spec.js';
 import { type StatusWrite, statusWriteOf } from './status.js';
 
-export interface WriterOptions<T extends KubeObject> {
-  spec: ControllerSpec<T>;
+// The next pass follows at once and decides anew, so neither of these goes into the parent's status or an Event.
+const CONFLICT: FaultReport = { reason: 'Conflict', message: 'a child changed while it was being written' };
+const UNFINISHED: FaultReport = { reason: 'Unfinished', message: 'the time for one step ran out' };
+
+export interface WriterOptions {
+  spec: ControllerSpec;
   kube: KubeClient;
   settings: Settings;
   wars: WriteWars;
 }
 
 /** Carries out one decision for one parent. A conflict on the parent throws, and Temporal's retry reads afresh. */
-export class FamilyWriter<T extends KubeObject> {
-  #parent: T;
+export class FamilyWriter {
+  #parent: KubeObject;
   readonly #changes: Change[] = [];
   readonly #problems: FaultReport[] = [];
   readonly #children = new Map<string, OwnedObject>();
@@ -36,16 +43,16 @@ export class FamilyWriter<T extends KubeObject> {
   readonly #failedNamespaces = new Set<string | undefined>();
 
   constructor(
-    private readonly options: WriterOptions<T>,
-    private readonly family: Family<T>,
+    private readonly options: WriterOptions,
+    private readonly family: Family,
   ) {
     this.#parent = family.parent;
   }
 
-  async write(inputs: Inputs<T>): Promise<ApplyResult> {
+  async write(inputs: Inputs): Promise<ApplyResult> {
     const { spec, kube, settings } = this.options;
     const pause = pauseOf(this.#parent, Date.now());
-    if (pause) return { outcome: this.#inOwnWords(pause), changes: [] };
+    if (pause) return { outcome: this.#withProgramName(pause), changes: [] };
 
     const isUninstalled = isDeleting(this.#parent) && (await kube.isBeingUninstalled(spec.kind));
     const wanted = await inputs.wantedBy(this.family);
@@ -56,18 +63,30 @@ export class FamilyWriter<T extends KubeObject> {
     });
     this.#problems.push(...decision.problems);
     for (const child of decision.kept) this.#children.set(idOf(child), child);
-    for (const { object } of decision.obstructed) this.#failedNamespaces.add(object.metadata.namespace);
 
     if (decision.metadata) this.#parent = await kube.patchMetadata(spec.kind, this.#parent, decision.metadata);
-    const isFinished =
-      (await this.#each(decision.applies, (write) => this.#apply(write))) && (await this.#prune(decision.deletions));
+    const isFinished = (await this.#applyAll(decision.applies)) && (await this.#prune(decision.deletions));
     const changes = summarize(this.#changes);
     if (!isFinished && changes.length > 0) return { changes };
+    if (!isFinished && this.#problems.length === 0) this.#problems.push(UNFINISHED);
 
-    if (decision.releases && isFinished && this.#problems.length === 0) await this.#release();
+    if (decision.removesFinalizer && this.#problems.length === 0) await this.#removeFinalizer();
     else await this.#writeStatus();
     await this.#recordEvents(changes);
     return { outcome: this.#outcome(), changes: summarize(this.#changes) };
+  }
+
+  /** Namespaces come first, and nothing is put into one that could not be written: it may be someone else's. */
+  async #applyAll(writes: ChildWrite[]): Promise<boolean> {
+    const namespaces = writes.filter(({ child }) => isNamespace(child));
+    if (!(await this.#each(namespaces, (write) => this.#apply(write)))) return false;
+    const missing = new Set(
+      namespaces.flatMap(({ child }) => (this.#children.has(idOf(child)) ? [] : child.object.metadata.name)),
+    );
+    const others = writes.filter(
+      ({ child }) => !isNamespace(child) && !missing.has(child.object.metadata.namespace ?? ''),
+    );
+    return this.#each(others, (write) => this.#apply(write));
   }
 
   /** Returns false if the step's time ran out first. */
@@ -75,17 +94,22 @@ export class FamilyWriter<T extends KubeObject> {
     const work = async (write: ChildWrite): Promise<ChildWrite> => {
       await send(write).catch((error: unknown) => {
         // A namespace that is being deleted takes its objects along, and accepts no new one.
-        if (!(error instanceof ApiError && error.isNamespaceTerminating)) this.#fail(write, reportOf(error));
+        if (error instanceof ApiError && error.isNamespaceTerminating) return;
+        this.#fail(write, hasStatus(error, 409) ? CONFLICT : refusalOf(write.child, error));
       });
       return write;
     };
-    return (await workThrough(writes, { work })).length === writes.length;
+    // Each attempt starts somewhere else, so that writes which fail slowly cannot keep the same others waiting for ever.
+    const start = Math.floor(Math.random() * writes.length);
+    return (await workThrough([...writes.slice(start), ...writes.slice(0, start)], { work })).length === writes.length;
   }
 
   async #apply(write: ChildWrite): Promise<void> {
     const { spec, kube, wars } = this.options;
     const { child, live, isRepair, change } = write;
-    const waitMs = isRepair ? wars.waitBefore(this.#warKey(child), Date.now()) : 0;
+    // A new value in a Secret is an edit, and must not count as one more repair.
+    const warKey = live ? digestOf(child.object) : creationKey(child);
+    const waitMs = isRepair ? wars.waitBefore(warKey, Date.now()) : 0;
     if (waitMs > 0) {
       const war = writeWar(idOf(child), 'Stop the other writer, or leave the fields that it sets out of the child.');
       this.#fail(write, { ...war, lasting: true, retryAfterMs: waitMs });
@@ -94,7 +118,7 @@ export class FamilyWriter<T extends KubeObject> {
     const object = await kube.apply(child.resource, child.object, { live, fieldManager: spec.name });
     this.#children.set(idOf(child), { ...child, object });
     if (object.metadata.resourceVersion === live?.metadata.resourceVersion) return;
-    if (isRepair) wars.noteWritten(this.#warKey(child), Date.now());
+    if (isRepair) wars.noteWritten(warKey, Date.now());
     this.#changes.push(change);
   }
 
@@ -104,13 +128,9 @@ export class FamilyWriter<T extends KubeObject> {
     );
     return this.#each(due, async ({ child, change }) => {
       await this.options.kube.delete(child.resource, child.object);
-      this.options.wars.forget(this.#warKey(child));
+      this.options.wars.forget(creationKey(child));
       this.#changes.push(change);
     });
-  }
-
-  #warKey({ resource, object }: OwnedObject): string {
-    return `${resource.kind} ${object.metadata.annotations?.[APPLIED] ?? ''}`;
   }
 
   #fail({ child }: ChildWrite, problem: FaultReport): void {
@@ -118,7 +138,7 @@ export class FamilyWriter<T extends KubeObject> {
     this.#failedNamespaces.add(child.object.metadata.namespace);
   }
 
-  async #release(): Promise<void> {
+  async #removeFinalizer(): Promise<void> {
     const { spec, kube } = this.options;
     const finalizers = this.#parent.metadata.finalizers?.filter((each) => each !== finalizerOf(spec.name));
     this.#parent = await kube.patchMetadata(spec.kind, this.#parent, { finalizers });
@@ -127,9 +147,8 @@ export class FamilyWriter<T extends KubeObject> {
 
   async #writeStatus(): Promise<void> {
     const { spec, kube } = this.options;
-    const problem = mainProblem(this.#problems);
-    // A lost race is decided again at once, and is not worth showing on the parent.
-    if (problem?.reason === 'Conflict') return;
+    const problem = this.#problemToShow();
+    if (!problem && this.#problems.length > 0) return;
     const pending = (): StatusWrite | undefined => {
       try {
         return statusWriteOf(
@@ -163,9 +182,13 @@ export class FamilyWriter<T extends KubeObject> {
     const { spec, kube } = this.options;
     const record = (notice: Notice): Promise<void> =>
       recordEvent(kube, spec.kind, this.#parent, { ...notice, component: spec.name });
-    const problem = mainProblem(this.#problems);
+    const problem = this.#problemToShow();
     if (changes.length > 0) await record({ type: 'Normal', reason: 'Applied', message: describeChanges(changes) });
-    if (problem && problem.reason !== 'Conflict') await record(this.#inOwnWords(problemOf(problem)));
+    if (problem) await record(this.#withProgramName(problemOf(problem)));
+  }
+
+  #problemToShow(): FaultReport | undefined {
+    return mainProblem(this.#problems.filter((problem) => problem !== CONFLICT && problem !== UNFINISHED));
   }
 
   #outcome(): Outcome {
@@ -175,10 +198,15 @@ export class FamilyWriter<T extends KubeObject> {
     const isLasting = this.#problems.every(({ lasting }) => lasting);
     const waits = this.#problems.flatMap(({ retryAfterMs }) => retryAfterMs ?? []);
     const retryAfterMs = isLasting && waits.length > 0 ? Math.min(...waits) : undefined;
-    return this.#inOwnWords(outcomeOfFault({ ...problem, lasting: isLasting, retryAfterMs }));
+    return this.#withProgramName(outcomeOfFault({ ...problem, lasting: isLasting, retryAfterMs }));
   }
 
-  #inOwnWords<P extends Problem>(problem: P): P {
+  #withProgramName<P extends Problem>(problem: P): P {
     return { ...problem, fix: problem.fix && withProgramName(problem.fix, this.options.settings.program.name) };
   }
+}
+
+/** It is the same for a manifest and for the child that was made from it. */
+function creationKey({ object }: OwnedObject): string {
+  return object.metadata.annotations?.[APPLIED] ?? '';
 }

@@ -32,7 +32,7 @@ export interface Controller {
   /** Values for any flags, from a configuration file that one of its own flags names. */
   readConfigFile?: (settings: Settings) => FlagValues;
   /** Every RBAC right that it needs. */
-  rights: { group: string; resources: string[]; verbs: string[] }[];
+  rights: { group: string; resources: string[]; verbs: string[]; resourceNames?: string[] }[];
   /** The finalizers that it places, which `evenkeel release` removes. */
   finalizers?: { resource: Resource; isOurs: (finalizer: string) => boolean }[];
   /** Imports the controller's code, and builds it. It must do no other I/O. */

@@ -18,7 +18,7 @@ import { LOG_LEVEL, ROLE, TASK_QUEUE } from './flags.js';
 import { shrinkHeapWhenIdle } from './idle-memory.js';
 import { controllerNameOf, kindsOf, loadControllers, selectControllers } from './installation.js';
 import { claimNamespace, type ClusterCheck, watchForOtherCluster } from './one-cluster.js';
-import { requireOwnKinds } from './one-controller.js';
+import { claimsOf, requireOwnKinds } from './one-controller.js';
 import type { Process } from './process.js';
 import { Readiness } from './readiness.js';
 import { waitForOtherWorkers } from './same-namespaces.js';
@@ -45,7 +45,7 @@ export async function runService(settings: Settings, stop: AbortSignal): Promise
   const temporal = new TemporalConnection(loadTemporalConfig);
   const runs = new Runs(temporal, {
     taskQueue: settings.get(TASK_QUEUE),
-    kindsOf: (controller) => selected.filter(({ name }) => name === controller).flatMap(kindsOf),
+    claimOf: (name) => claimsOf(settings).find(({ controller }) => controller === name),
     controllerOf: (target) => controllerNameOf(settings.program.controllers, target),
   });
   const controllers = await loadControllers(selected, settings, metrics);
@@ -114,7 +114,7 @@ async function joinTemporal(process: Process, cluster: ClusterCheck, reachable: 
   });
 
   const claimed = Promise.all([reachable, connected.then(() => keepSearchable(runs, signal))]).then(async () => {
-    if (!signal.aborted) await requireOwnKinds(runs, selected, signal);
+    if (!signal.aborted) await requireOwnKinds(runs, claimsOf(process.settings), signal);
     if (!signal.aborted) await claimNamespace(cluster, selected, signal);
     if (!signal.aborted) await waitForOtherWorkers(process);
   });

@@ -10,7 +10,7 @@ import { defineWorkflow } from './define.js';
 import type { Pass } from './pass.js';
 
 /** The whole pass of a controller made with `defineController`. A pass with custom steps calls this among them. */
-export async function applyChildren<Activities>(pass: Pass<Activities>): Promise<Outcome> {
+export async function applyChildren<Activities, Memory>(pass: Pass<Activities, Memory>): Promise<Outcome> {
   for (;;) {
     const { outcome, changes } = await pass
       .long<ChildrenActivities>('compare and write the children')
@@ -44,16 +44,16 @@ async function batchPass(pass: Pass<ChildrenActivities>, kind: string): Promise<
     counts.served += keys.length;
     for (let queue = keys; queue.length > 0;) {
       const parents = queue.slice(0, MAX_SCOPE_KEYS);
-      const { written, troubled, left } = await pass
+      const { written, unconverged, left } = await pass
         .long(`write the children of ${counted(parents.length, kind)}`)
         .applyChildrenOfMany({ parents });
       pass.record(written.flatMap(({ changes }) => changes));
-      const requests = troubled.map((key) => ({
+      const requests = unconverged.map((key) => ({
         target: targetOf(kind, parseKey(key)),
         causes: ['it did not converge in a batch'],
       }));
-      await pass.wake(`hand ${counted(troubled.length, kind)} to their own runs`, requests);
-      counts.handedOver += troubled.length;
+      await pass.wake(`hand ${counted(unconverged.length, kind)} to their own runs`, requests);
+      counts.handedOver += unconverged.length;
       queue = [...left, ...queue.slice(MAX_SCOPE_KEYS)];
     }
   };

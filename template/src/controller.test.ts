@@ -6,7 +6,7 @@ import { startSandbox, waitFor } from 'evenkeel/testing';
 const sandbox = await startSandbox({ program: 'dist/main.js', crds: ['crds'] });
 after(sandbox.stop);
 
-await test('a ConfigMap is kept in each selected namespace, and in no other', async () => {
+test('a ConfigMap is kept in each selected namespace, and in no other', async () => {
   const { cluster } = sandbox;
   await sandbox.start();
   await sandbox.kubectl('apply', '-f', 'example.yaml');

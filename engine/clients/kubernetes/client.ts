@@ -87,7 +87,11 @@ export class KubeClient extends LiveReader {
         action: { verb: 'delete', resource, ...refOf(metadata) },
         method: 'DELETE',
         path: resourcePath(resource, metadata),
-        body: { preconditions: { uid: metadata.uid, resourceVersion: metadata.resourceVersion } },
+        // By default a Job would leave its pods behind.
+        body: {
+          preconditions: { uid: metadata.uid, resourceVersion: metadata.resourceVersion },
+          propagationPolicy: 'Background',
+        },
       });
     } catch (error) {
       if (!hasStatus(error, 404) || !error.isObjectMissing) throw error;

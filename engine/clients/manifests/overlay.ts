@@ -10,18 +10,18 @@ import { isSecretUnreadable } from '../../rules/kubernetes/unreadable-secret.js'
 import {
   applied,
   type ApplyOptions,
+  applyRequestOf,
   fromDryRun,
   hasLastApplied,
-  applyRequestOf,
   withLastManifest,
 } from '../../rules/manifests/apply.js';
 import { builtInSchema } from '../../rules/manifests/built-in.js';
-import { type ApplyResult, notesOf } from '../../rules/manifests/notes.js';
 import { Definitions, isDefinition } from '../../rules/manifests/definitions.js';
+import { identify, type KnownManifest } from '../../rules/manifests/known-manifest.js';
+import { type ApplyResult, notesOf } from '../../rules/manifests/notes.js';
 import type { Manifest } from '../../rules/manifests/parse.js';
 import { invalidManifest } from '../../rules/manifests/place.js';
 import type { Schema } from '../../rules/manifests/schema.js';
-import { type KnownManifest, identify } from '../../rules/manifests/known-manifest.js';
 import { hasStatus } from '../kubernetes/errors.js';
 import type { KubeReader } from '../kubernetes/reader.js';
 import type { DryRun } from './dry-run.js';
@@ -182,6 +182,11 @@ function schemaFinder(definitions: Definitions, options: OverlayOptions): (subje
     if (schema) return schema;
 
     const versions = options.known.filter((each) => each.group === resource.group && each.kind === kind);
+    // Offline, nothing describes the built-in kinds that only a user's controller reads, so they are taken as written.
+    const isBuiltIn = !resource.group.includes('.') || resource.group.endsWith('.k8s.io');
+    if (options.isSnapshot && isBuiltIn && versions.map(apiVersionOf).includes(apiVersion))
+      return { 'x-kubernetes-preserve-unknown-fields': true };
+
     const others = new Set(versions.map(apiVersionOf).filter((version) => version !== apiVersion));
     const fix = others.size > 0 ? `use ${[...others].join(' or ')}` : 'install its CRD, or add that to the files';
     throw invalidManifest(place, { path: ['apiVersion'], message: `${kind} is not served in ${apiVersion}; ${fix}` });

@@ -51,15 +51,20 @@ export const runStatusSchema: z.ZodType<RunStatus> = z.object({
 
 /** The field of a sweep's memo that holds the UID of its cluster's `kube-system`. */
 const CLUSTER_MEMO = 'cluster';
-/** The field of a sweep's memo that holds the kinds which its controller reconciles. */
-const KINDS_MEMO = 'kinds';
+/** The field of a sweep's memo that holds its controller's {@link KindClaim}. */
+const CLAIM_MEMO = 'claim';
+
+const claimSchema = z.object({ program: z.string(), controller: z.string(), kinds: z.array(z.string()) });
+
+/** Says which controller, of which program, reconciles some kinds. */
+export type KindClaim = z.infer<typeof claimSchema>;
 
 export interface RunsOptions {
   taskQueue: string;
   /** The name of the controller whose run a target has. */
   controllerOf: (target: Target) => string;
-  /** The kinds that a controller reconciles, for its sweeps to record. */
-  kindsOf?: (controller: string) => string[];
+  /** What a controller's sweeps record. */
+  claimOf?: (controller: string) => KindClaim | undefined;
 }
 
 /** Starts, signals and lists objects' runs. */
@@ -135,17 +140,16 @@ export class Runs {
     }
   }
 
-  /** The kinds of each controller that has started a sweep since then, whichever program runs it. */
-  recentlySweptKinds(since: Date): Promise<Map<string, string[]>> {
-    const schema = z.object({ [STATUS_MEMO]: z.object({ controller: z.string() }), [KINDS_MEMO]: z.array(z.string()) });
+  /** The claims of the sweeps that have started since then, whichever program ran them. */
+  claimsSince(since: Date): Promise<KindClaim[]> {
     const query = `WorkflowType = "${workflowTypeOf(SWEEP_KIND)}" AND StartTime > "${since.toISOString()}"`;
     return this.temporal.call(async (client) => {
-      const swept = new Map<string, string[]>();
+      const claims: KindClaim[] = [];
       for await (const { memo } of client.workflow.list({ query })) {
-        const { status, kinds } = schema.safeParse(memo).data ?? {};
-        if (status && kinds && !swept.has(status.controller)) swept.set(status.controller, kinds);
+        const claim = claimSchema.safeParse(memo?.[CLAIM_MEMO]);
+        if (claim.success) claims.push(claim.data);
       }
-      return swept;
+      return claims;
     });
   }
 
@@ -177,7 +181,7 @@ export class Runs {
     const status = startingStatus(this.options.controllerOf(target), target, causes, at);
     const sweepRecord =
       target.kind === SWEEP_KIND &&
-      compact({ [CLUSTER_MEMO]: this.cluster, [KINDS_MEMO]: this.options.kindsOf?.(target.name) });
+      compact({ [CLUSTER_MEMO]: this.cluster, [CLAIM_MEMO]: this.options.claimOf?.(target.name) });
     return {
       workflowId: workflowIdOf(target),
       taskQueue: this.options.taskQueue,

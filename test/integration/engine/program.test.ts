@@ -159,6 +159,35 @@ describe.concurrent('a controller that only says what its parents should have', 
     expect((await cluster.get(deployment)).spec.replicas).toBe(7);
   });
 
+  test.for([
+    ['flips a false', { op: 'replace', path: '/spec/template/spec/automountServiceAccountToken', value: true }],
+    ['removes a false', { op: 'remove', path: '/spec/template/spec/automountServiceAccountToken' }],
+    ['fills an empty list', { op: 'add', path: '/spec/template/spec/containers/0/args', value: ['--debug'] }],
+  ])('undoes a writer that %s', async ([, edit], { expect }) => {
+    const { app, deployment } = await createApp({});
+    await expect.poll(() => ready(app)).toMatchObject({ status: 'True' });
+    const pod = async () => (await sandbox.cluster.get(deployment)).spec.template.spec;
+    const before = await pod();
+    expect((await sandbox.cluster.patch(deployment, [edit])).spec.template.spec).not.toEqual(before);
+    await expect.poll(pod).toEqual(before);
+  });
+
+  test('blocks only the parent that its schema refuses, and lets that one be deleted', async ({ expect }) => {
+    const { app, id, image } = await createApp({});
+    await expect.poll(image).toBe('web:1');
+    await sandbox.cluster.patch(app, { spec: { image: 2 } });
+    expect(await reconcile(id)).toMatchObject({
+      state: 'Blocked',
+      reason: 'InvalidSpec',
+      message: expect.stringContaining('spec.image'),
+    });
+    expect((await json('plan', '--all', '--controllers', 'app')).errors).toEqual([]);
+    expect(await image()).toBe('web:1');
+
+    await sandbox.cluster.delete(app);
+    await expect.poll(() => sandbox.cluster.get(app)).toBeUndefined();
+  });
+
   test('backs off from a writer that keeps undoing a child', async ({ expect }) => {
     const { app, deployment, image } = await createApp({});
     await expect.poll(image).toBe('web:1');
@@ -234,6 +263,46 @@ describe.concurrent('a controller that only says what its parents should have', 
     expect((await json('describe', deployment)).concerned).toMatchObject([{ object: { kind: 'App', namespace } }]);
   });
 
+  test("puts nothing into another's namespace, and deletes its own only with approval", async ({ expect }) => {
+    const { cluster } = sandbox;
+    const [name, theirs] = [sandbox.uniqueName('tenant'), await sandbox.createNamespace()];
+    const tenant = await cluster.create({
+      apiVersion: 'example.com/v1',
+      kind: 'Tenant',
+      metadata: { name },
+      spec: { namespaces: [name, theirs] },
+    });
+    expect(await reconcile(`tenant/${name}`)).toMatchObject({ reason: 'NotOwned' });
+    await expect.poll(async () => (await cluster.get(tenant)).status?.kinds).toEqual(['Namespace', 'RoleBinding']);
+    expect(await cluster.list('RoleBinding', { namespace: theirs })).toEqual([]);
+
+    await cluster.patch(tenant, { spec: { namespaces: [] } });
+    expect(await reconcile(`tenant/${name}`)).toMatchObject({ reason: 'DeletionsHeld' });
+    expect((await cluster.get(`Namespace/${name}`)).metadata.deletionTimestamp).toBeUndefined();
+  });
+
+  test.for([
+    [{ extra: { subject: [] } }, 'has an unknown field at subject'],
+    [{ extra: { subjects: 'everyone' } }, 'has a value of the wrong type at subjects'],
+    [{ role: 'system:discovery' }, 'That field cannot change'],
+    [{ role: 'cluster-admin' }, 'grants rights that the controller does not hold'],
+  ])('says why the server refuses a child: %j', async ([spec, cause], { expect }) => {
+    const name = sandbox.uniqueName('tenant');
+    const tenant = await sandbox.cluster.create({
+      apiVersion: 'example.com/v1',
+      kind: 'Tenant',
+      metadata: { name },
+      spec: { namespaces: [name] },
+    });
+    await expect.poll(() => ready(tenant)).toMatchObject({ status: 'True' });
+    await sandbox.cluster.patch(tenant, { spec });
+    await expect
+      .poll(async () =>
+        JSON.stringify(await sandbox.cluster.list('Event', { fieldSelector: `involvedObject.name=${name}` })),
+      )
+      .toContain(cause);
+  });
+
   test('runs custom steps, and lets go of an object that it no longer selects', async ({ expect }) => {
     const { cluster } = sandbox;
     const namespace = await sandbox.createNamespace();
@@ -253,9 +322,18 @@ describe.concurrent('a controller that only says what its parents should have', 
 test('a second program for the same kind does not start, since it would take the wakes of the first', async () => {
   await expect.poll(async () => (await sandbox.runs()).map(({ workflowId }) => workflowId)).toContain('sweep/app');
   const args = ['run', '--health-probe-bind-address', '0', '--metrics-bind-address', '0'];
-  expect(await sandbox.evenkeel(args, { main: `${FOLDER}/main.js`, env: { RIVAL: 'yes' } })).toMatchObject({
+  // The check gives way when Temporal lists slowly, and the program then runs. Its task queue is its own.
+  const start = () =>
+    sandbox
+      .evenkeel([...args, '--role', 'worker'], {
+        main: `${FOLDER}/main.js`,
+        env: { RIVAL: 'yes' },
+        signal: AbortSignal.timeout(30_000),
+      })
+      .catch(() => undefined);
+  await expect.poll(start, { timeout: 120_000 }).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining('the controller "app" already reconciles App objects'),
+    stderr: expect.stringContaining('the controller "app" of "platform" already reconciles App objects'),
   });
 });
 

@@ -1,12 +1,12 @@
-// A user's program, with the template's controller and two more. It imports only the public surface.
-import { CONFIG_MAPS, createProgram, defineController, defineResource, Fault, SECRETS, z } from 'evenkeel';
+// A user's program, with the template's controller and some more. It imports only the public surface.
+import { CONFIG_MAPS, createProgram, defineController, defineResource, Fault, NAMESPACES, SECRETS, z } from 'evenkeel';
 
 import { sharedConfig } from '../../../../dist/template/src/controller.js';
 
 const namespaced = (group, kind, plural, fields) =>
   defineResource({ group, version: 'v1', kind, plural, namespaced: true, fields });
 
-const APPS = namespaced('example.com', 'App', 'apps', { spec: z.looseObject({}) });
+const APPS = namespaced('example.com', 'App', 'apps', { spec: z.looseObject({ image: z.string().trim() }) });
 
 const app = defineController({
   name: 'app',
@@ -27,7 +27,10 @@ const app = defineController({
       resources: { limits: { cpu: '0.5' } },
       args: [],
     };
-    const template = { metadata: { labels: { app: name } }, spec: { containers: [container] } };
+    const template = {
+      metadata: { labels: { app: name } },
+      spec: { containers: [container], automountServiceAccountToken: false, hostNetwork: false, volumes: [] },
+    };
     return [
       {
         kind: 'Deployment',
@@ -39,7 +42,7 @@ const app = defineController({
         : []),
     ];
   },
-  status: (_app, { conditions }) => ({ conditions }),
+  status: (_app, { conditions }) => ({ conditions, lastError: null }),
   health: ({ spec }) =>
     spec.image.endsWith(':latest')
       ? [{ reason: 'FloatingTag', message: 'its image has the tag latest', fix: 'Pin a version.' }]
@@ -67,8 +70,43 @@ const account = defineController({
   },
 });
 
+const TENANTS = defineResource({
+  group: 'example.com',
+  version: 'v1',
+  kind: 'Tenant',
+  plural: 'tenants',
+  namespaced: false,
+});
+
+const tenant = defineController({
+  name: 'tenant',
+  kind: TENANTS,
+  owns: [NAMESPACES, namespaced('rbac.authorization.k8s.io', 'RoleBinding', 'rolebindings')],
+  rights: [
+    {
+      group: 'rbac.authorization.k8s.io',
+      resources: ['clusterroles'],
+      verbs: ['bind'],
+      resourceNames: ['system:node', 'system:discovery'],
+    },
+  ],
+  children: ({ spec: { namespaces, role = 'system:node', extra } }) =>
+    namespaces.flatMap((name) => [
+      {
+        kind: 'RoleBinding',
+        metadata: { namespace: name, name: 'tenant' },
+        roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: role },
+        ...extra,
+      },
+      { kind: 'Namespace', metadata: { name } },
+    ]),
+  status: (_tenant, { children, conditions }) => ({ conditions, kinds: children.map(({ kind }) => kind) }),
+});
+
 const rival = defineController({ name: 'rival', kind: APPS, owns: [], children: () => [] });
 
 await createProgram(
-  process.env.RIVAL ? { controllers: [rival] } : { name: 'platform', controllers: [sharedConfig, app, account] },
+  process.env.RIVAL
+    ? { controllers: [rival] }
+    : { name: 'platform', controllers: [sharedConfig, app, account, tenant] },
 ).run();
