@@ -1,5 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 
+import { groupBy } from '../../../../engine/rules/collections.js';
 import { type Json, sameJson } from '../../../../engine/rules/json.js';
 import { wildcardOf } from './claims.js';
 import { type Holdings, textOf, textsOf, type Write } from './objects.js';
@@ -44,12 +45,14 @@ export class ServerNames {
     incumbents: ReadonlyMap<string, Holdings>,
     private readonly now: number,
   ) {
-    for (const { owner, certificates } of offers) {
-      const held = new Set([...(incumbents.get(owner)?.ssls.values() ?? [])].flatMap(({ snis }) => textsOf(snis)));
-      const { publish = [], kept } = certificates;
-      for (const { snis, pair, client } of publish)
-        if (pair) this.#claim(snis, { owner, held, cert: pair.cert, client });
-      for (const ssl of kept) this.#claim(textsOf(ssl.body?.snis), { owner, held, ...handshakeOf(ssl) });
+    const claims = offers.flatMap(({ owner, certificates }) => claimsOf(owner, certificates, incumbents.get(owner)));
+    for (const [sni, rivals] of groupBy(claims, (claim) => claim.sni)) {
+      const holders = rivals.filter(({ held, isRetiring }) => held.has(sni) && !isRetiring);
+      const isLockingOut = (claim: Claim): boolean =>
+        claim.client !== undefined &&
+        !claim.held.has(sni) &&
+        holders.some((holder) => namespaceOf(holder) !== namespaceOf(claim));
+      for (const claim of rivals) if (!isLockingOut(claim)) this.#claim(sni, claim);
     }
     // APISIX prefers an exact name to a wildcard, so a newcomer could otherwise lift another namespace's check from it.
     for (const [sni, claim] of this.#winners) {
@@ -106,18 +109,28 @@ export class ServerNames {
     return Date.parse(parsed.validFrom) > this.now ? 'is not valid yet' : undefined;
   }
 
-  #claim(snis: readonly string[], claim: Claim): void {
-    for (const sni of snis) {
-      const first = this.#winners.get(sni);
-      if (first && isSame(first, claim)) continue;
-      const stricter = Number(claim.client !== undefined) - Number(first?.client !== undefined);
-      const isLockingOut = first?.held.has(sni) && !claim.held.has(sni) && namespaceOf(first) !== namespaceOf(claim);
-      if (!first || (stricter > 0 && !isLockingOut)) this.#winners.set(sni, { ...claim, hasOusted: false });
-      else if (stricter === 0 && this.flawOf(first.cert, sni) && !this.flawOf(claim.cert, sni)) {
-        this.#winners.set(sni, { ...claim, hasOusted: true });
-      }
+  #claim(sni: string, claim: Claim): void {
+    const first = this.#winners.get(sni);
+    if (first && isSame(first, claim)) return;
+    const stricter = Number(claim.client !== undefined) - Number(first?.client !== undefined);
+    if (!first || stricter > 0) this.#winners.set(sni, { ...claim, hasOusted: false });
+    else if (stricter === 0 && this.flawOf(first.cert, sni) && !this.flawOf(claim.cert, sni)) {
+      this.#winners.set(sni, { ...claim, hasOusted: true });
     }
   }
+}
+
+/** One claim for each server name of each of an owner's certificates. */
+function claimsOf(owner: string, { publish, kept }: CertificateOffer, own: Holdings | undefined) {
+  const held = new Set([...(own?.ssls.values() ?? [])].flatMap(({ snis }) => textsOf(snis)));
+  const certificates = [
+    ...(publish ?? []).flatMap(({ snis, pair, client }) => (pair ? { snis, cert: pair.cert, client } : [])),
+    ...kept.map((ssl) => ({ snis: textsOf(ssl.body?.snis), ...handshakeOf(ssl) })),
+  ];
+  const isRetiring = publish?.length === 0;
+  return certificates.flatMap(({ snis, cert, client }) =>
+    snis.map((sni) => ({ sni, owner, held, cert, client, isRetiring })),
+  );
 }
 
 /** Clients go by the alternative names alone, in which a wildcard is one whole label. */
