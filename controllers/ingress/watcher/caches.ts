@@ -201,6 +201,10 @@ export class Caches implements OwnerIndex {
     return this.summaryOf(owner)?.inputs;
   }
 
+  hasAny(kind: string): boolean {
+    return this.#owners.hasAny(kind);
+  }
+
   /** An owner whose class or proxy is missing stays wherever it was, which may be here. */
   claiming(proxy: string, claim: string): string[] {
     const inDialect = this.classes.hasDialect ? this.#owners.lookup('dialectClaim', [claim]) : [];

@@ -62,6 +62,11 @@ export class OwnerCaches {
     return this.#byKind.get(owner.kind)?.get(keyOf(owner));
   }
 
+  hasAny(kind: string): boolean {
+    const [first] = this.#byKind.get(kind)?.entries() ?? [];
+    return first !== undefined;
+  }
+
   entries(): [key: string, kept: OwnerSummary][] {
     return [...this.#byKind].flatMap(([kind, cache]) =>
       [...cache.entries()].map(([key, kept]): [string, OwnerSummary] => [

@@ -99,7 +99,9 @@ export async function planGateway(context: Context, request: GatewayPlanRequest)
   });
 
   const facts = { request, seen, survey, translations, forecast, departures, pause: pauseOf(proxy, now), now };
-  const asked = intents.filter(({ owner }) => owner === (only ?? owner));
+  const asked = intents.filter(
+    ({ owner }) => owner === (only ?? owner) && survey.decided.get(owner)?.type !== 'unread',
+  );
   return { proxy: proxyPlan(facts), owners: asked.map((intent) => ownerPlan(intent, facts)), seen, forecast };
 }
 

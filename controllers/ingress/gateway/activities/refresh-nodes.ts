@@ -149,7 +149,7 @@ async function readFollowing(
   slicesOf?: RefreshRequest['slicesOf'],
 ): Promise<Map<string, Following>> {
   const now = Date.now();
-  const active = [...survey.decided].filter(([key]) => survey.held.has(key));
+  const active = [...survey.decided].filter(([key, { type }]) => type !== 'unread' && survey.held.has(key));
   const isPaused = (key: string): boolean => {
     const object = survey.objects.get(key)?.object;
     return object !== undefined && pauseOf(object, now) !== undefined;

@@ -41,14 +41,7 @@ export async function surveyChanged<Endpoint extends GatewayReader>(
   const index = context.index?.();
   if (!index || changed.length > MOST_OWNERS) return undefined;
   const objects = await getIndexedOwners(context, index, changed);
-  if (
-    !objects ||
-    !(await areKindsInstalled(
-      context,
-      changed.filter((key) => !objects.has(key)),
-    ))
-  )
-    return undefined;
+  if (!objects) return undefined;
   const owners = { objects, sources: [...context.sources], unread: [] };
   const claiming = (claim: string): string[] => index.claiming(gateway.key, claim);
   const accessRules = await readAccessRules(context, gateway, claiming(ACCESS_RULE));
@@ -73,8 +66,13 @@ export async function surveyChanged<Endpoint extends GatewayReader>(
     if (visits.some(({ reading }) => accessRules.some((id) => !reading.held.global_rules.has(id)))) return undefined;
     const survey = { ...surveyOf(context, gateway, readingsOf(visits), owners, keys), selection };
     const wider = withRivals(keys, (key) => claimsOf(key, survey, gateway.classes), claiming);
-    if (wider.size === keys.size)
-      return isEnough(context, gateway, { ...survey, keys }, visits) ? { survey, visits } : undefined;
+    if (wider.size === keys.size) {
+      if (!isEnough(context, gateway, { ...survey, keys }, visits)) return undefined;
+      // What a removed CRD left on the gateway is not to be deleted, and still contests although no index has it.
+      const gone = [...keys].flatMap((key) => (objects.has(key) ? [] : parseOwner(key).kind));
+      const emptied = survey.mark.kinds.filter((kind) => !index.hasAny(kind));
+      return (await areInstalled(context, [...gone, ...emptied])) ? { survey, visits } : undefined;
+    }
     keys = wider;
     endpoints = visits.map(({ endpoint }) => endpoint);
   }
@@ -97,8 +95,8 @@ async function getIndexedOwners(
   return undefined;
 }
 
-async function areKindsInstalled(context: Context, keys: readonly string[]): Promise<boolean> {
-  const sources = distinct(keys.flatMap((key) => sourceOf(context, key) ?? []));
+async function areInstalled(context: Context, kinds: readonly string[]): Promise<boolean> {
+  const sources = context.sources.filter(({ kind }) => kinds.includes(kind));
   return (await Promise.all(sources.map((source) => isInstalled(context.kube, source)))).every(Boolean);
 }
 

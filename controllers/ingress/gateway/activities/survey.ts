@@ -60,19 +60,21 @@ export async function surveyWhole(
 
 /** A survey that decides every owner which belongs on the gateway or is held by it, or those among `only`. */
 export function surveyOf(
-  { kube: { watched }, settings: { controllerName } }: Context,
+  { kube: { watched }, settings: { controllerName }, sources }: Context,
   gateway: Gateway<GatewayReader>,
   readings: readonly Reading[],
   owners: Owners,
   only?: Iterable<string>,
 ): Survey {
-  const ownership = { controllerName, kinds: owners.sources, watched };
+  const ownership = { controllerName, kinds: sources, watched };
+  const readKinds = new Set(owners.sources.map(({ kind }) => kind));
   const held = heldByOwner(readings, ownership);
   const records = recordsIn(readings, controllerName);
   const inputs = { ...gateway, proxy: gateway.key, now: Date.now() };
   const decided = new Map<string, Membership>();
   for (const key of only ?? [...owners.objects.keys(), ...held.keys()]) {
-    const membership = membershipOf(owners.objects.get(key), inputs);
+    const isRead = readKinds.has(parseOwner(key).kind);
+    const membership: Membership = isRead ? membershipOf(owners.objects.get(key), inputs) : { type: 'unread' };
     if (membership.type === 'member' || held.has(key)) decided.set(key, membership);
   }
   const recorded = guardMarkOf(
@@ -81,7 +83,9 @@ export function surveyOf(
     readings.filter(({ isBlank }) => !isBlank).length,
     watched.names,
   );
-  const unsynced = [...decided].filter(([key]) => !hasSynced(recorded, parseOwner(key).kind));
+  const unsynced = [...decided].filter(
+    ([key, { type }]) => type !== 'unread' && !hasSynced(recorded, parseOwner(key).kind),
+  );
   const newKinds = distinct(unsynced.map(([key]) => parseOwner(key).kind));
   const mark = {
     ...recorded,

@@ -189,6 +189,7 @@ export class Translations {
   }
 
   #of(owner: string): Translation {
+    if (this.survey.decided.get(owner)?.type === 'unread') return UNREAD;
     const translation = this.byKind.get(parseOwner(owner).kind);
     if (!translation) throw new Error('an owner was decided whose kind was not read');
     return translation;

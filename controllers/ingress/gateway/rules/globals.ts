@@ -80,7 +80,7 @@ export function accessRulesOf({ spec }: GatewayProxy): string[] {
 
 export interface GlobalsContext {
   controllerName: string;
-  /** Those of every owner that asks for a global rule or has one, unless its kind could not be listed. */
+  /** Those of every owner that asks for a global rule or has one. */
   intents: readonly Intent[];
   held: Holdings;
   peers: readonly Holdings[];

@@ -22,7 +22,7 @@ export type Intent = {
   | ({ action: 'keep' } & Following)
   /** The same for an owner that is on its way out, which also gives way to every other. */
   | ({ action: 'retire' } & Following)
-  /** It is paused, or what it refers to may not be read. */
+  /** It is paused, or it or what it refers to cannot be read. What it holds still takes part in contests. */
   | { action: 'freeze' }
   | { action: 'remove' }
 );

@@ -10,6 +10,8 @@ export type Membership =
   | { type: 'member' }
   /** It belongs elsewhere or nowhere, but nothing may be written for it. */
   | { type: 'paused' }
+  /** Its kind could not be listed or is not installed, so only what the gateway holds is known of it. */
+  | { type: 'unread' }
   /** Its class or its proxy is missing, which is no order to delete. */
   | { type: 'stranded'; problem: Problem }
   | { type: 'moving'; to: string }
@@ -46,7 +48,7 @@ export function membershipOf(owner: SourceObject | undefined, inputs: Membership
 
 /** Whether its objects go once the guard admits that. */
 export function isLeaving({ type }: Membership): boolean {
-  return type !== 'member' && type !== 'paused';
+  return type !== 'member' && type !== 'paused' && type !== 'unread';
 }
 
 /** Whether someone has asked for it to go. Until it does, it gives way to every owner that stays. */

@@ -15,7 +15,7 @@ export const UPSTREAM_LABELS = { 'managed-by': MANAGER };
 /** Which objects on a gateway are ours to change. */
 export interface Ownership {
   controllerName: string;
-  /** Only the kinds that we serve, and whose objects could be read. */
+  /** The kinds that we serve. */
   kinds: readonly Naming[];
   /** Nothing is known of an owner in any other namespace, so its objects are not ours. Unset for all. */
   watched?: WatchedNamespaces;

@@ -82,6 +82,7 @@ export interface SourceObject extends Outline {
 export interface OwnerIndex {
   /** {@link Outline.inputs} as the index last saw them, or nothing for an owner that it does not have. */
   inputsOf(key: string): string | undefined;
+  hasAny(kind: string): boolean;
   /** The owners that make this claim, among those that are or may be on this proxy's gateway. */
   claiming(proxy: string, claim: string): string[];
   usersOfServices(services: string[]): string[];
