@@ -1,11 +1,36 @@
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
+import { readdirSync } from 'node:fs';
 import { builtinModules } from 'node:module';
 import tseslint from 'typescript-eslint';
 
 const LAYERS = ['rules', 'workflows', 'activities', 'clients', 'watcher', 'worker', 'cli', 'sandbox', 'bench', 'test'];
 
 const IO_MODULES = ['fs', 'fs/*', 'http', 'https', 'http2', 'tls', 'dns', 'dgram', 'child_process', 'process'];
+
+/** What a controller's rules may not take from the public surface, because it does I/O. */
+const IO_NAMES = [
+  'KubeClient',
+  'LeaseLock',
+  'exchange',
+  'getEach',
+  'listAll',
+  'listNear',
+  'log',
+  'readByKey',
+  'recordEvent',
+];
+
+/** Keeps a controller's code from other controllers and from the engine's private modules. */
+function controller(name, files = '**', more = []) {
+  const others = readdirSync(new URL('controllers', import.meta.url)).filter((other) => other !== name);
+  const regex = `^(\\.\\./)+(api|engine|cli|sandbox|controllers|${others.join('|')})/|^evenkeel/(?!(engine|workflow)$)`;
+  const message = 'A controller imports only its own folder, util/ and the public surface.';
+  return {
+    files: [`controllers/${name}/${files}/*.ts`],
+    rules: { 'no-restricted-imports': ['error', { patterns: [{ regex, message }, ...more] }] },
+  };
+}
 
 /** Limits every folder of this name to importing `values` freely, and `types` with `import type` alone. */
 function layer(name, { values = [], types = [], banned = [] }) {
@@ -52,19 +77,26 @@ export default defineConfig(
         group: [...IO_MODULES.map((name) => `node:${name}`), '@temporalio/*', '@kubernetes/*', '@azure/*'],
         message: 'Rules are pure: they do no I/O.',
       },
+      { regex: '^evenkeel/engine$', importNames: IO_NAMES, message: 'Rules are pure: they do no I/O.' },
     ],
   }),
+  readdirSync(new URL('controllers', import.meta.url)).map((name) => controller(name)),
+  // The gateway's code serves every kind of owner, and learns of each only through its route source.
+  controller('ingress', 'gateway/**', [{ regex: '/sources/', message: 'Use the route source.' }]),
   {
-    // The gateway's code serves every kind of owner, and learns of each only through its route source.
-    files: ['controllers/ingress/gateway/**/*.ts'],
+    files: ['{engine,util}/**/*.ts'],
     rules: {
-      'no-restricted-imports': ['error', { patterns: [{ regex: '/sources/', message: 'Use the route source.' }] }],
+      'no-restricted-imports': [
+        'error',
+        { patterns: [{ regex: '/controllers/|^evenkeel', message: 'Shared code knows no controller.' }] },
+      ],
     },
   },
   layer('workflows', {
     values: ['rules'],
     types: ['activities'],
     banned: [
+      { regex: '^evenkeel(/engine)?$', allowTypeImports: true, message: 'Use evenkeel/workflow.' },
       { group: ['node:*'], message: 'Workflow code runs in a sandbox without Node.' },
       { regex: `^(${builtinModules.join('|')})$`, message: 'Workflow code runs in a sandbox without Node.' },
     ],

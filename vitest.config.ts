@@ -2,15 +2,18 @@ import { availableParallelism } from 'node:os';
 
 import { defineConfig } from 'vitest/config';
 
+import { resolve } from './test/support/source-alias.js';
+
 export default defineConfig({
   test: {
     // An integration file spends much of its time waiting, so one more file than cores keeps the cores busy.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], isolate: false, testTimeout: 60_000 } },
+      { resolve, test: { name: 'unit', include: ['test/unit/**/*.test.ts'], isolate: false, testTimeout: 60_000 } },
       // These replace the workflow SDK, which no other test may inherit.
-      { test: { name: 'workflows', include: ['test/workflows/**/*.test.ts'], testTimeout: 60_000 } },
+      { resolve, test: { name: 'workflows', include: ['test/workflows/**/*.test.ts'], testTimeout: 60_000 } },
       {
+        resolve,
         test: {
           name: 'integration',
           include: ['test/integration/**/*.test.ts'],

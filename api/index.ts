@@ -17,5 +17,5 @@ export { labelSelectorSchema } from '../engine/rules/kubernetes/selector.js';
 export { Fault, type Problem } from '../engine/rules/fault.js';
 export type { Finding } from '../engine/rules/health.js';
 
-export { accepted, type Parsed, refused } from '../engine/rules/parsed.js';
-export type { Flag, Settings } from '../engine/worker/settings.js';
+export { accepted, type Parsed, refused } from '../util/parsed.js';
+export { type Flag, Settings } from '../engine/worker/settings.js';

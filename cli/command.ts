@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 
-import { distinct } from '../engine/rules/collections.js';
 import type { CommandDefinition, Program } from '../engine/worker/program.js';
 import { defaultOf, type Flag, Settings, variableOf } from '../engine/worker/settings.js';
+import { distinct } from '../util/collections.js';
 import { CLUSTER_FLAGS, DECIDING_FLAGS, TEMPORAL_FLAGS } from './options.js';
 
 const OBJECT = 'KIND/NAME, KIND NAME or KIND/NAMESPACE/NAME';

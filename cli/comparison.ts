@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 
 import type { KubeReader } from '../engine/clients/kubernetes/reader.js';
-import { groupBy } from '../engine/rules/collections.js';
 import { Fault, type Problem, problemOf, reportOf } from '../engine/rules/fault.js';
 import type { ObjectPlan } from '../engine/rules/plan.js';
-import { counted, someOf } from '../engine/rules/text.js';
 import type { Controller } from '../engine/worker/controller.js';
 import type { Settings } from '../engine/worker/settings.js';
+import { groupBy } from '../util/collections.js';
+import { counted, someOf } from '../util/text.js';
 import { loadReconciler } from './cluster.js';
 import { verdictOf } from './description.js';
 import { type Kind, nameOf } from './object-name.js';

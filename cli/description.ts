@@ -3,7 +3,7 @@ import { fixOf } from '../engine/rules/details.js';
 import type { Target } from '../engine/rules/kubernetes/ref.js';
 import { describeHold, type ObjectPlan } from '../engine/rules/plan.js';
 import type { RunStatus } from '../engine/rules/run.js';
-import { counted } from '../engine/rules/text.js';
+import { counted } from '../util/text.js';
 import { nameOf } from './object-name.js';
 import type { Description, Verdict } from './views/describe.js';
 

@@ -1,9 +1,9 @@
-import { distinct } from '../engine/rules/collections.js';
 import { type Problem, problemOf, reportOf } from '../engine/rules/fault.js';
 import { type HealthReport, isUnhealthy } from '../engine/rules/health.js';
-import { compareText } from '../engine/rules/text.js';
 import type { HealthRequest, Reconciler } from '../engine/worker/controller.js';
 import type { Settings } from '../engine/worker/settings.js';
+import { distinct } from '../util/collections.js';
+import { compareText } from '../util/text.js';
 import { loadReconciler } from './cluster.js';
 import { type Kind, nameOf } from './object-name.js';
 import type { UnhealthyEntry } from './views/status.js';

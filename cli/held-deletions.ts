@@ -1,7 +1,7 @@
 import { describeChanges, summarize } from '../engine/rules/changes.js';
-import type { ObjectPlan } from '../engine/rules/plan.js';
 import { keyOf, type Target } from '../engine/rules/kubernetes/ref.js';
-import { compareText } from '../engine/rules/text.js';
+import type { ObjectPlan } from '../engine/rules/plan.js';
+import { compareText } from '../util/text.js';
 import { nameOf } from './object-name.js';
 
 /** One deletion, as the guard counts them. */

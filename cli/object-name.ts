@@ -4,10 +4,10 @@ import { isDnsLabel, isDnsSubdomain } from '../engine/rules/kubernetes/names.js'
 import type { KubeObject } from '../engine/rules/kubernetes/object.js';
 import { describeTarget, keyOf, type ObjectRef, refOf, type Target, targetOf } from '../engine/rules/kubernetes/ref.js';
 import { metadataOf, qualifiedName } from '../engine/rules/kubernetes/resource.js';
-import { closest } from '../engine/rules/suggest.js';
-import { quote, someOf } from '../engine/rules/text.js';
 import type { Controller, NamedKind, ReconciledKind } from '../engine/worker/controller.js';
 import { kindsOf } from '../engine/worker/installation.js';
+import { closest } from '../util/suggest.js';
+import { quote, someOf } from '../util/text.js';
 import { usageError } from './errors.js';
 
 /** A kind whose objects have runs, with its controller. */

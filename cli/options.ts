@@ -1,7 +1,4 @@
-import { parseDuration } from '../engine/rules/duration.js';
 import { parseNamespace } from '../engine/rules/kubernetes/names.js';
-import { accepted, type Parsed, refused } from '../engine/rules/parsed.js';
-import { quote } from '../engine/rules/text.js';
 import {
   CONTEXT,
   CONTROLLERS,
@@ -12,6 +9,9 @@ import {
   WATCH_NAMESPACES,
 } from '../engine/worker/flags.js';
 import { type Flag, oneOf, optional, parseSwitch, type Settings } from '../engine/worker/settings.js';
+import { parseDuration } from '../util/duration.js';
+import { accepted, type Parsed, refused } from '../util/parsed.js';
+import { quote } from '../util/text.js';
 import type { NamespaceOptions } from './object-name.js';
 
 // The flags that several commands share.

@@ -6,11 +6,11 @@ import { findWorkers } from '../engine/clients/temporal/pollers.js';
 import type { RunRecord } from '../engine/clients/temporal/records.js';
 import { Runs } from '../engine/clients/temporal/runs.js';
 import { Fault, type Problem, reportOf } from '../engine/rules/fault.js';
-import { quote } from '../engine/rules/text.js';
 import { TASK_QUEUE } from '../engine/worker/flags.js';
 import { controllerNameOf } from '../engine/worker/installation.js';
 import { checkCluster } from '../engine/worker/one-cluster.js';
 import type { Settings } from '../engine/worker/settings.js';
+import { quote } from '../util/text.js';
 import { TEMPORAL_UI_URL } from './options.js';
 
 /** The connection is made on first use. */

@@ -1,9 +1,10 @@
-// Builds dist/, unless it was built from exactly these sources. `npm run typecheck` checks the types.
-import { execFileSync } from 'node:child_process';
+// Builds dist/ and the public surface's declarations, unless it was built from exactly these sources. `npm run typecheck` checks the types.
+import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 
 import { build } from 'esbuild';
 
@@ -42,6 +43,10 @@ if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== digest) {
     (file) => !(file in metafile.outputs) && !file.includes('workflow-bundle'),
   );
   for (const file of stale) rmSync(file);
-  execFileSync(process.execPath, ['scripts/bundle.js'], { stdio: 'inherit' });
+  const node = (...args) => promisify(execFile)(process.execPath, args);
+  await Promise.all([
+    node('scripts/bundle.js'),
+    node('node_modules/typescript/bin/tsc', '-p', 'api/tsconfig.build.json'),
+  ]);
   writeFileSync(STAMP, digest);
 }

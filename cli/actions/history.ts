@@ -8,11 +8,11 @@ import {
   withLiveStatus,
 } from '../../engine/clients/temporal/records.js';
 import { withBatches } from '../../engine/rules/batch.js';
-import { groupBy } from '../../engine/rules/collections.js';
 import { reportOf } from '../../engine/rules/fault.js';
 import { allChangesOf } from '../../engine/rules/run.js';
-import { compareText } from '../../engine/rules/text.js';
 import type { Settings } from '../../engine/worker/settings.js';
+import { groupBy } from '../../util/collections.js';
+import { compareText } from '../../util/text.js';
 import { findSubject, loadReconciler, openCluster, selectKinds } from '../cluster.js';
 import { usageError } from '../errors.js';
 import { requireObject } from '../object-name.js';

@@ -9,8 +9,8 @@ import { z } from 'zod';
 
 import { isDnsLabel } from '../../engine/rules/kubernetes/names.js';
 import { stringMapSchema } from '../../engine/rules/kubernetes/object.js';
-import { quote } from '../../engine/rules/text.js';
 import { packagePath } from '../../sandbox/paths.js';
+import { quote } from '../../util/text.js';
 import { usageError } from '../errors.js';
 import { print } from '../terminal.js';
 

@@ -1,15 +1,15 @@
 import type { KubeReader } from '../../engine/clients/kubernetes/reader.js';
 import { listOpenRuns } from '../../engine/clients/temporal/records.js';
 import type { Runs } from '../../engine/clients/temporal/runs.js';
-import { wait } from '../../engine/clients/wait.js';
 import { withBatches } from '../../engine/rules/batch.js';
 import { fixOf } from '../../engine/rules/details.js';
 import { type Problem, problemOf, reportOf } from '../../engine/rules/fault.js';
 import { pauseOf } from '../../engine/rules/pause.js';
 import { type RunStatus, SWEEP_KIND } from '../../engine/rules/run.js';
-import { compareText } from '../../engine/rules/text.js';
 import { namespaceMismatch } from '../../engine/worker/same-namespaces.js';
 import type { Settings } from '../../engine/worker/settings.js';
+import { compareText } from '../../util/text.js';
+import { wait } from '../../util/wait.js';
 import { installedAmong, objectsOf, openCluster, selectKinds } from '../cluster.js';
 import { compare } from '../comparison.js';
 import { renderError } from '../errors.js';

@@ -1,10 +1,10 @@
 import { isDnsLabel, isDnsSubdomain } from '../../engine/rules/kubernetes/names.js';
 import { type ObjectRef, parseKey } from '../../engine/rules/kubernetes/ref.js';
-import { accepted, refused } from '../../engine/rules/parsed.js';
-import { quote } from '../../engine/rules/text.js';
 import { RESYNC_PERIOD, TASK_QUEUE } from '../../engine/worker/flags.js';
 import type { CommandDefinition } from '../../engine/worker/program.js';
 import { type Flag, optional } from '../../engine/worker/settings.js';
+import { accepted, refused } from '../../util/parsed.js';
+import { quote } from '../../util/text.js';
 import { ARGUMENTS } from '../command.js';
 import { parseNameAmong, relatedKindsIn } from '../object-name.js';
 import { CLUSTER_FLAGS, OUTPUT, parsePositiveDuration, switchFlag, TEMPORAL_FLAGS, WHERE_FLAGS } from '../options.js';

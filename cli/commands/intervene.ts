@@ -1,7 +1,7 @@
-import { accepted, refused } from '../../engine/rules/parsed.js';
 import { CONTROLLERS, TASK_QUEUE, WATCH_NAMESPACES } from '../../engine/worker/flags.js';
 import type { CommandDefinition } from '../../engine/worker/program.js';
 import { type Flag, optional } from '../../engine/worker/settings.js';
+import { accepted, refused } from '../../util/parsed.js';
 import { ARGUMENTS } from '../command.js';
 import { CLUSTER_FLAGS, OUTPUT, parsePositiveDuration, switchFlag, WHERE_FLAGS, YES } from '../options.js';
 

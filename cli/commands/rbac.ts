@@ -1,7 +1,7 @@
-import { sameJson } from '../../engine/rules/json.js';
 import { CONTROLLERS } from '../../engine/worker/flags.js';
 import { selectControllers } from '../../engine/worker/installation.js';
 import type { CommandDefinition } from '../../engine/worker/program.js';
+import { sameJson } from '../../util/json.js';
 import { printJson } from '../terminal.js';
 
 export const rbac: CommandDefinition = {

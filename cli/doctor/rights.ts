@@ -2,13 +2,13 @@ import pMap from 'p-map';
 import { z } from 'zod';
 
 import type { ApiConnection } from '../../engine/clients/kubernetes/connection.js';
-import { distinct, groupBy } from '../../engine/rules/collections.js';
 import { EVENTS, LEASES, NAMESPACES } from '../../engine/rules/kubernetes/core.js';
 import { keyOf, type ObjectRef } from '../../engine/rules/kubernetes/ref.js';
 import { qualifiedName } from '../../engine/rules/kubernetes/resource.js';
 import type { WatchedNamespaces } from '../../engine/rules/kubernetes/watched-namespaces.js';
-import { counted, someOf } from '../../engine/rules/text.js';
 import type { Controller } from '../../engine/worker/controller.js';
+import { distinct, groupBy } from '../../util/collections.js';
+import { counted, someOf } from '../../util/text.js';
 import type { Finding } from './check.js';
 
 const GROUP = 'authorization.k8s.io';

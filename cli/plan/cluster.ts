@@ -9,13 +9,13 @@ import { excusingSecrets, SnapshotReader } from '../../engine/clients/manifests/
 import { Definitions } from '../../engine/rules/manifests/definitions.js';
 import { type Manifest, parseManifests } from '../../engine/rules/manifests/parse.js';
 import { invalidInput } from '../../engine/rules/manifests/place.js';
-import { someOf } from '../../engine/rules/text.js';
-import { packagePath } from '../../sandbox/paths.js';
 import type { Controller } from '../../engine/worker/controller.js';
 import { WATCH_NAMESPACES } from '../../engine/worker/flags.js';
 import type { Settings } from '../../engine/worker/settings.js';
+import { packagePath } from '../../sandbox/paths.js';
+import { someOf } from '../../util/text.js';
 import { NAMESPACE } from '../options.js';
-import { BASE, FIELD_MANAGER, FILENAME, OFFLINE, RECURSIVE } from './flags.js';
+import { APPLY_AS, BASE, FILENAME, OFFLINE, RECURSIVE } from './flags.js';
 
 /** The cluster that a plan is made for: the live one, manifests over it, or manifests alone. */
 export interface PlannedCluster extends Overlay {
@@ -46,7 +46,7 @@ export async function plannedCluster(
     known: controllers.flatMap(({ kinds, related }) => [...kinds.map(({ resource }) => resource), ...related]),
     defaultNamespace,
     isSnapshot: offline,
-    fieldManager: settings.get(FIELD_MANAGER),
+    fieldManager: settings.get(APPLY_AS),
   };
   // Offline, the base is the cluster, and its objects are older than any that the files add.
   const stored =

@@ -1,9 +1,9 @@
-import { distinct, groupBy } from '../../engine/rules/collections.js';
 import { type Effect, EFFECT_TYPES } from '../../engine/rules/effect.js';
 import type { Problem } from '../../engine/rules/fault.js';
 import { describeTarget, type Target } from '../../engine/rules/kubernetes/ref.js';
 import { describeHold, type ObjectPlan, type PlannedChange } from '../../engine/rules/plan.js';
-import { compareText, someOf } from '../../engine/rules/text.js';
+import { distinct, groupBy } from '../../util/collections.js';
+import { compareText, someOf } from '../../util/text.js';
 
 /** A controller writes these for its own bookkeeping. No request or Secret depends on them. */
 const BOOKKEEPING_KINDS = / (?:status|record)$/;

@@ -1,5 +1,5 @@
-import { accepted, type Parsed } from '../../engine/rules/parsed.js';
 import { type Flag, listOf, oneOf, optional, splitList } from '../../engine/worker/settings.js';
+import { accepted, type Parsed } from '../../util/parsed.js';
 import { ALL_NAMESPACES, CLUSTER_FLAGS, NAMESPACE, OUTPUT, switchFlag } from '../options.js';
 import { type Check, CHECKS } from './gate.js';
 
@@ -17,7 +17,7 @@ export const FILENAME: Flag<string[] | undefined> = {
   parse: listOf('file'),
 };
 
-export const FIELD_MANAGER: Flag<string | undefined> = {
+export const APPLY_AS: Flag<string | undefined> = {
   name: 'field-manager',
   placeholder: 'name',
   description: 'lay the files over the cluster as server-side apply by this manager would',
@@ -62,7 +62,7 @@ export const PLAN_FLAGS: Flag[] = [
   RELATIVE,
   FAIL_ON,
   OFFLINE,
-  FIELD_MANAGER,
+  APPLY_AS,
   { ...NAMESPACE, description: 'namespace of the object, and of manifests that name none' },
   ALL_NAMESPACES,
   FORMAT,

@@ -1,4 +1,4 @@
-import { counted, truncate } from '../../engine/rules/text.js';
+import { counted, truncate } from '../../util/text.js';
 import { type Line, render } from '../terminal.js';
 import { withFix } from '../views/common.js';
 import { sentenceOf } from './effects.js';

@@ -1,7 +1,7 @@
 import type { Problem } from '../../engine/rules/fault.js';
-import type { FieldChange, ObjectPlan, PlannedChange } from '../../engine/rules/plan.js';
-import { sameJson } from '../../engine/rules/json.js';
 import { describeTarget } from '../../engine/rules/kubernetes/ref.js';
+import type { FieldChange, ObjectPlan, PlannedChange } from '../../engine/rules/plan.js';
+import { sameJson } from '../../util/json.js';
 
 /**
  * Gives what some files cause, by subtracting the plans without them from the plans with them.

@@ -1,10 +1,10 @@
 import type { Action } from '../../engine/rules/changes.js';
-import { groupBy } from '../../engine/rules/collections.js';
 import type { Problem } from '../../engine/rules/fault.js';
-import type { Json } from '../../engine/rules/json.js';
 import { describeTarget } from '../../engine/rules/kubernetes/ref.js';
 import { describeHold, type FieldChange, type PlannedChange } from '../../engine/rules/plan.js';
-import { counted, someOf } from '../../engine/rules/text.js';
+import { groupBy } from '../../util/collections.js';
+import type { Json } from '../../util/json.js';
+import { counted, someOf } from '../../util/text.js';
 import { type Line, type Span, type Style, styled } from '../terminal.js';
 import { withFix } from '../views/common.js';
 import { type EffectGroup, sentenceOf } from './effects.js';

@@ -1,9 +1,9 @@
-import { groupBy } from '../../engine/rules/collections.js';
 import { type Problem, problemOf } from '../../engine/rules/fault.js';
-import { needsPass, type ObjectPlan, type PlannedChange } from '../../engine/rules/plan.js';
 import { describeTarget, type Target } from '../../engine/rules/kubernetes/ref.js';
 import { SECRET_UNREADABLE } from '../../engine/rules/kubernetes/unreadable-secret.js';
-import { compareText } from '../../engine/rules/text.js';
+import { needsPass, type ObjectPlan, type PlannedChange } from '../../engine/rules/plan.js';
+import { groupBy } from '../../util/collections.js';
+import { compareText } from '../../util/text.js';
 import { type EffectGroup, effectsOfAll } from './effects.js';
 import type { Failure } from './gate.js';
 

@@ -18,7 +18,7 @@ import { namespaceOptionsOf } from '../options.js';
 import { print, printAside, printJson, styled } from '../terminal.js';
 import { withFix } from '../views/common.js';
 import { plannedCluster } from './cluster.js';
-import { ALL, BASE, FAIL_ON, FIELD_MANAGER, FILENAME, FORMAT, OFFLINE, RELATIVE } from './flags.js';
+import { ALL, APPLY_AS, BASE, FAIL_ON, FILENAME, FORMAT, OFFLINE, RELATIVE } from './flags.js';
 import { failuresOf } from './gate.js';
 import { renderMarkdown } from './markdown.js';
 import { causedBy } from './relative.js';
@@ -83,7 +83,7 @@ function checkUsage(words: string[], settings: Settings): void {
   }
   if (settings.get(FILENAME)) return;
   if (settings.get(OFFLINE)) throw usageError('--offline takes the files for the whole cluster: name them with -f');
-  if (settings.get(FIELD_MANAGER)) throw usageError('--field-manager says how files are applied: name them with -f');
+  if (settings.get(APPLY_AS)) throw usageError('--field-manager says how files are applied: name them with -f');
   if (settings.get(RELATIVE)) throw usageError('--relative shows what files cause: name them with -f');
   if (settings.get(BASE)) throw usageError('--base is compared with the files as they are now: name them with -f');
 }

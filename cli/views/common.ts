@@ -1,6 +1,6 @@
-import { formatDuration } from '../../engine/rules/duration.js';
 import type { Problem } from '../../engine/rules/fault.js';
 import type { RunState } from '../../engine/rules/run.js';
+import { formatDuration } from '../../util/duration.js';
 import { type Line, type Span, type Style, styled, table } from '../terminal.js';
 
 /** A run's states, and the two that only a comparison can give. */

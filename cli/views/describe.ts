@@ -2,7 +2,7 @@ import type { ChangeCount, ChangeSummary } from '../../engine/rules/changes.js';
 import type { Problem } from '../../engine/rules/fault.js';
 import type { Target } from '../../engine/rules/kubernetes/ref.js';
 import { describeHold, type PlannedChange } from '../../engine/rules/plan.js';
-import { counted, someOf } from '../../engine/rules/text.js';
+import { counted, someOf } from '../../util/text.js';
 import { nameOf } from '../object-name.js';
 import { type Line, styled } from '../terminal.js';
 import { fields, type State, stateSpan, timeBetween, timestamp, warningLines, withFix } from './common.js';

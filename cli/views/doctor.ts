@@ -1,5 +1,5 @@
-import { counted } from '../../engine/rules/text.js';
 import type { Check } from '../../engine/worker/controller.js';
+import { counted } from '../../util/text.js';
 import { type Line, type Style, styled } from '../terminal.js';
 
 export interface DoctorReport {

@@ -1,7 +1,7 @@
 import { type ChangeCount, type ChangeSummary, describeChanges } from '../../engine/rules/changes.js';
-import { formatDuration } from '../../engine/rules/duration.js';
 import type { Target } from '../../engine/rules/kubernetes/ref.js';
-import { someOf } from '../../engine/rules/text.js';
+import { formatDuration } from '../../util/duration.js';
+import { someOf } from '../../util/text.js';
 import { nameOf } from '../object-name.js';
 import { headings, type Line, styled, table } from '../terminal.js';
 import { stateSpan, timestamp } from './common.js';

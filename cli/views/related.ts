@@ -1,6 +1,6 @@
 import type { Problem } from '../../engine/rules/fault.js';
 import type { Target } from '../../engine/rules/kubernetes/ref.js';
-import { someOf } from '../../engine/rules/text.js';
+import { someOf } from '../../util/text.js';
 import { nameOf } from '../object-name.js';
 import { headings, type Line, type Span, styled, table } from '../terminal.js';
 import { stateSpan, warningLines } from './common.js';

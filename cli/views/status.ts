@@ -1,6 +1,6 @@
-import { groupBy } from '../../engine/rules/collections.js';
 import type { Problem } from '../../engine/rules/fault.js';
 import type { Target } from '../../engine/rules/kubernetes/ref.js';
+import { groupBy } from '../../util/collections.js';
 import { nameOf } from '../object-name.js';
 import { headings, type Line, type Span, styled, table } from '../terminal.js';
 import { stateSpan, timeBetween, warningLines } from './common.js';

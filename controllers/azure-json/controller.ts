@@ -1,5 +1,5 @@
-import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
-import type { Controller } from '../../engine/worker/controller.js';
+import { type Controller, NAMESPACES, SECRETS } from 'evenkeel';
+
 import { AUTHORITY_HOST, LOOKUP_RATE, RESOURCE_MANAGER_ENDPOINT, SECRET_MODE, WATCH_FILTER } from './flags.js';
 import { CONTROLLER } from './rules/names.js';
 import {

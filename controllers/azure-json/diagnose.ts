@@ -1,11 +1,9 @@
-import { type KubeReader, listAll } from '../../engine/clients/kubernetes/reader.js';
+import { SECRETS } from 'evenkeel';
+import { type Check, type KubeReader, LEASES, listAll, metadataOf, qualifiedName, reportOf } from 'evenkeel/engine';
+
+import { counted } from '../../util/text.js';
 import { CLUSTER_IDENTITIES, CLUSTERS, MACHINE_POOLS } from './rules/resources.js';
 import { OWNED, type SecretMode, TAKEOVER_LABEL } from './rules/secret.js';
-import { reportOf } from '../../engine/rules/fault.js';
-import { LEASES, SECRETS } from '../../engine/rules/kubernetes/core.js';
-import { metadataOf, qualifiedName } from '../../engine/rules/kubernetes/resource.js';
-import { counted } from '../../engine/rules/text.js';
-import type { Check } from '../../engine/worker/controller.js';
 
 const CAPZ_LEASE = 'controller-leader-election-capz';
 const LEASE_TTL_MS = 120_000;

@@ -1,8 +1,9 @@
+import type { Flag } from 'evenkeel';
+import { isLabelValue, oneOf, optional } from 'evenkeel/engine';
+
+import { accepted, type Parsed, refused } from '../../util/parsed.js';
+import { quote } from '../../util/text.js';
 import type { SecretMode } from './rules/secret.js';
-import { isLabelValue } from '../../engine/rules/kubernetes/names.js';
-import { accepted, type Parsed, refused } from '../../engine/rules/parsed.js';
-import { quote } from '../../engine/rules/text.js';
-import { type Flag, oneOf, optional } from '../../engine/worker/settings.js';
 
 export const SECRET_MODE: Flag<SecretMode> = {
   name: 'azure-secret-mode',

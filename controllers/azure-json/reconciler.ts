@@ -1,14 +1,12 @@
+import type { Settings } from 'evenkeel';
+import { type KubeClient, type Reconciler, reportOf } from 'evenkeel/engine';
 import { Counter, type Registry } from 'prom-client';
 
-import type { KubeClient } from '../../engine/clients/kubernetes/client.js';
-import { reportOf } from '../../engine/rules/fault.js';
-import type { Reconciler } from '../../engine/worker/controller.js';
-import type { Settings } from '../../engine/worker/settings.js';
-import { PoolSteps } from './activities/pool.js';
 import { PoolBatchSteps } from './activities/batch.js';
 import { type AskAzure, ClientIds } from './activities/client-ids.js';
 import type { AzureJsonOptions } from './activities/inputs.js';
 import { planPools, sweepPools } from './activities/plan.js';
+import { PoolSteps } from './activities/pool.js';
 import { AzureClient } from './clients/client.js';
 import { diagnose } from './diagnose.js';
 import { AUTHORITY_HOST, LOOKUP_RATE, RESOURCE_MANAGER_ENDPOINT, SECRET_MODE, WATCH_FILTER } from './flags.js';

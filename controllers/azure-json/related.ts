@@ -1,8 +1,15 @@
-import { type KubeReader, listAll } from '../../engine/clients/kubernetes/reader.js';
-import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
-import { describeTarget, keyOf, type Target, targetsOf } from '../../engine/rules/kubernetes/ref.js';
-import { metadataOf } from '../../engine/rules/kubernetes/resource.js';
-import type { Reconciler } from '../../engine/worker/controller.js';
+import { NAMESPACES, SECRETS } from 'evenkeel';
+import {
+  describeTarget,
+  keyOf,
+  type KubeReader,
+  listAll,
+  metadataOf,
+  type Reconciler,
+  type Target,
+  targetsOf,
+} from 'evenkeel/engine';
+
 import { POOLS } from './rules/resources.js';
 import { secretRefOf } from './rules/secret.js';
 

@@ -1,5 +1,5 @@
-import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
-import type { Controller } from '../../engine/worker/controller.js';
+import { type Controller, NAMESPACES, SECRETS } from 'evenkeel';
+
 import { EXTENDED_METRIC_LABELS } from './flags.js';
 import { isNamespaceFinalizer, PARENT_FINALIZER } from './rules/finalizers.js';
 import { CHILDREN, PARENTS } from './rules/resources.js';

@@ -1,9 +1,8 @@
-import { type KubeReader, listAll } from '../../engine/clients/kubernetes/reader.js';
+import type { KubeObject } from 'evenkeel';
+import { type Check, type KubeReader, listAll, metadataOf } from 'evenkeel/engine';
+
+import { someOf } from '../../util/text.js';
 import { PARENTS } from './rules/resources.js';
-import type { KubeObject } from '../../engine/rules/kubernetes/object.js';
-import { metadataOf } from '../../engine/rules/kubernetes/resource.js';
-import { someOf } from '../../engine/rules/text.js';
-import type { Check } from '../../engine/worker/controller.js';
 
 /** The Operator keeps running for the children, so only its writes show whether it still reconciles the parents too. */
 export async function diagnose(reader: KubeReader): Promise<Check[]> {

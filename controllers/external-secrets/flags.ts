@@ -1,4 +1,5 @@
-import { type Flag, parseSwitch } from '../../engine/worker/settings.js';
+import type { Flag } from 'evenkeel';
+import { parseSwitch } from 'evenkeel/engine';
 
 export const EXTENDED_METRIC_LABELS: Flag<boolean> = {
   name: 'enable-extended-metric-labels',

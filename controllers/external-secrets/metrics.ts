@@ -1,8 +1,7 @@
+import type { Cache, PassReport } from 'evenkeel/engine';
 import { Gauge, type Registry } from 'prom-client';
 
-import type { PassReport } from '../../engine/rules/run.js';
 import { PARENTS } from './rules/resources.js';
-import type { Cache } from '../../engine/watcher/cache.js';
 import type { CachedParent } from './watcher/cached.js';
 
 const APP_LABELS = ['name', 'instance', 'version', 'component', 'part-of', 'managed-by'];

@@ -1,13 +1,10 @@
+import type { Settings } from 'evenkeel';
+import { HealthMonitor, KubeClient, MAX_DELETIONS, type Reconciler } from 'evenkeel/engine';
 import type { Registry } from 'prom-client';
 
-import { KubeClient } from '../../engine/clients/kubernetes/client.js';
-import type { Reconciler } from '../../engine/worker/controller.js';
-import { MAX_DELETIONS } from '../../engine/worker/flags.js';
-import { HealthMonitor } from '../../engine/worker/health-monitor.js';
-import type { Settings } from '../../engine/worker/settings.js';
 import { fanOutActivities } from './activities/activities.js';
-import { WebhookMutations } from './activities/webhook-mutations.js';
 import { checkFanOutHealth, planFanOuts } from './activities/plan.js';
+import { WebhookMutations } from './activities/webhook-mutations.js';
 import { diagnose } from './diagnose.js';
 import { EXTENDED_METRIC_LABELS } from './flags.js';
 import { ParentMetrics } from './metrics.js';

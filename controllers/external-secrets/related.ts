@@ -1,10 +1,16 @@
-import { type KubeReader, listAll } from '../../engine/clients/kubernetes/reader.js';
-import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
-import { controllerOf, hasFinalizer } from '../../engine/rules/kubernetes/object.js';
-import { type Target, targetsOf } from '../../engine/rules/kubernetes/ref.js';
-import { metadataOf } from '../../engine/rules/kubernetes/resource.js';
-import { parentNameOf } from './rules/child.js';
+import { NAMESPACES, SECRETS } from 'evenkeel';
+import {
+  controllerOf,
+  hasFinalizer,
+  type KubeReader,
+  listAll,
+  metadataOf,
+  type Target,
+  targetsOf,
+} from 'evenkeel/engine';
+
 import { secretNameOf } from './rules/child-spec.js';
+import { parentNameOf } from './rules/child.js';
 import { namespaceFinalizerOf } from './rules/finalizers.js';
 import { childNameOf, CHILDREN, type Parent, PARENTS } from './rules/resources.js';
 import { selectionOf } from './rules/selection.js';

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 
-import { Fault } from '../../engine/rules/fault.js';
-import { type GoConfig, parseGoConfig } from './sources/ingress/rules/config-file.js';
-import { type Parsed, refused } from '../../engine/rules/parsed.js';
-import { HEALTH_ADDRESS, LOG_LEVEL, METRICS_ADDRESS, RESYNC_PERIOD } from '../../engine/worker/flags.js';
-import type { FlagValues, Settings } from '../../engine/worker/settings.js';
+import { Fault, type Settings } from 'evenkeel';
+import { type FlagValues, HEALTH_ADDRESS, LOG_LEVEL, METRICS_ADDRESS, RESYNC_PERIOD } from 'evenkeel/engine';
+
+import { type Parsed, refused } from '../../util/parsed.js';
 import { CONTROLLER_NAME, GATEWAY_MODE, GATEWAY_TIMEOUT, INGRESS_CONFIG } from './flags.js';
+import { type GoConfig, parseGoConfig } from './sources/ingress/rules/config-file.js';
 
 /** Empty when no file was given. */
 export function readGoConfig(settings: Settings): GoConfig {

@@ -1,13 +1,11 @@
+import { CONFIG_MAPS, type Controller, NAMESPACES, SECRETS } from 'evenkeel';
+import { ENDPOINT_SLICES, LEASES, SERVICES } from 'evenkeel/engine';
+
 import { explain } from './commands/explain.js';
-import { CONFIG_MAPS, LEASES, NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
-import { ENDPOINT_SLICES, SERVICES } from '../../engine/rules/kubernetes/service.js';
-import type { Controller } from '../../engine/worker/controller.js';
 import { migrate } from './commands/migrate.js';
 import { flagValuesOf, readGoConfig } from './config-file.js';
 import { INGRESS_FLAGS } from './flags.js';
 import { APISIX_GROUP, GATEWAY_PROXIES, INGRESS_CLASSES, NETWORKING_GROUP } from './gateway/rules/resources.js';
-import { INGRESSES, ROUTE_POLICIES, TRAFFIC_POLICIES } from './sources/ingress/rules/resources.js';
-import { PLUGIN_CONFIGS } from './sources/shared/rules/resources.js';
 import {
   APISIX_CONSUMERS,
   APISIX_GLOBAL_RULES,
@@ -15,6 +13,8 @@ import {
   APISIX_TLSES,
   APISIX_UPSTREAMS,
 } from './sources/apisix/rules/resources.js';
+import { INGRESSES, ROUTE_POLICIES, TRAFFIC_POLICIES } from './sources/ingress/rules/resources.js';
+import { PLUGIN_CONFIGS } from './sources/shared/rules/resources.js';
 
 const READ = ['get', 'list', 'watch'];
 const FROZEN = 'are frozen too, so requests will go to pods that have since been replaced';

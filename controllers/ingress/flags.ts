@@ -1,10 +1,11 @@
-import { parseDuration } from '../../engine/rules/duration.js';
+import type { Flag, Settings } from 'evenkeel';
+import { isDnsLabel, oneOf, optional, splitList } from 'evenkeel/engine';
+
+import { parseDuration } from '../../util/duration.js';
+import { accepted, type Parsed, refused } from '../../util/parsed.js';
+import { quote } from '../../util/text.js';
 import { normalAddress } from './gateway/rules/admin-access.js';
 import { DEFAULT_SETTINGS, GATEWAY_MODES, type GatewayMode, type IngressSettings } from './gateway/rules/settings.js';
-import { isDnsLabel } from '../../engine/rules/kubernetes/names.js';
-import { accepted, type Parsed, refused } from '../../engine/rules/parsed.js';
-import { quote } from '../../engine/rules/text.js';
-import { type Flag, oneOf, optional, type Settings, splitList } from '../../engine/worker/settings.js';
 
 export const INGRESS_CONFIG: Flag<string | undefined> = {
   name: 'ingress-config',

@@ -1,11 +1,16 @@
+import type { ObjectRef } from 'evenkeel';
+import {
+  HealthMonitor,
+  type HealthReport,
+  type HealthRequest,
+  keyOf,
+  type KubeClient,
+  parseKey,
+  targetOf,
+  type WatchContext,
+} from 'evenkeel/engine';
 import type { Registry } from 'prom-client';
 
-import type { KubeClient } from '../../engine/clients/kubernetes/client.js';
-import type { HealthReport } from '../../engine/rules/health.js';
-import { keyOf, type ObjectRef, parseKey, targetOf } from '../../engine/rules/kubernetes/ref.js';
-import type { WatchContext } from '../../engine/watcher/context.js';
-import type { HealthRequest } from '../../engine/worker/controller.js';
-import { HealthMonitor } from '../../engine/worker/health-monitor.js';
 import type { Context, HealthQuery, RouteSource } from './gateway/activities/source.js';
 import { withinWatched } from './gateway/activities/translate.js';
 import { ownerKey, parseOwner } from './gateway/rules/owner.js';

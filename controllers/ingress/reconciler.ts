@@ -1,11 +1,15 @@
+import type { Settings } from 'evenkeel';
+import {
+  type ApiConnection,
+  KubeClient,
+  LEASE_NAMESPACE,
+  MAX_DELETIONS,
+  parseKey,
+  type Reconciler,
+  targetOf,
+} from 'evenkeel/engine';
 import type { Registry } from 'prom-client';
 
-import { KubeClient } from '../../engine/clients/kubernetes/client.js';
-import type { ApiConnection } from '../../engine/clients/kubernetes/connection.js';
-import { parseKey, targetOf } from '../../engine/rules/kubernetes/ref.js';
-import type { Reconciler } from '../../engine/worker/controller.js';
-import { LEASE_NAMESPACE, MAX_DELETIONS } from '../../engine/worker/flags.js';
-import type { Settings } from '../../engine/worker/settings.js';
 import { readGoConfig } from './config-file.js';
 import { ingressSettingsOf } from './flags.js';
 import { gatewayActivities } from './gateway/activities/activities.js';
@@ -21,11 +25,11 @@ import { GATEWAY_PROXIES } from './gateway/rules/resources.js';
 import type { OwnerIndex } from './gateway/rules/source.js';
 import { judgeOwners, monitorOwners } from './health.js';
 import { usersOf } from './related.js';
+import { APISIX_SOURCES } from './sources/apisix/activities/sources.js';
 import { ingressSource } from './sources/ingress/activities/source.js';
 import { Caches } from './watcher/caches.js';
 import { triggerEndpointLoops } from './watcher/endpoint-triggers.js';
 import { RunTriggers } from './watcher/triggers.js';
-import { APISIX_SOURCES } from './sources/apisix/activities/sources.js';
 
 /** The kinds whose objects ask for routes. */
 const SOURCES: RouteSource[] = [ingressSource, ...APISIX_SOURCES];

@@ -1,7 +1,6 @@
-import { listAll } from '../../engine/clients/kubernetes/reader.js';
-import { NAMESPACES, SECRETS } from '../../engine/rules/kubernetes/core.js';
-import { keyOf, type Target, targetsOf } from '../../engine/rules/kubernetes/ref.js';
-import { SERVICES } from '../../engine/rules/kubernetes/service.js';
+import { NAMESPACES, SECRETS } from 'evenkeel';
+import { keyOf, listAll, SERVICES, type Target, targetsOf } from 'evenkeel/engine';
+
 import { readDirectory } from './gateway/activities/open.js';
 import { listOwners } from './gateway/activities/read-owners.js';
 import type { Context } from './gateway/activities/source.js';

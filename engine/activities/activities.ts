@@ -3,7 +3,7 @@ import pMap from 'p-map';
 import type { Runs } from '../clients/temporal/runs.js';
 import { Fault } from '../rules/fault.js';
 import type { AnswerSignal, WakeSignal } from '../rules/run.js';
-import type { WakeRequest } from '../rules/work.js';
+import type { WakeRequest } from '../rules/wake.js';
 import type { Implemented } from './attempt.js';
 
 const CONCURRENCY = 16;

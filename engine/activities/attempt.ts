@@ -1,9 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setMaxListeners } from 'node:events';
 
-import { ApplicationFailure, Context } from '@temporalio/activity';
-
-import { reportOf } from '../rules/fault.js';
+import type { Context } from '@temporalio/activity';
 
 const HEARTBEAT_MS = 2000;
 
@@ -63,35 +61,13 @@ export function isSmallPassRunning(): boolean {
   return Date.now() - lastQuickStepAt < BETWEEN_QUICK_STEPS_MS;
 }
 
-/** Gives each activity its heartbeat and deadline, and lets no error out but as the safe text of a Fault. */
-export function supervise(activities: Activities): Activities {
-  const supervised = Object.entries(activities).map(([name, activity]): [string, Activities[string]] => [
-    name,
-    async (input) => {
-      const deadline = new AttemptDeadline(Context.current());
-      if (Context.current().info.isLocal) lastQuickStepAt = Date.now();
-      try {
-        return await deadlines.run(deadline, () => activity(input));
-      } catch (error) {
-        throw failureOf(error);
-      } finally {
-        deadline.end();
-      }
-    },
-  ]);
-  return Object.fromEntries(supervised);
-}
-
-function failureOf(error: unknown): ApplicationFailure {
-  const report = reportOf(error);
-  const failure = ApplicationFailure.create({
-    type: report.reason,
-    message: report.message,
-    details: [report],
-    nonRetryable: report.lasting,
-    nextRetryDelay: report.lasting || !report.retryAfterMs ? undefined : Math.ceil(report.retryAfterMs),
-  });
-  // The stack would only point at this function.
-  failure.stack = '';
-  return failure;
+/** Runs an activity with its heartbeat, where {@link attemptSignal} can find its deadline. */
+export async function runAttempt<T>(context: Context, activity: () => Promise<T>): Promise<T> {
+  const deadline = new AttemptDeadline(context);
+  if (context.info.isLocal) lastQuickStepAt = Date.now();
+  try {
+    return await deadlines.run(deadline, activity);
+  } finally {
+    deadline.end();
+  }
 }

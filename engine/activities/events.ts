@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 
+import { truncate } from '../../util/text.js';
 import type { KubeClient } from '../clients/kubernetes/client.js';
 import { hasStatus } from '../clients/kubernetes/errors.js';
 import { log } from '../clients/log.js';
@@ -7,7 +8,6 @@ import { type Problem, reportOf } from '../rules/fault.js';
 import { EVENTS } from '../rules/kubernetes/core.js';
 import type { KubeObject } from '../rules/kubernetes/object.js';
 import { apiVersionOf, metadataOf, type Resource } from '../rules/kubernetes/resource.js';
-import { truncate } from '../rules/text.js';
 
 export interface Notice extends Problem {
   /** @default 'Warning' */

@@ -7,7 +7,7 @@ import { MOST_OWN_RUNS } from '../rules/batch.js';
 import type { Target } from '../rules/kubernetes/ref.js';
 import { needsPass, type ObjectPlan } from '../rules/plan.js';
 import { type RunStatus, workflowIdOf } from '../rules/run.js';
-import { type MergedWake, mergeWakes, readWake, signalOf, type WakeRequest } from '../rules/work.js';
+import { type MergedWake, mergeWakes, readWake, signalOf, type WakeRequest } from '../rules/wake.js';
 import { controllerOff } from './activities.js';
 import { attemptSignal, type Implemented } from './attempt.js';
 

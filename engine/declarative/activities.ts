@@ -1,3 +1,4 @@
+import { compareText } from '../../util/text.js';
 import type { Implemented } from '../activities/attempt.js';
 import { workThrough } from '../activities/work-through.js';
 import { listAll } from '../clients/kubernetes/reader.js';
@@ -6,7 +7,6 @@ import type { ChangeSummary } from '../rules/changes.js';
 import { keyOf, type ObjectRef } from '../rules/kubernetes/ref.js';
 import { metadataOf } from '../rules/kubernetes/resource.js';
 import { notFound, type Outcome } from '../rules/outcome.js';
-import { compareText } from '../rules/text.js';
 import { type Family, Inputs, readFamilies } from './read.js';
 import { FamilyWriter, type WriterOptions } from './writer.js';
 

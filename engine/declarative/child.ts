@@ -2,16 +2,16 @@ import { createHash } from 'node:crypto';
 
 import { z } from 'zod';
 
-import { groupBy } from '../rules/collections.js';
-import { digestOf } from '../rules/digest.js';
+import { groupBy } from '../../util/collections.js';
+import { digestOf } from '../../util/digest.js';
+import { isObject } from '../../util/json.js';
+import { quote, someOf } from '../../util/text.js';
 import { Fault } from '../rules/fault.js';
-import { isObject } from '../rules/json.js';
 import { NAMESPACES, SECRETS } from '../rules/kubernetes/core.js';
 import { isDnsLabel } from '../rules/kubernetes/names.js';
 import { type KubeObject, stringMapSchema } from '../rules/kubernetes/object.js';
 import { describeTarget, keyOf, type ObjectRef, refOf, targetOf } from '../rules/kubernetes/ref.js';
 import { apiVersionOf, type Resource } from '../rules/kubernetes/resource.js';
-import { quote, someOf } from '../rules/text.js';
 import type { Child, ControllerSpec } from './spec.js';
 
 // A child names its parent in labels and an annotation. It also has an owner reference, where Kubernetes allows one.

@@ -1,14 +1,14 @@
+import { isObject, sameJson } from '../../util/json.js';
+import { compareText, counted } from '../../util/text.js';
 import type { Change } from '../rules/changes.js';
 import type { FaultReport } from '../rules/fault.js';
 import { GUARD_RECORD, recordOf } from '../rules/guard-record.js';
 import { decideGuard, type Deletion, invalidLimit } from '../rules/guard.js';
-import { isObject, sameJson } from '../rules/json.js';
 import { SECRETS } from '../rules/kubernetes/core.js';
 import { hasFinalizer, isDeleting, jsonObjectSchema, type KubeObject } from '../rules/kubernetes/object.js';
 import { keyOf } from '../rules/kubernetes/ref.js';
 import { diffFields, type PlannedChange, withoutValues } from '../rules/plan.js';
 import type { Portion } from '../rules/portion.js';
-import { compareText, counted } from '../rules/text.js';
 import { APPLIED, appliedOf, canOwn, finalizerOf, idOf, isNamespace, type OwnedObject } from './child.js';
 import { ownedPart, ownsAll } from './managed-fields.js';
 import { type Family, isServed, type Wanted } from './read.js';

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 
+import { quote } from '../../util/text.js';
 import { EVENTS } from '../rules/kubernetes/core.js';
 import { isDnsLabel } from '../rules/kubernetes/names.js';
 import { type KubeObject, objectSchema } from '../rules/kubernetes/object.js';
 import type { Resource } from '../rules/kubernetes/resource.js';
-import { quote } from '../rules/text.js';
 import type { Controller } from '../worker/controller.js';
 import { finalizerOf } from './child.js';
 import { isolated } from './isolate.js';

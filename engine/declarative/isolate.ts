@@ -1,7 +1,7 @@
+import { isObject } from '../../util/json.js';
+import { someOf } from '../../util/text.js';
 import { Fault, type FaultReport, reportOf } from '../rules/fault.js';
-import { isObject } from '../rules/json.js';
 import { type KubeObject, objectSchema } from '../rules/kubernetes/object.js';
-import { someOf } from '../rules/text.js';
 import type { Condition, ControllerSpec } from './spec.js';
 
 export const CONTROLLER_ERROR = 'ControllerError';

@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject, ownValue, sameJson } from '../rules/json.js';
+import { isObject, type Json, type JsonObject, ownValue, sameJson } from '../../util/json.js';
 import { jsonObjectSchema, type KubeObject } from '../rules/kubernetes/object.js';
 
 // The server fills in defaults and rewrites values, such as 0.5 CPUs to 500m, so a stored child never equals its

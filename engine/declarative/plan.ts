@@ -1,11 +1,11 @@
+import { groupBy } from '../../util/collections.js';
+import { counted, someOf } from '../../util/text.js';
 import { batchOf, MOST_OWN_RUNS } from '../rules/batch.js';
-import { groupBy } from '../rules/collections.js';
 import { problemOf } from '../rules/fault.js';
 import { hasFinalizer, isDeleting } from '../rules/kubernetes/object.js';
 import { keyOf, targetOf } from '../rules/kubernetes/ref.js';
 import { pauseOf } from '../rules/pause.js';
 import type { ObjectPlan } from '../rules/plan.js';
-import { counted, someOf } from '../rules/text.js';
 import type { PlanRequest } from '../worker/controller.js';
 import { MAX_DELETIONS } from '../worker/flags.js';
 import type { Settings } from '../worker/settings.js';

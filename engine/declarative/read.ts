@@ -1,7 +1,7 @@
+import { groupBy } from '../../util/collections.js';
 import { decode } from '../clients/kubernetes/live-reader.js';
 import { getEach, readByKey } from '../clients/kubernetes/read-by-key.js';
 import { type KubeReader, listAll } from '../clients/kubernetes/reader.js';
-import { groupBy } from '../rules/collections.js';
 import { Fault, type FaultReport } from '../rules/fault.js';
 import { NAMESPACES } from '../rules/kubernetes/core.js';
 import { isDeleting, type KubeObject, objectSchema } from '../rules/kubernetes/object.js';
@@ -9,7 +9,7 @@ import { describeTarget, keyOf, targetOf } from '../rules/kubernetes/ref.js';
 import { apiVersionOf, qualifiedName, type Resource } from '../rules/kubernetes/resource.js';
 import { compileSelector } from '../rules/kubernetes/selector.js';
 import { isStandIn, SECRET_UNREADABLE } from '../rules/kubernetes/unreadable-secret.js';
-import { MAX_SCOPE_KEYS } from '../rules/work.js';
+import { MAX_SCOPE_KEYS } from '../rules/wake.js';
 import type { Settings } from '../worker/settings.js';
 import { appliedOf, childSelector, idOf, manifestsOf, type OwnedObject } from './child.js';
 import { authorsFault } from './isolate.js';

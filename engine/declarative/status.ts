@@ -1,14 +1,14 @@
 import { z } from 'zod';
 
+import { compact, isObject, type Json, type JsonObject, ownValue, sameJson } from '../../util/json.js';
+import { compareText, quote, someOf } from '../../util/text.js';
 import type { Problem } from '../rules/fault.js';
 import type { Health } from '../rules/health.js';
-import { compact, isObject, type Json, type JsonObject, ownValue, sameJson } from '../rules/json.js';
 import { SECRETS } from '../rules/kubernetes/core.js';
 import { isDeleting, jsonObjectSchema, type KubeObject } from '../rules/kubernetes/object.js';
 import { keyOf, targetOf } from '../rules/kubernetes/ref.js';
 import { apiVersionOf } from '../rules/kubernetes/resource.js';
 import { diffFields, type PlannedChange, withoutValues } from '../rules/plan.js';
-import { compareText, quote, someOf } from '../rules/text.js';
 import { idOf, type OwnedObject } from './child.js';
 import { type Family, isServed } from './read.js';
 import { type Condition, type ControllerSpec, readsSecrets, type StoredChild } from './spec.js';

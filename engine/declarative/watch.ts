@@ -1,5 +1,5 @@
-import { distinct } from '../rules/collections.js';
-import { digestOf } from '../rules/digest.js';
+import { distinct } from '../../util/collections.js';
+import { digestOf } from '../../util/digest.js';
 import { GUARD_RECORD } from '../rules/guard-record.js';
 import { hasFinalizer, jsonObjectSchema, type KubeObject } from '../rules/kubernetes/object.js';
 import { keyOf, parseKey, targetOf } from '../rules/kubernetes/ref.js';

@@ -1,15 +1,15 @@
+import { digestOf } from '../../util/digest.js';
+import { counted, someOf } from '../../util/text.js';
 import { type Notice, recordEvent } from '../activities/events.js';
 import { workThrough } from '../activities/work-through.js';
 import type { KubeClient } from '../clients/kubernetes/client.js';
 import { ApiError, hasStatus } from '../clients/kubernetes/errors.js';
 import { type Change, type ChangeSummary, describeChanges, summarize } from '../rules/changes.js';
 import { withProgramName } from '../rules/details.js';
-import { digestOf } from '../rules/digest.js';
 import { type FaultReport, type Problem, problemOf } from '../rules/fault.js';
 import { isDeleting, type KubeObject } from '../rules/kubernetes/object.js';
 import { converged, type Outcome, outcomeOfFault } from '../rules/outcome.js';
 import { pauseOf } from '../rules/pause.js';
-import { counted, someOf } from '../rules/text.js';
 import { writeWar, type WriteWars } from '../rules/write-war.js';
 import { MAX_DELETIONS } from '../worker/flags.js';
 import type { Settings } from '../worker/settings.js';

@@ -1,5 +1,5 @@
-import { isObject } from './json.js';
-import { counted, truncate } from './text.js';
+import { isObject } from '../../util/json.js';
+import { counted, truncate } from '../../util/text.js';
 
 const MAX_EXAMPLES = 5;
 const MAX_KINDS = 30;

@@ -1,8 +1,8 @@
+import { code, prose } from '../../util/markdown.js';
+import { counted, someOf, truncate } from '../../util/text.js';
 import type { ChangeCount } from './changes.js';
 import { describeTarget, keyOf, type Target } from './kubernetes/ref.js';
-import { code, prose } from './markdown.js';
 import type { RunStatus } from './run.js';
-import { counted, someOf, truncate } from './text.js';
 
 // The Markdown that the Temporal UI shows on a run's "User Metadata" tab.
 

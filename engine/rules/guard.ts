@@ -1,3 +1,5 @@
+import { accepted, type Parsed } from '../../util/parsed.js';
+import { counted } from '../../util/text.js';
 import type { Problem } from './fault.js';
 import {
   type Admission,
@@ -9,9 +11,7 @@ import {
   recordOf,
 } from './guard-record.js';
 import type { KubeObject } from './kubernetes/object.js';
-import { accepted, type Parsed } from './parsed.js';
 import { parsePortion, type Portion, portionOf } from './portion.js';
-import { counted } from './text.js';
 
 // The deletion guard. All that it remembers is on the guarded object, and is written there before the deletions
 // that it admits, so neither a killed worker nor a wiped Temporal database opens it.

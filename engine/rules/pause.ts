@@ -1,5 +1,5 @@
+import { quote } from '../../util/text.js';
 import type { KubeObject } from './kubernetes/object.js';
-import { quote } from './text.js';
 import { blocked, type Outcome } from './outcome.js';
 
 /** Its value is the reason. */

@@ -1,9 +1,9 @@
+import { isObject, type Json, ownValue, sameJson } from '../../util/json.js';
 import type { Change } from './changes.js';
 import type { Effect } from './effect.js';
 import type { Problem } from './fault.js';
-import { isObject, type Json, ownValue, sameJson } from './json.js';
 import type { Target } from './kubernetes/ref.js';
-import type { WakeRequest } from './work.js';
+import type { WakeRequest } from './wake.js';
 
 /** One field that differs. A missing side is a field being added or removed. */
 export interface FieldChange {

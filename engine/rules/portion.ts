@@ -1,5 +1,5 @@
-import { accepted, type Parsed, refused } from './parsed.js';
-import { quote } from './text.js';
+import { accepted, type Parsed, refused } from '../../util/parsed.js';
+import { quote } from '../../util/text.js';
 
 /** A count, or a percentage of some total. */
 export interface Portion {

@@ -1,11 +1,11 @@
+import { isObject } from '../../util/json.js';
+import { accepted, type Parsed, refused } from '../../util/parsed.js';
 import { type ChangeSummary, mergeSummaries } from './changes.js';
 import type { Problem } from './fault.js';
-import { isObject } from './json.js';
 import { isDnsLabel } from './kubernetes/names.js';
 import { keyOf, type ObjectRef, type Target } from './kubernetes/ref.js';
 import type { Outcome } from './outcome.js';
-import { accepted, type Parsed, refused } from './parsed.js';
-import type { Wake } from './work.js';
+import type { Wake } from './wake.js';
 
 // The public names of a run, shared by the workflows and by everything that talks to them.
 

@@ -1,6 +1,6 @@
 import { FAILSAFE_SCHEMA, load, Type, YAMLException } from 'js-yaml';
 
-import { accepted, type Parsed, refused } from './parsed.js';
+import { accepted, type Parsed, refused } from '../../util/parsed.js';
 
 const NULL = /^(?:|~|null|Null|NULL)$/;
 const TRUE = /^(?:y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON)$/;

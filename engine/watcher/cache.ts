@@ -1,4 +1,4 @@
-import { sameJson } from '../rules/json.js';
+import { sameJson } from '../../util/json.js';
 import { keyOf, type ObjectRef } from '../rules/kubernetes/ref.js';
 
 /** What is kept of one kind, keyed by `namespace/name`. It decides whom to wake, and never what a pass does. */

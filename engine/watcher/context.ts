@@ -2,7 +2,7 @@ import type { KubeReader, ListOptions } from '../clients/kubernetes/reader.js';
 import type { KubeObject } from '../rules/kubernetes/object.js';
 import { keyOf, type Target } from '../rules/kubernetes/ref.js';
 import type { Resource } from '../rules/kubernetes/resource.js';
-import type { Wake, WakeCondition } from '../rules/work.js';
+import type { Wake, WakeCondition } from '../rules/wake.js';
 import type { Cache, CacheChange, Indexes } from './cache.js';
 
 export interface WatchSpec<T extends KubeObject, Kept, Index extends string> extends ListOptions {

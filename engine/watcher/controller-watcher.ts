@@ -1,6 +1,6 @@
+import { wait } from '../../util/wait.js';
 import type { LiveReader } from '../clients/kubernetes/live-reader.js';
 import { log } from '../clients/log.js';
-import { wait } from '../clients/wait.js';
 import { reportOf } from '../rules/fault.js';
 import type { KubeObject } from '../rules/kubernetes/object.js';
 import { SWEEP_KIND } from '../rules/run.js';

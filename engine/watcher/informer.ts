@@ -1,9 +1,9 @@
+import { backoff } from '../../util/backoff.js';
+import { wait } from '../../util/wait.js';
 import { hasStatus } from '../clients/kubernetes/errors.js';
 import { decode, type LiveReader } from '../clients/kubernetes/live-reader.js';
 import { watchEvents } from '../clients/kubernetes/watch.js';
 import { log } from '../clients/log.js';
-import { wait } from '../clients/wait.js';
-import { backoff } from '../rules/backoff.js';
 import { reportOf } from '../rules/fault.js';
 import { type KubeObject, objectSchema } from '../rules/kubernetes/object.js';
 import { keyOf, refOf } from '../rules/kubernetes/ref.js';

@@ -1,11 +1,11 @@
 import pLimit from 'p-limit';
 
+import { backoff } from '../../util/backoff.js';
 import { log } from '../clients/log.js';
-import { backoff } from '../rules/backoff.js';
 import { reportOf } from '../rules/fault.js';
 import type { Target } from '../rules/kubernetes/ref.js';
 import { workflowIdOf } from '../rules/run.js';
-import { type MergedWake, mergeWakes, readWake, signalOf, type Wake } from '../rules/work.js';
+import { type MergedWake, mergeWakes, readWake, signalOf, type Wake } from '../rules/wake.js';
 
 const CONCURRENCY = 16;
 

@@ -3,9 +3,9 @@ import { createServer, type Server } from 'node:http';
 
 import type { Registry } from 'prom-client';
 
+import { sameJson } from '../../util/json.js';
 import { asNoAnswer } from '../clients/http.js';
 import { Fault } from '../rules/fault.js';
-import { sameJson } from '../rules/json.js';
 import { type BindAddress, HEALTH_ADDRESS, METRICS_ADDRESS } from './flags.js';
 import type { Readiness } from './readiness.js';
 import type { Flag, Settings } from './settings.js';

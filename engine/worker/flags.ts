@@ -1,9 +1,9 @@
-import { parseDuration } from '../rules/duration.js';
+import { parseDuration } from '../../util/duration.js';
+import { accepted, type Parsed, refused } from '../../util/parsed.js';
+import { quote } from '../../util/text.js';
 import { parseNamespace } from '../rules/kubernetes/names.js';
 import { parseWatchedNamespaces, type WatchedNamespaces } from '../rules/kubernetes/watched-namespaces.js';
-import { accepted, type Parsed, refused } from '../rules/parsed.js';
 import { parsePortion, type Portion } from '../rules/portion.js';
-import { quote } from '../rules/text.js';
 import { type Flag, listOf, oneOf, optional } from './settings.js';
 
 // The engine's own flags. A controller's are beside its definition.

@@ -1,10 +1,10 @@
 import { Gauge, type Registry } from 'prom-client';
 
+import { Alarm } from '../../util/alarm.js';
+import { distinct } from '../../util/collections.js';
 import { recordEvent } from '../activities/events.js';
-import { Alarm } from '../clients/alarm.js';
 import type { KubeClient } from '../clients/kubernetes/client.js';
 import { log } from '../clients/log.js';
-import { distinct } from '../rules/collections.js';
 import { reportOf } from '../rules/fault.js';
 import { type Health, isUnhealthy } from '../rules/health.js';
 import { keyOf } from '../rules/kubernetes/ref.js';

@@ -1,7 +1,7 @@
 import { Session } from 'node:inspector/promises';
 import { getHeapStatistics } from 'node:v8';
 
-import { wait } from '../clients/wait.js';
+import { wait } from '../../util/wait.js';
 
 const CHECK_MS = 1000;
 

@@ -1,11 +1,11 @@
 import type { Registry } from 'prom-client';
 
+import { quote } from '../../util/text.js';
 import type { KubeReader } from '../clients/kubernetes/reader.js';
 import { withBatches } from '../rules/batch.js';
 import { Fault } from '../rules/fault.js';
 import type { Target } from '../rules/kubernetes/ref.js';
 import { SWEEP_KIND } from '../rules/run.js';
-import { quote } from '../rules/text.js';
 import type { Controller, Reconciler } from './controller.js';
 import { CONTROLLERS } from './flags.js';
 import type { Settings } from './settings.js';

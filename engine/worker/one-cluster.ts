@@ -1,11 +1,11 @@
+import { quote } from '../../util/text.js';
+import { wait } from '../../util/wait.js';
 import { hasStatus } from '../clients/kubernetes/errors.js';
 import type { KubeReader } from '../clients/kubernetes/reader.js';
 import { log } from '../clients/log.js';
 import type { Runs } from '../clients/temporal/runs.js';
-import { wait } from '../clients/wait.js';
 import { Fault, reportOf } from '../rules/fault.js';
 import { NAMESPACES } from '../rules/kubernetes/core.js';
-import { quote } from '../rules/text.js';
 import type { Controller } from './controller.js';
 import { isInstalled } from './installation.js';
 

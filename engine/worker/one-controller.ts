@@ -1,7 +1,7 @@
+import { quote } from '../../util/text.js';
+import { wait } from '../../util/wait.js';
 import type { KindClaim, Runs } from '../clients/temporal/runs.js';
-import { wait } from '../clients/wait.js';
 import { Fault } from '../rules/fault.js';
-import { quote } from '../rules/text.js';
 import { kindsOf, selectControllers } from './installation.js';
 import type { Settings } from './settings.js';
 

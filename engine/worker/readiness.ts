@@ -1,6 +1,6 @@
+import { wait } from '../../util/wait.js';
 import { log } from '../clients/log.js';
 import { TemporalError } from '../clients/temporal/connection.js';
-import { wait } from '../clients/wait.js';
 import { reportOf } from '../rules/fault.js';
 
 const PROBE_PERIOD_MS = 5000;

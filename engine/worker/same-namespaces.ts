@@ -1,10 +1,10 @@
 import { hostname } from 'node:os';
 
+import { distinct } from '../../util/collections.js';
+import { digestOf } from '../../util/digest.js';
+import { wait } from '../../util/wait.js';
 import { log } from '../clients/log.js';
 import { findWorkers } from '../clients/temporal/pollers.js';
-import { wait } from '../clients/wait.js';
-import { distinct } from '../rules/collections.js';
-import { digestOf } from '../rules/digest.js';
 import type { Problem } from '../rules/fault.js';
 import type { WatchedNamespaces } from '../rules/kubernetes/watched-namespaces.js';
 import type { Process } from './process.js';

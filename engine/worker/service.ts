@@ -2,12 +2,12 @@ import { once, setMaxListeners } from 'node:events';
 
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 
+import { wait } from '../../util/wait.js';
 import { LiveReader } from '../clients/kubernetes/live-reader.js';
 import { log } from '../clients/log.js';
 import { loadTemporalConfig } from '../clients/temporal/config.js';
 import { TemporalConnection } from '../clients/temporal/connection.js';
 import { Runs } from '../clients/temporal/runs.js';
-import { wait } from '../clients/wait.js';
 import { withBatches } from '../rules/batch.js';
 import { Fault, reportOf } from '../rules/fault.js';
 import { NAMESPACES } from '../rules/kubernetes/core.js';

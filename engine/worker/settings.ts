@@ -1,6 +1,6 @@
+import { accepted, type Parsed, refused } from '../../util/parsed.js';
+import { quote } from '../../util/text.js';
 import { Fault } from '../rules/fault.js';
-import { accepted, type Parsed, refused } from '../rules/parsed.js';
-import { quote } from '../rules/text.js';
 import type { Program } from './program.js';
 
 /** A setting: the flag `--<name>`, and the variable `EVENKEEL_<NAME>`. */

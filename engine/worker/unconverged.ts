@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import { Gauge, type Registry } from 'prom-client';
 
-import { groupBy } from '../rules/collections.js';
+import { groupBy } from '../../util/collections.js';
 import type { RunStatus } from '../rules/run.js';
 
 /** Temporal allows a namespace few list calls a second, and people need them too. */

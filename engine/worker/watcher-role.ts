@@ -1,8 +1,8 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
 
+import { wait } from '../../util/wait.js';
 import type { LiveReader } from '../clients/kubernetes/live-reader.js';
 import { log } from '../clients/log.js';
-import { wait } from '../clients/wait.js';
 import { reportOf } from '../rules/fault.js';
 import { ControllerWatcher } from '../watcher/controller-watcher.js';
 import type { WatchHealth } from '../watcher/informer.js';

@@ -9,15 +9,16 @@ import {
   type WorkerOptions,
 } from '@temporalio/worker';
 
+import { wait } from '../../util/wait.js';
 import { controllerOff, engineActivities } from '../activities/activities.js';
-import { type Activities, attemptSignal, supervise } from '../activities/attempt.js';
+import { type Activities, attemptSignal } from '../activities/attempt.js';
+import { supervise } from '../activities/supervise.js';
 import { type Sweepable, sweepActivities } from '../activities/sweep.js';
 import { KubeClient } from '../clients/kubernetes/client.js';
 import { LiveReader } from '../clients/kubernetes/live-reader.js';
 import { log } from '../clients/log.js';
 import type { TemporalConfig } from '../clients/temporal/config.js';
 import { TemporalError } from '../clients/temporal/connection.js';
-import { wait } from '../clients/wait.js';
 import { withBatches } from '../rules/batch.js';
 import { workflowTypeOf } from '../rules/run.js';
 import type { EngineSinks } from '../workflows/messages.js';

@@ -1,11 +1,11 @@
 import type { Workflow } from '@temporalio/workflow';
 
+import { counted } from '../../util/text.js';
 import type { ChildrenActivities } from '../declarative/activities.js';
 import { batchOf } from '../rules/batch.js';
 import { parseKey, targetOf } from '../rules/kubernetes/ref.js';
 import { converged, type Outcome } from '../rules/outcome.js';
-import { counted } from '../rules/text.js';
-import { MAX_SCOPE_KEYS } from '../rules/work.js';
+import { MAX_SCOPE_KEYS } from '../rules/wake.js';
 import { defineWorkflow } from './define.js';
 import type { Pass } from './pass.js';
 

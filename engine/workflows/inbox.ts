@@ -1,6 +1,6 @@
-import { isObject } from '../rules/json.js';
+import { isObject } from '../../util/json.js';
 import type { Asker } from '../rules/run.js';
-import { type MergedWake, mergeWakes, readWake } from '../rules/work.js';
+import { type MergedWake, mergeWakes, readWake } from '../rules/wake.js';
 
 /** An asker that does not fit is dropped, and asks again 10 s later. */
 const MAX_ASKERS = 500;

@@ -1,10 +1,10 @@
 import { condition, continueAsNew, isCancellation, patched, setHandler, workflowInfo } from '@temporalio/workflow';
 
+import { backoff } from '../../util/backoff.js';
 import type { EngineActivities } from '../activities/activities.js';
-import { backoff } from '../rules/backoff.js';
 import { type Outcome, outcomeOfFault } from '../rules/outcome.js';
 import { type Asker, RECONCILING, type RunStatus } from '../rules/run.js';
-import { asksForPass, mergeCauses, mergeScopes, readWake, type Scope } from '../rules/work.js';
+import { asksForPass, mergeCauses, mergeScopes, readWake, type Scope } from '../rules/wake.js';
 import { Questions } from './ask.js';
 import { Inbox, type Requests } from './inbox.js';
 import { sinks, wakeSignal } from './messages.js';

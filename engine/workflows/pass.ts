@@ -4,7 +4,7 @@ import type { ChangeSummary } from '../rules/changes.js';
 import type { ObjectRef, Target } from '../rules/kubernetes/ref.js';
 import type { Outcome } from '../rules/outcome.js';
 import type { RunStatus } from '../rules/run.js';
-import type { Scope, WakeRequest } from '../rules/work.js';
+import type { Scope, WakeRequest } from '../rules/wake.js';
 
 export interface LongStepOptions extends Pick<
   ActivityOptions,

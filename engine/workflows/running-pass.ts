@@ -5,7 +5,7 @@ import { type ChangeSummary, mergeSummaries, readSummary } from '../rules/change
 import { describeTarget, type ObjectRef, refOf, type Target } from '../rules/kubernetes/ref.js';
 import type { Outcome } from '../rules/outcome.js';
 import type { RunStatus } from '../rules/run.js';
-import { mergeScopes, type Scope, type WakeRequest } from '../rules/work.js';
+import { mergeScopes, type Scope, type WakeRequest } from '../rules/wake.js';
 import type { Questions } from './ask.js';
 import type { Inbox } from './inbox.js';
 import type { LongStepOptions, Pass } from './pass.js';

@@ -8,9 +8,9 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 
+import { isObject } from '../../util/json.js';
+import { truncate } from '../../util/text.js';
 import { type FaultReport, reportOf } from '../rules/fault.js';
-import { isObject } from '../rules/json.js';
-import { truncate } from '../rules/text.js';
 import type { LongStepOptions } from './pass.js';
 
 // Attempts are few, because a signal cannot shorten the wait between them. Long waits belong to the loop.

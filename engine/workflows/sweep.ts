@@ -1,7 +1,7 @@
+import { counted } from '../../util/text.js';
 import type { SweepActivities } from '../activities/sweep.js';
 import { converged, type Outcome } from '../rules/outcome.js';
 import { SWEEP_KIND } from '../rules/run.js';
-import { counted } from '../rules/text.js';
 import { defineWorkflow } from './define.js';
 import type { Pass } from './pass.js';
 

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 
 import { z } from 'zod';
 
-import { wait } from '../../engine/clients/wait.js';
+import { wait } from '../../util/wait.js';
 import type { AdminClient, Manifest } from '../admin-client.js';
 
 /** A remote key that starts with this does not exist in the stand-in's store. */

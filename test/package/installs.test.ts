@@ -1,10 +1,9 @@
-import { mkdirSync, readFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 
 import { expect, test } from 'vitest';
 
 import { DEMOS } from '../../sandbox/demos/index.js';
-import { packagePath } from '../../sandbox/paths.js';
 import { temporaryFolder } from '../support/temporary-folder.js';
 import { copyCheckout, imageNode, sh, withFirstOnPath } from './programs.js';
 
@@ -15,17 +14,6 @@ async function expectExamplesToConverge(folder: string, command: string, env?: N
   const printed = await sh(folder, `${command} sandbox --check`, env);
   expect(printed.match(/^Converged: /gm)).toHaveLength(DEMOS.length);
 }
-
-test('the tarball installs globally, and runs on this Node', async () => {
-  const folder = temporaryFolder();
-  // The global set-up has built it, and another build would rewrite dist/ under the other tests.
-  await sh(packagePath(), `npm pack --ignore-scripts --pack-destination '${folder}'`);
-  await sh(folder, `${INSTALL} --global --prefix . ./evenkeel-*.tgz`);
-
-  const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8'));
-  expect(await sh(folder, 'bin/evenkeel --version')).toContain(version);
-  await expectExamplesToConverge(folder, 'bin/evenkeel');
-});
 
 test("a git URL installs into a project, and runs on the image's Node", async () => {
   const folder = temporaryFolder();

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 
 import { expect, onTestFinished, test } from 'vitest';
 
+import { DEMOS } from '../../sandbox/demos/index.js';
 import { packagePath } from '../../sandbox/paths.js';
 import { startStack } from '../../sandbox/stack.js';
 import { temporaryFolder } from '../support/temporary-folder.js';
@@ -12,7 +13,7 @@ const tutorial = readFileSync(packagePath('docs', 'writing-a-controller.md'), 'u
 const blocks = (language: string) =>
   [...tutorial.matchAll(new RegExp(`^\`\`\`${language}\\n([^]*?)^\`\`\`$`, 'gm'))].map(([, code]) => code);
 
-test('the tutorial works as it is written, from a packed tarball outside the checkout', async () => {
+test('the tarball installs globally, runs its examples, and takes a reader through the tutorial as it is written', async () => {
   const [start, runIt] = blocks('sh');
   const [controller, steps, workflows, additions] = blocks('ts');
   const folder = temporaryFolder();
@@ -23,6 +24,10 @@ test('the tutorial works as it is written, from a packed tarball outside the che
   await sh(packagePath(), `npm pack --ignore-scripts --pack-destination '${folder}'`);
   await sh(folder, 'npm install --global --prefix . ./evenkeel-*.tgz', npm);
   const env = { ...npm, ...withFirstOnPath(join(folder, 'bin')) };
+
+  const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8'));
+  expect(await sh(folder, 'evenkeel --version', env)).toContain(version);
+  expect((await sh(folder, 'evenkeel sandbox --check', env)).match(/^Converged: /gm)).toHaveLength(DEMOS.length);
 
   expect(await sh(folder, `set -e\n${start}`, env)).toMatch(/pass 1\b/);
   const source = readFileSync(join(project, 'src/controller.ts'), 'utf8');

@@ -1,6 +1,9 @@
 import { defineConfig } from 'vitest/config';
 
+import { resolve } from '../support/source-alias.js';
+
 export default defineConfig({
+  resolve,
   test: {
     include: ['test/package/**/*.test.ts'],
     globalSetup: ['test/support/global-setup.ts', 'test/package/programs.ts'],

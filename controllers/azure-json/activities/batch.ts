@@ -1,14 +1,19 @@
-import { type KubeReader, listAll } from '../../../engine/clients/kubernetes/reader.js';
+import {
+  type BatchRecord,
+  type ChangeSummary,
+  keyOf,
+  type KubeReader,
+  listAll,
+  metadataOf,
+  parseKey,
+  workThrough,
+} from 'evenkeel/engine';
+
+import { groupBy } from '../../../util/collections.js';
+import { digestOf } from '../../../util/digest.js';
 import { POOLS } from '../rules/resources.js';
-import { groupBy } from '../../../engine/rules/collections.js';
-import { digestOf } from '../../../engine/rules/digest.js';
-import type { BatchRecord } from '../../../engine/rules/batch.js';
-import type { ChangeSummary } from '../../../engine/rules/changes.js';
-import { keyOf, parseKey } from '../../../engine/rules/kubernetes/ref.js';
-import { metadataOf } from '../../../engine/rules/kubernetes/resource.js';
-import { workThrough } from '../../../engine/activities/work-through.js';
-import type { PoolSteps, FindClientId } from './pool.js';
 import type { ClientIds } from './client-ids.js';
+import type { FindClientId, PoolSteps } from './pool.js';
 import { BatchReader } from './readers.js';
 
 /** This many of the longest names still fit in one payload. */

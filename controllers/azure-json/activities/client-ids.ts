@@ -1,10 +1,10 @@
+import { Fault } from 'evenkeel';
+import { type FaultReport, reportOf, type Secret } from 'evenkeel/engine';
 import { LRUCache } from 'lru-cache';
 
+import { digestOf } from '../../../util/digest.js';
 import type { AzureClient, Lookup } from '../clients/client.js';
 import { lastWrittenAt, storedClientId } from '../rules/secret.js';
-import { digestOf } from '../../../engine/rules/digest.js';
-import { Fault, type FaultReport, reportOf } from '../../../engine/rules/fault.js';
-import type { Secret } from '../../../engine/rules/kubernetes/core.js';
 
 /** It is short, because an identity that is recreated under the same name has a new client ID. */
 const ANSWER_TTL_MS = 30_000;

@@ -1,11 +1,16 @@
-import { Fault } from '../../../engine/rules/fault.js';
-import { NAMESPACES, SECRETS } from '../../../engine/rules/kubernetes/core.js';
-import { isDeleting, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
-import { describeTarget, keyOf, type ObjectRef, type Target, targetOf } from '../../../engine/rules/kubernetes/ref.js';
-import type { Resource } from '../../../engine/rules/kubernetes/resource.js';
-import { NOT_WATCHED } from '../../../engine/rules/kubernetes/watched-namespaces.js';
-import { converged, type Outcome } from '../../../engine/rules/outcome.js';
-import { pauseOf } from '../../../engine/rules/pause.js';
+import { Fault, type KubeObject, NAMESPACES, type ObjectRef, type Resource, SECRETS } from 'evenkeel';
+import {
+  converged,
+  describeTarget,
+  isDeleting,
+  keyOf,
+  NOT_WATCHED,
+  type Outcome,
+  pauseOf,
+  type Target,
+  targetOf,
+} from 'evenkeel/engine';
+
 import type { Lookup } from '../clients/client.js';
 import { BadInput, missing } from '../rules/bad-input.js';
 import { type EndpointOverrides, endpointsOf } from '../rules/clouds.js';

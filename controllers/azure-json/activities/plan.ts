@@ -1,15 +1,22 @@
+import { type ObjectRef, type Problem, SECRETS } from 'evenkeel';
+import {
+  batchOf,
+  describeTarget,
+  keyOf,
+  type KubeReader,
+  MOST_OWN_RUNS,
+  needsPass,
+  type ObjectPlan,
+  problemOf,
+  reportOf,
+  targetOf,
+} from 'evenkeel/engine';
 import pMap from 'p-map';
 
-import type { KubeReader } from '../../../engine/clients/kubernetes/reader.js';
 import { changeOf } from '../rules/changes.js';
 import { formatIdentityId } from '../rules/resource-id.js';
 import { type Pool, POOLS } from '../rules/resources.js';
 import { decideSecret, secretRefOf, storedClientId } from '../rules/secret.js';
-import { batchOf, MOST_OWN_RUNS } from '../../../engine/rules/batch.js';
-import { type Problem, problemOf, reportOf } from '../../../engine/rules/fault.js';
-import { needsPass, type ObjectPlan } from '../../../engine/rules/plan.js';
-import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
-import { describeTarget, keyOf, type ObjectRef, targetOf } from '../../../engine/rules/kubernetes/ref.js';
 import type { ClientIds } from './client-ids.js';
 import { type AzureJsonOptions, type Resolved, resolveInputs } from './inputs.js';
 import { coalescingReader, type Getter } from './readers.js';

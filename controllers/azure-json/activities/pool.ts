@@ -1,19 +1,31 @@
+import { type ObjectRef, type Problem, SECRETS } from 'evenkeel';
+import {
+  ApiError,
+  blocked,
+  type ChangeSummary,
+  converged,
+  hasStatus,
+  keyOf,
+  type KubeClient,
+  notFound,
+  type Outcome,
+  recordEvent,
+  reportOf,
+  retrying,
+  retryOnConflict,
+  type Secret,
+  summarize,
+  writeWar,
+  WriteWars,
+} from 'evenkeel/engine';
+
+import { digestOf } from '../../../util/digest.js';
 import type { Lookup } from '../clients/client.js';
-import { type KubeClient, retryOnConflict } from '../../../engine/clients/kubernetes/client.js';
-import { ApiError, hasStatus } from '../../../engine/clients/kubernetes/errors.js';
 import { changeOf } from '../rules/changes.js';
 import { credentialWarning } from '../rules/file.js';
 import { formatIdentityId } from '../rules/resource-id.js';
 import { type Pool, POOLS } from '../rules/resources.js';
 import { decideSecret, type SecretInputs, secretRefOf, type SecretWrite, storedClientId } from '../rules/secret.js';
-import { digestOf } from '../../../engine/rules/digest.js';
-import { type ChangeSummary, summarize } from '../../../engine/rules/changes.js';
-import { type Problem, reportOf } from '../../../engine/rules/fault.js';
-import { blocked, converged, notFound, type Outcome, retrying } from '../../../engine/rules/outcome.js';
-import { writeWar, WriteWars } from '../../../engine/rules/write-war.js';
-import { type Secret, SECRETS } from '../../../engine/rules/kubernetes/core.js';
-import { keyOf, type ObjectRef } from '../../../engine/rules/kubernetes/ref.js';
-import { recordEvent } from '../../../engine/activities/events.js';
 import type { ClientIds } from './client-ids.js';
 import { type AzureJsonOptions, type Dependencies, type Resolved, resolveInputs } from './inputs.js';
 import { coalescingReader, type Getter } from './readers.js';

@@ -1,13 +1,10 @@
+import { type KubeObject, type ObjectRef, type Resource, SECRETS } from 'evenkeel';
+import { keyOf, type KubeReader, metadataOf } from 'evenkeel/engine';
 import pMap from 'p-map';
 import { z } from 'zod';
 
-import type { KubeReader } from '../../../engine/clients/kubernetes/reader.js';
-import { groupBy } from '../../../engine/rules/collections.js';
-import { isObject } from '../../../engine/rules/json.js';
-import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
-import type { KubeObject } from '../../../engine/rules/kubernetes/object.js';
-import { keyOf, type ObjectRef } from '../../../engine/rules/kubernetes/ref.js';
-import { metadataOf, type Resource } from '../../../engine/rules/kubernetes/resource.js';
+import { groupBy } from '../../../util/collections.js';
+import { isObject } from '../../../util/json.js';
 import { MACHINE_POOLS, POOLS } from '../rules/resources.js';
 import { secretRefOf } from '../rules/secret.js';
 

@@ -2,10 +2,10 @@ import { ManagedServiceIdentityClient } from '@azure/arm-msi';
 import type { AccessToken, TokenCredential, TokenCredentialOptions } from '@azure/identity';
 import { LRUCache } from 'lru-cache';
 
+import { digestOf } from '../../../util/digest.js';
 import type { Endpoints } from '../rules/clouds.js';
 import type { SignIn } from '../rules/identity.js';
 import type { IdentityId } from '../rules/resource-id.js';
-import { digestOf } from '../../../engine/rules/digest.js';
 import { buildCredential } from './credential.js';
 import { lookupFailed, noClientId, noReply, type Reply, replyOf, signInFailed } from './errors.js';
 

@@ -12,9 +12,9 @@ import {
 } from '@azure/identity';
 import forge from 'node-forge';
 
+import { accepted, type Parsed, refused } from '../../../util/parsed.js';
+import { quote } from '../../../util/text.js';
 import type { SignIn } from '../rules/identity.js';
-import { accepted, type Parsed, refused } from '../../../engine/rules/parsed.js';
-import { quote } from '../../../engine/rules/text.js';
 import { unreadableFile, unusableCredential } from './errors.js';
 
 const DEFAULT_TOKEN_FILE = '/var/run/secrets/azure/tokens/azure-identity-token';

@@ -1,10 +1,10 @@
+import { Fault } from 'evenkeel';
+import { type FaultReport, parseRetryAfter } from 'evenkeel/engine';
 import { z } from 'zod';
 
+import { quote } from '../../../util/text.js';
 import type { SignIn } from '../rules/identity.js';
 import { formatIdentityId, type IdentityId } from '../rules/resource-id.js';
-import { Fault, type FaultReport } from '../../../engine/rules/fault.js';
-import { quote } from '../../../engine/rules/text.js';
-import { parseRetryAfter } from '../../../engine/clients/http.js';
 
 // The SDK's errors carry the request, and so the bearer token or the password. Only a status and a code are kept.
 

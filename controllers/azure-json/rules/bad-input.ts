@@ -1,6 +1,7 @@
-import { Fault, type Problem } from '../../../engine/rules/fault.js';
-import { describeTarget, type Target } from '../../../engine/rules/kubernetes/ref.js';
-import type { Parsed } from '../../../engine/rules/parsed.js';
+import { Fault, type Problem } from 'evenkeel';
+import { describeTarget, type Target } from 'evenkeel/engine';
+
+import type { Parsed } from '../../../util/parsed.js';
 
 /** Reports something in the cluster that only an edit can fix. We watch every such object, so the run just waits. */
 export class BadInput extends Fault {

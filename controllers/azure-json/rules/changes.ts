@@ -1,7 +1,6 @@
-import { type Correction, diffFields, type FieldChange, type PlannedChange } from '../../../engine/rules/plan.js';
-import { type JsonObject, ownValue, sameJson } from '../../../engine/rules/json.js';
-import type { Secret } from '../../../engine/rules/kubernetes/core.js';
-import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
+import { type Correction, diffFields, type FieldChange, keyOf, type PlannedChange, type Secret } from 'evenkeel/engine';
+
+import { type JsonObject, ownValue, sameJson } from '../../../util/json.js';
 import { capzWritesPrivateKey, FILE_KEY, type SecretInputs, type SecretWrite, storedFields } from './secret.js';
 
 const PRIVATE_KEY_LEFT_OUT: Correction = {

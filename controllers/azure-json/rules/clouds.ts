@@ -1,5 +1,5 @@
-import { accepted, type Parsed, refused } from '../../../engine/rules/parsed.js';
-import { quote } from '../../../engine/rules/text.js';
+import { accepted, type Parsed, refused } from '../../../util/parsed.js';
+import { quote } from '../../../util/text.js';
 import { BadInput } from './bad-input.js';
 
 export interface Cloud {

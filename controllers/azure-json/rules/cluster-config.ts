@@ -1,6 +1,8 @@
-import { ownValue } from '../../../engine/rules/json.js';
-import { describeTarget, type ObjectRef, type Target, targetOf } from '../../../engine/rules/kubernetes/ref.js';
-import { quote } from '../../../engine/rules/text.js';
+import type { ObjectRef } from 'evenkeel';
+import { describeTarget, type Target, targetOf } from 'evenkeel/engine';
+
+import { ownValue } from '../../../util/json.js';
+import { quote } from '../../../util/text.js';
 import { BadInput, requireValid } from './bad-input.js';
 import { type Cloud, parseCloud } from './clouds.js';
 import {

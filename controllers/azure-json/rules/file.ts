@@ -1,11 +1,12 @@
-import type { Problem } from '../../../engine/rules/fault.js';
-import type { JsonObject } from '../../../engine/rules/json.js';
+import type { Problem } from 'evenkeel';
+
+import type { JsonObject } from '../../../util/json.js';
 import { BadInput, requireValid } from './bad-input.js';
+import type { ClusterConfig } from './cluster-config.js';
 import { describeIdentity, type Principal, requireClientSecret, usesPassword } from './identity.js';
 import { omitEmpty, overrideFields } from './overrides.js';
 import { type IdentityId, parseIdentityId } from './resource-id.js';
 import type { Pool } from './resources.js';
-import type { ClusterConfig } from './cluster-config.js';
 
 export interface FileInputs {
   pool: Pool;

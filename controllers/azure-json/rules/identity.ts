@@ -1,12 +1,12 @@
-import { ownValue } from '../../../engine/rules/json.js';
-import type { Secret } from '../../../engine/rules/kubernetes/core.js';
-import { describeTarget, keyOf, type ObjectRef, targetOf } from '../../../engine/rules/kubernetes/ref.js';
-import { compileSelector, type Labels } from '../../../engine/rules/kubernetes/selector.js';
-import { quote } from '../../../engine/rules/text.js';
+import type { ObjectRef } from 'evenkeel';
+import { compileSelector, describeTarget, keyOf, type Labels, type Secret, targetOf } from 'evenkeel/engine';
+
+import { ownValue } from '../../../util/json.js';
+import { quote } from '../../../util/text.js';
 import { BadInput, requireValid } from './bad-input.js';
+import { withoutNewline } from './cluster-config.js';
 import { goString } from './go-compat.js';
 import { CLUSTER_IDENTITIES, type ClusterIdentity } from './resources.js';
-import { withoutNewline } from './cluster-config.js';
 
 const CLIENT_SECRET_KEY = 'clientSecret';
 

@@ -1,11 +1,12 @@
-import type { JsonObject } from '../../../engine/rules/json.js';
-import { describeTarget, type Target } from '../../../engine/rules/kubernetes/ref.js';
-import { accepted, type Parsed, refused } from '../../../engine/rules/parsed.js';
-import { quote } from '../../../engine/rules/text.js';
+import { describeTarget, type Target } from 'evenkeel/engine';
+
+import type { JsonObject } from '../../../util/json.js';
+import { accepted, type Parsed, refused } from '../../../util/parsed.js';
+import { quote } from '../../../util/text.js';
 import { requireValid } from './bad-input.js';
+import type { ClusterConfig } from './cluster-config.js';
 import { goFloat32, parseQuantity } from './go-compat.js';
 import type { Overrides, RateLimit } from './resources.js';
-import type { ClusterConfig } from './cluster-config.js';
 
 /** The file lists them in this order. */
 const CLIENT_RATE_LIMITS = [

@@ -1,5 +1,5 @@
-import { accepted, type Parsed, refused } from '../../../engine/rules/parsed.js';
-import { quote } from '../../../engine/rules/text.js';
+import { accepted, type Parsed, refused } from '../../../util/parsed.js';
+import { quote } from '../../../util/text.js';
 
 /** Names a user-assigned managed identity in Azure. */
 export interface IdentityId {

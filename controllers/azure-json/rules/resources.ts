@@ -1,11 +1,8 @@
+import { type KubeObject, labelSelectorSchema, type ObjectRef, type Resource } from 'evenkeel';
+import { describeTarget, groupOf, metadataOf, objectSchema, type Outcome, targetOf } from 'evenkeel/engine';
 import { z } from 'zod';
 
-import { isObject, ownValue } from '../../../engine/rules/json.js';
-import { groupOf, type KubeObject, objectSchema } from '../../../engine/rules/kubernetes/object.js';
-import { describeTarget, type ObjectRef, targetOf } from '../../../engine/rules/kubernetes/ref.js';
-import { metadataOf, type Resource } from '../../../engine/rules/kubernetes/resource.js';
-import { labelSelectorSchema } from '../../../engine/rules/kubernetes/selector.js';
-import type { Outcome } from '../../../engine/rules/outcome.js';
+import { isObject, ownValue } from '../../../util/json.js';
 
 export const CLUSTER_API_GROUP = 'cluster.x-k8s.io';
 export const CLUSTER_NAME_LABEL = 'cluster.x-k8s.io/cluster-name';

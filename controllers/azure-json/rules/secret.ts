@@ -1,18 +1,18 @@
-import type { Problem } from '../../../engine/rules/fault.js';
-import { isObject, type JsonObject, sameJson } from '../../../engine/rules/json.js';
-import type { Secret } from '../../../engine/rules/kubernetes/core.js';
-import { isDnsSubdomain } from '../../../engine/rules/kubernetes/names.js';
+import type { KubeObject, ObjectRef, Problem } from 'evenkeel';
 import {
+  apiVersionOf,
   controllerOf,
   groupOf,
-  type KubeObject,
+  isDnsSubdomain,
+  keyOf,
   type OwnerReference,
-} from '../../../engine/rules/kubernetes/object.js';
-import { keyOf, type ObjectRef } from '../../../engine/rules/kubernetes/ref.js';
-import { apiVersionOf } from '../../../engine/rules/kubernetes/resource.js';
-import { quote } from '../../../engine/rules/text.js';
+  type Secret,
+} from 'evenkeel/engine';
+
+import { isObject, type JsonObject, sameJson } from '../../../util/json.js';
+import { quote } from '../../../util/text.js';
 import { BadInput } from './bad-input.js';
-import { usesClusterIdentity, fileFields, type FileInputs } from './file.js';
+import { fileFields, type FileInputs, usesClusterIdentity } from './file.js';
 import { marshalIndent } from './go-compat.js';
 import { clientSecretRefOf, clientSecretText, describeIdentity, storesCertificate, usesPassword } from './identity.js';
 import { type Pool, POOLS } from './resources.js';

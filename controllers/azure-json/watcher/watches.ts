@@ -1,4 +1,28 @@
-import { FIELD_MANAGER } from '../../../engine/clients/kubernetes/client.js';
+import { type KubeObject, NAMESPACES, type ObjectRef, type Resource, SECRETS } from 'evenkeel';
+import {
+  Batcher,
+  type Cache,
+  type CacheChange,
+  causeOf,
+  describeTarget,
+  FIELD_MANAGER,
+  isDeleting,
+  keyOf,
+  metadataOf,
+  parseKey,
+  PAUSED,
+  PAUSED_UNTIL,
+  reportOf,
+  targetOf,
+  type WatchContext,
+} from 'evenkeel/engine';
+
+import {
+  type ClusterConfig,
+  configOfAzureCluster,
+  configOfControlPlane,
+  configSourceOf,
+} from '../rules/cluster-config.js';
 import { allowsByLabel, clientSecretRefOf } from '../rules/identity.js';
 import {
   AZURE_CLUSTERS,
@@ -14,22 +38,7 @@ import {
   POOLS,
   type Versions,
 } from '../rules/resources.js';
-import {
-  type ClusterConfig,
-  configOfAzureCluster,
-  configOfControlPlane,
-  configSourceOf,
-} from '../rules/cluster-config.js';
 import { poolRefOf } from '../rules/secret.js';
-import { reportOf } from '../../../engine/rules/fault.js';
-import { PAUSED, PAUSED_UNTIL } from '../../../engine/rules/pause.js';
-import { NAMESPACES, SECRETS } from '../../../engine/rules/kubernetes/core.js';
-import { isDeleting, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
-import { describeTarget, keyOf, type ObjectRef, parseKey, targetOf } from '../../../engine/rules/kubernetes/ref.js';
-import { metadataOf, type Resource } from '../../../engine/rules/kubernetes/resource.js';
-import { Batcher } from '../../../engine/watcher/batcher.js';
-import type { Cache, CacheChange } from '../../../engine/watcher/cache.js';
-import { causeOf, type WatchContext } from '../../../engine/watcher/context.js';
 
 /** The watcher keeps this of each object on the way from a pool to its client secret. */
 interface Link {

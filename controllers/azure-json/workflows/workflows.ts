@@ -1,13 +1,18 @@
 import { ActivityFailure, isCancellation } from '@temporalio/workflow';
+import {
+  batchOf,
+  converged,
+  defineWorkflow,
+  type LongStepOptions,
+  MAX_SCOPE_KEYS,
+  type Outcome,
+  parseKey,
+  type Pass,
+  SWEEP_KIND,
+  targetOf,
+} from 'evenkeel/workflow';
 
-import { batchOf } from '../../../engine/rules/batch.js';
-import { parseKey, targetOf } from '../../../engine/rules/kubernetes/ref.js';
-import { converged, type Outcome } from '../../../engine/rules/outcome.js';
-import { SWEEP_KIND } from '../../../engine/rules/run.js';
-import { counted } from '../../../engine/rules/text.js';
-import { MAX_SCOPE_KEYS } from '../../../engine/rules/work.js';
-import { defineWorkflow } from '../../../engine/workflows/define.js';
-import type { LongStepOptions, Pass } from '../../../engine/workflows/pass.js';
+import { counted } from '../../../util/text.js';
 import type { PoolBatchActivities, PoolBatchResult } from '../activities/batch.js';
 import type { PoolActivities } from '../activities/pool.js';
 import { CONTROLLER, LOOKUP_QUEUE, POOL_KIND } from '../rules/names.js';

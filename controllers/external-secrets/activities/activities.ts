@@ -1,8 +1,6 @@
+import { type Implemented, type Scope, WriteWars } from 'evenkeel/engine';
 import { LRUCache } from 'lru-cache';
 
-import type { Implemented } from '../../../engine/activities/attempt.js';
-import type { Scope } from '../../../engine/rules/work.js';
-import { WriteWars } from '../../../engine/rules/write-war.js';
 import type { WaveClock } from '../rules/rollout.js';
 import { type NamespaceBatch, writeBatch } from './batch.js';
 import { compare } from './compare.js';

@@ -1,11 +1,15 @@
+import {
+  type Change,
+  type ChangeSummary,
+  isDeleting,
+  isSmallPassRunning,
+  recordEvent,
+  retryOnConflict,
+  summarize,
+  workThrough,
+} from 'evenkeel/engine';
 import pLimit from 'p-limit';
 
-import { isSmallPassRunning } from '../../../engine/activities/attempt.js';
-import { recordEvent } from '../../../engine/activities/events.js';
-import { workThrough } from '../../../engine/activities/work-through.js';
-import { retryOnConflict } from '../../../engine/clients/kubernetes/client.js';
-import { type Change, type ChangeSummary, summarize } from '../../../engine/rules/changes.js';
-import { isDeleting } from '../../../engine/rules/kubernetes/object.js';
 import { changeOf, parentChange } from '../rules/changes.js';
 import { checkNamespaces, type FanOutDecision, holdsOf, type ParentInputs } from '../rules/decision.js';
 import { type DesiredState, desiredStateOf } from '../rules/desired-state.js';

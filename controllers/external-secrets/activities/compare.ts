@@ -1,10 +1,7 @@
 import { randomUUID } from 'node:crypto';
 
-import { recordEvent } from '../../../engine/activities/events.js';
-import { retryOnConflict } from '../../../engine/clients/kubernetes/client.js';
-import { type ChangeSummary, summarize } from '../../../engine/rules/changes.js';
-import { recordOf } from '../../../engine/rules/guard-record.js';
-import type { Outcome } from '../../../engine/rules/outcome.js';
+import { type ChangeSummary, type Outcome, recordEvent, recordOf, retryOnConflict, summarize } from 'evenkeel/engine';
+
 import { GUARD_RECORD_PATH, parentChange } from '../rules/changes.js';
 import { decideFanOut, type FanOutDecision, isGuardActive, type ParentInputs } from '../rules/decision.js';
 import { desiredStateOf } from '../rules/desired-state.js';

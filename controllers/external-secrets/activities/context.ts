@@ -1,8 +1,6 @@
+import type { KubeClient, Portion, WriteWars } from 'evenkeel/engine';
 import type { LRUCache } from 'lru-cache';
 
-import type { KubeClient } from '../../../engine/clients/kubernetes/client.js';
-import type { Portion } from '../../../engine/rules/portion.js';
-import type { WriteWars } from '../../../engine/rules/write-war.js';
 import { revisionOf } from '../rules/annotations.js';
 import type { ParentInputs } from '../rules/decision.js';
 import type { NamespaceState } from '../rules/namespace-plan.js';

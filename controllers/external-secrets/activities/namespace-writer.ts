@@ -1,11 +1,7 @@
-import { retryOnConflict } from '../../../engine/clients/kubernetes/client.js';
-import { ApiError, hasStatus } from '../../../engine/clients/kubernetes/errors.js';
-import type { Change } from '../../../engine/rules/changes.js';
-import { digestOf } from '../../../engine/rules/digest.js';
-import { problemOf, reportOf } from '../../../engine/rules/fault.js';
-import { NAMESPACES } from '../../../engine/rules/kubernetes/core.js';
-import type { KubeObject } from '../../../engine/rules/kubernetes/object.js';
-import { writeWar } from '../../../engine/rules/write-war.js';
+import { type KubeObject, NAMESPACES } from 'evenkeel';
+import { ApiError, type Change, hasStatus, problemOf, reportOf, retryOnConflict, writeWar } from 'evenkeel/engine';
+
+import { digestOf } from '../../../util/digest.js';
 import { changeOf } from '../rules/changes.js';
 import type { DesiredState } from '../rules/desired-state.js';
 import { dueWrites, isSelected, type NamespacePlan, type NamespaceState, type Write } from '../rules/namespace-plan.js';

@@ -1,14 +1,17 @@
 import { randomUUID } from 'node:crypto';
 
-import { workThrough } from '../../../engine/activities/work-through.js';
-import { listAll } from '../../../engine/clients/kubernetes/reader.js';
-import type { BatchRecord } from '../../../engine/rules/batch.js';
-import type { ChangeSummary } from '../../../engine/rules/changes.js';
-import { distinct } from '../../../engine/rules/collections.js';
-import { NAMESPACES } from '../../../engine/rules/kubernetes/core.js';
-import { hasFinalizer, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
-import { metadataOf } from '../../../engine/rules/kubernetes/resource.js';
-import { pauseOf } from '../../../engine/rules/pause.js';
+import { type KubeObject, NAMESPACES } from 'evenkeel';
+import {
+  type BatchRecord,
+  type ChangeSummary,
+  hasFinalizer,
+  listAll,
+  metadataOf,
+  pauseOf,
+  workThrough,
+} from 'evenkeel/engine';
+
+import { distinct } from '../../../util/collections.js';
 import { revisionOf } from '../rules/annotations.js';
 import { desiredStateOf } from '../rules/desired-state.js';
 import { namespaceFinalizerOf, PARENT_FINALIZER } from '../rules/finalizers.js';

@@ -1,12 +1,18 @@
-import { retryOnConflict } from '../../../engine/clients/kubernetes/client.js';
-import { listAll } from '../../../engine/clients/kubernetes/reader.js';
-import { type ChangeSummary, summarize } from '../../../engine/rules/changes.js';
-import { distinct } from '../../../engine/rules/collections.js';
-import { decideGuard } from '../../../engine/rules/guard.js';
-import { hasFinalizer, isDeleting } from '../../../engine/rules/kubernetes/object.js';
-import { metadataOf } from '../../../engine/rules/kubernetes/resource.js';
-import { pauseOf } from '../../../engine/rules/pause.js';
-import { MAX_SCOPE_KEYS, type Scope } from '../../../engine/rules/work.js';
+import {
+  type ChangeSummary,
+  decideGuard,
+  hasFinalizer,
+  isDeleting,
+  listAll,
+  MAX_SCOPE_KEYS,
+  metadataOf,
+  pauseOf,
+  retryOnConflict,
+  type Scope,
+  summarize,
+} from 'evenkeel/engine';
+
+import { distinct } from '../../../util/collections.js';
 import { revisionOf } from '../rules/annotations.js';
 import { FINALIZERS_PATH, GUARD_RECORD_PATH, parentChange } from '../rules/changes.js';
 import { guardedOf, isGuardActive, isServedElsewhere } from '../rules/decision.js';

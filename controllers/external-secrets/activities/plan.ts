@@ -1,11 +1,15 @@
-import { type KubeReader, listAll } from '../../../engine/clients/kubernetes/reader.js';
-import { groupBy } from '../../../engine/rules/collections.js';
-import { heldDeletions } from '../../../engine/rules/guard.js';
-import type { HealthReport } from '../../../engine/rules/health.js';
-import { isDeleting } from '../../../engine/rules/kubernetes/object.js';
-import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
-import type { ObjectPlan } from '../../../engine/rules/plan.js';
-import { counted, someOf } from '../../../engine/rules/text.js';
+import {
+  type HealthReport,
+  heldDeletions,
+  isDeleting,
+  keyOf,
+  type KubeReader,
+  listAll,
+  type ObjectPlan,
+} from 'evenkeel/engine';
+
+import { groupBy } from '../../../util/collections.js';
+import { counted, someOf } from '../../../util/text.js';
 import { objectPlanOf } from '../rules/changes.js';
 import { parentNameOf } from '../rules/child.js';
 import { decideFanOut, type FanOutDecision, isServedElsewhere, type ParentInputs } from '../rules/decision.js';

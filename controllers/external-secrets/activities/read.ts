@@ -1,13 +1,9 @@
+import { type KubeObject, NAMESPACES } from 'evenkeel';
+import { getEach, keyOf, type KubeReader, metadataOf } from 'evenkeel/engine';
 import pMap from 'p-map';
 
-import { getEach } from '../../../engine/clients/kubernetes/read-by-key.js';
-import type { KubeReader } from '../../../engine/clients/kubernetes/reader.js';
-import { distinct } from '../../../engine/rules/collections.js';
-import { NAMESPACES } from '../../../engine/rules/kubernetes/core.js';
-import type { KubeObject } from '../../../engine/rules/kubernetes/object.js';
-import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
-import { metadataOf } from '../../../engine/rules/kubernetes/resource.js';
-import { compareText } from '../../../engine/rules/text.js';
+import { distinct } from '../../../util/collections.js';
+import { compareText } from '../../../util/text.js';
 import { childInterner, parentNameOf } from '../rules/child.js';
 import type { DesiredState } from '../rules/desired-state.js';
 import { isSecretTaken } from '../rules/health.js';

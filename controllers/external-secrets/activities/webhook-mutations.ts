@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 
-import { digestOf } from '../../../engine/rules/digest.js';
+import { digestOf } from '../../../util/digest.js';
 import { type ChildTemplate, driftOf, managedPart } from '../rules/child.js';
 import type { Child } from '../rules/resources.js';
 

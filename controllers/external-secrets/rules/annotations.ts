@@ -1,10 +1,9 @@
-import { digestOf } from '../../../engine/rules/digest.js';
-import { APPROVAL, GUARD_RECORD, DELETION_LIMIT } from '../../../engine/rules/guard.js';
-import { hasFinalizer } from '../../../engine/rules/kubernetes/object.js';
-import { accepted, type Parsed, refused } from '../../../engine/rules/parsed.js';
-import { PAUSED, PAUSED_UNTIL } from '../../../engine/rules/pause.js';
-import { closest } from '../../../engine/rules/suggest.js';
-import { quote } from '../../../engine/rules/text.js';
+import { APPROVAL, DELETION_LIMIT, GUARD_RECORD, hasFinalizer, PAUSED, PAUSED_UNTIL } from 'evenkeel/engine';
+
+import { digestOf } from '../../../util/digest.js';
+import { accepted, type Parsed, refused } from '../../../util/parsed.js';
+import { closest } from '../../../util/suggest.js';
+import { quote } from '../../../util/text.js';
 import { FORCE_SYNC } from './child.js';
 import type { Parent } from './resources.js';
 import { WAVE_FIRST, WAVE_WAIT, WAVES } from './waves.js';

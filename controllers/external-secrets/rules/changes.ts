@@ -1,15 +1,17 @@
-import type { Change } from '../../../engine/rules/changes.js';
-import { problemOf } from '../../../engine/rules/fault.js';
-import { GUARD_RECORD } from '../../../engine/rules/guard.js';
-import { hasFinalizer, isDeleting } from '../../../engine/rules/kubernetes/object.js';
-import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
 import {
+  type Change,
   type Correction,
   diffFields,
   type FieldChange,
+  GUARD_RECORD,
+  hasFinalizer,
+  isDeleting,
+  keyOf,
   type ObjectPlan,
   type PlannedChange,
-} from '../../../engine/rules/plan.js';
+  problemOf,
+} from 'evenkeel/engine';
+
 import { fieldsOfNewChild } from './child.js';
 import type { FanOutDecision } from './decision.js';
 import { LONGEST_PLAIN_NAME, PARENT_FINALIZER } from './finalizers.js';

@@ -1,6 +1,6 @@
-import { parseNanoseconds } from '../../../engine/rules/duration.js';
-import { isObject, type Json, type JsonObject } from '../../../engine/rules/json.js';
-import { compareText } from '../../../engine/rules/text.js';
+import { parseNanoseconds } from '../../../util/duration.js';
+import { isObject, type Json, type JsonObject } from '../../../util/json.js';
+import { compareText } from '../../../util/text.js';
 
 /** These fields map the user's own keys, so an empty string in them is a real value. */
 const MAPS = new Set(['labels', 'annotations', 'tags', 'data']);

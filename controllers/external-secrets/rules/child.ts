@@ -1,13 +1,15 @@
-import { digestOf } from '../../../engine/rules/digest.js';
-import { diffFields, type FieldChange } from '../../../engine/rules/plan.js';
-import { isObject, type Json, type JsonObject, ownValue } from '../../../engine/rules/json.js';
+import type { KubeObject } from 'evenkeel';
 import {
+  apiVersionOf,
   controllerOf,
+  diffFields,
+  type FieldChange,
   groupOf,
-  type KubeObject,
   type OwnerReference,
-} from '../../../engine/rules/kubernetes/object.js';
-import { apiVersionOf } from '../../../engine/rules/kubernetes/resource.js';
+} from 'evenkeel/engine';
+
+import { digestOf } from '../../../util/digest.js';
+import { isObject, type Json, type JsonObject, ownValue } from '../../../util/json.js';
 import { canonicalSpec } from './child-spec.js';
 import { type Child, childNameOf, type Parent, PARENTS } from './resources.js';
 

@@ -1,19 +1,21 @@
-import type { Problem } from '../../../engine/rules/fault.js';
+import type { KubeObject, Problem } from 'evenkeel';
 import {
   admittedBy,
   APPROVAL,
+  blocked,
   decideGuard,
   type Deletion,
   type GuardDecision,
   type Guarded,
   heldDeletions,
-} from '../../../engine/rules/guard.js';
-import { recordOf } from '../../../engine/rules/guard-record.js';
-import { isDeleting, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
-import type { WatchedNamespaces } from '../../../engine/rules/kubernetes/watched-namespaces.js';
-import { blocked, type Outcome } from '../../../engine/rules/outcome.js';
-import { pauseOf } from '../../../engine/rules/pause.js';
-import type { Portion } from '../../../engine/rules/portion.js';
+  isDeleting,
+  type Outcome,
+  pauseOf,
+  type Portion,
+  recordOf,
+  type WatchedNamespaces,
+} from 'evenkeel/engine';
+
 import { type DesiredState, desiredStateOf } from './desired-state.js';
 import { EMPTY_SELECTOR, hasBecomeEmpty } from './empty-selector.js';
 import {

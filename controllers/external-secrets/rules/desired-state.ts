@@ -1,10 +1,10 @@
-import { parseDuration } from '../../../engine/rules/duration.js';
-import type { Problem } from '../../../engine/rules/fault.js';
-import { invalidLimit } from '../../../engine/rules/guard.js';
-import { hasFinalizer, isDeleting } from '../../../engine/rules/kubernetes/object.js';
+import type { Problem } from 'evenkeel';
+import { hasFinalizer, invalidLimit, isDeleting } from 'evenkeel/engine';
+
+import { parseDuration } from '../../../util/duration.js';
 import { misspelledAnnotationOf, parseAdopt } from './annotations.js';
-import { type ChildTemplate, templateOf } from './child.js';
 import { invalidDurationIn } from './child-spec.js';
+import { type ChildTemplate, templateOf } from './child.js';
 import { namespaceFinalizerOf } from './finalizers.js';
 import type { Parent } from './resources.js';
 import { type Selection, selectionOf } from './selection.js';

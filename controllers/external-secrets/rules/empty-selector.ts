@@ -1,5 +1,6 @@
-import type { Problem } from '../../../engine/rules/fault.js';
-import { hasFinalizer, isDeleting, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
+import type { KubeObject, Problem } from 'evenkeel';
+import { hasFinalizer, isDeleting } from 'evenkeel/engine';
+
 import type { Provisioning } from './desired-state.js';
 import { type NamespaceState, ownChildren } from './namespace-plan.js';
 import type { Parent } from './resources.js';

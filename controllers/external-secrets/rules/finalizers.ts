@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 
-import type { KubeObject } from '../../../engine/rules/kubernetes/object.js';
+import type { KubeObject } from 'evenkeel';
 
 // These are External Secrets Operator's own names, so that either controller can take over from the other.
 

@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 
-import { parseDuration } from '../../../engine/rules/duration.js';
-import type { Finding, Health } from '../../../engine/rules/health.js';
-import type { Labels } from '../../../engine/rules/kubernetes/selector.js';
-import { compareText, counted, someOf } from '../../../engine/rules/text.js';
+import type { Finding } from 'evenkeel';
+import type { Health, Labels } from 'evenkeel/engine';
+
+import { parseDuration } from '../../../util/duration.js';
+import { compareText, counted, someOf } from '../../../util/text.js';
 import { sortedEntries } from './child-spec.js';
 import { type Child, CHILDREN, PARENTS, readinessOf } from './resources.js';
 import { selectionOf, type Selectors } from './selection.js';

@@ -1,8 +1,8 @@
-import { controllerOf, hasFinalizer, isDeleting, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
-import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
-import type { FieldChange } from '../../../engine/rules/plan.js';
-import { type ChildTemplate, driftOf, newChild, parentNameOf, repairedChild } from './child.js';
+import type { KubeObject } from 'evenkeel';
+import { controllerOf, type FieldChange, hasFinalizer, isDeleting, keyOf } from 'evenkeel/engine';
+
 import { ownsSecret, secretNameOf } from './child-spec.js';
+import { type ChildTemplate, driftOf, newChild, parentNameOf, repairedChild } from './child.js';
 import type { DesiredState, Provisioning } from './desired-state.js';
 import { isSecretTaken, syncStateOf } from './health.js';
 import type { Child } from './resources.js';

@@ -1,14 +1,8 @@
+import { type KubeObject, labelSelectorSchema, type Resource } from 'evenkeel';
+import { jsonObjectSchema, objectSchema, stringMapSchema } from 'evenkeel/engine';
 import { z } from 'zod';
 
-import type { JsonObject } from '../../../engine/rules/json.js';
-import {
-  jsonObjectSchema,
-  type KubeObject,
-  objectSchema,
-  stringMapSchema,
-} from '../../../engine/rules/kubernetes/object.js';
-import type { Resource } from '../../../engine/rules/kubernetes/resource.js';
-import { labelSelectorSchema } from '../../../engine/rules/kubernetes/selector.js';
+import type { JsonObject } from '../../../util/json.js';
 
 const conditionSchema = z.looseObject({ type: z.string(), status: z.string(), message: z.string().optional() });
 

@@ -1,8 +1,8 @@
-import { digestOf } from '../../../engine/rules/digest.js';
-import { formatDuration } from '../../../engine/rules/duration.js';
-import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
-import { blocked, type Outcome, waiting } from '../../../engine/rules/outcome.js';
-import { counted, someOf } from '../../../engine/rules/text.js';
+import { blocked, keyOf, type Outcome, waiting } from 'evenkeel/engine';
+
+import { digestOf } from '../../../util/digest.js';
+import { formatDuration } from '../../../util/duration.js';
+import { counted, someOf } from '../../../util/text.js';
 import type { Provisioning } from './desired-state.js';
 import { syncStateOf } from './health.js';
 import {

@@ -1,7 +1,8 @@
-import { accepted, type Parsed, refused } from '../../../engine/rules/parsed.js';
-import { hasFinalizer, isDeleting, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
-import { compileSelector, type Labels, type Matcher } from '../../../engine/rules/kubernetes/selector.js';
-import { truncate } from '../../../engine/rules/text.js';
+import type { KubeObject } from 'evenkeel';
+import { compileSelector, hasFinalizer, isDeleting, type Labels, type Matcher } from 'evenkeel/engine';
+
+import { accepted, type Parsed, refused } from '../../../util/parsed.js';
+import { truncate } from '../../../util/text.js';
 import { namespaceFinalizerOf } from './finalizers.js';
 import type { Parent } from './resources.js';
 

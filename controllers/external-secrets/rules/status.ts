@@ -1,6 +1,7 @@
-import type { Problem } from '../../../engine/rules/fault.js';
-import { sameJson } from '../../../engine/rules/json.js';
-import { compareText, truncate } from '../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+
+import { sameJson } from '../../../util/json.js';
+import { compareText, truncate } from '../../../util/text.js';
 import type { DesiredState } from './desired-state.js';
 import type { NamespacePlan } from './namespace-plan.js';
 import type { ParentStatus } from './resources.js';

@@ -1,7 +1,7 @@
-import type { Problem } from '../../../engine/rules/fault.js';
-import { blocked, converged, type Outcome, retrying, waiting } from '../../../engine/rules/outcome.js';
-import { counted, someOf } from '../../../engine/rules/text.js';
-import { MAX_SCOPE_KEYS } from '../../../engine/rules/work.js';
+import type { Problem } from 'evenkeel';
+import { blocked, converged, MAX_SCOPE_KEYS, type Outcome, retrying, waiting } from 'evenkeel/workflow';
+
+import { counted, someOf } from '../../../util/text.js';
 import type { DesiredState, Provisioning } from './desired-state.js';
 import type { NamespacePlan, Write } from './namespace-plan.js';
 

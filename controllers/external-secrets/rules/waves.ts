@@ -1,9 +1,9 @@
-import { parseDuration } from '../../../engine/rules/duration.js';
-import { parsePortion, type Portion, portionOf } from '../../../engine/rules/portion.js';
-import type { KubeObject } from '../../../engine/rules/kubernetes/object.js';
-import { type Matcher, parseSelector } from '../../../engine/rules/kubernetes/selector.js';
-import { accepted, type Parsed, refused } from '../../../engine/rules/parsed.js';
-import { compareText, quote } from '../../../engine/rules/text.js';
+import type { KubeObject } from 'evenkeel';
+import { type Matcher, parsePortion, parseSelector, type Portion, portionOf } from 'evenkeel/engine';
+
+import { parseDuration } from '../../../util/duration.js';
+import { accepted, type Parsed, refused } from '../../../util/parsed.js';
+import { compareText, quote } from '../../../util/text.js';
 
 export const WAVES = 'evenkeel.dev/waves';
 export const WAVE_FIRST = 'evenkeel.dev/wave-first';

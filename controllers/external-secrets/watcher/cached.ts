@@ -1,9 +1,10 @@
-import { digestOf } from '../../../engine/rules/digest.js';
-import { APPROVAL, heldDeletions } from '../../../engine/rules/guard.js';
-import { controllerOf, hasFinalizer, isDeleting, type KubeObject } from '../../../engine/rules/kubernetes/object.js';
+import type { KubeObject } from 'evenkeel';
+import { APPROVAL, controllerOf, hasFinalizer, heldDeletions, isDeleting } from 'evenkeel/engine';
+
+import { digestOf } from '../../../util/digest.js';
 import { revisionOf } from '../rules/annotations.js';
-import { type ManagedPart, managedPart, newChild, parentNameOf, templateOf } from '../rules/child.js';
 import { sortedEntries } from '../rules/child-spec.js';
+import { type ManagedPart, managedPart, newChild, parentNameOf, templateOf } from '../rules/child.js';
 import { namespaceFinalizerOf, namespaceFinalizersOn, PARENT_FINALIZER } from '../rules/finalizers.js';
 import { type Child, type Parent, readinessOf } from '../rules/resources.js';
 import { type Selectors, selectorsOf } from '../rules/selection.js';

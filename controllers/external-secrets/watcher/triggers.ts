@@ -1,24 +1,30 @@
-import { batchOf, MOST_OWN_RUNS } from '../../../engine/rules/batch.js';
-import type { Health } from '../../../engine/rules/health.js';
+import { NAMESPACES } from 'evenkeel';
+import {
+  batchOf,
+  type Cache,
+  type CacheChange,
+  causeOf,
+  type Health,
+  MOST_OWN_RUNS,
+  type WatchContext,
+} from 'evenkeel/engine';
+
+import { sameJson } from '../../../util/json.js';
+import { LONGEST_TIMER_MS } from '../../../util/wait.js';
+import { refreshPeriodOf } from '../rules/desired-state.js';
 import { parentNameIn } from '../rules/finalizers.js';
 import { fanOutHealth } from '../rules/health.js';
 import { CHILDREN, PARENTS } from '../rules/resources.js';
 import { type Selection, selectionOf } from '../rules/selection.js';
 import { ANY_NAME } from '../rules/unfinished.js';
-import { sameJson } from '../../../engine/rules/json.js';
-import { NAMESPACES } from '../../../engine/rules/kubernetes/core.js';
-import type { Cache, CacheChange } from '../../../engine/watcher/cache.js';
-import { causeOf, type WatchContext } from '../../../engine/watcher/context.js';
 import {
   cacheChild,
-  cacheNamespace,
-  cacheParent,
   type CachedChild,
   type CachedNamespace,
   type CachedParent,
+  cacheNamespace,
+  cacheParent,
 } from './cached.js';
-import { refreshPeriodOf } from '../rules/desired-state.js';
-import { LONGEST_TIMER_MS } from '../../../engine/clients/wait.js';
 
 /** Beyond this many namespaces, listing them all is about as cheap as reading each. */
 const MOST_SINGLE_READS = 20;

@@ -1,11 +1,16 @@
-import { batchOf } from '../../../engine/rules/batch.js';
-import { describeChanges } from '../../../engine/rules/changes.js';
-import { converged, notFound, type Outcome } from '../../../engine/rules/outcome.js';
-import { SWEEP_KIND } from '../../../engine/rules/run.js';
-import { counted } from '../../../engine/rules/text.js';
-import type { Scope } from '../../../engine/rules/work.js';
-import { defineWorkflow } from '../../../engine/workflows/define.js';
-import type { Pass } from '../../../engine/workflows/pass.js';
+import type { Scope } from 'evenkeel/engine';
+import {
+  batchOf,
+  converged,
+  defineWorkflow,
+  describeChanges,
+  notFound,
+  type Outcome,
+  type Pass,
+  SWEEP_KIND,
+} from 'evenkeel/workflow';
+
+import { counted } from '../../../util/text.js';
 import type { FanOutActivities } from '../activities/activities.js';
 import type { WaveClock } from '../rules/rollout.js';
 import { ANY_NAME, keysToRequeue, outcomeOf } from '../rules/unfinished.js';

@@ -1,11 +1,20 @@
 import { isIP } from 'node:net';
 
-import { accepted, refused } from '../../../engine/rules/parsed.js';
-import { quote } from '../../../engine/rules/text.js';
-import type { CommandDefinition } from '../../../engine/worker/program.js';
-import { type Flag, optional } from '../../../engine/worker/settings.js';
-import { CLUSTER_FLAGS, NAMESPACE, OUTPUT } from '../../../cli/options.js';
-import { FIELD_MANAGER, FILENAME, OFFLINE, RECURSIVE } from '../../../cli/plan/flags.js';
+import type { Flag } from 'evenkeel';
+import {
+  APPLY_AS,
+  CLUSTER_FLAGS,
+  type CommandDefinition,
+  FILENAME,
+  NAMESPACE,
+  OFFLINE,
+  optional,
+  OUTPUT,
+  RECURSIVE,
+} from 'evenkeel/engine';
+
+import { accepted, refused } from '../../../util/parsed.js';
+import { quote } from '../../../util/text.js';
 
 const METHOD: Flag<string> = {
   name: 'method',
@@ -58,7 +67,7 @@ export const explain: CommandDefinition = {
     FILENAME,
     RECURSIVE,
     OFFLINE,
-    FIELD_MANAGER,
+    APPLY_AS,
     { ...NAMESPACE, description: 'namespace of manifests that name none' },
     OUTPUT,
     ...CLUSTER_FLAGS,

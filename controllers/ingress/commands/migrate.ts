@@ -1,11 +1,20 @@
-import { CLUSTER_FLAGS, NAMESPACE } from '../../../cli/options.js';
-import { FILENAME, FORMAT, RECURSIVE } from '../../../cli/plan/flags.js';
-import { isDnsLabel, isDnsSubdomain } from '../../../engine/rules/kubernetes/names.js';
-import { type ObjectRef, parseKey } from '../../../engine/rules/kubernetes/ref.js';
-import { accepted, refused } from '../../../engine/rules/parsed.js';
-import { quote } from '../../../engine/rules/text.js';
-import type { CommandDefinition } from '../../../engine/worker/program.js';
-import { type Flag, listOf, optional } from '../../../engine/worker/settings.js';
+import type { Flag, ObjectRef } from 'evenkeel';
+import {
+  CLUSTER_FLAGS,
+  type CommandDefinition,
+  FILENAME,
+  FORMAT,
+  isDnsLabel,
+  isDnsSubdomain,
+  listOf,
+  NAMESPACE,
+  optional,
+  parseKey,
+  RECURSIVE,
+} from 'evenkeel/engine';
+
+import { accepted, refused } from '../../../util/parsed.js';
+import { quote } from '../../../util/text.js';
 
 /** They follow those of `plan`: 1 is something to read, and 3 is something to fix. */
 export const EXIT_CODES = { same: 0, differs: 1, error: 2, blocked: 3 };

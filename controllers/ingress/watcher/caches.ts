@@ -1,5 +1,19 @@
-import { distinct } from '../../../engine/rules/collections.js';
-import { digestOf } from '../../../engine/rules/digest.js';
+import { CONFIG_MAPS, SECRETS } from 'evenkeel';
+import {
+  type Cache,
+  type CacheChange,
+  causeOf,
+  ENDPOINT_SLICES,
+  keyOf,
+  metadataOf,
+  parseKey,
+  SERVICES,
+  targetOf,
+  type WatchContext,
+} from 'evenkeel/engine';
+
+import { distinct } from '../../../util/collections.js';
+import { digestOf } from '../../../util/digest.js';
 import { claimsIn, opposedTo } from '../gateway/rules/claims.js';
 import { OurClasses, type Placement } from '../gateway/rules/classes.js';
 import { ownerKey, parseOwner } from '../gateway/rules/owner.js';
@@ -8,15 +22,9 @@ import { ALLOWED_NAMESPACES } from '../gateway/rules/route-contests.js';
 import type { IngressSettings } from '../gateway/rules/settings.js';
 import type { OwnerIndex, SourceKind } from '../gateway/rules/source.js';
 import { targetedIngresses, targetedServices } from '../sources/ingress/rules/references.js';
-import { pluginSecretsOf } from '../sources/shared/rules/references.js';
 import { INGRESSES, ROUTE_POLICIES, TRAFFIC_POLICIES } from '../sources/ingress/rules/resources.js';
+import { pluginSecretsOf } from '../sources/shared/rules/references.js';
 import { PLUGIN_CONFIGS, PODS } from '../sources/shared/rules/resources.js';
-import { CONFIG_MAPS, SECRETS } from '../../../engine/rules/kubernetes/core.js';
-import { keyOf, parseKey, targetOf } from '../../../engine/rules/kubernetes/ref.js';
-import { metadataOf } from '../../../engine/rules/kubernetes/resource.js';
-import { ENDPOINT_SLICES, SERVICES } from '../../../engine/rules/kubernetes/service.js';
-import type { Cache, CacheChange } from '../../../engine/watcher/cache.js';
-import { causeOf, type WatchContext } from '../../../engine/watcher/context.js';
 import { OwnerCaches } from './owner-caches.js';
 import {
   nameIn,

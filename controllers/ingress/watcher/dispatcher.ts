@@ -1,11 +1,9 @@
-import { SWEEP_KIND } from '../../../engine/rules/run.js';
+import { Burst, parseKey, SWEEP_KIND, targetOf, type WatchContext } from 'evenkeel/engine';
+
 import type { Placement } from '../gateway/rules/classes.js';
 import { parseOwner } from '../gateway/rules/owner.js';
 import { GATEWAY_PROXIES } from '../gateway/rules/resources.js';
 import { changedKey } from '../gateway/rules/scope.js';
-import { parseKey, targetOf } from '../../../engine/rules/kubernetes/ref.js';
-import { Burst } from '../../../engine/watcher/burst.js';
-import type { WatchContext } from '../../../engine/watcher/context.js';
 
 export interface OwnerChange {
   key: string;

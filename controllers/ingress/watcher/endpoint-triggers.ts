@@ -1,7 +1,6 @@
-import { distinct } from '../../../engine/rules/collections.js';
-import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
-import { ENDPOINT_SLICES, SERVICES } from '../../../engine/rules/kubernetes/service.js';
-import { causeOf, type WatchContext } from '../../../engine/watcher/context.js';
+import { causeOf, ENDPOINT_SLICES, keyOf, SERVICES, type WatchContext } from 'evenkeel/engine';
+
+import { distinct } from '../../../util/collections.js';
 import type { Caches } from './caches.js';
 import { servicesChangedIn } from './summaries.js';
 

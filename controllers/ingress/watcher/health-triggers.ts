@@ -1,6 +1,7 @@
-import { distinct } from '../../../engine/rules/collections.js';
+import { keyOf } from 'evenkeel/engine';
+
+import { distinct } from '../../../util/collections.js';
 import { parseOwner } from '../gateway/rules/owner.js';
-import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
 import type { Caches } from './caches.js';
 
 const SAME_PATH = 'path ';

@@ -1,9 +1,17 @@
 import { EventEmitter, once } from 'node:events';
 
-import { distinct } from '../../../engine/rules/collections.js';
-import { keyOf, parseKey, targetOf } from '../../../engine/rules/kubernetes/ref.js';
-import type { Cache, CacheChange, Indexes } from '../../../engine/watcher/cache.js';
-import { causeOf, type WatchContext } from '../../../engine/watcher/context.js';
+import {
+  type Cache,
+  type CacheChange,
+  causeOf,
+  type Indexes,
+  keyOf,
+  parseKey,
+  targetOf,
+  type WatchContext,
+} from 'evenkeel/engine';
+
+import { distinct } from '../../../util/collections.js';
 import { ACCESS_RULE } from '../gateway/rules/claims.js';
 import { ownerKey, parseOwner } from '../gateway/rules/owner.js';
 import { mayControlAccess } from '../gateway/rules/protections.js';

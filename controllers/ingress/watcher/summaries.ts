@@ -1,20 +1,26 @@
-import { distinct } from '../../../engine/rules/collections.js';
-import { digestOf } from '../../../engine/rules/digest.js';
-import { GUARD_RECORD } from '../../../engine/rules/guard.js';
-import { PAUSED, PAUSED_UNTIL } from '../../../engine/rules/pause.js';
+import type { KubeObject } from 'evenkeel';
+import {
+  type CacheChange,
+  type Endpoint,
+  type EndpointSlice,
+  GUARD_RECORD,
+  PAUSED,
+  PAUSED_UNTIL,
+  type Service,
+} from 'evenkeel/engine';
+
+import { distinct } from '../../../util/collections.js';
+import { digestOf } from '../../../util/digest.js';
+import { unlessEmpty } from '../../../util/json.js';
 import { adminNamesOf, adminSecretsOf, adminServicesOf, modeOf } from '../gateway/rules/admin-access.js';
 import { PLUGINS_ANNOTATION } from '../gateway/rules/globals.js';
 import type { GatewayProxy } from '../gateway/rules/resources.js';
+import { ALLOWED_NAMESPACES } from '../gateway/rules/route-contests.js';
 import type { IngressSettings } from '../gateway/rules/settings.js';
 import type { Outline, SourceKind } from '../gateway/rules/source.js';
 import { addressesOf, externalAddressesOf } from '../sources/ingress/rules/addresses.js';
-import { aliasedServicesOf, serviceOfSlice } from '../sources/shared/rules/references.js';
-import { ALLOWED_NAMESPACES } from '../gateway/rules/route-contests.js';
 import { isDraining, isReady } from '../sources/shared/rules/nodes.js';
-import { unlessEmpty } from '../../../engine/rules/json.js';
-import type { KubeObject } from '../../../engine/rules/kubernetes/object.js';
-import type { Endpoint, EndpointSlice, Service } from '../../../engine/rules/kubernetes/service.js';
-import type { CacheChange } from '../../../engine/watcher/cache.js';
+import { aliasedServicesOf, serviceOfSlice } from '../sources/shared/rules/references.js';
 
 // What the watcher keeps of each object: whom it refers to, and a digest of whatever else a pass reads of it.
 

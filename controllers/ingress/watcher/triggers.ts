@@ -1,16 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 
-import { distinct } from '../../../engine/rules/collections.js';
+import { SECRETS } from 'evenkeel';
+import { type CacheChange, causeOf, ENDPOINT_SLICES, keyOf, SERVICES, type WatchContext } from 'evenkeel/engine';
+
+import { distinct } from '../../../util/collections.js';
 import { isWholeHost } from '../gateway/rules/claims.js';
 import { proxyOf } from '../gateway/rules/classes.js';
 import { parseOwner } from '../gateway/rules/owner.js';
 import { GATEWAY_PROXIES, INGRESS_CLASSES, type IngressClass } from '../gateway/rules/resources.js';
 import { changedKey, POLICIES_KEY, PROXY_KEY } from '../gateway/rules/scope.js';
-import { SECRETS } from '../../../engine/rules/kubernetes/core.js';
-import { keyOf } from '../../../engine/rules/kubernetes/ref.js';
-import { ENDPOINT_SLICES, SERVICES } from '../../../engine/rules/kubernetes/service.js';
-import type { CacheChange } from '../../../engine/watcher/cache.js';
-import { causeOf, type WatchContext } from '../../../engine/watcher/context.js';
 import type { Caches, Listener } from './caches.js';
 import { Dispatcher } from './dispatcher.js';
 import {

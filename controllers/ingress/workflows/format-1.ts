@@ -1,7 +1,7 @@
-import type { Problem } from '../../../engine/rules/fault.js';
-import type { Outcome } from '../../../engine/rules/outcome.js';
-import type { Scope } from '../../../engine/rules/work.js';
-import type { Pass } from '../../../engine/workflows/pass.js';
+import type { Problem } from 'evenkeel';
+import type { Scope } from 'evenkeel/engine';
+import type { Outcome, Pass } from 'evenkeel/workflow';
+
 import type { GatewayActivities, Probed } from '../gateway/activities/activities.js';
 import type { Closed } from '../gateway/activities/open.js';
 import type { Synced } from '../gateway/activities/sync-gateway.js';

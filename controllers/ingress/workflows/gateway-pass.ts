@@ -1,11 +1,9 @@
+import { keyOf, type Outcome, type Pass, problemOf, targetOf } from 'evenkeel/workflow';
+
+import { counted } from '../../../util/text.js';
 import type { GatewayActivities } from '../gateway/activities/activities.js';
-import { problemOf } from '../../../engine/rules/fault.js';
-import type { Outcome } from '../../../engine/rules/outcome.js';
 import { describeOwner, parseOwner } from '../gateway/rules/owner.js';
 import { requestsIn } from '../gateway/rules/scope.js';
-import { keyOf, targetOf } from '../../../engine/rules/kubernetes/ref.js';
-import { counted } from '../../../engine/rules/text.js';
-import type { Pass } from '../../../engine/workflows/pass.js';
 import { isNodesKey, serveNodesKeys, upgradeProbed, upgradeSynced } from './format-1.js';
 import { type GatewayMemory, GatewayProgress, type SyncTask } from './gateway-progress.js';
 

@@ -1,8 +1,7 @@
-import { type ChangeSummary, mergeSummaries } from '../../../engine/rules/changes.js';
-import type { Problem } from '../../../engine/rules/fault.js';
-import { blocked, converged, type Outcome, retrying, waiting } from '../../../engine/rules/outcome.js';
-import { SWEEP_KIND } from '../../../engine/rules/run.js';
-import type { WakeRequest } from '../../../engine/rules/work.js';
+import type { Problem } from 'evenkeel';
+import type { ChangeSummary, WakeRequest } from 'evenkeel/engine';
+import { blocked, converged, mergeSummaries, type Outcome, retrying, SWEEP_KIND, waiting } from 'evenkeel/workflow';
+
 import type { Outage } from '../gateway/activities/open.js';
 import type { Synced, SyncRequest } from '../gateway/activities/sync-gateway.js';
 import { parseOwner } from '../gateway/rules/owner.js';

@@ -1,9 +1,10 @@
+import type { Problem } from 'evenkeel';
+import type { RunStatus, Target } from 'evenkeel/engine';
+import { blocked, converged, type Outcome, parseKey, type Pass, problemOf, targetOf, waiting } from 'evenkeel/workflow';
+
+import { backoff } from '../../../util/backoff.js';
 import type { GatewayActivities } from '../gateway/activities/activities.js';
 import type { Resolution } from '../gateway/activities/check-owner.js';
-import { backoff } from '../../../engine/rules/backoff.js';
-import { type Problem, problemOf } from '../../../engine/rules/fault.js';
-import { blocked, converged, type Outcome, waiting } from '../../../engine/rules/outcome.js';
-import type { RunStatus } from '../../../engine/rules/run.js';
 import { ownerKey } from '../gateway/rules/owner.js';
 import { verdictKey } from '../gateway/rules/scope.js';
 import {
@@ -13,8 +14,6 @@ import {
   GATEWAY_REJECTED,
   isFoundAtGateway,
 } from '../gateway/rules/verdict.js';
-import { parseKey, type Target, targetOf } from '../../../engine/rules/kubernetes/ref.js';
-import type { Pass } from '../../../engine/workflows/pass.js';
 
 /** Its memory counts the passes in a row that ended in one of {@link UNWATCHED_CAUSES}. */
 type OwnerPass = Pass<GatewayActivities, number>;

@@ -1,4 +1,5 @@
-import { defineWorkflow } from '../../../engine/workflows/define.js';
+import { defineWorkflow } from 'evenkeel/workflow';
+
 import { gatewayPass } from './gateway-pass.js';
 import { ownerPass } from './owner-pass.js';
 

@@ -1,10 +1,10 @@
 import type http from 'node:http';
 
+import { wait } from '../../../util/wait.js';
 import { Fault } from '../../rules/fault.js';
 import { EVERY_NAMESPACE } from '../../rules/kubernetes/watched-namespaces.js';
 import { asNoAnswer, exchange, type HttpRequest, type HttpResponse, openStream, readResponse } from '../http.js';
 import { parseProxy, proxyFor } from '../proxy.js';
-import { wait } from '../wait.js';
 import { agentFor, type Transport } from './agent.js';
 import { areSame, type Credentials, CredentialSource, impersonationHeaders } from './credentials.js';
 import { type Action, ApiError, unreachable } from './errors.js';

@@ -2,11 +2,11 @@ import { existsSync, readFileSync } from 'node:fs';
 import type { OutgoingHttpHeaders } from 'node:http';
 import { dirname, resolve } from 'node:path';
 
-import { quote } from '../../rules/text.js';
+import { quote } from '../../../util/text.js';
 import { noCredentials } from './errors.js';
 import { ExecPlugin } from './exec-plugin.js';
-import type { KubeConfig } from './kubeconfig.js';
 import type { User } from './kubeconfig-schema.js';
+import type { KubeConfig } from './kubeconfig.js';
 import { oidcToken } from './oidc.js';
 
 /** Files are read again after this long, which is how a rotated token, certificate or authority is picked up. */

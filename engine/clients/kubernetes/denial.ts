@@ -1,5 +1,5 @@
-import { isObject } from '../../rules/json.js';
-import { truncate } from '../../rules/text.js';
+import { isObject } from '../../../util/json.js';
+import { truncate } from '../../../util/text.js';
 
 const QUOTA = /^\S+ "[^"]+" is forbidden: (?:exceeded quota: [\w.-]+, (.*)|failed quota: [\w.-]+: (.*))/;
 const POLICY = /denied (?:the )?request: (.*)/s;

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 
+import { someOf } from '../../../util/text.js';
 import { Fault, type FaultReport } from '../../rules/fault.js';
 import { keyOf, type ObjectRef } from '../../rules/kubernetes/ref.js';
 import { qualifiedName, type Resource } from '../../rules/kubernetes/resource.js';
-import { someOf } from '../../rules/text.js';
 import { type HttpResponse, type NoAnswer, parseRetryAfter } from '../http.js';
 import { policyDenialIn, quotaDenialIn } from './denial.js';
 

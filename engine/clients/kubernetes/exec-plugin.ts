@@ -6,12 +6,12 @@ import { isatty } from 'node:tty';
 
 import { z } from 'zod';
 
+import { isObject } from '../../../util/json.js';
+import { quote } from '../../../util/text.js';
 import type { Fault } from '../../rules/fault.js';
-import { isObject } from '../../rules/json.js';
-import { quote } from '../../rules/text.js';
 import { noCredentials } from './errors.js';
-import type { KubeConfig } from './kubeconfig.js';
 import type { Exec } from './kubeconfig-schema.js';
+import type { KubeConfig } from './kubeconfig.js';
 
 /** This leaves time to sign in through a browser. Every request waits for the plugin, so there has to be a limit. */
 const TIMEOUT_MS = 300_000;

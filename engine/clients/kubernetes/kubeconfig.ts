@@ -5,9 +5,9 @@ import { delimiter, join } from 'node:path';
 
 import type { z } from 'zod';
 
+import { isObject } from '../../../util/json.js';
+import { quote, someOf } from '../../../util/text.js';
 import { Fault } from '../../rules/fault.js';
-import { isObject } from '../../rules/json.js';
-import { quote, someOf } from '../../rules/text.js';
 import { parseYaml } from '../../rules/yaml.js';
 import { type Cluster, clusterSchema, contextSchema, fileSchema, type User, userSchema } from './kubeconfig-schema.js';
 

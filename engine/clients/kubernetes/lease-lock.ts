@@ -6,11 +6,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import pLimit from 'p-limit';
 
-import { backoff } from '../../rules/backoff.js';
+import { backoff } from '../../../util/backoff.js';
+import { wait } from '../../../util/wait.js';
 import { Fault } from '../../rules/fault.js';
 import { type Lease, LEASES } from '../../rules/kubernetes/core.js';
 import { keyOf, type ObjectRef } from '../../rules/kubernetes/ref.js';
-import { wait } from '../wait.js';
 import { type KubeClient, retryOnConflict } from './client.js';
 import { hasStatus } from './errors.js';
 

@@ -4,8 +4,8 @@ import { dirname, resolve } from 'node:path';
 import { dump } from 'js-yaml';
 import { z } from 'zod';
 
+import { listOr, objectOr } from '../../../util/json.js';
 import { Fault } from '../../rules/fault.js';
-import { listOr, objectOr } from '../../rules/json.js';
 import { jsonObjectSchema } from '../../rules/kubernetes/object.js';
 import { exchange, type HttpRequest } from '../http.js';
 import { proxyFor } from '../proxy.js';

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 
-import { distinct } from '../../rules/collections.js';
+import { distinct } from '../../../util/collections.js';
 import type { KubeObject } from '../../rules/kubernetes/object.js';
 import { keyOf, parseKey } from '../../rules/kubernetes/ref.js';
 import type { Resource } from '../../rules/kubernetes/resource.js';

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../rules/json.js';
+import type { JsonObject } from '../../../util/json.js';
 import { jsonObjectSchema } from '../../rules/kubernetes/object.js';
 import { qualifiedName } from '../../rules/kubernetes/resource.js';
 import type { ApplyRequest } from '../../rules/manifests/apply.js';

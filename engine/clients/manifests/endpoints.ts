@@ -1,7 +1,6 @@
-import { sameJson } from '../../rules/json.js';
+import { sameJson } from '../../../util/json.js';
 import { objectSchema } from '../../rules/kubernetes/object.js';
 import { ENDPOINT_SLICES, SERVICE_NAME_LABEL } from '../../rules/kubernetes/service.js';
-import type { ApplyResult } from '../../rules/manifests/notes.js';
 import {
   needsPods,
   type Pod,
@@ -12,6 +11,7 @@ import {
   sliceOf,
   withPorts,
 } from '../../rules/manifests/endpoints.js';
+import type { ApplyResult } from '../../rules/manifests/notes.js';
 import { hasStatus } from '../kubernetes/errors.js';
 import { type KubeReader, listAll } from '../kubernetes/reader.js';
 import type { OverlayReader } from './overlay-reader.js';

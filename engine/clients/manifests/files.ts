@@ -2,12 +2,12 @@ import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 
+import { isObject, ownValue } from '../../../util/json.js';
+import { compareText } from '../../../util/text.js';
 import { Fault } from '../../rules/fault.js';
-import { isObject, ownValue } from '../../rules/json.js';
 import { inMebibytes, LIMITS } from '../../rules/manifests/limits.js';
 import type { SourceFile } from '../../rules/manifests/parse.js';
 import { invalidInput } from '../../rules/manifests/place.js';
-import { compareText } from '../../rules/text.js';
 
 const STDIN = '-';
 const MANIFEST_FILE = /\.(?:yaml|yml|json)$/;

@@ -1,5 +1,6 @@
+import type { JsonObject } from '../../../util/json.js';
+import { compareText } from '../../../util/text.js';
 import { Fault } from '../../rules/fault.js';
-import type { JsonObject } from '../../rules/json.js';
 import { NAMESPACES } from '../../rules/kubernetes/core.js';
 import { jsonObjectSchema, type KubeObject, objectSchema } from '../../rules/kubernetes/object.js';
 import { keyOf, type ObjectRef, parseKey } from '../../rules/kubernetes/ref.js';
@@ -9,7 +10,6 @@ import { EVERY_NAMESPACE, type WatchedNamespaces } from '../../rules/kubernetes/
 import { withCommonFields } from '../../rules/manifests/built-in.js';
 import type { Definitions } from '../../rules/manifests/definitions.js';
 import { withDefaults } from '../../rules/manifests/schema.js';
-import { compareText } from '../../rules/text.js';
 import { decode } from '../kubernetes/live-reader.js';
 import type { KubeReader, ListOptions } from '../kubernetes/reader.js';
 

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 
-import { groupBy } from '../../rules/collections.js';
-import { type JsonObject, listOr, objectOr } from '../../rules/json.js';
+import { groupBy } from '../../../util/collections.js';
+import { type JsonObject, listOr, objectOr } from '../../../util/json.js';
 import { NAMESPACES } from '../../rules/kubernetes/core.js';
 import { jsonObjectSchema, objectSchema } from '../../rules/kubernetes/object.js';
 import { keyOf, type Target, targetOf } from '../../rules/kubernetes/ref.js';

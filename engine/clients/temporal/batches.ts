@@ -1,10 +1,10 @@
 import { defaultPayloadConverter } from '@temporalio/client';
 import { z } from 'zod';
 
+import { compareText } from '../../../util/text.js';
 import { batchOf, type BatchRecord } from '../../rules/batch.js';
 import { type ChangeSummary, mergeSummaries } from '../../rules/changes.js';
 import { keyOf, type Target } from '../../rules/kubernetes/ref.js';
-import { compareText } from '../../rules/text.js';
 import type { TemporalConnection } from './connection.js';
 import { isOpen, listRunsOf, type RunRecord } from './records.js';
 import { changeSummarySchema } from './runs.js';

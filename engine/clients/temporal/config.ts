@@ -4,8 +4,8 @@ import { createSecureContext } from 'node:tls';
 
 import { loadClientConfigProfile, toClientOptions } from '@temporalio/envconfig';
 
+import { quote } from '../../../util/text.js';
 import { Fault } from '../../rules/fault.js';
-import { quote } from '../../rules/text.js';
 import { proxyFor } from '../proxy.js';
 
 type ConnectionOptions = ReturnType<typeof toClientOptions>['connectionOptions'];

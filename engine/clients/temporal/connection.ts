@@ -8,8 +8,8 @@ import {
   makeGrpcRetryInterceptor,
 } from '@temporalio/client';
 
+import { truncate } from '../../../util/text.js';
 import { Fault, reportOf } from '../../rules/fault.js';
-import { truncate } from '../../rules/text.js';
 import { log } from '../log.js';
 import type { TemporalConfig } from './config.js';
 import { isTemporalCloud } from './links.js';

@@ -1,9 +1,9 @@
 import { WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from '@temporalio/client';
 import { z } from 'zod';
 
+import { compact } from '../../../util/json.js';
 import { renderSummary } from '../../rules/details.js';
 import { Fault } from '../../rules/fault.js';
-import { compact } from '../../rules/json.js';
 import { refOf, type Target } from '../../rules/kubernetes/ref.js';
 import {
   ANSWER_SIGNAL,

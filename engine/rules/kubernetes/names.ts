@@ -1,5 +1,5 @@
-import { accepted, type Parsed, refused } from '../parsed.js';
-import { quote } from '../text.js';
+import { accepted, type Parsed, refused } from '../../../util/parsed.js';
+import { quote } from '../../../util/text.js';
 
 const DNS_LABEL = /^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?$/;
 const LABEL_TOKEN = /^[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?$/;

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 
-import type { Json, JsonObject } from '../json.js';
+import type { Json, JsonObject } from '../../../util/json.js';
+import { compareText } from '../../../util/text.js';
+import { keyOf } from './ref.js';
 
 // Schemas here and in each controller describe the fields we read, and are no stricter than the API server:
 // whatever it stored must parse. They are loose, so that a read followed by a replace erases no newer field.
@@ -64,4 +66,15 @@ export function isDeleting(object: KubeObject): boolean {
 
 export function hasFinalizer(object: KubeObject, finalizer: string): boolean {
   return object.metadata.finalizers?.includes(finalizer) ?? false;
+}
+
+export function byKey<T extends KubeObject>(objects: readonly T[]): Map<string, T> {
+  return new Map(objects.map((object) => [keyOf(object.metadata), object]));
+}
+
+/** How every tie is broken: by age, then by name. A manifest that is not applied yet is the youngest. */
+export function oldestFirst({ metadata: left }: KubeObject, { metadata: right }: KubeObject): number {
+  return (
+    compareText(left.creationTimestamp ?? '~', right.creationTimestamp ?? '~') || compareText(keyOf(left), keyOf(right))
+  );
 }

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 
-import { ownValue } from '../json.js';
-import { accepted, type Parsed, refused } from '../parsed.js';
-import { quote } from '../text.js';
+import { ownValue } from '../../../util/json.js';
+import { accepted, type Parsed, refused } from '../../../util/parsed.js';
+import { quote } from '../../../util/text.js';
 import { isLabelKey, isLabelValue } from './names.js';
 import { stringMapSchema } from './object.js';
 

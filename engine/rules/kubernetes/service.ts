@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-import { listOf, text } from './fields.js';
+import { listOf, text } from '../../../util/schema-fields.js';
 import { objectSchema } from './object.js';
 import type { Resource } from './resource.js';
 

@@ -1,6 +1,6 @@
+import { accepted, type Parsed, refused } from '../../../util/parsed.js';
+import { compareText, quote } from '../../../util/text.js';
 import type { Problem } from '../fault.js';
-import { accepted, type Parsed, refused } from '../parsed.js';
-import { compareText, quote } from '../text.js';
 import { parseNamespace } from './names.js';
 
 export const NOT_WATCHED = 'NamespaceNotWatched';

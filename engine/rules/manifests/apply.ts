@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject, listOr, objectOr, ownValue, sameJson } from '../json.js';
+import { isObject, type Json, type JsonObject, listOr, objectOr, ownValue, sameJson } from '../../../util/json.js';
 import { jsonSchema } from '../kubernetes/object.js';
 import type { Resource } from '../kubernetes/resource.js';
 import {
@@ -9,10 +9,10 @@ import {
   storedSecret,
   withCommonFields,
 } from './built-in.js';
+import type { KnownManifest } from './known-manifest.js';
 import { mergeThreeWay, withoutDropped } from './merge.js';
 import { type FieldError, invalidManifest } from './place.js';
-import { schemaErrors, type Schema, withDefaults } from './schema.js';
-import type { KnownManifest } from './known-manifest.js';
+import { type Schema, schemaErrors, withDefaults } from './schema.js';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';

@@ -1,4 +1,4 @@
-import { type Json, type JsonObject, objectOr, ownValue } from '../json.js';
+import { type Json, type JsonObject, objectOr, ownValue } from '../../../util/json.js';
 import { isLabelKey, isLabelValue } from '../kubernetes/names.js';
 import type { FieldError } from './place.js';
 import type { Schema } from './schema.js';

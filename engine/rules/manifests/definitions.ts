@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-import { objectOr } from '../json.js';
+import { objectOr } from '../../../util/json.js';
 import type { Resource } from '../kubernetes/resource.js';
 import type { Manifest } from './parse.js';
 import { invalidManifest } from './place.js';

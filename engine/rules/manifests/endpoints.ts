@@ -1,7 +1,7 @@
 import { z } from 'zod';
 
-import { compact, type JsonObject, sameJson } from '../json.js';
-import { listOf, number, text } from '../kubernetes/fields.js';
+import { compact, type JsonObject, sameJson } from '../../../util/json.js';
+import { listOf, number, text } from '../../../util/schema-fields.js';
 import { jsonObjectSchema, objectSchema } from '../kubernetes/object.js';
 import type { Resource } from '../kubernetes/resource.js';
 import { type EndpointSlice, SERVICE_NAME_LABEL } from '../kubernetes/service.js';

@@ -1,4 +1,4 @@
-import { objectOr } from '../json.js';
+import { objectOr } from '../../../util/json.js';
 import { isDnsLabel, isDnsSubdomain } from '../kubernetes/names.js';
 import { groupOf } from '../kubernetes/object.js';
 import { describeTarget, type ObjectRef, targetOf } from '../kubernetes/ref.js';

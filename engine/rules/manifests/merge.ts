@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject, listOr, objectOr, ownValue, sameJson } from '../json.js';
+import { isObject, type Json, type JsonObject, listOr, objectOr, ownValue, sameJson } from '../../../util/json.js';
 import { fieldSchema, type Schema } from './schema.js';
 
 /**

@@ -1,9 +1,9 @@
-import { distinct } from '../collections.js';
-import type { JsonObject } from '../json.js';
-import { compareText, counted, someOf } from '../text.js';
+import { distinct } from '../../../util/collections.js';
+import type { JsonObject } from '../../../util/json.js';
+import { compareText, counted, someOf } from '../../../util/text.js';
 import type { ApplyOptions } from './apply.js';
-import type { Manifest } from './parse.js';
 import type { KnownManifest } from './known-manifest.js';
+import type { Manifest } from './parse.js';
 
 /** The result of applying one object's manifests. */
 export interface ApplyResult {

@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject } from '../json.js';
+import { isObject, type Json, type JsonObject } from '../../../util/json.js';
 import { jsonSchema } from '../kubernetes/object.js';
 import { LIMITS } from './limits.js';
 import { invalidManifest, type Place } from './place.js';

@@ -1,5 +1,5 @@
+import { truncate } from '../../../util/text.js';
 import { Fault } from '../fault.js';
-import { truncate } from '../text.js';
 
 /** Where an object was written. */
 export interface Place {

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 
-import { isObject, type Json, type JsonObject, ownValue, sameJson } from '../json.js';
+import { isObject, type Json, type JsonObject, ownValue, sameJson } from '../../../util/json.js';
+import { someOf } from '../../../util/text.js';
 import { jsonSchema } from '../kubernetes/object.js';
-import { someOf } from '../text.js';
 import type { FieldError, Path } from './place.js';
 
 /** The part of a CRD's OpenAPI schema that decides what the API server stores. */

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 
 import { loadAll, type State, YAMLException } from 'js-yaml';
 
-import { isObject } from '../json.js';
+import { isObject } from '../../../util/json.js';
 import { AS_KUBECTL } from '../yaml.js';
 import { inMebibytes, LIMITS, TOO_DEEP } from './limits.js';
 import { invalidInput, invalidManifest, type Path, type Place } from './place.js';

@@ -1,6 +1,6 @@
-import { parseDuration } from '../../rules/duration.js';
-import { refused } from '../../rules/parsed.js';
-import { quote } from '../../rules/text.js';
+import { parseDuration } from '../../../util/duration.js';
+import { refused } from '../../../util/parsed.js';
+import { quote } from '../../../util/text.js';
 import { RESYNC_PERIOD } from '../flags.js';
 import { type Flag, parseSwitch } from '../settings.js';
 

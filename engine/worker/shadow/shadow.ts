@@ -1,6 +1,6 @@
+import { wait } from '../../../util/wait.js';
 import type { KubeReader } from '../../clients/kubernetes/reader.js';
 import { log } from '../../clients/log.js';
-import { wait } from '../../clients/wait.js';
 import { reportOf } from '../../rules/fault.js';
 import { describeTarget } from '../../rules/kubernetes/ref.js';
 import { needsPass, type ObjectPlan } from '../../rules/plan.js';

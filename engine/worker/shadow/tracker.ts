@@ -1,4 +1,4 @@
-import { digestOf } from '../../rules/digest.js';
+import { digestOf } from '../../../util/digest.js';
 import type { Problem } from '../../rules/fault.js';
 import { describeTarget } from '../../rules/kubernetes/ref.js';
 import type { ObjectPlan, PlannedChange } from '../../rules/plan.js';

@@ -9,12 +9,12 @@ import { EVENKEEL } from '../../../cli/evenkeel.js';
 import { nameOf, noSuchObject, parseKind, parseObjectName, resolveTarget } from '../../../cli/object-name.js';
 import { runPlan } from '../../../cli/plan/run.js';
 import { commandLineOf } from '../../../cli/program.js';
-import { closest } from '../../../engine/rules/suggest.js';
 import { selectControllers } from '../../../engine/worker/installation.js';
 import { Settings } from '../../../engine/worker/settings.js';
 import { createAuthority, LOOPBACK } from '../../../sandbox/certificates.js';
 import { renderKubeconfig } from '../../../sandbox/kubeconfig.js';
 import { Workspace } from '../../../sandbox/workspace.js';
+import { closest } from '../../../util/suggest.js';
 
 const program = commandLineOf(EVENKEEL);
 const parse = (line: string) => parseObjectName(line.split(' '), EVENKEEL.controllers);

@@ -12,8 +12,8 @@ import { statusView } from '../../../cli/views/status.js';
 import { guessUiUrl } from '../../../engine/clients/temporal/links.js';
 import { fixOf, renderSummary } from '../../../engine/rules/details.js';
 import { Fault } from '../../../engine/rules/fault.js';
-import { prose } from '../../../engine/rules/markdown.js';
 import { packagePath } from '../../../sandbox/paths.js';
+import { prose } from '../../../util/markdown.js';
 
 const object = { kind: 'Ingress', namespace: 'shop', name: 'store' };
 const anyText = fc.oneof(fc.string({ unit: 'binary' }), fc.string({ unit: 'binary-ascii', maxLength: 40 }));
@@ -63,7 +63,7 @@ test('one outage does not fill a screen, and an empty list without a worker is n
   expect(render(statusView({ ...report, objects: [] }, 0))).toBe('Everything has converged.\n');
   const unhealthy = objects.map((entry) => ({ ...entry, reason: 'ServiceMissing' }));
   expect(render(statusView({ ...report, objects: [], unhealthy }, 0, 10))).toMatch(
-    /^UNHEALTHY[^]*and 40 more [^]*-0\n$/,
+    /^UNHEALTHY[^]*and 40 more [^]*-0"\.\n$/,
   );
   const warnings = [{ reason: 'NoWorker', message: 'no worker' }];
   expect(render(statusView({ ...report, objects: [], warnings }, 0))).toBe('warning: no worker\n');

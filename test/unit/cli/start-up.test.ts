@@ -13,14 +13,28 @@ function packagesLoadedBy(entry: string) {
       /^(?:import|export) (?!type )[^;'=]*?'([^']+)';$/gm,
     )) {
       if (specifier.startsWith('.')) files.add(join(dirname(file), specifier.replace(/\.js$/, '.ts')));
+      else if (specifier.startsWith('evenkeel'))
+        files.add(packagePath('api', `${specifier.split('/')[1] ?? 'index'}.ts`));
       else if (!specifier.startsWith('node:')) packages.add(specifier);
     }
   }
   return [...packages].sort();
 }
 
-test("--help loads none of the worker's libraries", () => {
-  expect(packagesLoadedBy(packagePath('cli', 'main.ts'))).toEqual(['commander', 'yaml', 'zod']);
+test("--help loads neither Temporal's libraries nor Azure's", () => {
+  expect(packagesLoadedBy(packagePath('cli', 'main.ts'))).toEqual([
+    'commander',
+    'http-proxy-agent',
+    'https-proxy-agent',
+    'js-yaml',
+    'lru-cache',
+    'p-limit',
+    'p-map',
+    'pino',
+    'prom-client',
+    'socks-proxy-agent',
+    'zod',
+  ]);
 });
 
 test.for(['pause', 'approve', 'release'])('%s loads nothing of Temporal', (action) => {

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 
-import { formatDuration, parseNanoseconds } from '../../../engine/rules/duration.js';
 import { parseRunInput, workflowIdOf } from '../../../engine/rules/run.js';
-import { Settings } from '../../../engine/worker/settings.js';
 import { HEALTH_ADDRESS, LOG_LEVEL } from '../../../engine/worker/flags.js';
+import { Settings } from '../../../engine/worker/settings.js';
+import { formatDuration, parseNanoseconds } from '../../../util/duration.js';
 
 test.for([
   ['0', 0n],

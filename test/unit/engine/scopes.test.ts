@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 
-import { mergeWakes, readWake, signalOf } from '../../../engine/rules/work.js';
+import { mergeWakes, readWake, signalOf } from '../../../engine/rules/wake.js';
 import { Inbox } from '../../../engine/workflows/inbox.js';
 
 const keys = (count: number) => Array.from({ length: count }, (_, index) => `key-${index}`);

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 
-import { compact } from '../../../engine/rules/json.js';
+import { compact } from '../../../util/json.js';
 import { ingress, service, slice, workload } from '../../support/ingress-manifests.js';
 import { createWorld } from './world.js';
 

@@ -4,15 +4,15 @@ import { describe, expect, test } from 'vitest';
 import { EVENKEEL } from '../../../cli/evenkeel.js';
 import { parseObjectName } from '../../../cli/object-name.js';
 import { WAVE_FIRST, WAVE_WAIT, WAVES, wavesOf } from '../../../controllers/external-secrets/rules/waves.js';
-import { formatDuration, parseDuration, parseNanoseconds } from '../../../engine/rules/duration.js';
 import { Fault } from '../../../engine/rules/fault.js';
 import { APPROVAL, decideGuard, DELETION_LIMIT, GUARD_RECORD } from '../../../engine/rules/guard.js';
 import { parseSelector } from '../../../engine/rules/kubernetes/selector.js';
 import { PAUSED, PAUSED_UNTIL, pauseOf } from '../../../engine/rules/pause.js';
 import { parsePortion } from '../../../engine/rules/portion.js';
 import { parseRunInput, workflowIdOf } from '../../../engine/rules/run.js';
-import { MAX_SCOPE_KEYS, readWake } from '../../../engine/rules/work.js';
+import { MAX_SCOPE_KEYS, readWake } from '../../../engine/rules/wake.js';
 import * as engineFlags from '../../../engine/worker/flags.js';
+import { formatDuration, parseDuration, parseNanoseconds } from '../../../util/duration.js';
 import { anyText } from './any-text.js';
 
 const RUNS = { seed: 1, numRuns: 1000 };

@@ -1,14 +1,10 @@
 import { readFile } from 'node:fs/promises';
 
-import type { Question } from '../../gateway/rules/explain/answer.js';
-import { selectControllers } from '../../../../engine/worker/installation.js';
-import type { Settings } from '../../../../engine/worker/settings.js';
-import { usageError } from '../../../../cli/errors.js';
-import { show } from '../../../../cli/output.js';
-import { plannedCluster } from '../../../../cli/plan/cluster.js';
-import { FILENAME, OFFLINE } from '../../../../cli/plan/flags.js';
-import { warn } from '../../../../cli/terminal.js';
+import type { Settings } from 'evenkeel';
+import { FILENAME, OFFLINE, plannedCluster, selectControllers, show, usageError, warn } from 'evenkeel/engine';
+
 import { explainRequest } from '../../gateway/activities/explain.js';
+import type { Question } from '../../gateway/rules/explain/answer.js';
 import { certificatesIn } from '../../gateway/rules/explain/tls.js';
 import { percentDecode } from '../../gateway/rules/routing/traffic.js';
 import { contextOf } from '../../reconciler.js';

@@ -1,10 +1,8 @@
+import { fields, type Line, nameOf, styled, type Target, timestamp } from 'evenkeel/engine';
+
+import { counted, someOf } from '../../../../util/text.js';
 import type { Answer, RouteSummary } from '../../gateway/rules/explain/answer.js';
 import type { Explanation, GatewayAnswer } from '../../gateway/rules/explain/explanation.js';
-import type { Target } from '../../../../engine/rules/kubernetes/ref.js';
-import { counted, someOf } from '../../../../engine/rules/text.js';
-import { nameOf } from '../../../../cli/object-name.js';
-import { type Line, styled } from '../../../../cli/terminal.js';
-import { fields, timestamp } from '../../../../cli/views/common.js';
 
 const MOST_NODES = 10;
 

@@ -1,5 +1,5 @@
-import { ownValue } from '../../../../engine/rules/json.js';
-import { compareText, quote } from '../../../../engine/rules/text.js';
+import { ownValue } from '../../../../util/json.js';
+import { compareText, quote } from '../../../../util/text.js';
 import { NGINX_PREFIX } from '../../sources/ingress/rules/nginx/table.js';
 import { isOn } from '../../sources/ingress/rules/nginx/values.js';
 import type { Ingress } from '../../sources/ingress/rules/resources.js';

@@ -1,11 +1,7 @@
-import { distinct } from '../../../../engine/rules/collections.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { CONFIG_MAPS, SECRETS } from '../../../../engine/rules/kubernetes/core.js';
-import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
-import { keyOf, parseKey, type Target, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
-import type { Resource } from '../../../../engine/rules/kubernetes/resource.js';
-import { SERVICES } from '../../../../engine/rules/kubernetes/service.js';
-import { standInFor } from '../../../../engine/rules/kubernetes/unreadable-secret.js';
+import { CONFIG_MAPS, type KubeObject, type Problem, type Resource, SECRETS } from 'evenkeel';
+import { keyOf, parseKey, SERVICES, standInFor, type Target, targetOf } from 'evenkeel/engine';
+
+import { distinct } from '../../../../util/collections.js';
 import { OurClasses } from '../../gateway/rules/classes.js';
 import type { IngressClass } from '../../gateway/rules/resources.js';
 import type { IngressSettings } from '../../gateway/rules/settings.js';

@@ -1,8 +1,5 @@
-import { hasStatus } from '../../../../engine/clients/kubernetes/errors.js';
-import type { KubeReader, ListOptions } from '../../../../engine/clients/kubernetes/reader.js';
-import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
-import type { ObjectRef } from '../../../../engine/rules/kubernetes/ref.js';
-import type { Resource } from '../../../../engine/rules/kubernetes/resource.js';
+import type { KubeObject, ObjectRef, Resource } from 'evenkeel';
+import { hasStatus, type KubeReader, type ListOptions } from 'evenkeel/engine';
 
 /**
  * Reads what Ingresses refer to. Whoever asks for a report may have few rights, so a kind that may not be read counts as

@@ -1,6 +1,7 @@
-import { indexBy } from '../../../../engine/rules/collections.js';
-import { keyOf, type Target } from '../../../../engine/rules/kubernetes/ref.js';
-import { compareText } from '../../../../engine/rules/text.js';
+import { keyOf, type Target } from 'evenkeel/engine';
+
+import { indexBy } from '../../../../util/collections.js';
+import { compareText } from '../../../../util/text.js';
 
 // A report is the JSON of `evenkeel migrate`. It holds no secret value.
 

@@ -1,10 +1,17 @@
-import { usageError } from '../../../../cli/errors.js';
-import { type KubeReader, listAll } from '../../../../engine/clients/kubernetes/reader.js';
-import { byKey, distinct, groupBy } from '../../../../engine/rules/collections.js';
-import { Fault } from '../../../../engine/rules/fault.js';
-import { CONFIG_MAPS, type ConfigMap } from '../../../../engine/rules/kubernetes/core.js';
-import { keyOf, type ObjectRef, type Target, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
-import { counted, quote, someOf } from '../../../../engine/rules/text.js';
+import { CONFIG_MAPS, Fault, type ObjectRef } from 'evenkeel';
+import {
+  byKey,
+  type ConfigMap,
+  keyOf,
+  type KubeReader,
+  listAll,
+  type Target,
+  targetOf,
+  usageError,
+} from 'evenkeel/engine';
+
+import { distinct, groupBy } from '../../../../util/collections.js';
+import { counted, quote, someOf } from '../../../../util/text.js';
 import { INGRESS_CLASSES } from '../../gateway/rules/resources.js';
 import type { IngressSettings } from '../../gateway/rules/settings.js';
 import { ruleHostsOf } from '../../sources/ingress/rules/nginx/references.js';
@@ -13,7 +20,7 @@ import { globalFindings, unjudgedSettings } from './global-settings.js';
 import { judgeClass } from './judge.js';
 import { TolerantReader } from './reader.js';
 import { buildReport, type Report } from './report.js';
-import { type Selection, selectIngresses } from './selection.js';
+import { selectIngresses, type Selection } from './selection.js';
 
 /** How ingress-nginx's own chart, RKE2's and Bitnami's label their objects. */
 const CHART_LABELS = 'app.kubernetes.io/name in (ingress-nginx,rke2-ingress-nginx,nginx-ingress-controller)';

@@ -1,9 +1,6 @@
-import { usageError } from '../../../../cli/errors.js';
-import { NAMESPACE } from '../../../../cli/options.js';
-import { plannedCluster } from '../../../../cli/plan/cluster.js';
-import { FILENAME, FORMAT, OFFLINE, RECURSIVE } from '../../../../cli/plan/flags.js';
-import { show } from '../../../../cli/output.js';
-import { Settings } from '../../../../engine/worker/settings.js';
+import { Settings } from 'evenkeel';
+import { FILENAME, FORMAT, NAMESPACE, OFFLINE, plannedCluster, RECURSIVE, show, usageError } from 'evenkeel/engine';
+
 import { ingressSettingsOf } from '../../flags.js';
 import { gravestIn, type Verdict } from './report.js';
 import { review, type ReviewRequest } from './review.js';

@@ -1,4 +1,4 @@
-import { groupBy } from '../../../../engine/rules/collections.js';
+import { groupBy } from '../../../../util/collections.js';
 import { classNameOf, isDefault } from '../../gateway/rules/classes.js';
 import type { IngressClass } from '../../gateway/rules/resources.js';
 import { NGINX_PREFIX } from '../../sources/ingress/rules/nginx/table.js';

@@ -1,9 +1,8 @@
-import { nameOf } from '../../../../cli/object-name.js';
-import { headings, type Line, styled, table } from '../../../../cli/terminal.js';
-import { groupBy } from '../../../../engine/rules/collections.js';
-import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
-import { code, prose } from '../../../../engine/rules/markdown.js';
-import { counted, someOf } from '../../../../engine/rules/text.js';
+import { headings, keyOf, type Line, nameOf, styled, table } from 'evenkeel/engine';
+
+import { groupBy } from '../../../../util/collections.js';
+import { code, prose } from '../../../../util/markdown.js';
+import { counted, someOf } from '../../../../util/text.js';
 import { type Cause, causeKey, type Finding, type IngressReport, type Report, VERDICTS } from './report.js';
 
 const TITLES = { blocked: 'Blocked', differs: 'Differs', same: 'The same' };

@@ -1,12 +1,16 @@
-import { type ChangeSummary, mergeSummaries } from '../../../../engine/rules/changes.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import type { Outcome } from '../../../../engine/rules/outcome.js';
+import type { Problem } from 'evenkeel';
+import {
+  type ChangeSummary,
+  type Implemented,
+  mergeSummaries,
+  metadataOf,
+  type Outcome,
+  recordEvent,
+  type Target,
+} from 'evenkeel/engine';
+
 import { ownerKey } from '../rules/owner.js';
 import { GATEWAY_PROXIES } from '../rules/resources.js';
-import type { Target } from '../../../../engine/rules/kubernetes/ref.js';
-import { metadataOf } from '../../../../engine/rules/kubernetes/resource.js';
-import type { Implemented } from '../../../../engine/activities/attempt.js';
-import { recordEvent } from '../../../../engine/activities/events.js';
 import { checkOwner, type Resolution, resolveOwner } from './check-owner.js';
 import type { GatewayMetrics } from './metrics.js';
 import { type Closed, openForWriting, type Outage, tolerating } from './open.js';

@@ -1,7 +1,7 @@
-import type { KubeReader } from '../../../../engine/clients/kubernetes/reader.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { pauseOf } from '../../../../engine/rules/pause.js';
-import { sameJson } from '../../../../engine/rules/json.js';
+import type { Problem } from 'evenkeel';
+import { type KubeReader, pauseOf } from 'evenkeel/engine';
+
+import { sameJson } from '../../../../util/json.js';
 import { adminNamesOf } from '../rules/admin-access.js';
 import { afterEdits } from '../rules/edit.js';
 import { globalsOf } from '../rules/globals.js';

@@ -1,12 +1,11 @@
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { converged, notFound, type Outcome } from '../../../../engine/rules/outcome.js';
-import { pauseOf } from '../../../../engine/rules/pause.js';
+import type { Problem } from 'evenkeel';
+import { converged, notFound, type Outcome, parseKey, pauseOf, type Target, targetOf } from 'evenkeel/engine';
+
 import { problemsIn } from '../rules/intent.js';
 import { classesOf } from '../rules/membership.js';
 import { ownerKey } from '../rules/owner.js';
 import { GATEWAY_PROXIES } from '../rules/resources.js';
 import type { SourceObject } from '../rules/source.js';
-import { parseKey, type Target, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
 import { type Context, type Directory, readDirectory } from './open.js';
 import { getOwners, sourceOf } from './read-owners.js';
 import { desiredOf, translateAlone } from './translate.js';

@@ -1,5 +1,6 @@
+import { type ChangeSummary, mergeSummaries, summarize } from 'evenkeel/engine';
+
 import type { GatewayEndpoint, GatewayReader, Reading, Selection } from '../clients/endpoint.js';
-import { type ChangeSummary, mergeSummaries, summarize } from '../../../../engine/rules/changes.js';
 import { Comparer } from '../rules/compare.js';
 import { decide, type Decision, type Observed, type Wanted } from '../rules/decide.js';
 import type { Schema } from '../rules/defaults.js';

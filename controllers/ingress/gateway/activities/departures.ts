@@ -1,6 +1,7 @@
+import type { Problem } from 'evenkeel';
+
+import { groupBy } from '../../../../util/collections.js';
 import type { GatewayReader } from '../clients/endpoint.js';
-import { groupBy } from '../../../../engine/rules/collections.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
 import { decideDepartures, type Departures } from '../rules/departures.js';
 import { isLeaving } from '../rules/membership.js';
 import type { GatewayKind, Holdings } from '../rules/objects.js';

@@ -1,14 +1,13 @@
-import { listAll } from '../../../../engine/clients/kubernetes/reader.js';
-import { distinct } from '../../../../engine/rules/collections.js';
-import { Fault, type Problem } from '../../../../engine/rules/fault.js';
+import { Fault, type Problem } from 'evenkeel';
+import { keyOf, LEASES, listAll } from 'evenkeel/engine';
+
+import { distinct } from '../../../../util/collections.js';
+import { counted } from '../../../../util/text.js';
 import { noGateway } from '../rules/classes.js';
 import type { GatewayProxy } from '../rules/resources.js';
-import { LEASES } from '../../../../engine/rules/kubernetes/core.js';
-import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
-import { counted } from '../../../../engine/rules/text.js';
+import { type Context, type Directory, openGateway, type Outage, readDirectory, tolerating } from './open.js';
 import { answering, readingsOf, visitEndpoints } from './read-gateway.js';
 import { findUnserved } from './unserved.js';
-import { type Context, type Directory, openGateway, type Outage, readDirectory, tolerating } from './open.js';
 
 /** The Go controller's default, and the name in its sample configuration. */
 const LEASE_NAMES = ['apisix-ingress-gateway-leader', 'apisix-ingress-controller-leader'];

@@ -1,5 +1,6 @@
-import { Alarm } from '../../../../engine/clients/alarm.js';
-import { mergeCauses, type Wake } from '../../../../engine/rules/work.js';
+import { mergeCauses, type Wake } from 'evenkeel/engine';
+
+import { Alarm } from '../../../../util/alarm.js';
 import { behindKey, changedKey } from '../rules/scope.js';
 import { GatewayMonitor, type GatewayMonitorOptions, repeat, RETRY_MS } from './gateway-monitor.js';
 import { checkNodes, refreshNodes } from './refresh-nodes.js';

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 
-import type { Wake } from '../../../../engine/rules/work.js';
+import type { Wake } from 'evenkeel/engine';
+
 import { EndpointLoop, type EndpointLoopOptions } from './endpoint-loop.js';
 import type { ProxyLeases } from './leases.js';
 

@@ -1,8 +1,17 @@
+import { Fault, type Problem } from 'evenkeel';
+import {
+  ENDPOINT_SLICES,
+  keyOf,
+  type KubeReader,
+  listAll,
+  type ObjectPlan,
+  objectSchema,
+  parseKey,
+  SERVICE_NAME_LABEL,
+  targetOf,
+} from 'evenkeel/engine';
 import { z } from 'zod';
 
-import { type KubeReader, listAll } from '../../../../engine/clients/kubernetes/reader.js';
-import { Fault, type Problem } from '../../../../engine/rules/fault.js';
-import type { ObjectPlan } from '../../../../engine/rules/plan.js';
 import { routeClaims } from '../rules/claims.js';
 import { type Edit, isGlobal } from '../rules/edit.js';
 import { type Answer, answerFrom, type Question } from '../rules/explain/answer.js';
@@ -11,11 +20,8 @@ import { type Explanation, explanationOf } from '../rules/explain/explanation.js
 import type { Holdings } from '../rules/objects.js';
 import { ownerKey, parseOwner } from '../rules/owner.js';
 import { holdingsByOwner } from '../rules/ownership.js';
-import { normalise } from '../rules/routing/traffic.js';
-import { ENDPOINT_SLICES, SERVICE_NAME_LABEL } from '../../../../engine/rules/kubernetes/service.js';
 import { GATEWAY_PROXIES, type GatewayProxy } from '../rules/resources.js';
-import { objectSchema } from '../../../../engine/rules/kubernetes/object.js';
-import { keyOf, parseKey, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
+import { normalise } from '../rules/routing/traffic.js';
 import { type Context, type Directory, openGateway, type Outage, readDirectory } from './open.js';
 import { planGateway } from './plan-gateway.js';
 import type { PlanQuery } from './plan.js';

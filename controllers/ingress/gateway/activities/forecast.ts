@@ -1,7 +1,7 @@
+import type { Problem } from 'evenkeel';
+import { diffFields, type Effect, jsonSchema, keyOf, type PlannedChange, targetOf } from 'evenkeel/engine';
+
 import type { GatewayReader, Reading } from '../clients/endpoint.js';
-import type { Effect } from '../../../../engine/rules/effect.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { diffFields, type PlannedChange } from '../../../../engine/rules/plan.js';
 import { type CorrectionName, correctionOf, CORRECTIONS } from '../rules/corrections.js';
 import type { Wanted } from '../rules/decide.js';
 import { describeDifference } from '../rules/describe.js';
@@ -10,8 +10,6 @@ import { effectsOf } from '../rules/effects.js';
 import { ownerKey } from '../rules/owner.js';
 import type { StatusChange } from '../rules/translation.js';
 import { CERTIFICATE_CONFLICT } from '../rules/verdict.js';
-import { jsonSchema } from '../../../../engine/rules/kubernetes/object.js';
-import { keyOf, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
 import { decideFor } from './commit.js';
 import type { Gateway } from './open.js';
 import { peersOf, readingsOf } from './read-gateway.js';

@@ -1,8 +1,7 @@
-import { Alarm } from '../../../../engine/clients/alarm.js';
-import { log } from '../../../../engine/clients/log.js';
-import { backoff } from '../../../../engine/rules/backoff.js';
-import type { ChangeSummary } from '../../../../engine/rules/changes.js';
-import { reportOf } from '../../../../engine/rules/fault.js';
+import { type ChangeSummary, log, reportOf } from 'evenkeel/engine';
+
+import { Alarm } from '../../../../util/alarm.js';
+import { backoff } from '../../../../util/backoff.js';
 import { type Choice, LastGoodProxy, type Opened } from './last-good-proxy.js';
 import type { GatewayLeases } from './leases.js';
 import type { GatewayMetrics } from './metrics.js';

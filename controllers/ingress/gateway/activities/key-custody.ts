@@ -1,10 +1,9 @@
+import { type Problem, SECRETS } from 'evenkeel';
+import { keyOf, type KubeReader, listAll, parseKey, secretText } from 'evenkeel/engine';
+
 import { readAdminAccess } from '../clients/gateways.js';
-import { type KubeReader, listAll } from '../../../../engine/clients/kubernetes/reader.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
 import { adminSecretsOf } from '../rules/admin-access.js';
 import { GATEWAY_PROXIES, type GatewayProxy } from '../rules/resources.js';
-import { SECRETS, secretText } from '../../../../engine/rules/kubernetes/core.js';
-import { keyOf, parseKey } from '../../../../engine/rules/kubernetes/ref.js';
 import type { Context } from './open.js';
 
 /**

@@ -1,6 +1,6 @@
+import { blocked, notFound, pauseOf } from 'evenkeel/engine';
+
 import { readAdminAccess } from '../clients/gateways.js';
-import { blocked, notFound } from '../../../../engine/rules/outcome.js';
-import { pauseOf } from '../../../../engine/rules/pause.js';
 import { withAdminKey } from '../rules/admin-access.js';
 import { GATEWAY_PROXIES, type GatewayProxy } from '../rules/resources.js';
 import {

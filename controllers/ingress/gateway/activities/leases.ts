@@ -1,10 +1,9 @@
 import { EventEmitter } from 'node:events';
 
-import type { KubeClient } from '../../../../engine/clients/kubernetes/client.js';
-import { LeaseLock } from '../../../../engine/clients/kubernetes/lease-lock.js';
-import { digestOf } from '../../../../engine/rules/digest.js';
-import { type ObjectRef, parseKey } from '../../../../engine/rules/kubernetes/ref.js';
-import { attemptSignal } from '../../../../engine/activities/attempt.js';
+import type { ObjectRef } from 'evenkeel';
+import { attemptSignal, type KubeClient, LeaseLock, parseKey } from 'evenkeel/engine';
+
+import { digestOf } from '../../../../util/digest.js';
 import type { SignalSource } from './open.js';
 
 /** Gives each gateway one writer at a time, among all replicas and between its run and its endpoint loop. */

@@ -1,17 +1,24 @@
+import type { Problem } from 'evenkeel';
+import {
+  attemptSignal,
+  blocked,
+  byKey,
+  converged,
+  keyOf,
+  listAll,
+  notFound,
+  type Outcome,
+  pauseOf,
+  waiting,
+  type WatchedNamespaces,
+} from 'evenkeel/engine';
+
 import { GatewayFault } from '../clients/connection.js';
 import type { GatewayEndpoint, GatewayReader } from '../clients/endpoint.js';
 import { endpointsOf, readAdminAccess } from '../clients/gateways.js';
-import { listAll } from '../../../../engine/clients/kubernetes/reader.js';
-import { byKey } from '../../../../engine/rules/collections.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { blocked, converged, notFound, type Outcome, waiting } from '../../../../engine/rules/outcome.js';
-import { pauseOf } from '../../../../engine/rules/pause.js';
 import type { AdminAccess } from '../rules/admin-access.js';
 import { OurClasses } from '../rules/classes.js';
 import { GATEWAY_PROXIES, type GatewayProxy, INGRESS_CLASSES } from '../rules/resources.js';
-import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
-import type { WatchedNamespaces } from '../../../../engine/rules/kubernetes/watched-namespaces.js';
-import { attemptSignal } from '../../../../engine/activities/attempt.js';
 import type { Context } from './source.js';
 
 export type { Context };

@@ -1,10 +1,17 @@
+import type { Problem } from 'evenkeel';
+import {
+  keyOf,
+  type KubeReader,
+  type ObjectPlan,
+  type Outcome,
+  pauseOf,
+  SECRET_UNREADABLE,
+  targetOf,
+} from 'evenkeel/engine';
+
+import { groupBy } from '../../../../util/collections.js';
+import { counted } from '../../../../util/text.js';
 import type { GatewayReader } from '../clients/endpoint.js';
-import type { KubeReader } from '../../../../engine/clients/kubernetes/reader.js';
-import { groupBy } from '../../../../engine/rules/collections.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import type { Outcome } from '../../../../engine/rules/outcome.js';
-import { pauseOf } from '../../../../engine/rules/pause.js';
-import type { ObjectPlan } from '../../../../engine/rules/plan.js';
 import { withAdminKey } from '../rules/admin-access.js';
 import { guardKey } from '../rules/departures.js';
 import { globalsOf } from '../rules/globals.js';
@@ -15,9 +22,6 @@ import { parseOwner } from '../rules/owner.js';
 import { GATEWAY_PROXIES, type GatewayProxy } from '../rules/resources.js';
 import { changedKey, PROXY_KEY } from '../rules/scope.js';
 import { firstOf } from '../rules/verdict.js';
-import { keyOf, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
-import { SECRET_UNREADABLE } from '../../../../engine/rules/kubernetes/unreadable-secret.js';
-import { counted } from '../../../../engine/rules/text.js';
 import { assumed, settled } from './baseline.js';
 import { type SettledDepartures, settleDepartures } from './departures.js';
 import { corrected, type Forecast, forecastOf, type GatewayView, NO_OWNER } from './forecast.js';

@@ -1,12 +1,11 @@
-import { pauseOf } from '../../../../engine/rules/pause.js';
-import { needsPass, type ObjectPlan } from '../../../../engine/rules/plan.js';
+import { keyOf, needsPass, type ObjectPlan, pauseOf, type Target } from 'evenkeel/engine';
+
 import { withMoves } from '../rules/effects.js';
 import { classDependenciesOf } from '../rules/lineage.js';
 import { classesOf } from '../rules/membership.js';
 import { ownerKey, parseOwner } from '../rules/owner.js';
 import { GATEWAY_PROXIES } from '../rules/resources.js';
 import type { SourceObject } from '../rules/source.js';
-import { keyOf, type Target } from '../../../../engine/rules/kubernetes/ref.js';
 import { proxiesOf, readOwner } from './check-owner.js';
 import { type Context, type Directory, readDirectory } from './open.js';
 import { planGateway, type PlanOptions } from './plan-gateway.js';

@@ -1,6 +1,6 @@
+import { indexBy } from '../../../../util/collections.js';
+import { sameJson } from '../../../../util/json.js';
 import type { GatewayReader, Reading, Selection } from '../clients/endpoint.js';
-import { indexBy } from '../../../../engine/rules/collections.js';
-import { sameJson } from '../../../../engine/rules/json.js';
 import { routeKindOf, splitIdsOf } from '../rules/links.js';
 import type { Holdings } from '../rules/objects.js';
 import { holdingsByOwner, type Ownership } from '../rules/ownership.js';

@@ -1,11 +1,9 @@
-import { readByKey } from '../../../../engine/clients/kubernetes/read-by-key.js';
-import { type KubeReader, listAll } from '../../../../engine/clients/kubernetes/reader.js';
-import { Fault, type Problem, problemOf } from '../../../../engine/rules/fault.js';
+import { Fault, type KubeObject, type Problem } from 'evenkeel';
+import { keyOf, type KubeReader, listAll, problemOf, readByKey, targetOf } from 'evenkeel/engine';
+
 import { ownerKey, parseOwner } from '../rules/owner.js';
 import { NETWORKING_GROUP } from '../rules/resources.js';
 import type { SourceObject } from '../rules/source.js';
-import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
-import { keyOf, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
 import type { Context } from './open.js';
 import type { RouteSource } from './source.js';
 

@@ -1,4 +1,5 @@
-import { type ChangeSummary, mergeSummaries } from '../../../../engine/rules/changes.js';
+import { type ChangeSummary, mergeSummaries } from 'evenkeel/engine';
+
 import { globalsOf } from '../rules/globals.js';
 import { commitToEach } from './commit.js';
 import type { Closed, Context, Gateway, Outage } from './open.js';

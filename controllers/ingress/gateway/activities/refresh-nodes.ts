@@ -1,7 +1,7 @@
+import { type ChangeSummary, mergeSummaries, pauseOf } from 'evenkeel/engine';
+
+import { distinct } from '../../../../util/collections.js';
 import type { GatewayEndpoint, Reading, Selection } from '../clients/endpoint.js';
-import { distinct } from '../../../../engine/rules/collections.js';
-import { type ChangeSummary, mergeSummaries } from '../../../../engine/rules/changes.js';
-import { pauseOf } from '../../../../engine/rules/pause.js';
 import { labelledBackend, servicesBehind, whilePaused } from '../rules/backend.js';
 import { Comparer } from '../rules/compare.js';
 import { type Edit, plainEdit } from '../rules/edit.js';

@@ -1,9 +1,9 @@
+import { blocked, converged, keyOf } from 'evenkeel/engine';
+
 import type { GatewayReader } from '../clients/endpoint.js';
-import { blocked, converged } from '../../../../engine/rules/outcome.js';
 import { rivalWriter } from '../rules/admin-access.js';
 import { type GatewayRecord, RECORD_KIND, recordId, writerId } from '../rules/record.js';
 import type { GatewayProxy } from '../rules/resources.js';
-import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
 import { type Closed, closed, type Context, type Directory, type Gateway, openGateway } from './open.js';
 import { answering, readingsOf, recordsIn, visitEndpoints } from './read-gateway.js';
 

@@ -1,10 +1,6 @@
-import type { KubeClient } from '../../../../engine/clients/kubernetes/client.js';
-import type { KubeReader } from '../../../../engine/clients/kubernetes/reader.js';
-import type { ChangeSummary } from '../../../../engine/rules/changes.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import type { HealthReport } from '../../../../engine/rules/health.js';
-import type { ObjectRef } from '../../../../engine/rules/kubernetes/ref.js';
-import type { Portion } from '../../../../engine/rules/portion.js';
+import type { KubeObject, ObjectRef, Problem } from 'evenkeel';
+import type { ChangeSummary, HealthReport, KubeClient, KubeReader, Portion } from 'evenkeel/engine';
+
 import type { Backends } from '../rules/backend.js';
 import type { OurClasses } from '../rules/classes.js';
 import type { Holdings } from '../rules/objects.js';
@@ -13,7 +9,6 @@ import type { GatewayProxy } from '../rules/resources.js';
 import type { IngressSettings } from '../rules/settings.js';
 import type { OwnerIndex, SourceKind } from '../rules/source.js';
 import type { Acceptance, Certificate, Consumer, GlobalRules, Routes, StatusChange } from '../rules/translation.js';
-import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
 
 /**
  * Turns one kind's objects into gateway objects. A source only reads and translates. Which gateway an object belongs

@@ -1,13 +1,18 @@
+import { Fault, type Problem } from 'evenkeel';
+import {
+  type Change,
+  type ChangeSummary,
+  hasStatus,
+  keyOf,
+  type KubeClient,
+  metadataOf,
+  summarize,
+  targetOf,
+} from 'evenkeel/engine';
 import pMap from 'p-map';
 
-import type { KubeClient } from '../../../../engine/clients/kubernetes/client.js';
-import { hasStatus } from '../../../../engine/clients/kubernetes/errors.js';
-import { type Change, type ChangeSummary, summarize } from '../../../../engine/rules/changes.js';
-import { Fault, type Problem } from '../../../../engine/rules/fault.js';
 import { ownerKey } from '../rules/owner.js';
 import type { StatusChange } from '../rules/translation.js';
-import { keyOf, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
-import { metadataOf } from '../../../../engine/rules/kubernetes/resource.js';
 
 const CONCURRENCY = 32;
 

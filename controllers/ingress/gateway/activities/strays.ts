@@ -1,4 +1,4 @@
-import { distinct } from '../../../../engine/rules/collections.js';
+import { distinct } from '../../../../util/collections.js';
 
 /** The Services that an owner's routes follow, by owner. */
 export type Followed = Map<string, string[]>;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
+import { distinct } from '../../../../util/collections.js';
 import type { GatewayReader, Selection } from '../clients/endpoint.js';
-import { distinct } from '../../../../engine/rules/collections.js';
 import { publishedServicesOf } from '../rules/admin-access.js';
 import { ACCESS_RULE, ANY_NAME, claimsIn, nameClaims, withRivals } from '../rules/claims.js';
 import { usernameOf } from '../rules/consumers.js';

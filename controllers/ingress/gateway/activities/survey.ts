@@ -1,5 +1,5 @@
+import { distinct, indexBy } from '../../../../util/collections.js';
 import type { GatewayReader, Reading, Selection } from '../clients/endpoint.js';
-import { distinct, indexBy } from '../../../../engine/rules/collections.js';
 import { claimsIn, heldClaims, withRivals } from '../rules/claims.js';
 import type { OurClasses } from '../rules/classes.js';
 import { type Membership, membershipOf } from '../rules/membership.js';

@@ -1,9 +1,8 @@
-import type { KubeClient } from '../../../../engine/clients/kubernetes/client.js';
-import { distinct } from '../../../../engine/rules/collections.js';
-import { MOST_OWN_RUNS } from '../../../../engine/rules/batch.js';
-import { type ChangeSummary, mergeSummaries } from '../../../../engine/rules/changes.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { sameJson } from '../../../../engine/rules/json.js';
+import type { Problem } from 'evenkeel';
+import { attemptSignal, type ChangeSummary, type KubeClient, mergeSummaries, MOST_OWN_RUNS } from 'evenkeel/engine';
+
+import { distinct } from '../../../../util/collections.js';
+import { sameJson } from '../../../../util/json.js';
 import type { Reading } from '../clients/endpoint.js';
 import type { Wanted } from '../rules/decide.js';
 import { isGlobal, ownerOfEdit } from '../rules/edit.js';
@@ -13,16 +12,15 @@ import { parseOwner } from '../rules/owner.js';
 import { GATEWAY_PROXIES, type GatewayProxy } from '../rules/resources.js';
 import type { StatusChange } from '../rules/translation.js';
 import { GATEWAY_REJECTED } from '../rules/verdict.js';
-import { attemptSignal } from '../../../../engine/activities/attempt.js';
-import { type SyncReport, MOST_FAULTS, problemsAtGateway, reportSync, sharesIn } from './sync-report.js';
 import { type Committed, commitToEach, type Decided, decideFor, type OwnerChanges } from './commit.js';
 import { settleDepartures } from './departures.js';
 import type { GatewayLeases, Observation } from './leases.js';
 import { type Closed, type Context, openForWriting, type Outage, type SignalSource } from './open.js';
-import { type Snapshot, type SnapshotRequest, isAsked, readChanged, readWhole, type Unanswered } from './snapshot.js';
 import { peersOf, readingsOf } from './read-gateway.js';
 import { closedUnlessRivalMoved } from './rival.js';
+import { isAsked, readChanged, readWhole, type Snapshot, type SnapshotRequest, type Unanswered } from './snapshot.js';
 import { type StatusWrites, writeStatuses } from './statuses.js';
+import { MOST_FAULTS, problemsAtGateway, reportSync, sharesIn, type SyncReport } from './sync-report.js';
 
 /** After a longer wait for the Lease, a snapshot is read again, since a pause may have begun. */
 const FRESH_MS = 1000;

@@ -1,6 +1,7 @@
-import { groupBy } from '../../../../engine/rules/collections.js';
-import { mergeSummaries } from '../../../../engine/rules/changes.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
+import type { Problem } from 'evenkeel';
+import { mergeSummaries } from 'evenkeel/engine';
+
+import { groupBy } from '../../../../util/collections.js';
 import { describeRejection, type Rejection } from '../rules/describe.js';
 import { ownerOfEdit } from '../rules/edit.js';
 import { type Intent, problemsOf } from '../rules/intent.js';

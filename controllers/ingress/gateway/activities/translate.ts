@@ -1,8 +1,8 @@
+import type { KubeObject, Problem } from 'evenkeel';
+import { hasStatus, type KubeReader, pauseOf, problemOf, targetOf } from 'evenkeel/engine';
+
+import { compareText } from '../../../../util/text.js';
 import type { GatewayReader } from '../clients/endpoint.js';
-import { hasStatus } from '../../../../engine/clients/kubernetes/errors.js';
-import type { KubeReader } from '../../../../engine/clients/kubernetes/reader.js';
-import { type Problem, problemOf } from '../../../../engine/rules/fault.js';
-import { pauseOf } from '../../../../engine/rules/pause.js';
 import { type Backends, NO_BACKENDS } from '../rules/backend.js';
 import type { OurClasses } from '../rules/classes.js';
 import { checkedRules } from '../rules/global-rules.js';
@@ -14,9 +14,6 @@ import { APISIX_GROUP } from '../rules/resources.js';
 import { ALLOWED_NAMESPACES } from '../rules/route-contests.js';
 import type { SourceObject } from '../rules/source.js';
 import type { Routes, StatusChange } from '../rules/translation.js';
-import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
-import { targetOf } from '../../../../engine/rules/kubernetes/ref.js';
-import { compareText } from '../../../../engine/rules/text.js';
 import type { Context, Gateway } from './open.js';
 import { sourceOf } from './read-owners.js';
 import type { Purpose, RouteSource, Translation } from './source.js';

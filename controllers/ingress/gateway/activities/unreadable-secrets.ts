@@ -1,10 +1,8 @@
-import { decode } from '../../../../engine/clients/kubernetes/live-reader.js';
-import type { KubeReader } from '../../../../engine/clients/kubernetes/reader.js';
+import { SECRETS } from 'evenkeel';
+import { decode, isSecretUnreadable, isStandIn, type KubeReader, parseKey, standInFor } from 'evenkeel/engine';
+
 import { adminSecretsOf } from '../rules/admin-access.js';
 import type { GatewayProxy } from '../rules/resources.js';
-import { SECRETS } from '../../../../engine/rules/kubernetes/core.js';
-import { parseKey } from '../../../../engine/rules/kubernetes/ref.js';
-import { isSecretUnreadable, isStandIn, standInFor } from '../../../../engine/rules/kubernetes/unreadable-secret.js';
 
 /** Lets a plan go on past a Secret that it may not read, so that all else about its routes is still compared. */
 export function withStandIns(reader: KubeReader): KubeReader {

@@ -1,8 +1,7 @@
+import { Fault, type Resource } from 'evenkeel';
+import { keyOf, type KubeReader, listAll, type Target, targetsOf } from 'evenkeel/engine';
+
 import type { Reading } from '../clients/endpoint.js';
-import { type KubeReader, listAll } from '../../../../engine/clients/kubernetes/reader.js';
-import { Fault } from '../../../../engine/rules/fault.js';
-import { keyOf, type Target, targetsOf } from '../../../../engine/rules/kubernetes/ref.js';
-import type { Resource } from '../../../../engine/rules/kubernetes/resource.js';
 import type { AdminAccess } from '../rules/admin-access.js';
 import {
   type Attached,

@@ -1,6 +1,6 @@
-import { Alarm } from '../../../../engine/clients/alarm.js';
-import { type ChangeSummary, mergeSummaries } from '../../../../engine/rules/changes.js';
-import { mergeCauses, type Wake } from '../../../../engine/rules/work.js';
+import { type ChangeSummary, mergeCauses, mergeSummaries, type Wake } from 'evenkeel/engine';
+
+import { Alarm } from '../../../../util/alarm.js';
 
 /** The gateway's run is told this long after the first write that it has not heard of. */
 const REPORT_MS = 3000;

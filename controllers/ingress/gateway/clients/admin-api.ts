@@ -2,15 +2,15 @@ import { setTimeout } from 'node:timers/promises';
 
 import pMap from 'p-map';
 
-import { distinct, groupBy } from '../../../../engine/rules/collections.js';
-import { backoff } from '../../../../engine/rules/backoff.js';
+import { backoff } from '../../../../util/backoff.js';
+import { distinct, groupBy } from '../../../../util/collections.js';
+import { isObject, type JsonObject } from '../../../../util/json.js';
 import type { Schema } from '../rules/defaults.js';
 import { idOf, withoutBookkeeping } from '../rules/document.js';
 import { type Edit, isGlobal } from '../rules/edit.js';
-import { GATEWAY_KINDS, type GatewayKind, noHoldings, NAMED_KINDS, textOf, type Write } from '../rules/objects.js';
+import { GATEWAY_KINDS, type GatewayKind, NAMED_KINDS, noHoldings, textOf, type Write } from '../rules/objects.js';
 import { RECORD_KIND } from '../rules/record.js';
 import { mayBeFreed, readRefusal, STREAM_MODE_OFF } from '../rules/refusal.js';
-import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
 import { type AdminAnswer, type AdminConnection, type AdminRequest, ONE_OBJECT, PROBE } from './connection.js';
 import type { Commit, GatewayEndpoint, Reading, Selection } from './endpoint.js';
 

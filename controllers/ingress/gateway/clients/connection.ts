@@ -1,11 +1,10 @@
 import type { Agent } from 'node:http';
 
+import { Fault } from 'evenkeel';
+import { asNoAnswer, exchange, type HttpResponse, jsonObjectSchema, keepAliveAgent } from 'evenkeel/engine';
 import { LRUCache } from 'lru-cache';
 
-import { Fault } from '../../../../engine/rules/fault.js';
-import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
-import { jsonObjectSchema } from '../../../../engine/rules/kubernetes/object.js';
-import { asNoAnswer, exchange, type HttpResponse, keepAliveAgent } from '../../../../engine/clients/http.js';
+import { isObject, type JsonObject } from '../../../../util/json.js';
 
 /** Small requests get these shares of `--gateway-timeout`, so that a gateway that hangs is noticed early. */
 export const ONE_OBJECT = 1 / 3;

@@ -1,8 +1,8 @@
+import type { JsonObject } from '../../../../util/json.js';
 import type { Schema } from '../rules/defaults.js';
 import type { Rejection } from '../rules/describe.js';
 import type { Edit } from '../rules/edit.js';
 import type { GatewayKind, Holdings } from '../rules/objects.js';
-import type { JsonObject } from '../../../../engine/rules/json.js';
 
 /** What an endpoint held at one moment. It holds secret values. */
 export interface Reading {

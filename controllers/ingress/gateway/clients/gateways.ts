@@ -1,12 +1,17 @@
-import type { Problem } from '../../../../engine/rules/fault.js';
+import { type Problem, SECRETS } from 'evenkeel';
+import {
+  ENDPOINT_SLICES,
+  isLabelValue,
+  type KubeReader,
+  listAll,
+  parseKey,
+  SERVICE_NAME_LABEL,
+  SERVICES,
+} from 'evenkeel/engine';
+
 import { type AdminAccess, adminAccessOf, adminSecretsOf, adminServicesOf } from '../rules/admin-access.js';
 import type { GatewayProxy } from '../rules/resources.js';
 import type { IngressSettings } from '../rules/settings.js';
-import { SECRETS } from '../../../../engine/rules/kubernetes/core.js';
-import { isLabelValue } from '../../../../engine/rules/kubernetes/names.js';
-import { parseKey } from '../../../../engine/rules/kubernetes/ref.js';
-import { ENDPOINT_SLICES, SERVICE_NAME_LABEL, SERVICES } from '../../../../engine/rules/kubernetes/service.js';
-import { type KubeReader, listAll } from '../../../../engine/clients/kubernetes/reader.js';
 import { AdminApi } from './admin-api.js';
 import { AdminConnection } from './connection.js';
 import type { GatewayEndpoint } from './endpoint.js';

@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 
 import { LRUCache } from 'lru-cache';
 
-import { groupBy } from '../../../../engine/rules/collections.js';
+import { groupBy } from '../../../../util/collections.js';
+import { isObject, type JsonObject } from '../../../../util/json.js';
 import { Comparer } from '../rules/compare.js';
 import type { Rejection } from '../rules/describe.js';
 import { capacityOf, MIB, oversizedEdits, storedSize, totalGrowth } from '../rules/document-size.js';
@@ -18,7 +19,6 @@ import {
 import type { Edit } from '../rules/edit.js';
 import { textOf, type Write } from '../rules/objects.js';
 import { mayBeFreed, readRefusal } from '../rules/refusal.js';
-import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
 import {
   type AdminAnswer,
   type AdminConnection,

@@ -1,10 +1,17 @@
-import { distinct, oldestFirst } from '../../../../engine/rules/collections.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { unlessEmpty } from '../../../../engine/rules/json.js';
-import { type Secret, secretText } from '../../../../engine/rules/kubernetes/core.js';
-import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
-import { bracketed, type EndpointSlice, type Service } from '../../../../engine/rules/kubernetes/service.js';
-import { quote } from '../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+import {
+  bracketed,
+  type EndpointSlice,
+  keyOf,
+  oldestFirst,
+  type Secret,
+  secretText,
+  type Service,
+} from 'evenkeel/engine';
+
+import { distinct } from '../../../../util/collections.js';
+import { unlessEmpty } from '../../../../util/json.js';
+import { quote } from '../../../../util/text.js';
 import type { OurClasses } from './classes.js';
 import { type GatewayRecord, writerId } from './record.js';
 import type { GatewayProxy } from './resources.js';

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from '../../../../engine/rules/json.js';
+import type { Json, JsonObject } from '../../../../util/json.js';
 import { labelOf, MOST_LABEL_CHARACTERS, withLabels } from './objects.js';
 
 /**

@@ -1,6 +1,7 @@
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { compact } from '../../../../engine/rules/json.js';
-import { someOf } from '../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+
+import { compact } from '../../../../util/json.js';
+import { someOf } from '../../../../util/text.js';
 import type { Comparer } from './compare.js';
 import type { Correction } from './corrections.js';
 import { type Difference, differencesOf, type Edit, plainEdit } from './edit.js';
@@ -8,7 +9,7 @@ import { bridgeId, type IdAllocator, isIdFor, shortId } from './ids.js';
 import { type Holdings, textsOf, type Write } from './objects.js';
 import { describeOwner, parseOwner } from './owner.js';
 import { ownerLabels } from './ownership.js';
-import { type CertificateOffer, type Handshake, type ServerNames } from './server-names.js';
+import type { CertificateOffer, Handshake, ServerNames } from './server-names.js';
 import type { Certificate } from './translation.js';
 import { CERTIFICATE_CONFLICT, CLIENT_CHECK_BYPASSED } from './verdict.js';
 

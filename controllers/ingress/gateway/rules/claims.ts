@@ -1,7 +1,7 @@
-import { distinct } from '../../../../engine/rules/collections.js';
+import { distinct } from '../../../../util/collections.js';
 import type { OurClasses } from './classes.js';
-import { type Holdings, textsOf } from './objects.js';
 import { hostsOf, serviceOf } from './links.js';
+import { type Holdings, textsOf } from './objects.js';
 import type { Outline } from './source.js';
 
 // Two owners can affect each other's objects only through a claim that both make: a host and URI, a stream port or a

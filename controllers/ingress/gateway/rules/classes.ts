@@ -1,10 +1,8 @@
-import { oldestFirst } from '../../../../engine/rules/collections.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { unlessEmpty } from '../../../../engine/rules/json.js';
-import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
-import { keyOf, type ObjectRef, parseKey } from '../../../../engine/rules/kubernetes/ref.js';
-import type { WatchedNamespaces } from '../../../../engine/rules/kubernetes/watched-namespaces.js';
-import { quote } from '../../../../engine/rules/text.js';
+import type { KubeObject, ObjectRef, Problem } from 'evenkeel';
+import { keyOf, oldestFirst, parseKey, type WatchedNamespaces } from 'evenkeel/engine';
+
+import { unlessEmpty } from '../../../../util/json.js';
+import { quote } from '../../../../util/text.js';
 import { APISIX_GROUP, type IngressClass } from './resources.js';
 import { CLASS_MISSING } from './verdict.js';
 

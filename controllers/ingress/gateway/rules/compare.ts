@@ -1,4 +1,4 @@
-import { compact, isObject, type Json, type JsonObject, ownValue, sameJson } from '../../../../engine/rules/json.js';
+import { compact, isObject, type Json, type JsonObject, ownValue, sameJson } from '../../../../util/json.js';
 import {
   ANNOTATION_PLUGIN_SCHEMAS,
   metadataSchemaName,

@@ -1,6 +1,7 @@
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
-import { quote } from '../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+
+import { isObject, type JsonObject } from '../../../../util/json.js';
+import { quote } from '../../../../util/text.js';
 import { type Holdings, textOf } from './objects.js';
 import type { Owner } from './owner.js';
 import type { Consumer } from './translation.js';

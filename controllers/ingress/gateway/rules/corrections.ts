@@ -1,5 +1,5 @@
-import { distinct } from '../../../../engine/rules/collections.js';
-import { compact, type Fields } from '../../../../engine/rules/json.js';
+import { distinct } from '../../../../util/collections.js';
+import { compact, type Fields } from '../../../../util/json.js';
 import type { Comparer } from './compare.js';
 import type { Difference } from './edit.js';
 import type { GatewayKind } from './objects.js';

@@ -1,4 +1,5 @@
-import type { Problem } from '../../../../engine/rules/fault.js';
+import type { Problem } from 'evenkeel';
+
 import { certificateEdit, wantedCertificates } from './certificate-edits.js';
 import type { Comparer } from './compare.js';
 import { Credentials } from './consumers.js';

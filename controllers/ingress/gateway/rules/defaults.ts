@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject } from '../../../../engine/rules/json.js';
+import { isObject, type Json, type JsonObject } from '../../../../util/json.js';
 import type { GatewayKind } from './objects.js';
 
 // APISIX before 3.14 stores its schemas' defaults with each object, and they outlive an upgrade.

@@ -1,9 +1,8 @@
-import { distinct } from '../../../../engine/rules/collections.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { decideGuard, type Deletion, DELETION_LIMIT, type GuardDecision } from '../../../../engine/rules/guard.js';
-import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
-import type { Portion } from '../../../../engine/rules/portion.js';
-import { someOf } from '../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+import { decideGuard, type Deletion, DELETION_LIMIT, type GuardDecision, keyOf, type Portion } from 'evenkeel/engine';
+
+import { distinct } from '../../../../util/collections.js';
+import { someOf } from '../../../../util/text.js';
 import { isLeaving, type Membership } from './membership.js';
 import { type Holdings, textsOf } from './objects.js';
 import { parseOwner } from './owner.js';

@@ -1,7 +1,8 @@
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { diffFields, type FieldChange, type PlannedChange } from '../../../../engine/rules/plan.js';
-import { isObject, type Json } from '../../../../engine/rules/json.js';
-import { quote } from '../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+import { diffFields, type FieldChange, type PlannedChange } from 'evenkeel/engine';
+
+import { isObject, type Json } from '../../../../util/json.js';
+import { quote } from '../../../../util/text.js';
 import type { Comparer } from './compare.js';
 import { type Difference, type Edit, isGlobal } from './edit.js';
 import type { Intent } from './intent.js';

@@ -1,4 +1,4 @@
-import { isObject, type Json } from '../../../../engine/rules/json.js';
+import { isObject, type Json } from '../../../../util/json.js';
 import type { Rejection } from './describe.js';
 import { type Difference, type Edit, isGlobal } from './edit.js';
 

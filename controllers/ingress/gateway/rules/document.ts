@@ -1,5 +1,5 @@
-import { indexBy } from '../../../../engine/rules/collections.js';
-import { isObject, type Json, type JsonObject } from '../../../../engine/rules/json.js';
+import { indexBy } from '../../../../util/collections.js';
+import { isObject, type Json, type JsonObject } from '../../../../util/json.js';
 import { GATEWAY_KINDS, type Holdings, noHoldings, textOf, type Write } from './objects.js';
 
 // A standalone instance keeps one document: an array and a `<kind>_conf_version` for each kind.

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../../../engine/rules/json.js';
+import type { JsonObject } from '../../../../util/json.js';
 import type { Comparer } from './compare.js';
 import type { Correction } from './corrections.js';
 import { isShared } from './links.js';

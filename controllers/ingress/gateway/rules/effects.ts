@@ -1,11 +1,11 @@
-import { distinct } from '../../../../engine/rules/collections.js';
-import type { Effect } from '../../../../engine/rules/effect.js';
-import { diffFields } from '../../../../engine/rules/plan.js';
-import { isObject, type JsonObject, sameJson } from '../../../../engine/rules/json.js';
-import { compareText, someOf } from '../../../../engine/rules/text.js';
+import { diffFields, type Effect } from 'evenkeel/engine';
+
+import { distinct } from '../../../../util/collections.js';
+import { isObject, type JsonObject, sameJson } from '../../../../util/json.js';
+import { compareText, someOf } from '../../../../util/text.js';
 import { labelledBackend } from './backend.js';
-import type { Comparer } from './compare.js';
 import { wildcardOf } from './claims.js';
+import type { Comparer } from './compare.js';
 import { afterEdits, type Edit } from './edit.js';
 import { type Holdings, textOf, textsOf } from './objects.js';
 import { holdingsByOwner, type Ownership } from './ownership.js';

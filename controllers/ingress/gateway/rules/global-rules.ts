@@ -1,6 +1,7 @@
-import type { Problem } from '../../../../engine/rules/fault.js';
-import type { JsonObject } from '../../../../engine/rules/json.js';
-import { quote } from '../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+
+import type { JsonObject } from '../../../../util/json.js';
+import { quote } from '../../../../util/text.js';
 import type { Intent } from './intent.js';
 import { MOST_LABEL_CHARACTERS } from './objects.js';
 import { describeOwner } from './owner.js';

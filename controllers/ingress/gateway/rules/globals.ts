@@ -1,9 +1,9 @@
+import type { Problem } from 'evenkeel';
 import { z } from 'zod';
 
-import { distinct } from '../../../../engine/rules/collections.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
-import { quote } from '../../../../engine/rules/text.js';
+import { distinct } from '../../../../util/collections.js';
+import { isObject, type JsonObject } from '../../../../util/json.js';
+import { quote } from '../../../../util/text.js';
 import type { Comparer } from './compare.js';
 import type { Correction } from './corrections.js';
 import { type Edit, plainEdit } from './edit.js';

@@ -1,4 +1,5 @@
-import type { Problem } from '../../../../engine/rules/fault.js';
+import type { Problem } from 'evenkeel';
+
 import type { Following } from './keep-routes.js';
 import type { Acceptance, Certificate, Consumer, GlobalRules, Routes } from './translation.js';
 import { GATEWAY_REJECTED, isLostContest } from './verdict.js';

@@ -1,4 +1,4 @@
-import { compact, isObject, type JsonObject } from '../../../../engine/rules/json.js';
+import { compact, isObject, type JsonObject } from '../../../../util/json.js';
 import { type BackendRef, type Backends, labelledBackend, withBackend } from './backend.js';
 import type { Comparer } from './compare.js';
 import type { Difference } from './edit.js';

@@ -1,7 +1,8 @@
-import { distinct } from '../../../../engine/rules/collections.js';
-import type { JsonObject } from '../../../../engine/rules/json.js';
-import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
-import { counted } from '../../../../engine/rules/text.js';
+import { keyOf } from 'evenkeel/engine';
+
+import { distinct } from '../../../../util/collections.js';
+import type { JsonObject } from '../../../../util/json.js';
+import { counted } from '../../../../util/text.js';
 import { adminSecretsOf, adminServicesOf, publishedServicesOf } from './admin-access.js';
 import { type OurClasses, proxyOf } from './classes.js';
 import { hostsOf, nameOf, serviceOf, splitIdsOf } from './links.js';

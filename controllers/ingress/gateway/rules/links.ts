@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject } from '../../../../engine/rules/json.js';
+import { isObject, type Json, type JsonObject } from '../../../../util/json.js';
 import { type Holdings, labelOf, noHoldings, type RouteKind, textOf, textsOf } from './objects.js';
 
 // How routes, services and upstreams refer to each other.

@@ -1,4 +1,4 @@
-import { type Json, type JsonObject, sameJson } from '../../../../engine/rules/json.js';
+import { type Json, type JsonObject, sameJson } from '../../../../util/json.js';
 import { hostsOf } from './links.js';
 import { labelOf, textOf, textsOf } from './objects.js';
 import { decoded, exactMatch, prefixMatch, textIn, type UriMatch, wildcardMatch } from './uris.js';

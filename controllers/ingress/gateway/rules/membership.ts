@@ -1,6 +1,6 @@
-import type { Problem } from '../../../../engine/rules/fault.js';
-import type { WatchedNamespaces } from '../../../../engine/rules/kubernetes/watched-namespaces.js';
-import { pauseOf } from '../../../../engine/rules/pause.js';
+import type { Problem } from 'evenkeel';
+import { pauseOf, type WatchedNamespaces } from 'evenkeel/engine';
+
 import type { OurClasses } from './classes.js';
 import { parseOwner } from './owner.js';
 import type { SourceObject } from './source.js';

@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject } from '../../../../engine/rules/json.js';
+import { isObject, type Json, type JsonObject } from '../../../../util/json.js';
 
 /** In the order in which they can be created. */
 export const GATEWAY_KINDS = [

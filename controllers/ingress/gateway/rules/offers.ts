@@ -1,4 +1,4 @@
-import { sameJson } from '../../../../engine/rules/json.js';
+import { sameJson } from '../../../../util/json.js';
 import { keptCertificates } from './certificate-edits.js';
 import type { Comparer } from './compare.js';
 import type { Difference, Edit } from './edit.js';

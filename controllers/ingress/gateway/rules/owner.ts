@@ -1,4 +1,5 @@
-import { describeTarget, keyOf, type Target } from '../../../../engine/rules/kubernetes/ref.js';
+import type { Target } from 'evenkeel/engine';
+import { describeTarget, keyOf } from 'evenkeel/workflow';
 
 /** The Kubernetes object that a gateway object was made from. */
 export type Owner = Required<Target>;

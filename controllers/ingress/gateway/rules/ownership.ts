@@ -1,6 +1,6 @@
-import type { JsonObject } from '../../../../engine/rules/json.js';
-import type { Target } from '../../../../engine/rules/kubernetes/ref.js';
-import type { WatchedNamespaces } from '../../../../engine/rules/kubernetes/watched-namespaces.js';
+import type { Target, WatchedNamespaces } from 'evenkeel/engine';
+
+import type { JsonObject } from '../../../../util/json.js';
 import { isIdFor } from './ids.js';
 import { isShared, nameOf, SERVICE_ID_LABEL, serviceOf, splitIdsOf } from './links.js';
 import { type GatewayKind, type Holdings, labelOf, noHoldings } from './objects.js';

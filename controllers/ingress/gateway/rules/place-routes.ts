@@ -1,5 +1,5 @@
-import { groupBy } from '../../../../engine/rules/collections.js';
-import { compact, type JsonObject } from '../../../../engine/rules/json.js';
+import { groupBy } from '../../../../util/collections.js';
+import { compact, type JsonObject } from '../../../../util/json.js';
 import { labelledBackend, withBackend } from './backend.js';
 import type { Comparer } from './compare.js';
 import type { Correction } from './corrections.js';

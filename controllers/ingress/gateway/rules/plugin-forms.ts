@@ -1,4 +1,4 @@
-import { isObject, type Json, ownValue } from '../../../../engine/rules/json.js';
+import { isObject, type Json, ownValue } from '../../../../util/json.js';
 
 // Some plugins take one of several sets of fields. When a configuration fits none or two, APISIX names no field.
 

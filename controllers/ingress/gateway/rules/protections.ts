@@ -1,6 +1,6 @@
-import { distinct } from '../../../../engine/rules/collections.js';
-import { isObject, type Json, type JsonObject } from '../../../../engine/rules/json.js';
-import { closest } from '../../../../engine/rules/suggest.js';
+import { distinct } from '../../../../util/collections.js';
+import { isObject, type Json, type JsonObject } from '../../../../util/json.js';
+import { closest } from '../../../../util/suggest.js';
 import { textOf, textsOf } from './objects.js';
 
 const EVERY_ADDRESS = /\/0$/;

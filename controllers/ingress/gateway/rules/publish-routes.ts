@@ -1,4 +1,4 @@
-import { type JsonObject, sameJson } from '../../../../engine/rules/json.js';
+import { type JsonObject, sameJson } from '../../../../util/json.js';
 import type { Comparer } from './compare.js';
 import { type Difference, differencesOf, type Edit } from './edit.js';
 import { isBridge } from './ids.js';

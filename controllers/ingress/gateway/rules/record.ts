@@ -1,7 +1,8 @@
-import { digestOf } from '../../../../engine/rules/digest.js';
-import { isObject, type JsonObject, unlessEmpty } from '../../../../engine/rules/json.js';
-import { keyOf } from '../../../../engine/rules/kubernetes/ref.js';
-import { truncate } from '../../../../engine/rules/text.js';
+import { keyOf } from 'evenkeel/engine';
+
+import { digestOf } from '../../../../util/digest.js';
+import { isObject, type JsonObject, unlessEmpty } from '../../../../util/json.js';
+import { truncate } from '../../../../util/text.js';
 import { shortId } from './ids.js';
 import { type Holdings, textOf } from './objects.js';
 import type { GatewayProxy } from './resources.js';

@@ -1,4 +1,4 @@
-import { isObject, type Json } from '../../../../engine/rules/json.js';
+import { isObject, type Json } from '../../../../util/json.js';
 import type { Edit } from './edit.js';
 import { formMismatch } from './plugin-forms.js';
 

@@ -1,8 +1,8 @@
+import type { Resource } from 'evenkeel';
+import { jsonSchema, objectSchema } from 'evenkeel/engine';
 import { z } from 'zod';
 
-import { listOf, number, text } from '../../../../engine/rules/kubernetes/fields.js';
-import { jsonSchema, objectSchema } from '../../../../engine/rules/kubernetes/object.js';
-import type { Resource } from '../../../../engine/rules/kubernetes/resource.js';
+import { listOf, number, text } from '../../../../util/schema-fields.js';
 
 export const NETWORKING_GROUP = 'networking.k8s.io';
 

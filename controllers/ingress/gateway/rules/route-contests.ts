@@ -1,7 +1,8 @@
-import { indexBy } from '../../../../engine/rules/collections.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import type { JsonObject } from '../../../../engine/rules/json.js';
-import { quote } from '../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+
+import { indexBy } from '../../../../util/collections.js';
+import type { JsonObject } from '../../../../util/json.js';
+import { quote } from '../../../../util/text.js';
 import type { Intent } from './intent.js';
 import { hostsOf, serviceOf } from './links.js';
 import { conditionsOf, isAsWritten, priorityOf } from './match.js';

@@ -1,5 +1,5 @@
-import { groupBy } from '../../../../engine/rules/collections.js';
-import { isObject, type JsonObject } from '../../../../engine/rules/json.js';
+import { groupBy } from '../../../../util/collections.js';
+import { isObject, type JsonObject } from '../../../../util/json.js';
 import { isBridge } from './ids.js';
 import { hostsOf, serviceOf, splitRulesOf } from './links.js';
 import { conditionsOf, isAsWritten, matchOf, pathOf } from './match.js';

@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 
-import { groupBy } from '../../../../engine/rules/collections.js';
-import { type Json, sameJson } from '../../../../engine/rules/json.js';
+import { groupBy } from '../../../../util/collections.js';
+import { type Json, sameJson } from '../../../../util/json.js';
 import { wildcardOf } from './claims.js';
 import { type Holdings, textOf, textsOf, type Write } from './objects.js';
 import { parseOwner } from './owner.js';

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../../../engine/rules/json.js';
+import type { JsonObject } from '../../../../util/json.js';
 import type { Comparer } from './compare.js';
 import { afterEdits, type Difference, type Edit, plainEdit } from './edit.js';
 import type { IdAllocator } from './ids.js';

@@ -1,6 +1,5 @@
-import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
-import type { ObjectRef } from '../../../../engine/rules/kubernetes/ref.js';
-import type { Resource } from '../../../../engine/rules/kubernetes/resource.js';
+import type { KubeObject, ObjectRef, Resource } from 'evenkeel';
+
 import type { RouteKind, RoutingKind } from './objects.js';
 
 /** A route, a service or an upstream, by the name that its ID is made from. */

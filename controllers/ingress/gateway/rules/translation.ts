@@ -1,7 +1,6 @@
-import type { Problem } from '../../../../engine/rules/fault.js';
-import type { JsonObject } from '../../../../engine/rules/json.js';
-import type { KubeObject } from '../../../../engine/rules/kubernetes/object.js';
-import type { Resource } from '../../../../engine/rules/kubernetes/resource.js';
+import type { KubeObject, Problem, Resource } from 'evenkeel';
+
+import type { JsonObject } from '../../../../util/json.js';
 import type { BackendRef } from './backend.js';
 import type { Correction, CorrectionName } from './corrections.js';
 import type { RouteKind } from './objects.js';

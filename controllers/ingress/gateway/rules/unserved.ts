@@ -1,13 +1,11 @@
+import type { Problem, Resource } from 'evenkeel';
+import { keyOf, objectSchema, type Target, targetOf } from 'evenkeel/engine';
 import { z } from 'zod';
 
-import { distinct, groupBy } from '../../../../engine/rules/collections.js';
-import type { Problem } from '../../../../engine/rules/fault.js';
-import { isObject } from '../../../../engine/rules/json.js';
-import { listOf, text } from '../../../../engine/rules/kubernetes/fields.js';
-import { objectSchema } from '../../../../engine/rules/kubernetes/object.js';
-import { keyOf, type Target, targetOf } from '../../../../engine/rules/kubernetes/ref.js';
-import type { Resource } from '../../../../engine/rules/kubernetes/resource.js';
-import { compareText, counted, quote, someOf } from '../../../../engine/rules/text.js';
+import { distinct, groupBy } from '../../../../util/collections.js';
+import { isObject } from '../../../../util/json.js';
+import { listOf, text } from '../../../../util/schema-fields.js';
+import { compareText, counted, quote, someOf } from '../../../../util/text.js';
 import type { AdminAccess } from './admin-access.js';
 import { type Holdings, textOf } from './objects.js';
 import { APISIX_GROUP } from './resources.js';

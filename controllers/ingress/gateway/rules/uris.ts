@@ -1,4 +1,4 @@
-import type { Json } from '../../../../engine/rules/json.js';
+import type { Json } from '../../../../util/json.js';
 
 // How to say a path to APISIX's router.
 //

@@ -1,4 +1,4 @@
-import type { Problem } from '../../../../engine/rules/fault.js';
+import type { Problem } from 'evenkeel';
 
 // Workflows import this.
 

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../../../engine/rules/json.js';
+import type { JsonObject } from '../../../../util/json.js';
 import type { Difference } from './edit.js';
 import type { Intent } from './intent.js';
 import { isAsWritten, matchOf, priorityOf } from './match.js';

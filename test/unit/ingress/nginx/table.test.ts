@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 
 import { NGINX_ANNOTATIONS, SUPPORTS } from '../../../../controllers/ingress/sources/ingress/rules/nginx/table.js';
-import { groupBy } from '../../../../engine/rules/collections.js';
+import { groupBy } from '../../../../util/collections.js';
 
 const PAGE = fileURLToPath(new URL('../../../../docs/ingress-nginx.md', import.meta.url));
 const DIALECT = new URL('../../../../controllers/ingress/sources/ingress/rules/nginx/', import.meta.url);

@@ -1,4 +1,5 @@
-import { keyOf, type Target } from '../../../../../engine/rules/kubernetes/ref.js';
+import { keyOf, type Target } from 'evenkeel/engine';
+
 import type { Holdings } from '../objects.js';
 import { asBody, asId, type Body, oneOrMany, type RoutingObjects } from '../routing/bodies.js';
 import { type Candidate, candidatesFor, destinationOf } from '../routing/router.js';

@@ -1,5 +1,6 @@
-import { sameJson } from '../../../../../engine/rules/json.js';
-import type { Target } from '../../../../../engine/rules/kubernetes/ref.js';
+import type { Target } from 'evenkeel/engine';
+
+import { sameJson } from '../../../../../util/json.js';
 import type { Answer } from './answer.js';
 
 export interface GatewayAnswer extends Answer {

@@ -1,4 +1,4 @@
-import { quote, truncate } from '../../../../../engine/rules/text.js';
+import { quote, truncate } from '../../../../../util/text.js';
 import { asList, type Body, oneOrMany, type RoutingObjects } from '../routing/bodies.js';
 import { type Candidate, candidatesFor, type Check } from '../routing/router.js';
 import { normalise, type NormalTraffic, type Traffic } from '../routing/traffic.js';

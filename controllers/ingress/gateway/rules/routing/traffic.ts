@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 
-import { ownValue } from '../../../../../engine/rules/json.js';
+import { ownValue } from '../../../../../util/json.js';
 
 /** A request that a client might send through the gateway. It is only ever looked at, never sent. */
 export interface Traffic {

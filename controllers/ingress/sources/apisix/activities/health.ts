@@ -1,9 +1,6 @@
-import { readByKey } from '../../../../../engine/clients/kubernetes/read-by-key.js';
-import { type KubeReader, listAll } from '../../../../../engine/clients/kubernetes/reader.js';
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import type { Health, HealthReport } from '../../../../../engine/rules/health.js';
-import { targetOf } from '../../../../../engine/rules/kubernetes/ref.js';
-import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
+import type { Problem, Resource } from 'evenkeel';
+import { type Health, type HealthReport, type KubeReader, listAll, readByKey, targetOf } from 'evenkeel/engine';
+
 import { readDirectory } from '../../../gateway/activities/open.js';
 import type { Context, HealthQuery } from '../../../gateway/activities/source.js';
 import { withoutForbiddenSecrets } from '../../shared/activities/forbidden-secrets.js';

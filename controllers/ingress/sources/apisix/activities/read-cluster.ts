@@ -1,9 +1,7 @@
-import { getEach, readByKey } from '../../../../../engine/clients/kubernetes/read-by-key.js';
-import type { KubeReader } from '../../../../../engine/clients/kubernetes/reader.js';
-import { byKey, distinct, indexBy } from '../../../../../engine/rules/collections.js';
-import { SECRETS } from '../../../../../engine/rules/kubernetes/core.js';
-import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
-import { SERVICES } from '../../../../../engine/rules/kubernetes/service.js';
+import { SECRETS } from 'evenkeel';
+import { byKey, getEach, keyOf, type KubeReader, readByKey, SERVICES } from 'evenkeel/engine';
+
+import { distinct, indexBy } from '../../../../../util/collections.js';
 import { labelledBackend } from '../../../gateway/rules/backend.js';
 import type { Holdings } from '../../../gateway/rules/objects.js';
 import type { Owner } from '../../../gateway/rules/owner.js';

@@ -1,12 +1,12 @@
-import type { KubeReader } from '../../../../../engine/clients/kubernetes/reader.js';
-import { distinct, groupBy } from '../../../../../engine/rules/collections.js';
-import { unlessEmpty } from '../../../../../engine/rules/json.js';
-import { SECRETS } from '../../../../../engine/rules/kubernetes/core.js';
-import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
-import { SERVICES } from '../../../../../engine/rules/kubernetes/service.js';
-import { isStandIn } from '../../../../../engine/rules/kubernetes/unreadable-secret.js';
+import { type Resource, SECRETS } from 'evenkeel';
+import { isStandIn, keyOf, type KubeReader, SERVICES } from 'evenkeel/engine';
+
+import { distinct, groupBy } from '../../../../../util/collections.js';
+import { unlessEmpty } from '../../../../../util/json.js';
+import { isInstalled } from '../../../gateway/activities/read-owners.js';
 import type { RouteSource, Translation, TranslationRequest } from '../../../gateway/activities/source.js';
 import { modeOf } from '../../../gateway/rules/admin-access.js';
+import { labelledBackend } from '../../../gateway/rules/backend.js';
 import { classDependenciesOf } from '../../../gateway/rules/lineage.js';
 import { certificateFindings } from '../../shared/rules/health/certificates.js';
 import { dependencyLines, pluginSecretsOf } from '../../shared/rules/references.js';
@@ -40,14 +40,11 @@ import {
 } from '../rules/resources.js';
 import { routesOf } from '../rules/routes.js';
 import { acceptedStatusOf } from '../rules/status.js';
+import { takeoverRecordOf } from '../rules/trust.js';
+import { hasUpstreamSettings, namesMissingUpstream, whileUninstalled } from '../rules/uninstalled.js';
 import { invalidUpstream, upstreamGaps } from '../rules/upstream-settings.js';
 import { judgeWith } from './health.js';
 import { readCluster, referencesOf } from './read-cluster.js';
-import { takeoverRecordOf } from '../rules/trust.js';
-import { hasUpstreamSettings, namesMissingUpstream, whileUninstalled } from '../rules/uninstalled.js';
-import { labelledBackend } from '../../../gateway/rules/backend.js';
-import { isInstalled } from '../../../gateway/activities/read-owners.js';
-import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
 
 const routeSource: RouteSource<ApisixRoute> = {
   ...ROUTE_KIND,

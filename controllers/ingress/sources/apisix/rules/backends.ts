@@ -1,8 +1,8 @@
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import { compact, type JsonObject, unlessEmpty } from '../../../../../engine/rules/json.js';
-import { parseKey } from '../../../../../engine/rules/kubernetes/ref.js';
-import { SERVICES } from '../../../../../engine/rules/kubernetes/service.js';
-import { quote } from '../../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+import { parseKey, SERVICES } from 'evenkeel/engine';
+
+import { compact, type JsonObject, unlessEmpty } from '../../../../../util/json.js';
+import { quote } from '../../../../../util/text.js';
 import type { BackendRef } from '../../../gateway/rules/backend.js';
 import type { Correction } from '../../../gateway/rules/corrections.js';
 import { UPSTREAM_LABELS } from '../../../gateway/rules/ownership.js';

@@ -1,5 +1,5 @@
-import { distinct } from '../../../../../engine/rules/collections.js';
-import { compact, unlessEmpty } from '../../../../../engine/rules/json.js';
+import { distinct } from '../../../../../util/collections.js';
+import { compact, unlessEmpty } from '../../../../../util/json.js';
 import type { Certificate } from '../../../gateway/rules/translation.js';
 import { serverNames } from '../../shared/rules/key-pair.js';
 import { LIMITS } from '../../shared/rules/limits.js';

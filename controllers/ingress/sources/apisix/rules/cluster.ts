@@ -1,5 +1,6 @@
-import type { Secret } from '../../../../../engine/rules/kubernetes/core.js';
-import type { KubeObject } from '../../../../../engine/rules/kubernetes/object.js';
+import type { KubeObject } from 'evenkeel';
+import type { Secret } from 'evenkeel/engine';
+
 import type { OurClasses } from '../../../gateway/rules/classes.js';
 import type { BackendInputs } from '../../shared/rules/nodes.js';
 import type { PluginConfig } from '../../shared/rules/resources.js';

@@ -1,10 +1,12 @@
-import { distinct } from '../../../../../engine/rules/collections.js';
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import { compact, type Json, type JsonObject, unlessEmpty } from '../../../../../engine/rules/json.js';
-import { secretText } from '../../../../../engine/rules/kubernetes/core.js';
-import { isStandIn } from '../../../../../engine/rules/kubernetes/unreadable-secret.js';
+import type { Problem } from 'evenkeel';
+import { isStandIn, secretText } from 'evenkeel/engine';
+
+import { distinct } from '../../../../../util/collections.js';
+import { compact, type Json, type JsonObject, unlessEmpty } from '../../../../../util/json.js';
+import { quote } from '../../../../../util/text.js';
 import type { Correction } from '../../../gateway/rules/corrections.js';
 import { textOf } from '../../../gateway/rules/objects.js';
+import { controlsAccess } from '../../../gateway/rules/protections.js';
 import type { Consumer } from '../../../gateway/rules/translation.js';
 import { bytesOf, largerThan, LIMITS, overLimit } from '../../shared/rules/limits.js';
 import { secretsOfPlugins, showKey } from '../../shared/rules/references.js';
@@ -17,8 +19,6 @@ import { keyBeside } from './references.js';
 import { APISIX_CONSUMERS, type ApisixConsumer } from './resources.js';
 import type { Read } from './secrets.js';
 import { isTrusted, trustFix } from './trust.js';
-import { controlsAccess } from '../../../gateway/rules/protections.js';
-import { quote } from '../../../../../engine/rules/text.js';
 
 // No message here may quote a value: each is a credential, or stands beside one.
 

@@ -1,10 +1,10 @@
-import { parseDuration } from '../../../../../engine/rules/duration.js';
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import type { JsonObject } from '../../../../../engine/rules/json.js';
-import type { KubeObject } from '../../../../../engine/rules/kubernetes/object.js';
-import { targetOf } from '../../../../../engine/rules/kubernetes/ref.js';
-import { closest } from '../../../../../engine/rules/suggest.js';
-import { quote } from '../../../../../engine/rules/text.js';
+import type { KubeObject, Problem } from 'evenkeel';
+import { targetOf } from 'evenkeel/engine';
+
+import { parseDuration } from '../../../../../util/duration.js';
+import type { JsonObject } from '../../../../../util/json.js';
+import { closest } from '../../../../../util/suggest.js';
+import { quote } from '../../../../../util/text.js';
 import { ownerLabels } from '../../../gateway/rules/ownership.js';
 import { LIMITS, overLimit } from '../../shared/rules/limits.js';
 import { isMalformed } from '../../shared/rules/pattern.js';

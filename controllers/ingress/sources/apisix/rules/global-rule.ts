@@ -1,4 +1,4 @@
-import { distinct } from '../../../../../engine/rules/collections.js';
+import { distinct } from '../../../../../util/collections.js';
 import type { GlobalRules } from '../../../gateway/rules/translation.js';
 import { LIMITS } from '../../shared/rules/limits.js';
 import type { Cluster } from './cluster.js';

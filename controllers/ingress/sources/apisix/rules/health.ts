@@ -1,5 +1,7 @@
-import { unlessEmpty } from '../../../../../engine/rules/json.js';
-import { quote } from '../../../../../engine/rules/text.js';
+import type { Finding } from 'evenkeel';
+
+import { unlessEmpty } from '../../../../../util/json.js';
+import { quote } from '../../../../../util/text.js';
 import type { OurClasses } from '../../../gateway/rules/classes.js';
 import { addressesIn } from '../../shared/rules/backends.js';
 import { namesOfOurs, unservedClass } from '../../shared/rules/health/classes.js';
@@ -9,7 +11,6 @@ import { serviceDestination } from './backends.js';
 import type { Cluster } from './cluster.js';
 import { backendsIn } from './references.js';
 import type { ApisixObject, ApisixRoute } from './resources.js';
-import type { Finding } from '../../../../../engine/rules/health.js';
 
 /** The backends that have no ready pod. One that is skipped blocks the route's run, which says so. */
 export function routeFindings(route: ApisixRoute, cluster: Cluster): Dated[] {

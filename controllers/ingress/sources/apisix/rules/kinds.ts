@@ -1,7 +1,8 @@
-import { distinct } from '../../../../../engine/rules/collections.js';
-import { digestOf } from '../../../../../engine/rules/digest.js';
-import { unlessEmpty } from '../../../../../engine/rules/json.js';
-import { keyOf, parseKey, targetOf } from '../../../../../engine/rules/kubernetes/ref.js';
+import { keyOf, parseKey, targetOf } from 'evenkeel/engine';
+
+import { distinct } from '../../../../../util/collections.js';
+import { digestOf } from '../../../../../util/digest.js';
+import { unlessEmpty } from '../../../../../util/json.js';
 import { nameClaims, routeClaims, streamClaims } from '../../../gateway/rules/claims.js';
 import { ownerKey } from '../../../gateway/rules/owner.js';
 import { ALLOWED_NAMESPACES } from '../../../gateway/rules/route-contests.js';

@@ -1,6 +1,7 @@
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import { type Fields, type Json, unlessEmpty } from '../../../../../engine/rules/json.js';
-import { quote } from '../../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+
+import { type Fields, type Json, unlessEmpty } from '../../../../../util/json.js';
+import { quote } from '../../../../../util/text.js';
 import { isAddressRange } from '../../shared/rules/address-range.js';
 import { LIMITS, overLimit, PRIORITY_BOUND } from '../../shared/rules/limits.js';
 import { firstIn, ignored, invalid, invalidHost, invalidPattern, tooMany, unknownChoice } from './fields.js';

@@ -1,4 +1,5 @@
-import type { ObjectRef } from '../../../../../engine/rules/kubernetes/ref.js';
+import type { ObjectRef } from 'evenkeel';
+
 import type { ApisixRoute, HttpRule, StreamRule } from './resources.js';
 
 // The names are the Go controller's. Neither a namespace nor an object can have an underscore in its own.

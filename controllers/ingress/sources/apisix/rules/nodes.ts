@@ -1,11 +1,6 @@
-import { isObject, type Json, ownValue, unlessEmpty } from '../../../../../engine/rules/json.js';
-import { parseKey } from '../../../../../engine/rules/kubernetes/ref.js';
-import {
-  bracketed,
-  type EndpointSlice,
-  type Service,
-  type ServicePort,
-} from '../../../../../engine/rules/kubernetes/service.js';
+import { bracketed, type EndpointSlice, parseKey, type Service, type ServicePort } from 'evenkeel/engine';
+
+import { isObject, type Json, ownValue, unlessEmpty } from '../../../../../util/json.js';
 import type { BackendRef, Backends } from '../../../gateway/rules/backend.js';
 import { addressesIn, backendsOf } from '../../shared/rules/backends.js';
 import { type Backend, backendAt } from '../../shared/rules/nodes.js';

@@ -1,5 +1,6 @@
-import { compact, type Fields, type Json, type JsonObject } from '../../../../../engine/rules/json.js';
-import type { KubeObject } from '../../../../../engine/rules/kubernetes/object.js';
+import type { KubeObject } from 'evenkeel';
+
+import { compact, type Fields, type Json, type JsonObject } from '../../../../../util/json.js';
 import { type Plugin, type PluginList, type Plugins, pluginsIn } from '../../shared/rules/plugins.js';
 import type { Cluster } from './cluster.js';
 

@@ -1,9 +1,8 @@
-import { distinct } from '../../../../../engine/rules/collections.js';
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import { unlessEmpty } from '../../../../../engine/rules/json.js';
-import type { KubeObject } from '../../../../../engine/rules/kubernetes/object.js';
-import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
-import type { Endpoint, EndpointSlice } from '../../../../../engine/rules/kubernetes/service.js';
+import type { KubeObject, Problem } from 'evenkeel';
+import { type Endpoint, type EndpointSlice, keyOf } from 'evenkeel/engine';
+
+import { distinct } from '../../../../../util/collections.js';
+import { unlessEmpty } from '../../../../../util/json.js';
 import { judgedOnce, LIMITS, overLimit } from '../../shared/rules/limits.js';
 import { secretsOfPlugins, servicesNamedBy } from '../../shared/rules/references.js';
 import { tooMany } from './fields.js';

@@ -1,13 +1,8 @@
+import type { KubeObject, Resource } from 'evenkeel';
+import { jsonObjectSchema, objectSchema, stringMapSchema } from 'evenkeel/engine';
 import { z } from 'zod';
 
-import { listOf, number, text } from '../../../../../engine/rules/kubernetes/fields.js';
-import {
-  jsonObjectSchema,
-  type KubeObject,
-  objectSchema,
-  stringMapSchema,
-} from '../../../../../engine/rules/kubernetes/object.js';
-import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
+import { listOf, number, text } from '../../../../../util/schema-fields.js';
 import { APISIX_GROUP } from '../../../gateway/rules/resources.js';
 import {
   activeCheckSchema,

@@ -1,5 +1,6 @@
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import { compact, isObject, type JsonObject, unlessEmpty } from '../../../../../engine/rules/json.js';
+import type { Problem } from 'evenkeel';
+
+import { compact, isObject, type JsonObject, unlessEmpty } from '../../../../../util/json.js';
 import type { Correction } from '../../../gateway/rules/corrections.js';
 import { mayUse } from '../../shared/rules/consent.js';
 import { type Plugins, pluginsOfConfig } from '../../shared/rules/plugins.js';

@@ -1,6 +1,8 @@
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import { compact, type Json, type JsonObject, unlessEmpty } from '../../../../../engine/rules/json.js';
-import { quote, someOf } from '../../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+
+import { distinct, groupBy } from '../../../../../util/collections.js';
+import { compact, type Json, type JsonObject, unlessEmpty } from '../../../../../util/json.js';
+import { quote, someOf } from '../../../../../util/text.js';
 import type { Correction } from '../../../gateway/rules/corrections.js';
 import { DESCRIPTION, UPSTREAM_LABELS } from '../../../gateway/rules/ownership.js';
 import type { GatewayMode } from '../../../gateway/rules/settings.js';
@@ -33,7 +35,6 @@ import { configsByName, ownPlugins } from './plugins.js';
 import { oversizedRoute, rulesOf } from './references.js';
 import { APISIX_ROUTES, type ApisixRoute, type HttpRule, type StreamRule } from './resources.js';
 import { httpPlugins } from './route-plugins.js';
-import { distinct, groupBy } from '../../../../../engine/rules/collections.js';
 
 /** What an upstream is when its rule has no backend to go to. The gateway answers 503. */
 const NO_NODES = { labels: UPSTREAM_LABELS, type: 'roundrobin', nodes: [] };

@@ -1,8 +1,7 @@
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import type { Secret } from '../../../../../engine/rules/kubernetes/core.js';
-import type { KubeObject } from '../../../../../engine/rules/kubernetes/object.js';
-import { isStandIn } from '../../../../../engine/rules/kubernetes/unreadable-secret.js';
-import { accepted, type Parsed } from '../../../../../engine/rules/parsed.js';
+import type { KubeObject, Problem } from 'evenkeel';
+import { isStandIn, type Secret } from 'evenkeel/engine';
+
+import { accepted, type Parsed } from '../../../../../util/parsed.js';
 import { ALLOWED_NAMESPACES } from '../../../gateway/rules/route-contests.js';
 import type { KeyPair } from '../../../gateway/rules/translation.js';
 import { mayUse } from '../../shared/rules/consent.js';

@@ -1,5 +1,6 @@
-import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
-import { truncate } from '../../../../../engine/rules/text.js';
+import type { Resource } from 'evenkeel';
+
+import { truncate } from '../../../../../util/text.js';
 import type { Acceptance, StatusChange } from '../../../gateway/rules/translation.js';
 import { ACCEPTED, nextConditions } from '../../shared/rules/conditions.js';
 import type { ApisixObject } from './resources.js';

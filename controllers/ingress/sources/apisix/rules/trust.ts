@@ -1,5 +1,6 @@
-import { parseKey } from '../../../../../engine/rules/kubernetes/ref.js';
-import { quote } from '../../../../../engine/rules/text.js';
+import { parseKey } from 'evenkeel/engine';
+
+import { quote } from '../../../../../util/text.js';
 import { ACCEPTED } from '../../shared/rules/conditions.js';
 import { isListed } from '../../shared/rules/consent.js';
 import type { Cluster } from './cluster.js';

@@ -1,5 +1,6 @@
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import type { Json, JsonObject } from '../../../../../engine/rules/json.js';
+import type { Problem } from 'evenkeel';
+
+import type { Json, JsonObject } from '../../../../../util/json.js';
 import type { Routes } from '../../../gateway/rules/translation.js';
 import type { Cluster } from './cluster.js';
 import { backendsIn, keyBeside, listedUpstreamsOf } from './references.js';

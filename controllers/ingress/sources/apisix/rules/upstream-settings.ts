@@ -1,9 +1,8 @@
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import { compact, type Fields, type JsonObject, unlessEmpty } from '../../../../../engine/rules/json.js';
-import { isDnsSubdomain } from '../../../../../engine/rules/kubernetes/names.js';
-import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
-import { SERVICES } from '../../../../../engine/rules/kubernetes/service.js';
-import { quote } from '../../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+import { isDnsSubdomain, keyOf, SERVICES } from 'evenkeel/engine';
+
+import { compact, type Fields, type JsonObject, unlessEmpty } from '../../../../../util/json.js';
+import { quote } from '../../../../../util/text.js';
 import type { Correction } from '../../../gateway/rules/corrections.js';
 import { bytesOf, judgedOnce, largerThan, LIMITS, overLimit } from '../../shared/rules/limits.js';
 import { refusedAt } from '../../shared/rules/nodes.js';

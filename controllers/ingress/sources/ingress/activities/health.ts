@@ -1,27 +1,25 @@
-import { readByKey } from '../../../../../engine/clients/kubernetes/read-by-key.js';
-import { listAll } from '../../../../../engine/clients/kubernetes/reader.js';
-import { distinct, groupBy } from '../../../../../engine/rules/collections.js';
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import { type Finding, type Health, type HealthReport, isUnhealthy } from '../../../../../engine/rules/health.js';
+import type { Finding, Problem } from 'evenkeel';
+import { type Health, type HealthReport, isUnhealthy, keyOf, listAll, readByKey, targetOf } from 'evenkeel/engine';
+
+import { distinct, groupBy } from '../../../../../util/collections.js';
+import { type Context, type Directory, openGateway, readDirectory } from '../../../gateway/activities/open.js';
+import { visitEndpoints } from '../../../gateway/activities/read-gateway.js';
+import type { HealthQuery } from '../../../gateway/activities/source.js';
 import type { Holdings } from '../../../gateway/rules/objects.js';
+import { withoutForbiddenSecrets } from '../../shared/activities/forbidden-secrets.js';
+import { certificateFindings } from '../../shared/rules/health/certificates.js';
+import { asOf, MOST_FINDINGS } from '../../shared/rules/health/dated.js';
 import type { Cluster } from '../rules/cluster.js';
 import type { Reading } from '../rules/dialect.js';
 import { readingsOf } from '../rules/dialects.js';
 import { backendFindings } from '../rules/health/backends.js';
-import { certificateFindings } from '../../shared/rules/health/certificates.js';
 import { contestedPaths, contestFindings, rivalsAmong } from '../rules/health/contests.js';
-import { asOf, MOST_FINDINGS } from '../../shared/rules/health/dated.js';
 import { missingClass } from '../rules/health/manifest.js';
 import { INGRESS_NAMING } from '../rules/naming.js';
 import { type Ingress, INGRESSES } from '../rules/resources.js';
-import { heldRoutesIn } from '../rules/translate/precedence.js';
-import { keyOf, targetOf } from '../../../../../engine/rules/kubernetes/ref.js';
-import { type Context, type Directory, openGateway, readDirectory } from '../../../gateway/activities/open.js';
-import { visitEndpoints } from '../../../gateway/activities/read-gateway.js';
-import type { HealthQuery } from '../../../gateway/activities/source.js';
-import { readCluster } from './read-cluster.js';
 import { certificatesOf } from '../rules/translate/certificates.js';
-import { withoutForbiddenSecrets } from '../../shared/activities/forbidden-secrets.js';
+import { heldRoutesIn } from '../rules/translate/precedence.js';
+import { readCluster } from './read-cluster.js';
 
 /** `status` is run from outside the cluster too, where a gateway's address may never answer. */
 const GATEWAY_TIMEOUT_MS = 5000;

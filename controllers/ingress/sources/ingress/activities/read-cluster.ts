@@ -1,12 +1,15 @@
-import { getEach, readByKey } from '../../../../../engine/clients/kubernetes/read-by-key.js';
-import { type KubeReader, listAll } from '../../../../../engine/clients/kubernetes/reader.js';
-import { byKey, distinct, indexBy } from '../../../../../engine/rules/collections.js';
+import { CONFIG_MAPS, SECRETS } from 'evenkeel';
+import { byKey, getEach, keyOf, type KubeReader, listAll, readByKey, SERVICES } from 'evenkeel/engine';
+
+import { distinct, indexBy } from '../../../../../util/collections.js';
 import type { OurClasses } from '../../../gateway/rules/classes.js';
 import type { IngressSettings } from '../../../gateway/rules/settings.js';
+import { listBeside, readSlices } from '../../shared/activities/read-backends.js';
+import { aliasedServicesOf, pluginSecretsOf, serviceOfSlice } from '../../shared/rules/references.js';
+import { PLUGIN_CONFIGS, type PluginConfig } from '../../shared/rules/resources.js';
 import type { Cluster } from '../rules/cluster.js';
 import { dialectOutlines } from '../rules/dialects.js';
 import { pluginConfigsOf, servicesOf, targetedIngresses, targetedServices, tlsSecretsOf } from '../rules/references.js';
-import { aliasedServicesOf, pluginSecretsOf, serviceOfSlice } from '../../shared/rules/references.js';
 import {
   type Ingress,
   ROUTE_POLICIES,
@@ -14,11 +17,6 @@ import {
   TRAFFIC_POLICIES,
   type TrafficPolicy,
 } from '../rules/resources.js';
-import { PLUGIN_CONFIGS, type PluginConfig } from '../../shared/rules/resources.js';
-import { CONFIG_MAPS, SECRETS } from '../../../../../engine/rules/kubernetes/core.js';
-import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
-import { SERVICES } from '../../../../../engine/rules/kubernetes/service.js';
-import { listBeside, readSlices } from '../../shared/activities/read-backends.js';
 
 export interface Attachments {
   routePolicies: RoutePolicy[];

@@ -1,9 +1,18 @@
-import type { KubeClient } from '../../../../../engine/clients/kubernetes/client.js';
-import { readByKey } from '../../../../../engine/clients/kubernetes/read-by-key.js';
-import { type KubeReader, listAll } from '../../../../../engine/clients/kubernetes/reader.js';
-import { byKey, distinct } from '../../../../../engine/rules/collections.js';
-import type { ChangeSummary } from '../../../../../engine/rules/changes.js';
-import { Fault } from '../../../../../engine/rules/fault.js';
+import { Fault } from 'evenkeel';
+import {
+  byKey,
+  type ChangeSummary,
+  isStandIn,
+  type KubeClient,
+  type KubeReader,
+  listAll,
+  readByKey,
+  SERVICES,
+} from 'evenkeel/engine';
+
+import { distinct } from '../../../../../util/collections.js';
+import type { RouteSource, Translation, TranslationRequest } from '../../../gateway/activities/source.js';
+import { writeStatuses } from '../../../gateway/activities/statuses.js';
 import { publishedServicesOf } from '../../../gateway/rules/admin-access.js';
 import { labelledBackend, servicesBehind } from '../../../gateway/rules/backend.js';
 import { OurClasses } from '../../../gateway/rules/classes.js';
@@ -11,24 +20,20 @@ import { describeOwner } from '../../../gateway/rules/owner.js';
 import { INGRESS_CLASSES } from '../../../gateway/rules/resources.js';
 import type { IngressSettings } from '../../../gateway/rules/settings.js';
 import { HOST_BLOCKED } from '../../../gateway/rules/verdict.js';
+import { withBackendsOf } from '../../shared/activities/read-backends.js';
+import { backendsOf } from '../../shared/rules/backends.js';
+import { pluginSecretsOf } from '../../shared/rules/references.js';
 import { forgottenIngresses, leavingStatuses, servedStatuses } from '../rules/address-status.js';
 import { AddressBook } from '../rules/addresses.js';
-import { backendsOf } from '../../shared/rules/backends.js';
 import { dialectOutlines, readingsOf } from '../rules/dialects.js';
 import { dependenciesOf } from '../rules/lineage.js';
 import { sectionedServicesOf, statusChanges } from '../rules/policy-status.js';
 import { pluginConfigsOf, tlsSecretsOf } from '../rules/references.js';
-import { pluginSecretsOf } from '../../shared/rules/references.js';
 import { type Ingress, INGRESSES } from '../rules/resources.js';
 import { INGRESS_KIND } from '../rules/source.js';
 import { heldRoutesIn, precedenceOf } from '../rules/translate/precedence.js';
-import { SERVICES } from '../../../../../engine/rules/kubernetes/service.js';
-import { isStandIn } from '../../../../../engine/rules/kubernetes/unreadable-secret.js';
-import type { RouteSource, Translation, TranslationRequest } from '../../../gateway/activities/source.js';
-import { writeStatuses } from '../../../gateway/activities/statuses.js';
 import { judgeIngresses } from './health.js';
 import { listAttachments, readCluster } from './read-cluster.js';
-import { withBackendsOf } from '../../shared/activities/read-backends.js';
 
 export const ingressSource: RouteSource<Ingress> = {
   ...INGRESS_KIND,

@@ -1,5 +1,6 @@
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import { pauseOf } from '../../../../../engine/rules/pause.js';
+import type { Problem } from 'evenkeel';
+import { pauseOf } from 'evenkeel/engine';
+
 import { classNameOf, type OurClasses, proxyOf } from '../../../gateway/rules/classes.js';
 import type { StatusChange } from '../../../gateway/rules/translation.js';
 import { type Address, type AddressBook, showsAddresses, showsOnly } from './addresses.js';

@@ -1,13 +1,13 @@
 import { isIP } from 'node:net';
 
-import type { Problem } from '../../../../../engine/rules/fault.js';
+import type { Problem } from 'evenkeel';
+import { keyOf, type Service } from 'evenkeel/engine';
+
+import { sameJson } from '../../../../../util/json.js';
+import { compareText, quote } from '../../../../../util/text.js';
 import { publishedServicesOf } from '../../../gateway/rules/admin-access.js';
 import type { OurClasses } from '../../../gateway/rules/classes.js';
 import type { GatewayProxy } from '../../../gateway/rules/resources.js';
-import { sameJson } from '../../../../../engine/rules/json.js';
-import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
-import type { Service } from '../../../../../engine/rules/kubernetes/service.js';
-import { compareText, quote } from '../../../../../engine/rules/text.js';
 import { backendNamespaceOf } from './references.js';
 import type { Ingress } from './resources.js';
 import { pathsOf } from './translate/paths.js';

@@ -1,9 +1,9 @@
+import type { ConfigMap, EndpointSlice, Secret, Service } from 'evenkeel/engine';
+
 import type { OurClasses } from '../../../gateway/rules/classes.js';
 import type { IngressSettings } from '../../../gateway/rules/settings.js';
-import type { ConfigMap, Secret } from '../../../../../engine/rules/kubernetes/core.js';
-import type { EndpointSlice, Service } from '../../../../../engine/rules/kubernetes/service.js';
-import type { RoutePolicy, TrafficPolicy } from './resources.js';
 import type { PluginConfig } from '../../shared/rules/resources.js';
+import type { RoutePolicy, TrafficPolicy } from './resources.js';
 
 /** What some Ingresses refer to, as read for one batch. Keys are `namespace/name`; what is absent does not exist. */
 export interface Cluster {

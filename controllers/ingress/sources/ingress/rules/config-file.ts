@@ -1,10 +1,10 @@
+import { parseYaml } from 'evenkeel/engine';
 import { z } from 'zod';
 
-import { parseDuration } from '../../../../../engine/rules/duration.js';
+import { parseDuration } from '../../../../../util/duration.js';
+import { ownValue } from '../../../../../util/json.js';
+import { accepted, type Parsed, refused } from '../../../../../util/parsed.js';
 import { GATEWAY_MODES } from '../../../gateway/rules/settings.js';
-import { ownValue } from '../../../../../engine/rules/json.js';
-import { accepted, type Parsed, refused } from '../../../../../engine/rules/parsed.js';
-import { parseYaml } from '../../../../../engine/rules/yaml.js';
 
 /** Text in Go's syntax, or a bare number of nanoseconds. Gives milliseconds. */
 const durationSchema = z.union([z.string(), z.number()]).transform((value, context) => {

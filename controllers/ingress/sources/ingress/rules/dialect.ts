@@ -1,4 +1,5 @@
-import type { Finding } from '../../../../../engine/rules/health.js';
+import type { Finding } from 'evenkeel';
+
 import type { Holdings } from '../../../gateway/rules/objects.js';
 import type { Certificate, Routes } from '../../../gateway/rules/translation.js';
 import type { Cluster } from './cluster.js';

@@ -1,4 +1,4 @@
-import { quote } from '../../../../../engine/rules/text.js';
+import { quote } from '../../../../../util/text.js';
 import { classNameOf, type OurClasses } from '../../../gateway/rules/classes.js';
 import type { Holdings } from '../../../gateway/rules/objects.js';
 import type { Cluster } from './cluster.js';

@@ -1,11 +1,12 @@
-import { distinct } from '../../../../../engine/rules/collections.js';
+import { keyOf } from 'evenkeel/engine';
+
+import { distinct } from '../../../../../util/collections.js';
 import { classNameOf } from '../../../gateway/rules/classes.js';
 import { classDependenciesOf } from '../../../gateway/rules/lineage.js';
-import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
+import { dependencyLines, pluginSecretsOf } from '../../shared/rules/references.js';
 import type { Cluster } from './cluster.js';
 import { dialectOutlines } from './dialects.js';
 import { pluginConfigsOf, servicesOf, tlsSecretsOf } from './references.js';
-import { dependencyLines, pluginSecretsOf } from '../../shared/rules/references.js';
 import type { Ingress } from './resources.js';
 
 /** What an Ingress reads, a line each, for `evenkeel describe`. */

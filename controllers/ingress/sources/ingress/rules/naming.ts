@@ -1,4 +1,4 @@
-import type { ObjectRef } from '../../../../../engine/rules/kubernetes/ref.js';
+import type { ObjectRef } from 'evenkeel';
 
 /** The names are the Go controller's. Neither a namespace nor an Ingress can have an underscore in its own. */
 export const INGRESS_NAMING = {

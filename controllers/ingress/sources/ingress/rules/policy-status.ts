@@ -1,13 +1,15 @@
-import { byKey, indexBy } from '../../../../../engine/rules/collections.js';
+import type { KubeObject, Resource } from 'evenkeel';
+import { byKey, keyOf, type Service } from 'evenkeel/engine';
+
+import { indexBy } from '../../../../../util/collections.js';
+import { sameJson } from '../../../../../util/json.js';
+import { compareText } from '../../../../../util/text.js';
 import type { OurClasses } from '../../../gateway/rules/classes.js';
 import { NETWORKING_GROUP } from '../../../gateway/rules/resources.js';
 import type { StatusChange } from '../../../gateway/rules/translation.js';
-import { sameJson } from '../../../../../engine/rules/json.js';
-import type { KubeObject } from '../../../../../engine/rules/kubernetes/object.js';
-import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
-import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
-import type { Service } from '../../../../../engine/rules/kubernetes/service.js';
-import { compareText } from '../../../../../engine/rules/text.js';
+import { ACCEPTED, nextConditions, type Verdict } from '../../shared/rules/conditions.js';
+import { oversized } from '../../shared/rules/plugins.js';
+import { PLUGIN_CONFIGS, type PluginConfig } from '../../shared/rules/resources.js';
 import { type PolicyTarget, servicesOf, serviceTargetsOf, targetedIngresses, targetedServices } from './references.js';
 import {
   type Ancestor,
@@ -17,11 +19,8 @@ import {
   TRAFFIC_POLICIES,
   type TrafficPolicy,
 } from './resources.js';
-import { PLUGIN_CONFIGS, type PluginConfig } from '../../shared/rules/resources.js';
-import { oversized } from '../../shared/rules/plugins.js';
 import { invalidPolicy, routeConditions } from './translate/route-policy.js';
 import { oversizedPolicy, targetFault, winnerFor } from './translate/traffic-policy.js';
-import { ACCEPTED, nextConditions, type Verdict } from '../../shared/rules/conditions.js';
 
 const MOST_ANCESTORS = 16;
 

@@ -1,10 +1,11 @@
-import { distinct } from '../../../../../engine/rules/collections.js';
+import { keyOf } from 'evenkeel/engine';
+
+import { distinct } from '../../../../../util/collections.js';
+import { closest } from '../../../../../util/suggest.js';
 import { NETWORKING_GROUP } from '../../../gateway/rules/resources.js';
-import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
-import { closest } from '../../../../../engine/rules/suggest.js';
+import { LIMITS } from '../../shared/rules/limits.js';
 import type { Ingress, RoutePolicy, TrafficPolicy } from './resources.js';
 import { annotationsOf } from './translate/annotations.js';
-import { LIMITS } from '../../shared/rules/limits.js';
 import { pathsOf } from './translate/paths.js';
 
 // Who refers to what, as `namespace/name` keys. The watcher's indexes and a batch's reads both come from here.

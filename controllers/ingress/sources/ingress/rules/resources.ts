@@ -1,10 +1,9 @@
+import type { Resource } from 'evenkeel';
+import { jsonSchema, loadBalancerStatusSchema, objectSchema } from 'evenkeel/engine';
 import { z } from 'zod';
 
+import { listOf, number, text } from '../../../../../util/schema-fields.js';
 import { APISIX_GROUP, NETWORKING_GROUP } from '../../../gateway/rules/resources.js';
-import { listOf, number, text } from '../../../../../engine/rules/kubernetes/fields.js';
-import { jsonSchema, objectSchema } from '../../../../../engine/rules/kubernetes/object.js';
-import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
-import { loadBalancerStatusSchema } from '../../../../../engine/rules/kubernetes/service.js';
 import { conditionSchema, healthCheckSchema } from '../../shared/rules/resources.js';
 
 const backendSchema = z.looseObject({

@@ -1,10 +1,13 @@
-import { distinct } from '../../../../../engine/rules/collections.js';
-import { digestOf } from '../../../../../engine/rules/digest.js';
-import { unlessEmpty } from '../../../../../engine/rules/json.js';
-import { PAUSED, PAUSED_UNTIL } from '../../../../../engine/rules/pause.js';
+import { PAUSED, PAUSED_UNTIL } from 'evenkeel/engine';
+
+import { distinct } from '../../../../../util/collections.js';
+import { digestOf } from '../../../../../util/digest.js';
+import { unlessEmpty } from '../../../../../util/json.js';
 import { nameClaims, routeClaims } from '../../../gateway/rules/claims.js';
 import { classNameOf } from '../../../gateway/rules/classes.js';
 import { routeNames, type SourceKind } from '../../../gateway/rules/source.js';
+import { serverNames } from '../../shared/rules/key-pair.js';
+import { LIMITS } from '../../shared/rules/limits.js';
 import { addressesOf } from './addresses.js';
 import { dialectOutlines } from './dialects.js';
 import { ignoredParts } from './health/manifest.js';
@@ -12,8 +15,6 @@ import { INGRESS_NAMING } from './naming.js';
 import { pluginConfigsOf, servicesOf, tlsSecretsOf } from './references.js';
 import { type Ingress, INGRESSES } from './resources.js';
 import { isMeantForUs } from './translate/annotation-keys.js';
-import { serverNames } from '../../shared/rules/key-pair.js';
-import { LIMITS } from '../../shared/rules/limits.js';
 import { pathsOf } from './translate/paths.js';
 
 export const INGRESS_KIND: SourceKind<Ingress> = {

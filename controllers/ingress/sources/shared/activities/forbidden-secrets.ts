@@ -1,7 +1,5 @@
-import { hasStatus } from '../../../../../engine/clients/kubernetes/errors.js';
-import type { KubeReader } from '../../../../../engine/clients/kubernetes/reader.js';
-import { type Problem, problemOf } from '../../../../../engine/rules/fault.js';
-import { SECRETS } from '../../../../../engine/rules/kubernetes/core.js';
+import { type Problem, SECRETS } from 'evenkeel';
+import { hasStatus, type KubeReader, problemOf } from 'evenkeel/engine';
 
 /** Someone who may not read Secrets should still learn the rest. */
 export function withoutForbiddenSecrets(reader: KubeReader, unknown: Problem[]): KubeReader {

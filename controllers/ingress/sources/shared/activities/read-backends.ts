@@ -1,29 +1,30 @@
+import type { KubeObject, Resource } from 'evenkeel';
 import {
+  bracketed,
+  byKey,
+  ENDPOINT_SLICES,
+  type EndpointSlice,
   getEach,
+  isLabelValue,
+  keyOf,
+  type KubeReader,
+  listAll,
   listNear,
   MOST_SINGLE_READS,
   namespacesOf,
+  parseKey,
   readByKey,
-} from '../../../../../engine/clients/kubernetes/read-by-key.js';
-import { type KubeReader, listAll } from '../../../../../engine/clients/kubernetes/reader.js';
-import { byKey, indexBy } from '../../../../../engine/rules/collections.js';
+  SERVICE_NAME_LABEL,
+  SERVICES,
+} from 'evenkeel/engine';
+
+import { indexBy } from '../../../../../util/collections.js';
 import { labelledBackend } from '../../../gateway/rules/backend.js';
 import type { Holdings } from '../../../gateway/rules/objects.js';
 import type { Owner } from '../../../gateway/rules/owner.js';
 import { hostsIn } from '../rules/backends.js';
-import { serviceOfSlice } from '../rules/references.js';
-import { isLabelValue } from '../../../../../engine/rules/kubernetes/names.js';
-import type { KubeObject } from '../../../../../engine/rules/kubernetes/object.js';
-import { keyOf, parseKey } from '../../../../../engine/rules/kubernetes/ref.js';
-import type { Resource } from '../../../../../engine/rules/kubernetes/resource.js';
-import {
-  bracketed,
-  ENDPOINT_SLICES,
-  type EndpointSlice,
-  SERVICE_NAME_LABEL,
-  SERVICES,
-} from '../../../../../engine/rules/kubernetes/service.js';
 import type { BackendInputs } from '../rules/nodes.js';
+import { serviceOfSlice } from '../rules/references.js';
 
 /**
  * Adds the Services that unlabelled upstreams came from, so that their routes can be kept. That takes a list of a

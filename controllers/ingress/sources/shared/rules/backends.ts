@@ -1,11 +1,11 @@
 import { isIP } from 'node:net';
 
+import { bracketed, type EndpointSlice, parseKey } from 'evenkeel/engine';
+
+import { isObject, type Json, type JsonObject } from '../../../../../util/json.js';
+import { compareText } from '../../../../../util/text.js';
 import type { BackendRef, Backends } from '../../../gateway/rules/backend.js';
 import { textOf } from '../../../gateway/rules/objects.js';
-import { isObject, type Json, type JsonObject } from '../../../../../engine/rules/json.js';
-import { parseKey } from '../../../../../engine/rules/kubernetes/ref.js';
-import { bracketed, type EndpointSlice } from '../../../../../engine/rules/kubernetes/service.js';
-import { compareText } from '../../../../../engine/rules/text.js';
 import { backendAt, type BackendInputs, refusedBehind } from './nodes.js';
 
 /**

@@ -1,6 +1,7 @@
-import type { KubeObject } from '../../../../../engine/rules/kubernetes/object.js';
-import type { Condition } from './resources.js';
+import type { KubeObject } from 'evenkeel';
+
 import type { Acceptance } from '../../../gateway/rules/translation.js';
+import type { Condition } from './resources.js';
 
 export interface Verdict {
   reason: Acceptance['reason'] | 'Invalid';

@@ -1,8 +1,9 @@
-import { unlessEmpty } from '../../../../../engine/rules/json.js';
-import type { KubeObject } from '../../../../../engine/rules/kubernetes/object.js';
-import { parseKey } from '../../../../../engine/rules/kubernetes/ref.js';
-import type { IngressSettings } from '../../../gateway/rules/settings.js';
+import type { KubeObject } from 'evenkeel';
+import { parseKey } from 'evenkeel/engine';
+
+import { unlessEmpty } from '../../../../../util/json.js';
 import { ALLOWED_NAMESPACES } from '../../../gateway/rules/route-contests.js';
+import type { IngressSettings } from '../../../gateway/rules/settings.js';
 
 /** Whether the namespace `from` may use the object at `key`. Another namespace's needs its owner's or the operator's consent. */
 export function mayUse(from: string, key: string, object: KubeObject | undefined, settings: IngressSettings): boolean {

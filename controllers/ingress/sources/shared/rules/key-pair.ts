@@ -1,9 +1,10 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 
-import { distinct } from '../../../../../engine/rules/collections.js';
+import { type Secret, secretText } from 'evenkeel/engine';
+
+import { distinct } from '../../../../../util/collections.js';
+import { accepted, type Parsed, refused } from '../../../../../util/parsed.js';
 import type { KeyPair } from '../../../gateway/rules/translation.js';
-import { type Secret, secretText } from '../../../../../engine/rules/kubernetes/core.js';
-import { accepted, type Parsed, refused } from '../../../../../engine/rules/parsed.js';
 import { largerThan, LIMITS } from './limits.js';
 
 /** Many Ingresses may share a Secret, and checking a pair costs about a millisecond. */

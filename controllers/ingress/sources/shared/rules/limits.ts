@@ -1,5 +1,6 @@
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import type { Json } from '../../../../../engine/rules/json.js';
+import type { Problem } from 'evenkeel';
+
+import type { Json } from '../../../../../util/json.js';
 
 /**
  * What one object may ask of a gateway that it shares. Each is far above real use. Past one, the object is blocked

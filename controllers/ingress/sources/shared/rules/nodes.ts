@@ -1,19 +1,14 @@
-import type { Problem } from '../../../../../engine/rules/fault.js';
+import type { Problem } from 'evenkeel';
+import { bracketed, type Endpoint, type EndpointSlice, type Service, type ServicePort } from 'evenkeel/engine';
+
+import type { JsonObject } from '../../../../../util/json.js';
+import { compareText, quote } from '../../../../../util/text.js';
+import type { BackendRef } from '../../../gateway/rules/backend.js';
 import type { Correction, CorrectionName } from '../../../gateway/rules/corrections.js';
-import type { JsonObject } from '../../../../../engine/rules/json.js';
-import {
-  bracketed,
-  type Endpoint,
-  type EndpointSlice,
-  type Service,
-  type ServicePort,
-} from '../../../../../engine/rules/kubernetes/service.js';
-import { compareText, quote } from '../../../../../engine/rules/text.js';
-import { servicesNamedBy, showKey } from './references.js';
-import { mayUse } from './consent.js';
 import { ALLOWED_NAMESPACES } from '../../../gateway/rules/route-contests.js';
 import type { IngressSettings } from '../../../gateway/rules/settings.js';
-import type { BackendRef } from '../../../gateway/rules/backend.js';
+import { mayUse } from './consent.js';
+import { servicesNamedBy, showKey } from './references.js';
 
 /** Where a path's requests go. A Service that is missing, or has nothing ready, has no nodes and is no problem. */
 export interface Backend {

@@ -1,12 +1,12 @@
-import type { Problem } from '../../../../../engine/rules/fault.js';
-import { isObject, type JsonObject, ownValue } from '../../../../../engine/rules/json.js';
-import { type Secret, secretText } from '../../../../../engine/rules/kubernetes/core.js';
-import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
-import type { PluginConfig, PluginEntry } from './resources.js';
+import type { Problem } from 'evenkeel';
+import { keyOf, type Secret, secretText } from 'evenkeel/engine';
+
+import { isObject, type JsonObject, ownValue } from '../../../../../util/json.js';
+import { quote } from '../../../../../util/text.js';
+import type { OurClasses } from '../../../gateway/rules/classes.js';
 import { bytesOf, isDeeperThan, largerThan, LIMITS, overLimit, TOO_DEEP } from './limits.js';
 import { showKey } from './references.js';
-import { quote } from '../../../../../engine/rules/text.js';
-import type { OurClasses } from '../../../gateway/rules/classes.js';
+import type { PluginConfig, PluginEntry } from './resources.js';
 
 /** A plugin for a route. `source` says where it was asked for, should the gateway refuse it. */
 export interface Plugin {

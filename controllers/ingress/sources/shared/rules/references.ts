@@ -1,13 +1,9 @@
-import { distinct } from '../../../../../engine/rules/collections.js';
-import { keyOf } from '../../../../../engine/rules/kubernetes/ref.js';
-import {
-  type EndpointSlice,
-  type Service,
-  SERVICE_NAME_LABEL,
-} from '../../../../../engine/rules/kubernetes/service.js';
-import { quote } from '../../../../../engine/rules/text.js';
-import type { PluginConfig, PluginEntry } from './resources.js';
+import { type EndpointSlice, keyOf, type Service, SERVICE_NAME_LABEL } from 'evenkeel/engine';
+
+import { distinct } from '../../../../../util/collections.js';
+import { quote } from '../../../../../util/text.js';
 import { LIMITS } from './limits.js';
+import type { PluginConfig, PluginEntry } from './resources.js';
 
 /** An annotation can make a key of any text, so one that no object could have is shown quoted and short. */
 export function showKey(key: string): string {

@@ -1,5 +1,5 @@
-import { parseDuration } from '../../../../../engine/rules/duration.js';
-import { compact, isObject, type Json, type JsonObject, unlessEmpty } from '../../../../../engine/rules/json.js';
+import { parseDuration } from '../../../../../util/duration.js';
+import { compact, isObject, type Json, type JsonObject, unlessEmpty } from '../../../../../util/json.js';
 import type { HealthCheck, Thresholds } from './resources.js';
 
 export function isTls(scheme: Json | undefined): boolean {

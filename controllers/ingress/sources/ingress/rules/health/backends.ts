@@ -1,11 +1,12 @@
-import type { Finding } from '../../../../../../engine/rules/health.js';
-import type { Cluster } from '../cluster.js';
+import type { Finding } from 'evenkeel';
+
+import type { Dated } from '../../../shared/rules/health/dated.js';
+import { noEndpoints } from '../../../shared/rules/health/endpoints.js';
 import { showKey } from '../../../shared/rules/references.js';
+import type { Cluster } from '../cluster.js';
 import type { Ingress } from '../resources.js';
 import { backendOf } from '../translate/backend.js';
 import { pathsOf } from '../translate/paths.js';
-import type { Dated } from '../../../shared/rules/health/dated.js';
-import { noEndpoints } from '../../../shared/rules/health/endpoints.js';
 
 /** The paths that answer 503. Paths with one backend make one finding. */
 export function backendFindings(ingress: Ingress, cluster: Cluster): Dated[] {

@@ -1,15 +1,16 @@
-import { distinct, groupBy, indexBy } from '../../../../../../engine/rules/collections.js';
-import type { Finding } from '../../../../../../engine/rules/health.js';
-import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import type { Finding } from 'evenkeel';
+import { keyOf } from 'evenkeel/engine';
+
+import { distinct, groupBy, indexBy } from '../../../../../../util/collections.js';
+import { quote } from '../../../../../../util/text.js';
 import type { OurClasses } from '../../../../gateway/rules/classes.js';
 import { protectionsIn } from '../../../../gateway/rules/protections.js';
+import { reachOf } from '../../../shared/rules/pattern.js';
 import type { Cluster } from '../cluster.js';
 import type { Reading } from '../dialect.js';
 import { dialectOutlines } from '../dialects.js';
 import type { Ingress } from '../resources.js';
 import { pathsOf, type Place, placeOf } from '../translate/paths.js';
-import { reachOf } from '../../../shared/rules/pattern.js';
 import { type HeldRoutes, type Precedence, precedenceOf } from '../translate/precedence.js';
 import { routeConditions } from '../translate/route-policy.js';
 

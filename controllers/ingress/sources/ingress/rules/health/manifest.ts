@@ -1,14 +1,15 @@
-import type { Finding } from '../../../../../../engine/rules/health.js';
+import type { Finding } from 'evenkeel';
+
+import { closest } from '../../../../../../util/suggest.js';
+import { someOf } from '../../../../../../util/text.js';
 import { classNameOf, type OurClasses } from '../../../../gateway/rules/classes.js';
-import { closest } from '../../../../../../engine/rules/suggest.js';
-import { someOf } from '../../../../../../engine/rules/text.js';
+import { namesOfOurs, unservedClass } from '../../../shared/rules/health/classes.js';
 import { addressesOf } from '../addresses.js';
 import type { Ingress } from '../resources.js';
 import { isForOtherKind } from '../translate/annotation-keys.js';
 import { ANNOTATION_PREFIX, type AnnotationName, annotationsOf } from '../translate/annotations.js';
 import { isNginxProtection, nginxNameOf } from '../translate/nginx-protections.js';
 import { entriesOf } from '../translate/paths.js';
-import { namesOfOurs, unservedClass } from '../../../shared/rules/health/classes.js';
 
 /** ingress-nginx's annotations that only tune nginx itself, or that mean nothing without one which blocks. */
 const HARMLESS =

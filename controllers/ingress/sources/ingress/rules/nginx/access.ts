@@ -1,4 +1,4 @@
-import { compact, type Fields, type Json } from '../../../../../../engine/rules/json.js';
+import { compact, type Fields, type Json } from '../../../../../../util/json.js';
 import { NGINX_PREFIX } from './table.js';
 import { count, oneOf, ranges, type Values } from './values.js';
 

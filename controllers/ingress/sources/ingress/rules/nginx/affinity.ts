@@ -1,4 +1,4 @@
-import type { Json } from '../../../../../../engine/rules/json.js';
+import type { Json } from '../../../../../../util/json.js';
 import type { Balancing } from './upstream.js';
 import { cookieName, count, flag, matching, oneOf, type Values } from './values.js';
 

@@ -1,4 +1,4 @@
-import { quote } from '../../../../../../engine/rules/text.js';
+import { quote } from '../../../../../../util/text.js';
 import { shortId } from '../../../../gateway/rules/ids.js';
 import { FIRST } from './arrivals.js';
 import { differs, ignored } from './findings.js';

@@ -1,5 +1,5 @@
-import { distinct, indexBy } from '../../../../../../engine/rules/collections.js';
-import { type Json, type JsonObject, sameJson } from '../../../../../../engine/rules/json.js';
+import { distinct, indexBy } from '../../../../../../util/collections.js';
+import { type Json, type JsonObject, sameJson } from '../../../../../../util/json.js';
 import { hostsOf, serviceOf } from '../../../../gateway/rules/links.js';
 import { type Holdings, labelOf, textOf, textsOf } from '../../../../gateway/rules/objects.js';
 import { escapeRegExp, type UriMatch } from '../../../../gateway/rules/uris.js';

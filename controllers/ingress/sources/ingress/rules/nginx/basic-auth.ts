@@ -1,5 +1,6 @@
-import { type Secret, secretText } from '../../../../../../engine/rules/kubernetes/core.js';
-import { accepted, type Parsed, refused } from '../../../../../../engine/rules/parsed.js';
+import { type Secret, secretText } from 'evenkeel/engine';
+
+import { accepted, type Parsed, refused } from '../../../../../../util/parsed.js';
 import { bytesOf, largerThan, LIMITS } from '../../../shared/rules/limits.js';
 import type { Cluster } from '../cluster.js';
 import { readObject } from './objects.js';

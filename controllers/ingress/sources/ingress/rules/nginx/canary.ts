@@ -1,5 +1,5 @@
-import type { Json, JsonObject } from '../../../../../../engine/rules/json.js';
-import { accepted } from '../../../../../../engine/rules/parsed.js';
+import type { Json, JsonObject } from '../../../../../../util/json.js';
+import { accepted } from '../../../../../../util/parsed.js';
 import { escapeRegExp } from '../../../../gateway/rules/uris.js';
 import { cookieName, count, headerName, pattern, type Values } from './values.js';
 

@@ -1,5 +1,5 @@
-import { distinct, groupBy } from '../../../../../../engine/rules/collections.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import { distinct, groupBy } from '../../../../../../util/collections.js';
+import { quote } from '../../../../../../util/text.js';
 import { wildcardOf } from '../../../../gateway/rules/claims.js';
 import type { Certificate } from '../../../../gateway/rules/translation.js';
 import { serverNames } from '../../../shared/rules/key-pair.js';

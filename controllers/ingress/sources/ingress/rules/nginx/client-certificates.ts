@@ -1,7 +1,8 @@
-import { distinct } from '../../../../../../engine/rules/collections.js';
-import type { Json } from '../../../../../../engine/rules/json.js';
-import { secretText } from '../../../../../../engine/rules/kubernetes/core.js';
-import { refused } from '../../../../../../engine/rules/parsed.js';
+import { secretText } from 'evenkeel/engine';
+
+import { distinct } from '../../../../../../util/collections.js';
+import type { Json } from '../../../../../../util/json.js';
+import { refused } from '../../../../../../util/parsed.js';
 import { authorityOf } from '../../../shared/rules/key-pair.js';
 import type { Cluster } from '../cluster.js';
 import { readObject } from './objects.js';

@@ -1,4 +1,4 @@
-import { compact, type JsonObject } from '../../../../../../engine/rules/json.js';
+import { compact, type JsonObject } from '../../../../../../util/json.js';
 import { escapeRegExp } from '../../../../gateway/rules/uris.js';
 import { count, flag, listOf, matching, type Values } from './values.js';
 

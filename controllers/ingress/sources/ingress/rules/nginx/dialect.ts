@@ -1,5 +1,6 @@
-import { distinct, groupBy, oldestFirst } from '../../../../../../engine/rules/collections.js';
-import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
+import { keyOf, oldestFirst } from 'evenkeel/engine';
+
+import { distinct, groupBy } from '../../../../../../util/collections.js';
 import { hostClaims, nameClaims } from '../../../../gateway/rules/claims.js';
 import type { Dialect, Reading } from '../dialect.js';
 import { resourceBackends } from '../health/manifest.js';

@@ -1,5 +1,5 @@
-import { compact, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
-import { refused } from '../../../../../../engine/rules/parsed.js';
+import { compact, type JsonObject, unlessEmpty } from '../../../../../../util/json.js';
+import { refused } from '../../../../../../util/parsed.js';
 import type { Cluster } from '../cluster.js';
 import { readHeaders } from './objects.js';
 import { nginxHostsOf } from './references.js';

@@ -1,4 +1,5 @@
-import type { Problem } from '../../../../../../engine/rules/fault.js';
+import type { Problem } from 'evenkeel';
+
 import type { DialectFinding } from '../dialect.js';
 
 type Details = Omit<DialectFinding, 'effect' | 'reason' | 'fix' | 'isNotice'> & { reason?: string; fix?: string };

@@ -1,5 +1,5 @@
-import { groupBy } from '../../../../../../engine/rules/collections.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import { groupBy } from '../../../../../../util/collections.js';
+import { quote } from '../../../../../../util/text.js';
 import { HOST_BLOCKED } from '../../../../gateway/rules/verdict.js';
 import type { DialectFinding } from '../dialect.js';
 import type { ClientCheck } from './client-certificates.js';

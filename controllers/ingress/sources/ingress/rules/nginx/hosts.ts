@@ -1,5 +1,5 @@
-import { distinct, groupBy, indexBy } from '../../../../../../engine/rules/collections.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import { distinct, groupBy, indexBy } from '../../../../../../util/collections.js';
+import { quote } from '../../../../../../util/text.js';
 import type { Cluster } from '../cluster.js';
 import type { Place } from '../translate/paths.js';
 import { aliasesAskedBy, aliasLocations, reportTaken } from './aliases.js';

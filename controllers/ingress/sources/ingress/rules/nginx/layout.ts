@@ -1,6 +1,6 @@
-import { distinct, groupBy } from '../../../../../../engine/rules/collections.js';
-import { sameJson } from '../../../../../../engine/rules/json.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import { distinct, groupBy } from '../../../../../../util/collections.js';
+import { sameJson } from '../../../../../../util/json.js';
+import { quote } from '../../../../../../util/text.js';
 import { shortId } from '../../../../gateway/rules/ids.js';
 import { exactMatch } from '../../../../gateway/rules/uris.js';
 import type { Place } from '../translate/paths.js';

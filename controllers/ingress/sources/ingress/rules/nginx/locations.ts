@@ -1,6 +1,6 @@
-import { distinct } from '../../../../../../engine/rules/collections.js';
-import type { Json, JsonObject } from '../../../../../../engine/rules/json.js';
-import { compareText, quote } from '../../../../../../engine/rules/text.js';
+import { distinct } from '../../../../../../util/collections.js';
+import type { Json, JsonObject } from '../../../../../../util/json.js';
+import { compareText, quote } from '../../../../../../util/text.js';
 import { shortId } from '../../../../gateway/rules/ids.js';
 import { decoded, escapeRegExp, exactMatch, prefixMatch, wildcardMatch } from '../../../../gateway/rules/uris.js';
 import { HOST_BLOCKED } from '../../../../gateway/rules/verdict.js';

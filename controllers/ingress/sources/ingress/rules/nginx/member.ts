@@ -1,6 +1,7 @@
-import type { Fields, Json, JsonObject } from '../../../../../../engine/rules/json.js';
-import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import { keyOf } from 'evenkeel/engine';
+
+import type { Fields, Json, JsonObject } from '../../../../../../util/json.js';
+import { quote } from '../../../../../../util/text.js';
 import { itemsOf } from '../../../shared/rules/consent.js';
 import { LIMITS } from '../../../shared/rules/limits.js';
 import { displacedProtections, type Plugin } from '../../../shared/rules/plugins.js';

@@ -1,7 +1,8 @@
-import type { KubeObject } from '../../../../../../engine/rules/kubernetes/object.js';
-import { isStandIn } from '../../../../../../engine/rules/kubernetes/unreadable-secret.js';
-import { accepted, type Parsed, refused } from '../../../../../../engine/rules/parsed.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import type { KubeObject } from 'evenkeel';
+import { isStandIn } from 'evenkeel/engine';
+
+import { accepted, type Parsed, refused } from '../../../../../../util/parsed.js';
+import { quote } from '../../../../../../util/text.js';
 import { bytesOf, largerThan, LIMITS } from '../../../shared/rules/limits.js';
 import type { Cluster } from '../cluster.js';
 import { referenceIn } from './references.js';

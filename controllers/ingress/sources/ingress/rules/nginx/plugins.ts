@@ -1,4 +1,4 @@
-import { compact, type Fields, type Json, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
+import { compact, type Fields, type Json, type JsonObject, unlessEmpty } from '../../../../../../util/json.js';
 import { unlessFrom } from './access.js';
 import { type Affinity, SESSION_HEADER, setCookie } from './affinity.js';
 import {

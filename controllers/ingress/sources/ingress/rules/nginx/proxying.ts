@@ -1,5 +1,5 @@
-import { compact, type Fields, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
-import { accepted, refused } from '../../../../../../engine/rules/parsed.js';
+import { compact, type Fields, type JsonObject, unlessEmpty } from '../../../../../../util/json.js';
+import { accepted, refused } from '../../../../../../util/parsed.js';
 import { ALLOWED_NAMESPACES } from '../../../../gateway/rules/route-contests.js';
 import { refusedAt } from '../../../shared/rules/nodes.js';
 import type { Cluster } from '../cluster.js';

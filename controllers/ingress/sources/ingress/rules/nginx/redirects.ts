@@ -1,5 +1,5 @@
-import type { JsonObject } from '../../../../../../engine/rules/json.js';
-import { refused } from '../../../../../../engine/rules/parsed.js';
+import type { JsonObject } from '../../../../../../util/json.js';
+import { refused } from '../../../../../../util/parsed.js';
 import type { NginxName } from './table.js';
 import { count, flag, type Parser, type Values } from './values.js';
 import { type Facts, factVariables, filled, requestVariables, template, urlTemplate } from './variables.js';

@@ -1,5 +1,6 @@
-import { distinct } from '../../../../../../engine/rules/collections.js';
-import { keyOf, parseKey } from '../../../../../../engine/rules/kubernetes/ref.js';
+import { keyOf, parseKey } from 'evenkeel/engine';
+
+import { distinct } from '../../../../../../util/collections.js';
 import { itemsOf } from '../../../shared/rules/consent.js';
 import { LIMITS } from '../../../shared/rules/limits.js';
 import { servicesNamedBy } from '../../../shared/rules/references.js';

@@ -1,13 +1,7 @@
-import type { Problem } from '../../../../../../engine/rules/fault.js';
-import {
-  compact,
-  isObject,
-  type Json,
-  type JsonObject,
-  sameJson,
-  unlessEmpty,
-} from '../../../../../../engine/rules/json.js';
-import { targetOf } from '../../../../../../engine/rules/kubernetes/ref.js';
+import type { Problem } from 'evenkeel';
+import { targetOf } from 'evenkeel/engine';
+
+import { compact, isObject, type Json, type JsonObject, sameJson, unlessEmpty } from '../../../../../../util/json.js';
 import { ownerLabels } from '../../../../gateway/rules/ownership.js';
 import type { DesiredRoute, DesiredService, Routes } from '../../../../gateway/rules/translation.js';
 import { HOST_BLOCKED } from '../../../../gateway/rules/verdict.js';

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../../../../../engine/rules/json.js';
+import type { JsonObject } from '../../../../../../util/json.js';
 
 // No plugin checks a hashed password, or edits a part of a response header. APISIX's serverless plugins run these two
 // scripts for that. Their code is fixed, and a tenant's text enters only as base64, which cannot end a Lua string.

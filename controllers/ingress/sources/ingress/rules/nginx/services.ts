@@ -1,5 +1,6 @@
-import type { Problem } from '../../../../../../engine/rules/fault.js';
-import { compact, type JsonObject, sameJson, unlessEmpty } from '../../../../../../engine/rules/json.js';
+import type { Problem } from 'evenkeel';
+
+import { compact, type JsonObject, sameJson, unlessEmpty } from '../../../../../../util/json.js';
 import type { BackendRef } from '../../../../gateway/rules/backend.js';
 import type { DesiredService, DesiredUpstream } from '../../../../gateway/rules/translation.js';
 import { nodesOf } from '../../../shared/rules/backends.js';

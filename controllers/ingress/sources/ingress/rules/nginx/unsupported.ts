@@ -1,6 +1,6 @@
-import { distinct } from '../../../../../../engine/rules/collections.js';
-import { closest } from '../../../../../../engine/rules/suggest.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import { distinct } from '../../../../../../util/collections.js';
+import { closest } from '../../../../../../util/suggest.js';
+import { quote } from '../../../../../../util/text.js';
 import { ANNOTATION_PREFIX } from '../translate/annotations.js';
 import { nginxNameOf } from '../translate/nginx-protections.js';
 import { blocks, differs, ignored } from './findings.js';

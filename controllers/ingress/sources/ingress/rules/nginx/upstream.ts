@@ -1,7 +1,8 @@
-import { compact, type Fields, type JsonObject } from '../../../../../../engine/rules/json.js';
-import { secretText } from '../../../../../../engine/rules/kubernetes/core.js';
-import { accepted, refused } from '../../../../../../engine/rules/parsed.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import { secretText } from 'evenkeel/engine';
+
+import { compact, type Fields, type JsonObject } from '../../../../../../util/json.js';
+import { accepted, refused } from '../../../../../../util/parsed.js';
+import { quote } from '../../../../../../util/text.js';
 import { keyPairOf, UNREAD_PAIR } from '../../../shared/rules/key-pair.js';
 import type { Cluster } from '../cluster.js';
 import { ignored } from './findings.js';

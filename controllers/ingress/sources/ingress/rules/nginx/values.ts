@@ -1,5 +1,5 @@
-import { accepted, type Parsed, refused } from '../../../../../../engine/rules/parsed.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import { accepted, type Parsed, refused } from '../../../../../../util/parsed.js';
+import { quote } from '../../../../../../util/text.js';
 import { isAddressRange } from '../../../shared/rules/address-range.js';
 import { itemsOf } from '../../../shared/rules/consent.js';
 import { isMalformed } from '../../../shared/rules/pattern.js';

@@ -1,5 +1,5 @@
-import { accepted, refused } from '../../../../../../engine/rules/parsed.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import { accepted, refused } from '../../../../../../util/parsed.js';
+import { quote } from '../../../../../../util/text.js';
 import type { Parser } from './values.js';
 
 // APISIX expands any variable in many settings, and reads its own environment for a value that begins with `$ENV://`.

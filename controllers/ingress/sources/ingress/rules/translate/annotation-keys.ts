@@ -1,10 +1,11 @@
-import type { Problem } from '../../../../../../engine/rules/fault.js';
-import { PAUSED, PAUSED_UNTIL } from '../../../../../../engine/rules/pause.js';
-import { closest } from '../../../../../../engine/rules/suggest.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+import { PAUSED, PAUSED_UNTIL } from 'evenkeel/engine';
+
+import { closest } from '../../../../../../util/suggest.js';
+import { quote } from '../../../../../../util/text.js';
+import { ALLOWED_NAMESPACES } from '../../../../gateway/rules/route-contests.js';
 import type { Ingress } from '../resources.js';
 import { ANNOTATION_PREFIX, ANNOTATIONS, isAnnotationName } from './annotations.js';
-import { ALLOWED_NAMESPACES } from '../../../../gateway/rules/route-contests.js';
 
 const OUR_PREFIX = 'evenkeel.dev/';
 

@@ -1,9 +1,10 @@
-import type { Problem } from '../../../../../../engine/rules/fault.js';
-import { compact, type Fields, unlessEmpty } from '../../../../../../engine/rules/json.js';
-import { quote } from '../../../../../../engine/rules/text.js';
-import { ANNOTATION_PREFIX, type AnnotationName, type Annotations, badAnnotation, integerOf } from './annotations.js';
-import type { Plugin, Plugins } from '../../../shared/rules/plugins.js';
+import type { Problem } from 'evenkeel';
+
+import { compact, type Fields, unlessEmpty } from '../../../../../../util/json.js';
+import { quote } from '../../../../../../util/text.js';
 import { isAddressRange } from '../../../shared/rules/address-range.js';
+import type { Plugin, Plugins } from '../../../shared/rules/plugins.js';
+import { ANNOTATION_PREFIX, type AnnotationName, type Annotations, badAnnotation, integerOf } from './annotations.js';
 
 type Reader = (annotations: Annotations) => Plugin | Problem | undefined;
 

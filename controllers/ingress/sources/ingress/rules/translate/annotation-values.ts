@@ -1,6 +1,7 @@
-import type { Problem } from '../../../../../../engine/rules/fault.js';
-import { isDnsLabel } from '../../../../../../engine/rules/kubernetes/names.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+import { isDnsLabel } from 'evenkeel/engine';
+
+import { quote } from '../../../../../../util/text.js';
 import { type AnnotationName, ANNOTATIONS, type Annotations, badAnnotation, isAnnotationName } from './annotations.js';
 
 const NAMES = Object.keys(ANNOTATIONS).filter(isAnnotationName);

@@ -1,6 +1,7 @@
-import type { Problem } from '../../../../../../engine/rules/fault.js';
-import type { Ingress } from '../resources.js';
+import type { Problem } from 'evenkeel';
+
 import { itemsOf } from '../../../shared/rules/consent.js';
+import type { Ingress } from '../resources.js';
 
 export const ANNOTATION_PREFIX = 'k8s.apisix.apache.org/';
 

@@ -1,9 +1,10 @@
-import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
+import { keyOf } from 'evenkeel/engine';
+
+import type { BackendRef } from '../../../../gateway/rules/backend.js';
+import { type Backend, backendAt, type BackendInputs } from '../../../shared/rules/nodes.js';
 import { backendNamespaceOf } from '../references.js';
 import type { Ingress } from '../resources.js';
 import type { Path } from './paths.js';
-import type { BackendRef } from '../../../../gateway/rules/backend.js';
-import { type Backend, backendAt, type BackendInputs } from '../../../shared/rules/nodes.js';
 
 export function backendOf(
   ingress: Ingress,

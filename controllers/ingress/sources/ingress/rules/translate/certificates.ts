@@ -1,12 +1,12 @@
+import { isStandIn, keyOf } from 'evenkeel/engine';
+
 import type { Certificate } from '../../../../gateway/rules/translation.js';
-import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
-import { isStandIn } from '../../../../../../engine/rules/kubernetes/unreadable-secret.js';
-import type { Cluster } from '../cluster.js';
+import { keyPairOf, serverNames, UNREAD_PAIR } from '../../../shared/rules/key-pair.js';
+import { largerThan, LIMITS, overLimit } from '../../../shared/rules/limits.js';
 import { showKey } from '../../../shared/rules/references.js';
+import type { Cluster } from '../cluster.js';
 import { INGRESS_NAMING } from '../naming.js';
 import type { Ingress } from '../resources.js';
-import { largerThan, LIMITS, overLimit } from '../../../shared/rules/limits.js';
-import { keyPairOf, serverNames, UNREAD_PAIR } from '../../../shared/rules/key-pair.js';
 
 /** The result holds private keys. */
 export function certificatesOf({ metadata, spec }: Ingress, secrets: Cluster['secrets']): Certificate[] {

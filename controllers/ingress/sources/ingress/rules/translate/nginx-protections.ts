@@ -1,8 +1,9 @@
-import type { Problem } from '../../../../../../engine/rules/fault.js';
-import { sameJson } from '../../../../../../engine/rules/json.js';
+import type { Problem } from 'evenkeel';
+
+import { sameJson } from '../../../../../../util/json.js';
+import { itemsOf } from '../../../shared/rules/consent.js';
 import type { Ingress } from '../resources.js';
 import { ANNOTATION_PREFIX, type AnnotationName, type Annotations } from './annotations.js';
-import { itemsOf } from '../../../shared/rules/consent.js';
 
 /** ingress-nginx's prefix, and the one that it had at first. */
 const NGINX_KEY = /^(?:nginx\.)?ingress\.kubernetes\.io\/(.+)$/;

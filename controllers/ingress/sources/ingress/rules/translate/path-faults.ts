@@ -1,10 +1,11 @@
-import type { Problem } from '../../../../../../engine/rules/fault.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import type { Problem } from 'evenkeel';
+
+import { quote } from '../../../../../../util/text.js';
+import { LIMITS, overLimit } from '../../../shared/rules/limits.js';
+import { isMalformed } from '../../../shared/rules/pattern.js';
 import type { Ingress } from '../resources.js';
 import { ANNOTATION_PREFIX } from './annotations.js';
-import { LIMITS, overLimit } from '../../../shared/rules/limits.js';
 import { entriesOf, type Path } from './paths.js';
-import { isMalformed } from '../../../shared/rules/pattern.js';
 
 /** Paths that no request could reach. Their requests would fall to another path, and past their protections. */
 export function unservablePaths(ingress: Ingress, paths: readonly Path[]): Problem[] {

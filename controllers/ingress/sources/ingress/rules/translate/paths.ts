@@ -1,4 +1,4 @@
-import { distinct } from '../../../../../../engine/rules/collections.js';
+import { distinct } from '../../../../../../util/collections.js';
 import {
   decoded,
   exactMatch,
@@ -7,9 +7,9 @@ import {
   type UriMatch,
   wildcardMatch,
 } from '../../../../gateway/rules/uris.js';
+import { LIMITS } from '../../../shared/rules/limits.js';
 import type { Ingress, ServiceBackend } from '../resources.js';
 import { annotationsOf } from './annotations.js';
-import { LIMITS } from '../../../shared/rules/limits.js';
 
 /** In the order in which they win a request, where the router finds them under one URI. */
 export const PATH_TYPES = ['exact', 'regex', 'prefix', 'default'] as const;

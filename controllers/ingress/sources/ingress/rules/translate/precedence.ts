@@ -1,13 +1,14 @@
-import { distinct, groupBy, indexBy, oldestFirst } from '../../../../../../engine/rules/collections.js';
+import { keyOf, oldestFirst } from 'evenkeel/engine';
+
+import { distinct, groupBy, indexBy } from '../../../../../../util/collections.js';
+import { compareText } from '../../../../../../util/text.js';
+import { serviceOf } from '../../../../gateway/rules/links.js';
 import { matchOf } from '../../../../gateway/rules/match.js';
 import { type Holdings, textOf } from '../../../../gateway/rules/objects.js';
-import { serviceOf } from '../../../../gateway/rules/links.js';
-import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
-import { compareText } from '../../../../../../engine/rules/text.js';
+import { depthOf, type Reach, reachOf } from '../../../shared/rules/pattern.js';
 import type { Cluster } from '../cluster.js';
 import type { Ingress } from '../resources.js';
-import { type Place, PATH_TYPES, pathsOf, placeOf } from './paths.js';
-import { depthOf, type Reach, reachOf } from '../../../shared/rules/pattern.js';
+import { PATH_TYPES, pathsOf, type Place, placeOf } from './paths.js';
 import { routeConditions } from './route-policy.js';
 
 /** Below any route that someone else is likely to have put on the gateway. */

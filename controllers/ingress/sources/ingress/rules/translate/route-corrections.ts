@@ -1,4 +1,3 @@
-import type { Correction, CorrectionName } from '../../../../gateway/rules/corrections.js';
 import {
   compact,
   type Fields,
@@ -6,7 +5,8 @@ import {
   type JsonObject,
   sameJson,
   unlessEmpty,
-} from '../../../../../../engine/rules/json.js';
+} from '../../../../../../util/json.js';
+import type { Correction, CorrectionName } from '../../../../gateway/rules/corrections.js';
 import type { Annotations } from './annotations.js';
 import type { Path } from './paths.js';
 import type { Standing } from './precedence.js';

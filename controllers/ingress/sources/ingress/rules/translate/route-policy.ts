@@ -1,12 +1,13 @@
-import type { Problem } from '../../../../../../engine/rules/fault.js';
+import type { Problem } from 'evenkeel';
+import { keyOf } from 'evenkeel/engine';
+
+import type { Json } from '../../../../../../util/json.js';
+import { compareText, quote, someOf } from '../../../../../../util/text.js';
 import { NETWORKING_GROUP } from '../../../../gateway/rules/resources.js';
-import type { Json } from '../../../../../../engine/rules/json.js';
-import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
-import { compareText, quote, someOf } from '../../../../../../engine/rules/text.js';
-import { ingressTargetsOf } from '../references.js';
-import type { RoutePolicy } from '../resources.js';
 import { excessOf, judgedOnce, LIMITS, overLimit, PRIORITY_BOUND } from '../../../shared/rules/limits.js';
 import { isMalformed } from '../../../shared/rules/pattern.js';
+import { ingressTargetsOf } from '../references.js';
+import type { RoutePolicy } from '../resources.js';
 
 /** What the HTTPRoutePolicies on one Ingress add to each of its routes. */
 export interface RouteConditions {

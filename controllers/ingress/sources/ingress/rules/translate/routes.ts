@@ -1,16 +1,17 @@
+import { keyOf, targetOf } from 'evenkeel/engine';
+
+import { compact, type Json, type JsonObject, unlessEmpty } from '../../../../../../util/json.js';
 import { DESCRIPTION, ownerLabels } from '../../../../gateway/rules/ownership.js';
 import type { DesiredRoute, Routes } from '../../../../gateway/rules/translation.js';
-import { compact, type Json, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
-import { keyOf, targetOf } from '../../../../../../engine/rules/kubernetes/ref.js';
-import { backendOf, backendRefOf } from './backend.js';
+import { bytesOf, LIMITS, TOO_LARGE } from '../../../shared/rules/limits.js';
+import { displacedProtections, type Plugin } from '../../../shared/rules/plugins.js';
 import type { Cluster } from '../cluster.js';
 import type { Ingress } from '../resources.js';
 import { unknownKeys } from './annotation-keys.js';
 import { annotationPlugins } from './annotation-plugins.js';
-import { displacedProtections, type Plugin } from '../../../shared/rules/plugins.js';
 import { idleCorsSettings, unreadableValues } from './annotation-values.js';
 import { type Annotations, annotationsAsWritten, annotationsOf } from './annotations.js';
-import { bytesOf, LIMITS, TOO_LARGE } from '../../../shared/rules/limits.js';
+import { backendOf, backendRefOf } from './backend.js';
 import { unmetNginxProtections } from './nginx-protections.js';
 import { patternsAsText, unservablePaths } from './path-faults.js';
 import { pathsOf, type Place } from './paths.js';

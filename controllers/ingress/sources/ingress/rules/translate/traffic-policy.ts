@@ -1,16 +1,15 @@
-import { oldestFirst } from '../../../../../../engine/rules/collections.js';
-import { parseDuration } from '../../../../../../engine/rules/duration.js';
-import type { Problem } from '../../../../../../engine/rules/fault.js';
-import { compact, type JsonObject, unlessEmpty } from '../../../../../../engine/rules/json.js';
-import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
-import type { Service } from '../../../../../../engine/rules/kubernetes/service.js';
-import { quote } from '../../../../../../engine/rules/text.js';
-import type { Cluster } from '../cluster.js';
-import { type PolicyTarget, serviceTargetsOf } from '../references.js';
-import type { TrafficPolicy } from '../resources.js';
+import type { Problem } from 'evenkeel';
+import { keyOf, oldestFirst, type Service } from 'evenkeel/engine';
+
+import { parseDuration } from '../../../../../../util/duration.js';
+import { compact, type JsonObject, unlessEmpty } from '../../../../../../util/json.js';
+import { quote } from '../../../../../../util/text.js';
 import { excessOf, judgedOnce, overLimit } from '../../../shared/rules/limits.js';
 import type { Backend } from '../../../shared/rules/nodes.js';
 import { checksOf, isTls, seconds, timeouts } from '../../../shared/rules/upstream-fields.js';
+import type { Cluster } from '../cluster.js';
+import { type PolicyTarget, serviceTargetsOf } from '../references.js';
+import type { TrafficPolicy } from '../resources.js';
 
 /** The policy that applies to exactly this section of a Service: a port's name, or none for the whole Service. */
 export function winnerFor(

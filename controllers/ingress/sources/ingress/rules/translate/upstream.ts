@@ -1,13 +1,14 @@
-import type { Problem } from '../../../../../../engine/rules/fault.js';
+import type { Problem } from 'evenkeel';
+
+import { compact, type Fields, type JsonObject } from '../../../../../../util/json.js';
+import { quote } from '../../../../../../util/text.js';
 import type { Correction, CorrectionName } from '../../../../gateway/rules/corrections.js';
 import { UPSTREAM_LABELS } from '../../../../gateway/rules/ownership.js';
-import { compact, type Fields, type JsonObject } from '../../../../../../engine/rules/json.js';
-import { quote } from '../../../../../../engine/rules/text.js';
+import type { Backend } from '../../../shared/rules/nodes.js';
+import { APP_PROTOCOLS, isTls, timeouts, withoutLostFields } from '../../../shared/rules/upstream-fields.js';
 import type { Cluster } from '../cluster.js';
 import { type AnnotationName, type Annotations, badAnnotation, integerOf } from './annotations.js';
-import type { Backend } from '../../../shared/rules/nodes.js';
 import { malformedDuration, oversizedPolicy, policyFields, unappliedTls, winnerFor } from './traffic-policy.js';
-import { APP_PROTOCOLS, isTls, timeouts, withoutLostFields } from '../../../shared/rules/upstream-fields.js';
 
 const SCHEMES = ['http', 'https', 'grpc', 'grpcs'];
 

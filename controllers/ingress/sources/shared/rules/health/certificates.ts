@@ -1,8 +1,8 @@
 import { X509Certificate } from 'node:crypto';
 
+import { someOf } from '../../../../../../util/text.js';
 import { namesHost } from '../../../../gateway/rules/server-names.js';
 import type { Certificate, KeyPair } from '../../../../gateway/rules/translation.js';
-import { someOf } from '../../../../../../engine/rules/text.js';
 import type { Dated } from './dated.js';
 
 const EXPIRING_MS = 14 * 86_400_000;

@@ -1,8 +1,9 @@
-import { closest } from '../../../../../../engine/rules/suggest.js';
-import { quote, someOf } from '../../../../../../engine/rules/text.js';
+import type { Finding } from 'evenkeel';
+
+import { closest } from '../../../../../../util/suggest.js';
+import { quote, someOf } from '../../../../../../util/text.js';
 import type { OurClasses } from '../../../../gateway/rules/classes.js';
 import { CLASS_MISSING } from '../../../../gateway/rules/verdict.js';
-import type { Finding } from '../../../../../../engine/rules/health.js';
 
 export function namesOfOurs(classes: OurClasses): string[] {
   return classes.all.map(({ metadata }) => metadata.name).filter((each) => classes.named(each));

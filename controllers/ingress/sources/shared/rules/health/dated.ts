@@ -1,4 +1,4 @@
-import type { Finding } from '../../../../../../engine/rules/health.js';
+import type { Finding } from 'evenkeel';
 
 /** A finding that holds from one time until another, in milliseconds since the epoch. Unset means always. */
 export interface Dated {

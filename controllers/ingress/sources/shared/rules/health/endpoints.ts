@@ -1,7 +1,7 @@
-import type { KubeObject } from '../../../../../../engine/rules/kubernetes/object.js';
+import type { KubeObject } from 'evenkeel';
+import { keyOf, type Service } from 'evenkeel/engine';
+
 import type { BackendInputs } from '../nodes.js';
-import { keyOf } from '../../../../../../engine/rules/kubernetes/ref.js';
-import type { Service } from '../../../../../../engine/rules/kubernetes/service.js';
 import type { Dated } from './dated.js';
 
 /** A rollout or a restart can leave a Service with no pod for about this long. */

@@ -1,7 +1,7 @@
+import { isObject } from '../../util/json.js';
+import { truncate } from '../../util/text.js';
 import { type ChangeSummary, mergeSummaries, readSummary } from './changes.js';
-import { isObject } from './json.js';
 import type { Target } from './kubernetes/ref.js';
-import { truncate } from './text.js';
 
 export const MAX_SCOPE_KEYS = 200;
 const MAX_KEY_LENGTH = 400;

@@ -1,7 +1,3 @@
-import type { KubeObject } from './kubernetes/object.js';
-import { keyOf } from './kubernetes/ref.js';
-import { compareText } from './text.js';
-
 /** `Map.groupBy`, which Node 20 lacks. Groups and their members keep the order of `items`. */
 export function groupBy<T>(items: Iterable<T>, groupOf: (item: T) => string): Map<string, [T, ...T[]]> {
   return indexBy(items, (item) => [groupOf(item)]);
@@ -20,17 +16,6 @@ export function indexBy<T>(items: Iterable<T>, keysOf: (item: T) => Iterable<str
   return index;
 }
 
-export function byKey<T extends KubeObject>(objects: readonly T[]): Map<string, T> {
-  return new Map(objects.map((object) => [keyOf(object.metadata), object]));
-}
-
 export function distinct<T>(items: Iterable<T>): T[] {
   return [...new Set(items)];
-}
-
-/** How every tie is broken: by age, then by name. A manifest that is not applied yet is the youngest. */
-export function oldestFirst({ metadata: left }: KubeObject, { metadata: right }: KubeObject): number {
-  return (
-    compareText(left.creationTimestamp ?? '~', right.creationTimestamp ?? '~') || compareText(keyOf(left), keyOf(right))
-  );
 }
