@@ -1,10 +1,12 @@
 import { describe, expect, test } from 'vitest';
 
+import { openForWriting } from '../../../controllers/ingress/gateway/activities/open.js';
+import { refillBlanks } from '../../../controllers/ingress/gateway/activities/refill.js';
 import { ApiError } from '../../../engine/clients/kubernetes/errors.js';
-import { apisixTls } from '../../support/apisix-manifests.js';
+import { apisixGlobalRule, apisixTls } from '../../support/apisix-manifests.js';
 import { ingress, keyPair, secret, slice, tlsSecret, workload } from '../../support/ingress-manifests.js';
-import { apisixWorld, faultsOf, inNamespace, PODS, route, rule } from './apisix-core/world.js';
-import { HOST } from './world.js';
+import { apisixWorld, faultsOf, globalRule, inNamespace, PODS, route, rule } from './apisix-core/world.js';
+import { HOST, MODES, PROXY } from './world.js';
 
 const secretsIn = (namespace: string) =>
   inNamespace(
@@ -39,6 +41,18 @@ function failLists(cluster, kind: string, status = 500) {
   return () => (cluster.pages = pages);
 }
 
+function forbidSecrets(cluster) {
+  const get = cluster.get.bind(cluster);
+  cluster.get = (resource, ref) =>
+    resource.kind === 'Secret' && ref.name === 'ca'
+      ? Promise.reject(new ApiError({ verb: 'get', resource }, { status: 403, headers: {}, text: '' }))
+      : get(resource, ref);
+}
+
+function pause(cluster, kind: string, name: string, namespace = 'shop') {
+  cluster.find(kind, name, namespace).metadata.annotations = { 'evenkeel.dev/paused': 'true' };
+}
+
 describe('a served host', () => {
   test.for([
     [false, 'shop/own open'],
@@ -65,6 +79,12 @@ describe('a served host', () => {
     await sync(tls('old', { namespace: 'vault' }), tls('strict'));
     expect(certificatesOn(gateway)).toEqual(['shop/strict checks']);
   });
+});
+
+test("an older check of clients whose certificate cannot work leaves a new host to another's", async (t) => {
+  const { sync, gateway } = await apisixWorld(t);
+  await sync(SECRETS, tlsSecret('pair', keyPair('other.example.org')), tls('old'), tls('new', { namespace: 'vault' }));
+  expect(certificatesOn(gateway)).toEqual(['vault/new checks']);
 });
 
 describe('what the gateway holds of an unread kind', () => {
@@ -133,4 +153,107 @@ test('kinds that were never installed hold up nothing, and a narrow pass does no
   asked.length = 0;
   await syncOnly('site');
   expect(asked).toEqual([]);
+});
+
+describe('a global login', () => {
+  const login = apisixGlobalRule('login', { plugins: [{ name: 'key-auth', enable: true, secretRef: 'ca' }] });
+
+  test.for([
+    ['cannot be listed', (cluster) => failLists(cluster, 'ApisixGlobalRule')],
+    ['is paused', (cluster) => pause(cluster, 'ApisixGlobalRule', 'login')],
+    ['has a Secret that may not be read', forbidSecrets],
+  ])('that %s leaves no path open after a restart', async ([, breakIt], t) => {
+    const { sync, context, cluster, gateway } = await apisixWorld(t, { mode: 'apisix-standalone' });
+    const counts = () => ['global_rules', 'routes'].map((kind) => gateway.list(kind).length);
+    await sync(secret('ca', { header: 'key' }), login, route('store', rule('x')));
+    breakIt(cluster);
+    await sync();
+    expect(counts()).toEqual([1, 1]);
+    await gateway.endpoints[0].restart();
+    await refillBlanks(context, await openForWriting(context, PROXY));
+    expect(counts()).toEqual([0, 0]);
+    await sync();
+    expect(counts()).toEqual([0, 0]);
+  });
+
+  test.for(['ApisixGlobalRule', 'ApisixTls'])(
+    'is in the first document, which waits for the list of %s',
+    async (kind, t) => {
+      const { sync, context, cluster, gateway } = await apisixWorld(t, { mode: 'apisix-standalone' });
+      const mend = failLists(cluster, kind);
+      await sync(globalRule('login', 'key-auth'), route('store', rule('x')));
+      expect(gateway.writes()).toEqual([]);
+      mend();
+      await refillBlanks(context, await openForWriting(context, PROXY));
+      expect([gateway.list('global_rules').length, gateway.list('routes').length]).toEqual([1, 1]);
+    },
+  );
+
+  test.for(MODES)('that the gateway refuses is not forgotten when its list fails, in mode %s', async (mode, t) => {
+    const { sync, cluster, reach } = await apisixWorld(t, { mode });
+    await sync(route('old', rule('old')));
+    await sync(globalRule('door', 'ip-restriction', { whitelist: 'office' }), route('new', rule('new')));
+    failLists(cluster, 'ApisixGlobalRule');
+    await sync();
+    expect([reach('/old'), reach('/new')]).toEqual([PODS.a, 404]);
+  });
+
+  test.for([
+    ['is paused', (cluster) => pause(cluster, 'ApisixGlobalRule', 'login', 'vault')],
+    ['has a Secret that may not be read', forbidSecrets],
+  ])('from a namespace that may add none holds up no path when it %s', async ([, breakIt], t) => {
+    const { sync, cluster, reach } = await apisixWorld(t);
+    await sync(inNamespace('vault', login));
+    breakIt(cluster);
+    await sync(route('store', rule('x')));
+    expect(reach('/x')).toBe(PODS.a);
+  });
+});
+
+describe('a check of clients that cannot be written', () => {
+  test.for([
+    ['its CA is missing', (cluster) => cluster.remove('Secret', 'ca')],
+    ['its CA may not be read', forbidSecrets],
+    ['it is paused', (cluster) => pause(cluster, 'ApisixTls', 'strict')],
+  ])('because %s keeps other certificates off its host after a restart', async ([, breakIt], t) => {
+    const { sync, cluster, gateway } = await apisixWorld(t, { mode: 'apisix-standalone' });
+    await sync(SECRETS, site(), tls('strict'));
+    breakIt(cluster);
+    await gateway.endpoints[0].restart();
+    expect(faultsOf(await sync())).toContain('Ingress/shop/site CertificateConflict');
+    expect(certificatesOn(gateway)).toEqual([]);
+  });
+
+  test.for([false, true])("keeps a younger namespace off its host (that one's check: %s)", async (checksClients, t) => {
+    const { sync, cluster, gateway } = await apisixWorld(t);
+    cluster.apply(SECRETS);
+    cluster.remove('Secret', 'ca');
+    await sync(tls('strict'), tls('grab', { namespace: 'vault', checksClients }));
+    expect(certificatesOn(gateway)).toEqual([]);
+  });
+
+  test('keeps its host until its CA comes, in narrow passes and failed lists too', async (t) => {
+    const { sync, syncOnly, cluster, gateway } = await apisixWorld(t);
+    cluster.apply(SECRETS);
+    cluster.remove('Secret', 'ca');
+    await sync(tls('strict'));
+    cluster.apply(site());
+    await syncOnly('site');
+    const mend = failLists(cluster, 'ApisixTls');
+    await sync();
+    expect(certificatesOn(gateway)).toEqual([]);
+    mend();
+    await sync(SECRETS);
+    expect(certificatesOn(gateway)).toEqual(['shop/strict checks']);
+  });
+
+  test('takes down no host that is served already', async (t) => {
+    const { sync, cluster, gateway } = await apisixWorld(t);
+    await sync(SECRETS, site());
+    cluster.remove('Secret', 'ca');
+    await sync(tls('strict'));
+    failLists(cluster, 'ApisixTls');
+    await sync();
+    expect(certificatesOn(gateway)).toEqual(['shop/site open']);
+  });
 });

@@ -14,6 +14,8 @@ export interface Owners {
   sources: RouteSource[];
   /** Why some kind is not among those. */
   unread: Problem[];
+  /** The kinds that are installed, and whose list failed. */
+  unlisted?: RouteSource[];
 }
 
 /** Lists every kind. One that cannot be listed is left out, so that it stops no other, unless none can be. */
@@ -37,6 +39,7 @@ export async function listOwners({ kube, sources }: Context): Promise<Owners> {
     objects: new Map(objects.map((each) => [each.key, each])),
     sources: listed.map(({ source }) => source),
     unread: faults.map(({ report }) => problemOf(report)),
+    unlisted: sources.filter((_, index) => results[index] instanceof Fault),
   };
 }
 

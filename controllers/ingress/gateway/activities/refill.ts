@@ -36,6 +36,7 @@ export async function refillBlanks(context: Context, gateway: Gateway): Promise<
   const hasOrphans = [...survey.decided.values()].some(({ type }) => type === 'deleted');
   const wanted = {
     ownership: survey.ownership,
+    unlisted: survey.unlisted,
     intents: translations.intents({ removed: new Set(), honourPause: true }),
     globals: { ...globals, guard: { ...survey.mark, mayHoldOrphans: survey.mark.mayHoldOrphans && hasOrphans } },
   };

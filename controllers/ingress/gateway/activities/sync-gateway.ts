@@ -151,6 +151,7 @@ async function writeGateway(
   const peers = peersOf(gateway, readingsOf(visits));
   const staying: Wanted = {
     ownership: survey.ownership,
+    unlisted: survey.unlisted,
     intents: translations.intents({ removed: new Set(), honourPause: true }),
     globals: globals && { ...globals, guard: survey.mark },
   };
@@ -170,7 +171,7 @@ async function writeGateway(
   // 5. Decide and write, endpoint by endpoint.
   const guard = departures?.mark ?? survey.mark;
   const wanted: Wanted = {
-    ownership: survey.ownership,
+    ...staying,
     intents: staying.intents.map((each) => (removed.has(each.owner) ? { owner: each.owner, action: 'remove' } : each)),
     globals: globals && { ...globals, guard },
   };

@@ -28,6 +28,8 @@ export class Translations {
   private constructor(
     private readonly survey: Survey,
     private readonly byKind: ReadonlyMap<string, Translation>,
+    /** For the kinds that are {@link UNREAD}: what their manifests alone ask for. */
+    private readonly bare: ReadonlyMap<string, Translation>,
     private readonly isTranslated: (key: string) => boolean,
     /** Why the owners of some kinds could not be translated. Their objects stay as they are. */
     readonly unread: readonly Problem[],
@@ -50,12 +52,12 @@ export class Translations {
     survey: Survey,
     { purposeOf, isTranslated }: ReadOptions,
   ): Promise<Translations> {
-    const translate = (source: RouteSource): Promise<Translation> => {
+    const translate = (source: RouteSource, reader: KubeReader): Promise<Translation> => {
       const isOwn = (key: string): boolean => parseOwner(key).kind === source.kind;
       const objectsOf = (keys: string[]) => keys.flatMap((key) => survey.objects.get(key)?.object ?? []);
       const decided = [...survey.decided].filter(([key]) => isOwn(key));
       const translated = decided.filter(([key]) => isTranslated(key));
-      return source.translate(withinWatched(kube), {
+      return source.translate(reader, {
         settings,
         classes: classes.forKind(source.kind),
         objects: objectsOf(translated.map(([key]) => key)),
@@ -67,17 +69,19 @@ export class Translations {
       });
     };
     const unread: Problem[] = [];
+    const bare = new Map<string, Translation>();
     const translations = survey.sources.map(async (source): Promise<[string, Translation]> => {
       try {
-        return [source.kind, await translate(source)];
+        return [source.kind, await translate(source, withinWatched(kube))];
       } catch (error) {
         // An installation that serves Ingresses may lack a right that only APISIX's own kinds need, such as on Pods.
         if (source.resource.group !== APISIX_GROUP || !hasStatus(error, 403)) throw error;
         unread.push(problemOf(error.report));
+        if (source.protects) bare.set(source.kind, await translate(source, findingNothing(kube)));
         return [source.kind, UNREAD];
       }
     });
-    return new Translations(survey, new Map(await Promise.all(translations)), isTranslated, unread);
+    return new Translations(survey, new Map(await Promise.all(translations)), bare, isTranslated, unread);
   }
 
   /** What is to become of each decided owner, in the order in which they win a contest. */
@@ -101,7 +105,9 @@ export class Translations {
       const common = { owner, allowedNamespaces: consent?.split(',').map((namespace) => namespace.trim()) };
       const isPaused = membership.type === 'paused' || (honourPause && object && pauseOf(object, now));
       if (isPaused || this.#of(owner) === UNREAD) {
-        return { ...common, action: 'freeze' };
+        const translation = this.bare.get(parseOwner(owner).kind) ?? this.#of(owner);
+        const asked = membership.type === 'member' && object ? protectionsOf(translation, object) : undefined;
+        return { ...common, action: 'freeze', asked };
       }
       const isTakeover = records.length === 0 || newKinds.includes(parseOwner(owner).kind);
       if (membership.type !== 'member' || !object) {
@@ -208,6 +214,10 @@ export function desiredOf(translation: Translation, { key, object }: Pick<Source
   };
 }
 
+function protectionsOf(translation: Translation, object: KubeObject): Pick<Desired, 'certificates' | 'globalRules'> {
+  return { certificates: translation.certificates?.(object) ?? [], globalRules: translation.globalRules?.(object) };
+}
+
 /** Translates one owner with no gateway in view, for what it asks for and what is wrong with it. */
 export async function translateAlone(
   context: Context,
@@ -234,6 +244,17 @@ export function withinWatched(reader: KubeReader): KubeReader {
     get: async (resource, ref) => (watched.has(ref.namespace) ? reader.get(resource, ref) : undefined),
     async *pages(resource, options) {
       if (watched.has(options?.namespace)) yield* reader.pages(resource, options);
+    },
+  };
+}
+
+function findingNothing(reader: KubeReader): KubeReader {
+  return {
+    watched: reader.watched,
+    serves: (resource) => reader.serves(resource),
+    get: () => Promise.resolve(undefined),
+    async *pages() {
+      yield await Promise.resolve([]);
     },
   };
 }

@@ -84,6 +84,10 @@ export function certificateEdit(owner: string, target: readonly Difference[], ow
 function lostNames(field: string, snis: string[], handshake: Handshake, names: ServerNames): Problem {
   const [first = ''] = snis;
   const [rival, flaw] = [names.rivalFor(first, handshake), names.flawOf(handshake.cert, first)];
+  if (rival?.reservation) {
+    const { message } = rival.reservation;
+    return { ...rival.reservation, message: `${field}: ${someOf(snis)} gets no certificate, because ${message}` };
+  }
   const what = rival?.client === undefined ? 'another certificate' : 'a certificate with another check of clients';
   return {
     reason: CERTIFICATE_CONFLICT,

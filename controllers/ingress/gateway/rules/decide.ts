@@ -11,6 +11,7 @@ import { LastGood } from './last-good.js';
 import { type Holdings, noHoldings, objectsIn, ROUTING_KINDS } from './objects.js';
 import {
   certificateOffer,
+  checkedNames,
   lacksClientCheck,
   opensPaths,
   type OwnerFacts,
@@ -23,6 +24,8 @@ import { type GuardMark, recordIn } from './record.js';
 import { routeTies, takenRoutes } from './route-contests.js';
 import { ServerNames } from './server-names.js';
 import { SharedUpstreams, unusedSharedUpstreams } from './shared-upstreams.js';
+import type { SourceKind } from './source.js';
+import { GATEWAY_REJECTED } from './verdict.js';
 import { LiveRoutes } from './yield-routes.js';
 
 export interface Wanted {
@@ -31,6 +34,8 @@ export interface Wanted {
   intents: readonly Intent[];
   /** Set only when the whole gateway was read. Without it, whatever belongs to no single owner is left alone. */
   globals?: Globals & { guard: GuardMark };
+  /** The kinds whose list failed, so that nobody knows which protections they ask for. */
+  unlisted?: readonly Pick<SourceKind, 'kind' | 'protects'>[];
 }
 
 /** What is known of one admin endpoint. */
@@ -54,7 +59,7 @@ export interface Decision {
 }
 
 /** Every change that brings one gateway to what is wanted. Passes, plans and the sweep all decide through this. */
-export function decide({ ownership, intents, globals }: Wanted, observed: Observed): Decision {
+export function decide({ ownership, intents, globals, unlisted = [] }: Wanted, observed: Observed): Decision {
   const { held, peers = [], refusals, comparer } = observed;
   const { controllerName } = ownership;
   const refused = (part: Edit['part'], subject: string) => refusals?.get(editKey({ part, subject })) ?? 0;
@@ -67,6 +72,14 @@ export function decide({ ownership, intents, globals }: Wanted, observed: Observ
   const report = (owner: string, problem: Problem) =>
     decision.problems.set(owner, [...(decision.problems.get(owner) ?? []), problem]);
 
+  // A standalone instance turns ready on its first document. With no peer to copy protections from, it stays empty.
+  const unknown = { paths: waitingFor(unlisted, 'paths'), names: waitingFor(unlisted, 'server names') };
+  const wait = unknown.paths ?? unknown.names;
+  if (wait && peers.length > 0 && peers.every((each) => each.routes.size === 0 && !recordIn(each, controllerName))) {
+    for (const { owner, action } of intents) if (action === 'serve') report(owner, wait);
+    return decision;
+  }
+
   // 1. Global rules come first, because no path is opened while one that protects it is missing.
   const global = globals && decideGlobals(globals, { controllerName, intents, held, peers, refused, comparer });
   decision.edits.push(...(global?.edits ?? []));
@@ -78,13 +91,14 @@ export function decide({ ownership, intents, globals }: Wanted, observed: Observ
     const { owner } = intent;
     const own = owned.get(owner) ?? noHoldings();
     const facts: OwnerFacts = { intent, own, refused: (part) => refused(part, owner), lastGood, comparer };
-    return { owner, own, facts, certificates: certificateOffer(facts) };
+    return { owner, own, facts, certificates: certificateOffer(facts), checked: checkedNames(intent) };
   });
-  const names = new ServerNames(certified, incumbents, observed.now ?? Date.now());
+  const names = new ServerNames(certified, incumbents, observed.now ?? Date.now(), unknown.names);
+  const unprotected = global?.unprotected ?? unknown.paths;
   const taken = takenRoutes(intents, incumbents);
   const offers = certified.map((offer) => {
     const { owner, own, facts } = offer;
-    const withheld = global?.unprotected && opensPaths(facts.intent, own) ? global.unprotected : taken.get(owner);
+    const withheld = unprotected && opensPaths(facts.intent, own) ? unprotected : taken.get(owner);
     if (withheld) report(owner, withheld);
     const hindrances = { isWithheld: withheld !== undefined, lacksClientCheck: lacksClientCheck(facts, names) };
     const routes = routeKindsOf(facts, peers).map((kind) => routesOffer(kind, facts, hindrances));
@@ -121,6 +135,17 @@ export function decide({ ownership, intents, globals }: Wanted, observed: Observ
   const isLeft = (edit: Edit) => edit.differences.length > 0 && refused(edit.part, edit.subject) < 2;
   const edits = decision.edits.filter(isLeft);
   return { ...decision, edits: globals ? [...edits, ...unusedSharedUpstreams(held, edits).filter(isLeft)] : edits };
+}
+
+/** Why no new path, or no new server name, may be opened, if a kind that may protect those could not be listed. */
+function waitingFor(unlisted: NonNullable<Wanted['unlisted']>, what: SourceKind['protects']): Problem | undefined {
+  const kind = unlisted.find(({ protects }) => protects === what)?.kind;
+  if (kind === undefined) return undefined;
+  return {
+    reason: GATEWAY_REJECTED,
+    message: `the list of ${kind} objects failed, and nothing that one of them may protect is opened without it`,
+    fix: "If this lasts, see the GatewayProxy's status for why the list fails.",
+  };
 }
 
 function consumerEdit(facts: OwnerFacts, credentials: Credentials): { edit: Edit; problems: Problem[] } {

@@ -2,7 +2,7 @@ import type { Problem } from 'evenkeel';
 
 import type { JsonObject } from '../../../../util/json.js';
 import { quote } from '../../../../util/text.js';
-import type { Intent } from './intent.js';
+import { askedBy, type Intent } from './intent.js';
 import { MOST_LABEL_CHARACTERS } from './objects.js';
 import { describeOwner } from './owner.js';
 import { mayControlAccess } from './protections.js';
@@ -67,7 +67,7 @@ export function contestGlobalRules(
   for (const intent of intents) {
     const { owner } = intent;
     const rules = intent.action === 'serve' ? intent.globalRules : undefined;
-    contest.protections.push(...accessRulesIn(rules).map((plugin) => ({ plugin, owner })));
+    contest.protections.push(...accessRulesIn(askedBy(intent)?.globalRules).map((plugin) => ({ plugin, owner })));
     if (!rules?.isPublishable) {
       if (intent.action !== 'remove') keepRulesOf(owner);
       continue;

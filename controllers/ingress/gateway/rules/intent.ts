@@ -24,9 +24,19 @@ export type Intent = {
   /** The same for an owner that is on its way out, which also gives way to every other. */
   | ({ action: 'retire' } & Following)
   /** It is paused, or it or what it refers to cannot be read. What it holds still takes part in contests. */
-  | { action: 'freeze' }
+  | {
+      action: 'freeze';
+      /** None of this is written. It says which protections the other owners must not go without. */
+      asked?: Pick<Desired, 'certificates' | 'globalRules'>;
+    }
   | { action: 'remove' }
 );
+
+/** The certificates and global rules that an owner asks of this gateway, whether or not they can be written. */
+export function askedBy(intent: Intent): Pick<Desired, 'certificates' | 'globalRules'> | undefined {
+  if (intent.action === 'freeze') return intent.asked;
+  return intent.action === 'serve' ? intent : undefined;
+}
 
 /** What is wrong with an owner's own manifests. */
 export function problemsIn({ routes, certificates, consumer, globalRules }: Desired): Problem[] {

@@ -3,7 +3,7 @@ import { keptCertificates } from './certificate-edits.js';
 import type { Comparer } from './compare.js';
 import type { Difference, Edit } from './edit.js';
 import { isBridge } from './ids.js';
-import type { Intent } from './intent.js';
+import { askedBy, type Intent } from './intent.js';
 import { keptRoutes } from './keep-routes.js';
 import type { LastGood } from './last-good.js';
 import { isShared, nameOf, routeKindOf, routesOfKind, serviceOf, splitIdsOf } from './links.js';
@@ -95,6 +95,11 @@ function withoutPrepared(own: Holdings, items: readonly DesiredRoute[]): Holding
   const others = (objects: Holdings['services']) =>
     new Map([...objects].filter(([id, object]) => !ids.has(id) || isShared(object)));
   return { ...own, services: others(own.services), upstreams: others(own.upstreams) };
+}
+
+/** The server names on which an owner asks for a check of clients, even with a certificate that cannot be written. */
+export function checkedNames(intent: Intent): string[] {
+  return (askedBy(intent)?.certificates ?? []).flatMap(({ snis, client }) => (client ? snis : []));
 }
 
 export function certificateOffer({ intent, own, refused, lastGood }: OwnerFacts): CertificateOffer {

@@ -1,11 +1,14 @@
 import { X509Certificate } from 'node:crypto';
 
-import { groupBy } from '../../../../util/collections.js';
+import type { Problem } from 'evenkeel';
+
+import { groupBy, indexBy } from '../../../../util/collections.js';
 import { type Json, sameJson } from '../../../../util/json.js';
 import { wildcardOf } from './claims.js';
 import { type Holdings, textOf, textsOf, type Write } from './objects.js';
-import { parseOwner } from './owner.js';
+import { describeOwner, parseOwner } from './owner.js';
 import type { Certificate } from './translation.js';
+import { CERTIFICATE_CONFLICT } from './verdict.js';
 
 /** One owner's certificates: those made from its manifests, and those that stay as they last were good. */
 export interface CertificateOffer {
@@ -23,6 +26,15 @@ interface Claim extends Handshake {
   owner: string;
   /** The server names that its owner has on the gateway. */
   held: ReadonlySet<string>;
+  /** Set if the claim has no certificate, and only keeps others off the name. It says why. */
+  reservation?: Problem;
+}
+
+interface Contender {
+  owner: string;
+  certificates: CertificateOffer;
+  /** The server names on which it asks for a check of clients, whether or not it offers a certificate for them. */
+  checked: readonly string[];
 }
 
 export function handshakeOf({ body }: Write): Handshake {
@@ -39,11 +51,15 @@ export class ServerNames {
   readonly #keptUnchecked = new Map<string, string>();
   readonly #parsed = new Map<string, X509Certificate | undefined>();
 
-  /** @param offers Oldest owner first. */
+  /**
+   * @param offers Oldest owner first.
+   * @param unknownChecks Set if owners that could not be listed may ask for checks of clients.
+   */
   constructor(
-    offers: readonly { owner: string; certificates: CertificateOffer }[],
+    offers: readonly Contender[],
     incumbents: ReadonlyMap<string, Holdings>,
     private readonly now: number,
+    unknownChecks?: Problem,
   ) {
     const claims = offers.flatMap(({ owner, certificates }) => claimsOf(owner, certificates, incumbents.get(owner)));
     for (const [sni, rivals] of groupBy(claims, (claim) => claim.sni)) {
@@ -54,6 +70,7 @@ export class ServerNames {
         holders.some((holder) => namespaceOf(holder) !== namespaceOf(claim));
       for (const claim of rivals) if (!isLockingOut(claim)) this.#claim(sni, claim);
     }
+    this.#reserve(offers, incumbents, unknownChecks);
     // APISIX prefers an exact name to a wildcard, so a newcomer could otherwise lift another namespace's check from it.
     for (const [sni, claim] of this.#winners) {
       const over = this.#winners.get(wildcardOf(sni));
@@ -91,7 +108,7 @@ export class ServerNames {
   /** The owner whose wildcard would check the clients of this name, had the name no certificate of its own. */
   checkingWildcardOver(sni: string): string | undefined {
     const winner = this.#winners.get(wildcardOf(sni));
-    return winner?.client === undefined ? undefined : winner.owner;
+    return winner?.client === undefined || winner.reservation ? undefined : winner.owner;
   }
 
   /** Whether this name went to a younger owner, because an older one's certificate cannot work. */
@@ -107,6 +124,36 @@ export class ServerNames {
     if (!namesHost(parsed, sni)) return 'does not name it';
     if (Date.parse(parsed.validTo) < this.now) return 'has expired';
     return Date.parse(parsed.validFrom) > this.now ? 'is not valid yet' : undefined;
+  }
+
+  /**
+   * A check of clients that cannot be written keeps its name from the certificates that it would beat, which would let
+   * in clients that it refuses. It takes no name that the gateway already serves unchecked, or for another namespace.
+   */
+  #reserve(offers: readonly Contender[], incumbents: ReadonlyMap<string, Holdings>, unknownChecks?: Problem): void {
+    if (!unknownChecks && offers.every(({ checked }) => checked.length === 0)) return;
+    const held = [...incumbents].flatMap(([owner, { ssls }]) => [...ssls.values()].map((ssl) => ({ owner, ssl })));
+    const holders = indexBy(held, ({ ssl }) => textsOf(ssl.snis));
+    const reserve = (sni: string, owner: string, reservation: Problem) =>
+      this.#winners.set(sni, { owner, held: new Set(), cert: '', client: {}, hasOusted: false, reservation });
+
+    const older = new Set<string>();
+    for (const offer of offers) {
+      const isNeighbour = (other: { owner: string }): boolean => namespaceOf(other) !== namespaceOf(offer);
+      older.add(offer.owner);
+      const offered = new Set(offer.certificates.publish?.flatMap(({ snis, pair }) => (pair ? snis : [])));
+      for (const sni of offer.checked.filter((name) => !offered.has(name))) {
+        const winner = this.#winners.get(sni);
+        if (!winner || holders.get(sni)?.some((holder) => !holder.ssl.client || isNeighbour(holder))) continue;
+        if (winner.client === undefined || (isNeighbour(winner) && !older.has(winner.owner))) {
+          reserve(sni, offer.owner, checkUnwritten(offer.owner));
+        }
+      }
+    }
+    if (!unknownChecks) return;
+    for (const [sni, { owner, client }] of this.#winners) {
+      if (client === undefined && !holders.has(sni)) reserve(sni, owner, unknownChecks);
+    }
   }
 
   #claim(sni: string, claim: Claim): void {
@@ -139,7 +186,15 @@ export function namesHost({ subjectAltName }: X509Certificate, sni: string): boo
   return [sni, wildcardOf(sni)].some((name) => names.includes(`dns:${name}`));
 }
 
-function namespaceOf({ owner }: Claim): string {
+function checkUnwritten(owner: string): Problem {
+  return {
+    reason: CERTIFICATE_CONFLICT,
+    message: `${describeOwner(owner)} asks for a check of clients there, which cannot be written`,
+    fix: 'Correct, resume or delete that object.',
+  };
+}
+
+function namespaceOf({ owner }: Pick<Claim, 'owner'>): string {
   return parseOwner(owner).namespace;
 }
 

@@ -68,6 +68,8 @@ export interface Naming {
 /** A kind whose objects ask for something on a gateway. Its methods are only given objects read through `resource`. */
 export interface SourceKind<T extends KubeObject = KubeObject> extends Naming {
   resource: Resource<T>;
+  /** What its objects may protect for other owners. None of these is newly opened while the kind cannot be listed. */
+  protects?: 'paths' | 'server names';
   outline(object: T): Outline;
 }
 

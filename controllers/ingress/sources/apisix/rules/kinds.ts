@@ -97,6 +97,7 @@ export const UPSTREAM_KIND: SourceKind<ApisixUpstream> = {
 export const TLS_KIND: SourceKind<ApisixTls> = {
   kind: APISIX_TLSES.kind,
   resource: APISIX_TLSES,
+  protects: 'server names',
   certificateName: (tls, position) => (position === 0 ? tlsName(tls) : undefined),
   outline: (tls) =>
     outlineOf(tls, {
@@ -116,6 +117,7 @@ export const CONSUMER_KIND: SourceKind<ApisixConsumer> = {
 export const GLOBAL_RULE_KIND: SourceKind<ApisixGlobalRule> = {
   kind: APISIX_GLOBAL_RULES.kind,
   resource: APISIX_GLOBAL_RULES,
+  protects: 'paths',
   outline: (rule) =>
     outlineOf(rule, {
       globalRules: globalPluginsOf(rule),
