@@ -73,9 +73,13 @@ export function holdingsByOwner(holdings: Holdings, ownership: Ownership): Map<s
   return owned;
 }
 
-/** Whether an object with no owner labels was made by a controller like this one. */
+/**
+ * Whether an object with no owner labels was made by a controller like this one. The Go controller lets an
+ * ApisixUpstream's labels replace `managed-by`, and a split's upstream is then known by the label for its service.
+ */
 export function isManaged(id: string, object: JsonObject): boolean {
-  return labelOf(object, 'managed-by') === MANAGER && isIdFor(nameOf(object), id);
+  const isLabelled = labelOf(object, 'managed-by') === MANAGER || labelOf(object, SERVICE_ID_LABEL) !== '';
+  return isLabelled && isIdFor(nameOf(object), id);
 }
 
 function isServed(owner: Owner, { kinds, watched }: Ownership): boolean {
