@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { openForWriting } from '../../../controllers/ingress/gateway/activities/open.js';
 import { refillBlanks } from '../../../controllers/ingress/gateway/activities/refill.js';
 import { ApiError } from '../../../engine/clients/kubernetes/errors.js';
-import { apisixGlobalRule, apisixTls } from '../../support/apisix-manifests.js';
+import { apisixGlobalRule, apisixTls, apisixUpstream, to } from '../../support/apisix-manifests.js';
 import { ingress, keyPair, secret, slice, tlsSecret, workload } from '../../support/ingress-manifests.js';
 import { apisixWorld, faultsOf, globalRule, inNamespace, PODS, route, rule } from './apisix-core/world.js';
 import { HOST, MODES, PROXY } from './world.js';
@@ -257,3 +257,49 @@ describe('a check of clients that cannot be written', () => {
     expect(certificatesOn(gateway)).toEqual(['shop/site open']);
   });
 });
+
+test.for(['kept', 'deleted'])(
+  "a split's upstreams whose managed-by was replaced are ours when their route is %s",
+  async (fate, t) => {
+    const { sync, cluster, gateway } = await apisixWorld(t);
+    const far = apisixUpstream('far', { externalNodes: [{ type: 'Domain', name: 'far.example.org' }] });
+    await sync(far, route('store', rule('x', { backends: [to('a'), to('b')], upstreams: [{ name: 'far' }] })));
+    const managers = () =>
+      gateway
+        .list('upstreams')
+        .map(({ id, labels }) => [id, labels['managed-by']])
+        .sort();
+    const before = managers();
+    const splits = gateway.list('upstreams').filter(({ labels }) => labels.__ADC_UPSTREAM_SERVICE_ID);
+    expect(splits).toHaveLength(2);
+    for (const each of splits) gateway.put('upstreams', { ...each, labels: { ...each.labels, 'managed-by': 'helm' } });
+
+    if (fate === 'deleted') cluster.remove('ApisixRoute', 'store');
+    await sync();
+    expect(managers()).toEqual(fate === 'deleted' ? [] : before);
+  },
+);
+
+test.for(['Header', 'Cookie', 'Query', 'Body'])(
+  'a plan shows a condition on a %s without its operand',
+  async (scope, t) => {
+    const { sync, plan, cluster } = await apisixWorld(t);
+    const guarded = (value: string) =>
+      route(
+        'store',
+        rule('x', { match: { paths: ['/x'], exprs: [{ subject: { scope, name: 'pass' }, op: 'Equal', value }] } }),
+      );
+    const plannedVars = async () => {
+      const plans = await plan({ withEffects: true });
+      expect(JSON.stringify(plans)).not.toContain('-token');
+      return plans
+        .flatMap(({ changes }) => changes.flatMap(({ fields }) => fields))
+        .find(({ path }) => path === 'vars');
+    };
+    cluster.apply(guarded('first-token'));
+    expect((await plannedVars()).after).toEqual([[expect.stringContaining('pass'), '==', '(secret)']]);
+    await sync();
+    cluster.apply(guarded('second-token'));
+    expect(await plannedVars()).toEqual({ path: 'vars', secret: true });
+  },
+);

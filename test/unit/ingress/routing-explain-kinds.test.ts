@@ -22,7 +22,7 @@ test("an ApisixRoute's conditions choose its rule, and the rules that lost say w
   expect(usual).toMatchObject({ status: 200, object: { kind: 'ApisixRoute' }, backend: { service: 'shop/a' } });
   expect(missesOf(usual)).toEqual([
     ['shop_store_office', 'it takes only other client addresses'],
-    ['shop_store_gold', 'the request fails its condition ["http_x_tier","in",["gold"]]'],
+    ['shop_store_gold', 'the request fails its condition ["http_x_tier","in","(secret)"]'],
   ]);
   expect((await explain('/', { headers: { 'x-tier': 'gold' } })).split).toMatchObject([
     { service: 'shop/b', share: 0.75 },

@@ -96,7 +96,7 @@ describe('near misses say why they lost', () => {
       shorter: '"/api/v1/*" is a longer prefix',
       upper: expect.stringContaining('letter case counts'),
       wildcard: expect.stringContaining('its host is less specific'),
-      canary: 'the request fails its condition ["http_x_tier","==","gold"]',
+      canary: 'the request fails its condition ["http_x_tier","==","(secret)"]',
     });
     expect(missesOf(await explain('/api/v1', { headers: { 'X-Tier': 'gold' } })).winner).toBe(
       'its priority is 0, against 1',

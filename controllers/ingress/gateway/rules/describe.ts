@@ -1,13 +1,13 @@
 import type { Problem } from 'evenkeel';
 import { diffFields, type FieldChange, type PlannedChange } from 'evenkeel/engine';
 
-import { isObject, type Json } from '../../../../util/json.js';
+import { isObject, type Json, sameJson } from '../../../../util/json.js';
 import { quote } from '../../../../util/text.js';
 import type { Comparer } from './compare.js';
 import { type Difference, type Edit, isGlobal } from './edit.js';
 import type { Intent } from './intent.js';
 import { nameOf } from './links.js';
-import { isAsWritten } from './match.js';
+import { isAsWritten, withoutOperands } from './match.js';
 import type { GatewayKind, Write } from './objects.js';
 import type { Refusal } from './refusal.js';
 import { GATEWAY_REJECTED } from './verdict.js';
@@ -66,7 +66,7 @@ export function describeDifference(
   annotations: readonly string[] = [],
 ): PlannedChange {
   const isPlain = (path: string) => kind !== 'consumers' && PLAIN_SETTINGS.some((setting) => setting.test(path));
-  // The split of a service holds only weights, IDs and conditions, which a route's `vars` show too.
+  // The split of a service holds only weights, IDs and the conditions that a canary's annotations give.
   const isSplit = (path: string) => kind === 'services' && path === 'plugins.traffic-split.rules';
   const isSecret = (path: string) =>
     (SECRET_FIELDS.test(path) && !isPlain(path) && !isSplit(path)) ||
@@ -75,10 +75,17 @@ export function describeDifference(
   const name = nameOf(body ?? held ?? {});
   const object = { kind: NOUNS[kind], name: name && kind !== 'plugin_metadata' ? `${name} (${id})` : id };
   if (!body) return { action: 'delete', ...object, fields: [] };
-  const fields = diffFields(held && comparer.asSent(kind, held, body), body, isSecret).map((field) =>
-    isPlain(field.path) && !mayShow(field, annotations) ? { path: field.path, secret: true as const } : field,
-  );
+  const fields = diffFields(held && comparer.asSent(kind, held, body), body, isSecret).map((field) => {
+    if (field.path === 'vars') return withOperandsHidden(field);
+    return isPlain(field.path) && !mayShow(field, annotations) ? { path: field.path, secret: true as const } : field;
+  });
   return { action: held ? 'update' : 'create', ...object, fields };
+}
+
+function withOperandsHidden(field: FieldChange): FieldChange {
+  const { path } = field;
+  const [before, after] = [withoutOperands(field.before), withoutOperands(field.after)];
+  return sameJson(before, after) ? { path, secret: true } : { path, before, after };
 }
 
 function mayShow({ path, before, after }: FieldChange, annotations: readonly string[]): boolean {

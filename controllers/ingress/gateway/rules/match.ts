@@ -25,6 +25,17 @@ export function conditionsOf(route: JsonObject): (Json | undefined)[] {
   return [route.methods, route.remote_addrs, route.vars, route.filter_func, route.server_port, route.sni];
 }
 
+/** Conditions as they may be shown. What a header, a cookie, a query or a body is compared with may be a token. */
+export function withoutOperands(conditions: Json | undefined): Json | undefined;
+export function withoutOperands(conditions: unknown): unknown;
+export function withoutOperands(conditions: unknown): unknown {
+  if (!Array.isArray(conditions)) return conditions;
+  const items: unknown[] = conditions;
+  const [variable] = items;
+  const isFromClient = typeof variable === 'string' && /^(?:http_|cookie_|arg_|args$|post_arg)/i.test(variable);
+  return isFromClient ? [...items.slice(0, -1), '(secret)'] : items.map((item) => withoutOperands(item));
+}
+
 export function priorityOf({ priority }: JsonObject): number {
   return typeof priority === 'number' ? priority : 0;
 }

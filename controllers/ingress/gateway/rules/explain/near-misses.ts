@@ -1,4 +1,5 @@
 import { quote, truncate } from '../../../../../util/text.js';
+import { withoutOperands } from '../match.js';
 import { asList, type Body, oneOrMany, type RoutingObjects } from '../routing/bodies.js';
 import { type Candidate, candidatesFor, type Check } from '../routing/router.js';
 import { normalise, type NormalTraffic, type Traffic } from '../routing/traffic.js';
@@ -86,7 +87,7 @@ function whyFailed({ of }: Check, { route, uri }: Candidate, request: NormalTraf
       const failed = vars.find((each) => vars.every(Array.isArray) && !evaluate([each], request.variables).holds);
       const pattern = pathPatternOf({ vars: [failed] });
       if (pattern !== undefined) return `the path does not match its pattern ${quote(pattern)}`;
-      return `the request fails its condition ${truncate(JSON.stringify(failed ?? vars), 200)}`;
+      return `the request fails its condition ${truncate(JSON.stringify(withoutOperands(failed ?? vars)), 200)}`;
     }
   }
 }
