@@ -60,7 +60,7 @@ export function statusUpdateOf(
     ...range,
     entries,
     covers: (name) => entries.has(name) || range.covers(name),
-    childName: range.isFinal && !unfinished.hasStrays ? desired.template.name : undefined,
+    childName: range.isFinal && !unfinished.hasOldChildren ? desired.template.name : undefined,
     problem,
   };
 }

@@ -42,7 +42,7 @@ export interface Unfinished {
   /** In these, our child is terminating. */
   lingering: Namespaces;
   /** A child of an earlier name may be left. */
-  hasStrays: boolean;
+  hasOldChildren: boolean;
   /** Some write had to wait. */
   hasHeld: boolean;
 }
@@ -51,21 +51,21 @@ export function unfinishedAfter(desired: DesiredState, results: NamespaceResult[
   const none = (): Namespaces => ({ count: 0, names: [] });
   const unfinished = earlier
     ? structuredClone(earlier)
-    : { failed: none(), foreign: none(), lingering: none(), hasStrays: false, hasHeld: false };
+    : { failed: none(), foreign: none(), lingering: none(), hasOldChildren: false, hasHeld: false };
   for (const { plan, failure } of results) {
     const { result, state, writes } = plan;
     if (failure) addFailure(unfinished, state.name, failure);
     else if (result === 'foreign') add(unfinished.foreign, state.name);
     else if (result === 'terminating') add(unfinished.lingering, state.name);
     unfinished.hasHeld ||= writes.some(({ heldBy }) => heldBy !== undefined);
-    unfinished.hasStrays ||= desired.type === 'provision' && leavesOldChild(desired, { plan, failure });
+    unfinished.hasOldChildren ||= desired.type === 'provision' && leavesOldChild(desired, { plan, failure });
   }
   return unfinished;
 }
 
 /** Returns the scope of the next pass. */
-export function keysToRequeue({ failed, foreign, lingering, hasStrays }: Unfinished): string[] {
-  return [...(hasStrays ? [ANY_NAME] : []), ...failed.names, ...foreign.names, ...lingering.names];
+export function keysToRequeue({ failed, foreign, lingering, hasOldChildren }: Unfinished): string[] {
+  return [...(hasOldChildren ? [ANY_NAME] : []), ...failed.names, ...foreign.names, ...lingering.names];
 }
 
 /** @param hold It keeps the parent from converging even if all writes succeeded, as a pause or a rollout does. */
