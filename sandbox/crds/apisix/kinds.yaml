@@ -123,7 +123,12 @@ items:
                             type: object
                             required: [ingressPort]
                             properties: { ingressPort: { type: integer }, host: { type: string } }
-                          backend: { type: object, required: [serviceName, servicePort], properties: *backend }
+                          backend:
+                            {
+                              type: object,
+                              required: [serviceName, servicePort],
+                              properties: { <<: *backend, resolveGranularity: { type: string, default: endpoint } },
+                            }
                           plugins: *plugins
 
   - apiVersion: apiextensions.k8s.io/v1
@@ -185,18 +190,16 @@ items:
                         properties:
                           passive:
                             type: object
-                            properties: &check
+                            properties:
                               type: { type: string, default: http }
                               healthy:
                                 type: object
-                                properties:
-                                  interval: { type: string }
+                                properties: &healthy
                                   httpCodes: { type: array, items: { type: integer } }
                                   successes: { type: integer }
                               unhealthy:
                                 type: object
-                                properties:
-                                  interval: { type: string }
+                                properties: &unhealthy
                                   httpCodes: { type: array, items: { type: integer } }
                                   httpFailures: { type: integer }
                                   tcpFailures: { type: integer }
@@ -204,7 +207,9 @@ items:
                           active:
                             type: object
                             properties:
-                              <<: *check
+                              type: { type: string, default: http }
+                              healthy: { type: object, properties: { <<: *healthy, interval: { type: string } } }
+                              unhealthy: { type: object, properties: { <<: *unhealthy, interval: { type: string } } }
                               timeout: { type: integer }
                               concurrency: { type: integer }
                               host: { type: string }
@@ -291,7 +296,7 @@ items:
                         keyAuth: &method
                           type: object
                           properties:
-                            secretRef: { type: object, properties: { name: { type: string } } }
+                            secretRef: { type: object, properties: { name: { type: string, default: '' } } }
                             value: { type: object, x-kubernetes-preserve-unknown-fields: true }
                         basicAuth: *method
                         jwtAuth: *method
