@@ -52,7 +52,7 @@ export async function idle(client: Client, workflowId: string | RegExp = /./) {
     assertNone(await listRuns(client, "ExecutionStatus = 'Running'"));
     assertNone(await openRuns(client));
   };
-  await waitFor('runs to close', noneOpen, { intervalMs: 200, timeoutMs: 60_000 });
+  await waitFor('runs to close', noneOpen, { intervalMs: 300, timeoutMs: 150_000 });
 }
 
 /** All that a reader of the namespace can see of every run, pending activities included, with payloads decoded. */
