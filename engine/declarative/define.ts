@@ -40,7 +40,7 @@ export function defineController<T extends KubeObject>(spec: ControllerSpec<T>):
 }
 
 /** Describes a kind. `fields` are the zod schemas of the top-level fields that the controller reads, such as `spec`. */
-export function defineResource<Fields extends z.ZodRawShape = Record<never, never>>(
+export function defineResource<Fields extends z.ZodRawShape>(
   definition: Omit<Resource, 'schema' | 'metadataOnly'> & { fields?: Fields },
 ): Resource<KubeObject & z.infer<z.ZodObject<Fields>>>;
 export function defineResource({

@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 
+import { reportSync } from '../../../sandbox/external-secrets/operator-stand-in.js';
 import { childSpec, fanOutFixture, READY } from '../../support/fan-out.js';
 import { useSandbox } from '../../support/sandbox.js';
 
@@ -192,7 +193,10 @@ describe('the sweep', () => {
       .toHaveLength(1);
 
     await restart(async () => {
-      const { metadata } = await edited.child(namespace);
+      const child = await edited.child(namespace);
+      const { metadata } = child;
+      // A child under an earlier name goes only once the one that replaces it has synced.
+      await reportSync(sandbox.cluster, child);
       await edited.createForeign(namespace, { name: 'earlier-name', ownerReferences: metadata.ownerReferences });
       await sandbox.cluster.patch(`Namespace/${namespace}`, {
         metadata: { finalizers: [edited.finalizer, stranded.finalizer] },

@@ -125,7 +125,9 @@ test.for([
   const { sync, gateway } = await createWorld(context);
   const { faults } = await sync(workload('web', '192.0.2.1'), others, ingress('shop', { annotations }));
   expect(faults[0].problem.message).toMatch(message);
-  expect([gateway.list('routes'), gateway.list('upstreams')]).toEqual([[], []]);
+  expect(gateway.list('routes')).toEqual([]);
+  // Only a route that the gateway itself refused keeps its upstream, so that a retry is one request.
+  expect(gateway.list('upstreams')).toHaveLength(faults[0].problem.reason === 'GatewayRejected' ? 1 : 0);
 });
 
 test('each upstream annotation is judged alone, and zero retries is written', () => {
